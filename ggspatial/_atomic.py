@@ -1,0 +1,24 @@
+"""Write a file completely or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` if the block succeeds.
+
+    Files written beside the scratch path (the parts of a shapefile) move with it.
+    """
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {target}: the folder {target.parent} does not exist")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".ggspatial-") as folder:
+        yield Path(folder) / target.name
+        for written in Path(folder).iterdir():
+            with written.open("rb+") as stream:
+                os.fsync(stream.fileno())
+            written.replace(target.with_name(written.name))

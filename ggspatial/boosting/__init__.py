@@ -1,0 +1,1 @@
+"""Losses, histograms, the split scan, tree growth and the forest. Arrays only."""

@@ -1,0 +1,169 @@
+"""The rounds of one member: boosting, or bagging."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ggspatial._threads import Team, slices
+from ggspatial.boosting.binning import Codes
+from ggspatial.boosting.forest import Member, Tree
+from ggspatial.boosting.grower import Grower
+from ggspatial.boosting.histogram import Units
+from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.monitor import Monitor
+from ggspatial.boosting.pool import Pool
+from ggspatial.boosting.recipe import Recipe
+from ggspatial.boosting.workspace import PASSENGERS, allocate
+
+CHUNK_ROWS = 1 << 16  # fixed, so that float sums do not depend on the number of threads
+DRAWN_ROUNDS = 3  # these keep their arborescences
+PATIENCE = 2.5  # a booster stops after PATIENCE / learning_rate rounds with no better held-out loss
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The binned rows and their targets, shared by all members."""
+
+    codes: Codes
+    by_row: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    offset: np.ndarray | None
+
+    def weights_of(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def offset_of(self, rows: np.ndarray | slice) -> np.ndarray | float:
+        return 0.0 if self.offset is None else self.offset[rows]
+
+
+class _Rounds:
+    """The scores and derivatives of all rows, and the grower that fits trees to them."""
+
+    def __init__(
+        self, sample: Sample, loss: Loss, pool: Pool, recipe: Recipe, trainable: np.ndarray, team: Team
+    ) -> None:
+        self.sample, self.loss, self.recipe, self.trainable, self.team = sample, loss, recipe, trainable, team
+        self.baseline = loss.best_constant(
+            sample.y[trainable], sample.weights_of(trainable), sample.offset_of(trainable)
+        )
+        self.raw = np.empty((loss.n_outputs, len(sample.y)))
+        self.raw[:] = self.baseline[:, None] + sample.offset_of(slice(None))
+        self.has_hessians = not loss.unit_hessian or sample.weights is not None or recipe.bagged
+        self.gradients = np.empty_like(self.raw)
+        self.hessians = np.empty_like(self.raw) if self.has_hessians else self.gradients
+        n_lanes = 1 + self.has_hessians
+        work = allocate(sample.codes, sample.by_row, pool, recipe, n_lanes, loss.max_weight, team.size)
+        self.grower = Grower(work, recipe, team)
+
+    def differentiate(self, weights: np.ndarray | None) -> np.ndarray:
+        """Update the derivatives; return each output's sum of |g| and of h."""
+
+        def chunk(rows: slice) -> np.ndarray:
+            gradients, hessians = self.loss.derivatives(self.sample.y[rows], self.raw[:, rows])
+            if weights is not None:
+                gradients = gradients * weights[rows]
+                hessians = weights[None, rows] if hessians is None else hessians * weights[rows]
+            self.gradients[:, rows] = gradients
+            sums = np.zeros((len(gradients), 2))
+            sums[:, 0] = np.abs(gradients).sum(axis=1)
+            if hessians is not None:
+                self.hessians[:, rows] = hessians
+                sums[:, 1] = np.maximum(hessians.sum(axis=1), 1e-200)
+            return sums
+
+        sums = sum(self.team.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2))
+        if not np.isfinite(sums).all():
+            raise ValueError(
+                "the loss's derivatives are no longer finite; lower learning_rate or rescale the target"
+            )
+        return sums
+
+    def grow(self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int) -> None:
+        n_rows, (sum_abs_gradients, sum_hessians) = len(bag), sums[output].tolist()
+        chance_gain = sum_abs_gradients**2 / n_rows / (sum_hessians or n_rows)
+        units = Units.to_hold(n_rows, sum_abs_gradients, sum_hessians)
+        nodes = self.grower.grow(
+            self.gradients[output], self.hessians[output], bag, units, self.recipe.noise * chance_gain, seed
+        )
+        for leaf in (
+            np.flatnonzero((nodes["binning"] < 0) & (nodes["cover"] > 0)) if self.loss.refits_leaves else ()
+        ):
+            rows, bud = self.grower.bag_of(leaf), self.grower.work.buds[leaf]
+            (best,) = self.loss.best_constant(
+                self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows]
+            )
+            nodes["value"][leaf] = min(max(best, bud["lowest"]), bud["highest"])
+        nodes["value"] *= step
+
+
+def boost(
+    sample: Sample,
+    loss: Loss,
+    pool: Pool,
+    recipe: Recipe,
+    trainable: np.ndarray,
+    held_out: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
+    monitor: Monitor,
+) -> Member:
+    """Boost on the rows marked `trainable`, stopping early on the rows listed in `held_out`, if any."""
+    rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
+    trees: list[Tree] = []
+    curve: list[float] = []
+    held_y, held_weights = sample.y[held_out], sample.weights_of(held_out)
+    best_round, best_raw = 0, rounds.raw[:, held_out]
+    patience = np.clip(PATIENCE / recipe.learning_rate, 20, 500)
+    for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
+        sums = rounds.differentiate(sample.weights)
+        for output in range(loss.n_outputs):
+            rounds.grow(output, sums, trainable, recipe.learning_rate, int(rng.integers(1 << 62)))
+            rounds.grower.add_to(rounds.raw[output])
+            trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
+        monitor.tick()
+        if len(held_out):
+            held_raw = rounds.raw.take(held_out, axis=1)
+            curve.append(float(np.average(loss.value(held_y, held_raw), weights=held_weights)))
+            if round_ == 0 or curve[-1] < curve[best_round]:
+                best_round, best_raw = round_, held_raw
+            elif round_ - best_round >= patience:
+                break
+    if len(held_out):
+        del trees[(best_round + 1) * loss.n_outputs :]
+    return Member(trees, pool.binnings, rounds.baseline, best_raw, np.array(curve))
+
+
+def bag(
+    sample: Sample,
+    loss: Loss,
+    pool: Pool,
+    recipe: Recipe,
+    trainable: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
+    monitor: Monitor,
+) -> tuple[Member, np.ndarray]:
+    """Average trees grown on bootstrap samples.
+
+    The member's `held_out_raw` holds each row's sum over the rounds that left it out, less the baseline.
+    The number of those rounds is returned beside it.
+    """
+    rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
+    trees: list[Tree] = []
+    out_of_bag, times_out = np.zeros_like(rounds.raw), np.zeros(len(sample.y))
+    rows = np.flatnonzero(trainable)
+    for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
+        draws = np.bincount(
+            rng.choice(rows, max(1, round(recipe.subsample * len(rows)))), minlength=len(trainable)
+        )
+        sums = rounds.differentiate(draws * (1.0 if sample.weights is None else sample.weights))
+        for output in range(loss.n_outputs):
+            rounds.grow(output, sums, draws > 0, 1 / recipe.n_estimators, int(rng.integers(1 << 62)))
+            rounds.grower.add_to(out_of_bag[output], PASSENGERS)
+            trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
+        times_out += draws == 0
+        monitor.tick()
+    return Member(
+        trees, pool.binnings, rounds.baseline, out_of_bag * recipe.n_estimators, np.empty(0)
+    ), times_out

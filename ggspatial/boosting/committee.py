@@ -1,0 +1,125 @@
+"""Fitting members side by side and merging them into one forest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from ggspatial._threads import Team
+from ggspatial.boosting.booster import Sample, bag, boost
+from ggspatial.boosting.forest import Forest, Member, merge
+from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.monitor import Monitor
+from ggspatial.boosting.neighbourhoods import Neighbours, find_neighbours, neighbourhood_chains
+from ggspatial.boosting.pool import Binning, Group, LayerBinnings, Pool, draw_layer_binnings
+from ggspatial.boosting.recipe import Recipe
+from ggspatial.graphs.graph import SiteGraph
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What all members draw their candidates from."""
+
+    features: list[Binning]
+    layers: list[LayerBinnings]
+    neighbours: list[Neighbours]
+
+    @classmethod
+    def build(
+        cls,
+        features: list[Binning],
+        graphs: Sequence[SiteGraph],
+        sample: Sample,
+        with_neighbours: bool,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> "Sources":
+        """The layers' columns follow the features'."""
+        layers, neighbours = [], []
+        for column, graph in enumerate(graphs, start=len(features)):
+            occupied = np.flatnonzero(np.bincount(sample.codes.wide[column - len(sample.codes.narrow)])[1:])
+            layers.append(draw_layer_binnings(column, graph, occupied, rng, team))
+            if with_neighbours:
+                neighbours.append(find_neighbours(column, graph, occupied, team))
+        return cls(features, layers, neighbours)
+
+    def pool(
+        self, recipe: Recipe, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator
+    ) -> Pool:
+        def share(binnings: list[Binning], fraction: float) -> Group:
+            return Group(binnings, max(1, round(fraction * len(binnings))))
+
+        axes = [axis for layer in self.layers for axis in layer.axes] if recipe.axes else []
+        groups = [share(self.features + axes, 1 if recipe.bagged else recipe.max_features)]
+        for layer in self.layers:
+            groups += [
+                Group(layer.tessellations, recipe.n_tessellations),
+                Group(layer.chains, recipe.n_chains),
+            ]
+        for neighbours in self.neighbours if recipe.neighbourhoods else []:
+            groups.append(
+                share(neighbourhood_chains(neighbours, sample, loss, trainable, rng), recipe.neighbourhoods)
+            )
+        return Pool.of(groups)
+
+
+class Plan(NamedTuple):
+    """One member's settings and the rows it holds out."""
+
+    recipe: Recipe
+    held_out: np.ndarray
+
+
+class Committee(NamedTuple):
+    forest: Forest
+    held_out_raw: np.ndarray  # (outputs, rows): the mean over the members that held a row out, else NaN
+    curves: list[np.ndarray]
+
+
+def _fit_member(
+    sample: Sample, loss: Loss, sources: Sources, plan: Plan, seed: int, n_threads: int, monitor: Monitor
+) -> tuple[Member, np.ndarray, np.ndarray]:
+    """A member, the rows that it can score honestly, and the weight of each of those scores."""
+    rng = np.random.default_rng(seed)
+    trainable = np.ones(len(sample.y), bool) if sample.weights is None else sample.weights > 0
+    trainable[plan.held_out] = False
+    pool = sources.pool(plan.recipe, sample, loss, trainable, rng)
+    with Team(n_threads) as team:
+        if not plan.recipe.bagged:
+            member = boost(sample, loss, pool, plan.recipe, trainable, plan.held_out, rng, team, monitor)
+            return member, plan.held_out, np.ones(len(plan.held_out))
+        member, times_out = bag(sample, loss, pool, plan.recipe, trainable, rng, team, monitor)
+    rows = np.flatnonzero(times_out)
+    raw = member.baseline[:, None] + member.held_out_raw[:, rows] / times_out[rows]
+    return member._replace(held_out_raw=raw), rows, times_out[rows]
+
+
+def fit_committee(
+    sample: Sample,
+    loss: Loss,
+    sources: Sources,
+    plans: Sequence[Plan],
+    rng: np.random.Generator,
+    n_threads: int,
+    verbose: bool = False,
+) -> Committee:
+    """Members are joblib tasks: threads by default, or the workers of whichever backend is active."""
+    seeds, each = rng.integers(1 << 62, size=len(plans)), max(1, n_threads // len(plans))
+    stops_early = any(len(plan.held_out) for plan in plans)
+    with Monitor(
+        verbose, None if stops_early else sum(plan.recipe.n_estimators for plan in plans)
+    ) as monitor:
+        results = Parallel(
+            n_jobs=min(n_threads, len(plans)), prefer="threads", batch_size=1, max_nbytes=None
+        )(
+            delayed(_fit_member)(sample, loss, sources, plan, seed, each, monitor)
+            for plan, seed in zip(plans, seeds, strict=True)
+        )
+    total, weight = np.zeros((loss.n_outputs, len(sample.y))), np.zeros(len(sample.y))
+    for member, rows, weights in results:
+        total[:, rows] += member.held_out_raw * weights
+        weight[rows] += weights
+    members = [result[0] for result in results]
+    return Committee(merge(members), total / np.where(weight, weight, np.nan), [m.curve for m in members])

@@ -1,0 +1,227 @@
+"""Losses. `y` has shape (rows,), and `raw` and the derivatives have shape (outputs, rows)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit, logsumexp, softmax
+
+Derivatives = tuple[np.ndarray, np.ndarray | None]
+
+
+def weighted_quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+    if weights is None:
+        return float(np.quantile(values, share))
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+class Loss:
+    link = "identity"
+    n_outputs = 1
+    unit_hessian = False  # `derivatives` then gives None for the Hessian
+    max_weight = np.inf  # a Newton step under a log link can overshoot without limit
+    refits_leaves = False  # the Hessian is no guide, so a leaf takes `best_constant` of its residuals
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        raise NotImplementedError
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        """The raw score, beyond the offset, with the least loss. This default suits residual losses."""
+        return np.array([np.average(y - offset, weights=weights)])
+
+    def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
+        """The response in a form worth averaging over neighbours, of shape (outputs, rows)."""
+        return (y - offset)[None]
+
+
+class SquaredError(Loss):
+    unit_hessian = True
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return 0.5 * (raw[0] - y) ** 2
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        return raw - y, None
+
+
+@dataclass
+class Quantile(Loss):
+    """The pinball loss, doubled so that the median's is the absolute error."""
+
+    share: float
+    unit_hessian = refits_leaves = True
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return 2 * (raw[0] - y) * ((raw[0] > y) - self.share)
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        return 2 * ((raw > y) - self.share), None
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        return np.array([weighted_quantile(y - offset, self.share, weights)])
+
+
+@dataclass
+class Huber(Loss):
+    delta: float
+    unit_hessian = refits_leaves = True
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        clipped = np.clip(raw[0] - y, -self.delta, self.delta)
+        return clipped * (raw[0] - y - clipped / 2)
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        return np.clip(raw - y, -self.delta, self.delta), None
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        """One step from the median, as in Friedman (2001)."""
+        median = weighted_quantile(y - offset, 0.5, weights)
+        return np.array(
+            [median + np.average(np.clip(y - offset - median, -self.delta, self.delta), weights=weights)]
+        )
+
+
+@dataclass
+class Tweedie(Loss):
+    """Power 1 is the Poisson loss and power 2 the gamma loss."""
+
+    power: float
+    link = "log"
+    max_weight = 3.0
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        def integral(rate: float) -> np.ndarray:
+            return np.exp(rate * raw[0]) / rate if rate else raw[0]
+
+        return integral(2 - self.power) - y * integral(1 - self.power)
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        observed, expected = y * np.exp((1 - self.power) * raw), np.exp((2 - self.power) * raw)
+        return expected - observed, (2 - self.power) * expected + (self.power - 1) * observed
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        observed = np.average(y * np.exp((1 - self.power) * offset), weights=weights)
+        expected = np.average(np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights)
+        return np.log([max(observed / expected, 1e-300)])
+
+    def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
+        return (y / np.exp(offset))[None]
+
+
+class Logistic(Loss):
+    link = "logit"
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return np.logaddexp(0, raw[0]) - y * raw[0]
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        probability = expit(raw)
+        return probability - y, np.maximum(probability * (1 - probability), 1e-16)
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        return logit([np.clip(np.average(y, weights=weights), 1e-9, 1 - 1e-9)])
+
+
+@dataclass
+class Proportions(Loss):
+    """Squared error on class indicators (the Gini criterion), with `y` the class number."""
+
+    n_outputs: int
+    link = "proportions"
+    unit_hessian = True
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return 0.5 * ((raw - self.signals(y, 0)) ** 2).sum(axis=0)
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        return raw - self.signals(y, 0), None
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        return np.average(self.signals(y, 0), axis=1, weights=weights)
+
+    def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
+        return (y == np.arange(self.n_outputs)[:, None]).astype(float)
+
+
+class Softmax(Proportions):
+    link = "softmax"
+    unit_hessian = False
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return logsumexp(raw, axis=0) - raw[y.astype(int), np.arange(len(y))]
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        probability = softmax(raw, axis=0)
+        return probability - self.signals(y, 0), np.maximum(probability * (1 - probability), 1e-16)
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        return np.log(np.maximum(super().best_constant(y, weights, offset), 1e-9))
+
+
+@dataclass
+class Custom(Loss):
+    """A user's `function(y, raw) -> (gradients, hessians)`, which treats each row by itself."""
+
+    function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    link: str = "identity"
+    origin: float = 0.0  # a typical raw score
+
+    def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        """The gradient's integral from `origin`, which is the loss up to a constant."""
+        nodes, weights = np.polynomial.legendre.leggauss(12)
+        slopes = [self.derivatives(y, self.origin + (raw - self.origin) * (1 + t) / 2)[0][0] for t in nodes]
+        return (raw[0] - self.origin) * (weights @ np.array(slopes)) / 2
+
+    def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
+        gradients, hessians = (np.asarray(part, float) for part in self.function(y, raw[0]))
+        if gradients.shape != y.shape or hessians.shape not in (y.shape, ()) or (hessians < 0).any():
+            raise ValueError("a loss function must return a gradient and a non-negative Hessian for each row")
+        return gradients[None], np.broadcast_to(hessians, raw.shape)
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        """Where the mean gradient is zero, or 0 if it never is."""
+
+        def slope(constant: float) -> float:
+            return np.average(
+                self.derivatives(y, np.full((1, len(y)), constant) + offset)[0][0], weights=weights
+            )
+
+        for reach in 2.0 ** np.arange(60):
+            if slope(-reach) <= 0 <= slope(reach):
+                return np.array([brentq(slope, -reach, reach)])
+        return np.zeros(1)
+
+
+def apply_link(link: str, raw: np.ndarray) -> np.ndarray:
+    """Means or class probabilities, of shape (outputs, rows); "logit" gives both classes."""
+    match link:
+        case "log":
+            return np.exp(raw)
+        case "logit":
+            return expit(np.concatenate([-raw, raw]))
+        case "softmax":
+            return softmax(raw, axis=0)
+        case "proportions":
+            shares = np.maximum(raw, 1e-12)
+            return shares / shares.sum(axis=0)
+    return raw

@@ -1,0 +1,109 @@
+"""Chains that order a layer's sites by what is seen near them.
+
+Nothing here uses the response of a site's own rows or of rows that the member holds out. A training row
+and a new row at the same site therefore look alike, and the chain cannot memorise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from ggspatial._threads import Team, slices
+from ggspatial.boosting.booster import Sample
+from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.pool import Binning, chain
+from ggspatial.graphs.graph import SiteGraph
+from ggspatial.graphs.paths import nearest_occupied
+
+N_NEAREST = 48
+SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
+MAX_COVARIATES = 200  # wider tables get no linear trend
+N_TREND_FOLDS = 10
+N_COVARIATE_CHAINS = 4
+RIDGE = 10.0
+
+
+class Neighbours(NamedTuple):
+    """For each site, the nearest other sites that hold rows; -1 pads."""
+
+    column: int
+    sites: np.ndarray
+    distances: np.ndarray
+
+
+def find_neighbours(column: int, graph: SiteGraph, occupied: np.ndarray, team: Team) -> Neighbours:
+    adjacency, is_occupied = graph.adjacency(), np.zeros(graph.n_sites, bool)
+    is_occupied[occupied] = True
+    sites = np.full((graph.n_sites, N_NEAREST), -1, np.int32)
+    distances = np.full(sites.shape, np.inf, np.float32)
+    team.map(
+        lambda part: nearest_occupied(adjacency, is_occupied, part.start, sites[part], distances[part]),
+        slices(graph.n_sites, max(2048, graph.n_sites // 64)),
+    )
+    return Neighbours(column, sites, distances)
+
+
+def _normal_scores(codes: np.ndarray) -> np.ndarray:
+    """Narrow columns as normal scores of their ranks, of shape (rows, columns); missing is 0."""
+    scores = np.zeros(codes.shape[::-1])
+    for j, column in enumerate(codes):
+        counts = np.bincount(column)
+        counts[0] = 0
+        by_code = ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
+        by_code[0] = 0
+        scores[:, j] = by_code[column]
+    return scores
+
+
+def _trends(covariates: np.ndarray, signals: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Ridge coefficients fitted without each fold in turn, of shape (folds, covariates, outputs)."""
+    both = (
+        np.column_stack([np.ones(len(covariates)), covariates, signals])
+        * np.sqrt(weights / weights.mean())[:, None]
+    )
+    grams = np.array([np.einsum("ij,ik->jk", both[fold == k], both[fold == k]) for k in range(N_TREND_FOLDS)])
+    p = covariates.shape[1] + 1
+    others = np.array([np.delete(grams, k, axis=0).sum(axis=0) for k in range(N_TREND_FOLDS)])
+    penalty = np.diag([1e-9] + [RIDGE] * (p - 1))
+    return np.linalg.solve(others[:, :p, :p] + penalty, others[:, :p, p:])[:, 1:]
+
+
+def neighbourhood_chains(
+    neighbours: Neighbours, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator
+) -> list[Binning]:
+    """Nearby means of the response, and of its residual from a linear trend, at several scales."""
+    n_sites = len(neighbours.sites)
+    code = sample.codes.wide[neighbours.column - len(sample.codes.narrow)]
+    rows = np.flatnonzero(trainable & (code > 0))
+    if not len(rows):
+        return []
+    site = code[rows].astype(np.int64) - 1
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    signals = loss.signals(sample.y[rows], sample.offset_of(rows)).T
+    narrow = sample.codes.narrow
+    covariates = _normal_scores(narrow[: len(narrow) * (len(narrow) <= MAX_COVARIATES), rows])
+    fold = rng.integers(N_TREND_FOLDS, size=n_sites)
+    trends = _trends(covariates, signals, weights, fold[site])[fold]
+
+    to_sites = sparse.csr_array((weights, (site, np.arange(len(rows)))), shape=(n_sites, len(rows)))
+    totals = to_sites @ np.column_stack([np.ones(len(rows)), signals, covariates])
+    seen = (neighbours.sites >= 0) & (totals[neighbours.sites, 0] > 0)
+    rank, occupied = (np.cumsum(seen, axis=1) - 1)[seen], np.unique(site)
+    starts = np.append(0, np.cumsum(seen.sum(axis=1)))
+    chains = []
+    for scale in SCALES:
+        closeness = np.exp(-np.arange(N_NEAREST) / scale)[rank]
+        sums = (
+            sparse.csr_array((closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)) @ totals
+        )
+        with np.errstate(invalid="ignore"):  # a site with no neighbour goes to the missing cell
+            response, nearby = np.split(sums[:, 1:] / sums[:, :1], [signals.shape[1]], axis=1)
+        values = [*response.T]
+        if covariates.size:
+            values += [*(response - np.einsum("sp,spo->so", nearby, trends)).T]
+            if scale == SCALES[1]:
+                values += [*nearby.T[np.argsort(-np.abs(trends[0]).sum(1))[:N_COVARIATE_CHAINS]]]
+        chains += [chain(neighbours.column, value, occupied) for value in values]
+    return chains

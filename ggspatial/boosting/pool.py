@@ -1,0 +1,122 @@
+"""The binnings from which each tree draws its candidate graphs."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ggspatial._threads import Team
+from ggspatial.boosting.binning import Binnings, digitize, quantile_thresholds
+from ggspatial.graphs.coarsening import grow_cells
+from ggspatial.graphs.graph import SiteGraph, components, merge_edges
+from ggspatial.graphs.paths import nearest_seed
+
+# 64 binnings of a layer were within 1% of 512 on real data, and 8 lost up to 5%.
+N_TESSELLATIONS = 48
+N_CHAINS = 32
+CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
+NO_TABLE = np.empty(0, np.uint16)
+
+
+class Shape(IntEnum):
+    """How a binning's cells become an arborescence."""
+
+    CHAIN = 0  # in their own order
+    CATEGORY = 1  # a chain in order of G / (H + lambda)
+    GRAPH = 2  # a random spanning tree of their adjacency
+
+
+class Binning(NamedTuple):
+    column: int
+    n_cells: int
+    shape: Shape = Shape.CHAIN
+    table: np.ndarray = NO_TABLE
+    monotone: int = 0
+    edges: np.ndarray = np.empty(
+        (0, 2), np.int32
+    )  # between cells, counted from the first that is not missing
+    strengths: np.ndarray = np.empty(0)
+
+
+class LayerBinnings(NamedTuple):
+    tessellations: list[Binning]
+    chains: list[Binning]
+    axes: list[Binning]
+
+
+class Group(NamedTuple):
+    binnings: Sequence[Binning]
+    n_drawn: int
+
+
+class Pool(NamedTuple):
+    """Groups of binnings as flat arrays. Each tree draws `n_drawn[g]` from group `g`."""
+
+    binnings: Binnings
+    shape: np.ndarray
+    monotone: np.ndarray
+    edge_start: np.ndarray
+    edges: np.ndarray
+    strengths: np.ndarray
+    group_start: np.ndarray
+    n_drawn: np.ndarray
+
+    @classmethod
+    def of(cls, groups: Sequence[Group]) -> "Pool":
+        """The first group must begin with the narrow columns, in order."""
+        every = [binning for group in groups for binning in group.binnings]
+        return cls(
+            Binnings.of([b.column for b in every], [b.n_cells for b in every], [b.table for b in every]),
+            np.array([b.shape for b in every], np.int8),
+            np.array([b.monotone for b in every], np.int8),
+            np.cumsum([0, *(len(b.edges) for b in every)]),
+            np.concatenate([np.empty((0, 2), np.int32), *(b.edges for b in every)]),
+            np.concatenate([np.empty(0), *(b.strengths for b in every)]),
+            np.cumsum([0, *(len(group.binnings) for group in groups)]),
+            np.array([min(group.n_drawn, len(group.binnings)) for group in groups], np.int64),
+        )
+
+
+def chain(column: int, values: np.ndarray, occupied: np.ndarray) -> Binning:
+    """Order a layer's sites by `values`, with cuts at the quantiles of the sites that hold rows."""
+    thresholds = quantile_thresholds(values[occupied[:: 1 + len(occupied) // 8000]], CHAIN_CELLS)
+    return Binning(column, len(thresholds) + 2, table=np.insert(digitize(values, thresholds), 0, 0))
+
+
+def draw_layer_binnings(
+    column: int, graph: SiteGraph, occupied: np.ndarray, rng: np.random.Generator, team: Team
+) -> LayerBinnings:
+    """Random tessellations at sizes spread log-uniformly, and chains across the layer."""
+    adjacency, component = graph.adjacency(), components(graph.n_sites, graph.edges)
+    if not len(occupied):
+        return LayerBinnings([], [], [])
+
+    def tessellation(size_and_rng: tuple[float, np.random.Generator]) -> Binning:
+        size, rng = size_and_rng
+        n_seeds = min(round(size), graph.n_sites, 30_000)  # with stranded components, cells fit 16 bits
+        sites = occupied if n_seeds <= len(occupied) else np.arange(graph.n_sites)
+        cell = grow_cells(adjacency, component, rng.choice(sites, n_seeds, replace=False), rng)
+        edges, strengths = merge_edges(cell[graph.edges], graph.strengths)
+        table = np.insert(cell + 1, 0, 0).astype(np.uint16)
+        strengths = np.maximum(strengths / (strengths.mean() if strengths.any() else 1), 1e-12)
+        return Binning(column, cell.max() + 2, Shape.GRAPH, table, edges=edges, strengths=strengths)
+
+    def across(number_and_rng: tuple[int, np.random.Generator]) -> Binning:
+        number, rng = number_and_rng
+        if graph.coordinates is None:
+            return chain(column, nearest_seed(adjacency, rng.choice(occupied, 1))[1], occupied)
+        if number % 3:
+            return chain(
+                column, (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(1), occupied
+            )
+        return chain(
+            column, ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1), occupied
+        )
+
+    sizes = np.geomspace(*graph.cells, N_TESSELLATIONS)
+    return LayerBinnings(
+        team.map(tessellation, list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))),
+        team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
+        [] if graph.coordinates is None else [chain(column, axis, occupied) for axis in graph.coordinates.T],
+    )

@@ -1,0 +1,1 @@
+"""Coarsening, spanning trees and arborescences. Arrays only."""

@@ -1,0 +1,72 @@
+"""Spanning arborescences, stored in depth-first preorder.
+
+`order[v]` is the vertex at position `v`, and positions `v` to `end[v] - 1` hold all that lies below the
+edge into it. A graph with several components gives one arborescence after another, so each component
+is such a range too. A chain is the case in which every range runs to the end.
+"""
+
+import numpy as np
+
+from ggspatial._kernel import allocating_kernel, kernel
+
+
+@kernel
+def _leader(leader: np.ndarray, vertex: int) -> int:
+    while leader[vertex] != vertex:
+        leader[vertex] = leader[leader[vertex]]
+        vertex = leader[vertex]
+    return vertex
+
+
+@allocating_kernel
+def span(edges: np.ndarray, by_cost: np.ndarray, root: int, order: np.ndarray, end: np.ndarray) -> None:
+    """Write the minimum spanning forest (Kruskal), given the edges' order by cost, rooted at `root`."""
+    n = len(order)
+    leader, first_arc, parent, stack = np.empty((4, n), np.int64)
+    head, next_arc = np.empty((2, 2 * n), np.int64)
+    for vertex in range(n):
+        leader[vertex], first_arc[vertex], parent[vertex] = vertex, -1, -2
+    n_arcs = 0
+    for edge in by_cost:
+        a, b = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])
+        leader_a, leader_b = _leader(leader, a), _leader(leader, b)
+        if leader_a != leader_b:
+            leader[leader_a] = leader_b
+            for tail, tip in ((a, b), (b, a)):
+                head[n_arcs], next_arc[n_arcs], first_arc[tail] = tip, first_arc[tail], n_arcs
+                n_arcs += 1
+
+    position = 0
+    for offset in range(n):
+        stack[0], height = (root + offset) % n, 1
+        if parent[stack[0]] != -2:
+            continue
+        parent[stack[0]] = -1
+        while height:
+            height -= 1
+            vertex = stack[height]
+            order[position], end[position] = vertex, position + 1
+            arc = first_arc[vertex]
+            while arc >= 0:
+                if parent[head[arc]] == -2:
+                    parent[head[arc]], stack[height] = position, head[arc]  # the parent's position
+                    height += 1
+                arc = next_arc[arc]
+            position += 1
+    for position in range(n - 1, -1, -1):
+        above = parent[order[position]]
+        if above >= 0:
+            end[above] = max(end[above], end[position])
+
+
+def parents(order: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Each vertex's parent, or -1 for a root."""
+    parent = np.full(len(order), -1, np.int32)
+    ancestors: list[int] = []
+    for position, vertex in enumerate(order):
+        while ancestors and end[ancestors[-1]] <= position:
+            ancestors.pop()
+        if ancestors:
+            parent[vertex] = order[ancestors[-1]]
+        ancestors.append(position)
+    return parent
