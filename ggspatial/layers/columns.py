@@ -1,0 +1,109 @@
+"""Reading one column of a user's table as numbers, dates or labels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+from geopandas.array import GeometryDtype
+
+from ggspatial.layers.base import Label
+
+
+class RowsError(ValueError):
+    """Some rows cannot be used. `rows` holds their index labels."""
+
+    rows: pd.Index
+
+
+def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -> None:
+    if bad.any():
+        count, first = int(bad.sum()), column.index[bad].tolist()[0]
+        subject = f"1 row of {column.name!r} is" if count == 1 else f"{count:,} rows of {column.name!r} are"
+        error = RowsError(f"{subject} {problem} (first: index {first!r}); {remedy}")
+        error.rows = column.index[bad]
+        raise error
+
+
+def select(X: pd.DataFrame, label: Label) -> pd.Series:
+    if label not in X.columns:
+        raise ValueError(f"X has no column {label!r}; its columns begin {list(X.columns[:8])}")
+    return X[label]
+
+
+def geometry_columns(X: pd.DataFrame) -> list[Label]:
+    """Found by dtype, since a pipeline may rename the column; a GeoDataFrame's active one comes first."""
+    found = [label for label, dtype in X.dtypes.items() if isinstance(dtype, GeometryDtype)]
+    active = X.active_geometry_name if isinstance(X, GeoDataFrame) else None
+    return sorted(found, key=lambda label: label != active)
+
+
+def kind_of(column: pd.Series) -> str:
+    """One of "number", "date" and "category"."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    inferred = pd.api.types.infer_dtype(column, skipna=True)
+    if inferred == "complex":
+        raise ValueError(f"Complex data not supported: column {column.name!r}")
+    if inferred in ("datetime64", "datetime", "date", "period"):
+        return "date"
+    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "timedelta64")
+    return "number" if inferred in numeric else "category"
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Floats, with NaN for missing. Durations are seconds."""
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif column.dtype.kind not in "fiub":
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+        refuse_rows(
+            column,
+            (numbers.isna() & column.notna()).to_numpy(),
+            "not a number",
+            "this column must hold numbers",
+        )
+        column = numbers
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def as_dates(column: pd.Series) -> pd.Series:
+    """Instants in UTC. A date with no time zone is taken as UTC; text must be ISO 8601."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    readable = column if column.dtype.kind == "M" else column.astype(str)
+    dates = pd.to_datetime(readable, utc=True, errors="coerce", format="ISO8601")
+    refuse_rows(
+        column, (dates.isna() & column.notna()).to_numpy(), "not a date", "convert it with pandas.to_datetime"
+    )
+    return dates
+
+
+def as_seconds(column: pd.Series) -> np.ndarray:
+    instants = as_dates(column).dt.tz_localize(None).to_numpy("datetime64[us]")
+    return (instants - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def as_text(values: Iterable[Any]) -> list[str]:
+    """The form in which ids and categories are matched: 7, 7.0 and "7" agree, and "07" does not."""
+    return [
+        str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+        for value in values
+    ]
+
+
+def match(column: pd.Series, known: pd.Index) -> np.ndarray:
+    """Each value's position among the `known` texts, or -1 if it is missing or not among them."""
+    codes, values = pd.factorize(column)
+    return np.append(known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object)), -1)[codes]
+
+
+def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
+    """Like `match`, but an id that is present must be known."""
+    positions = match(column, known)
+    unknown = (positions < 0) & column.notna().to_numpy()
+    if unknown.any():
+        examples = ", ".join(map(repr, column[unknown].drop_duplicates().head(5).tolist()))
+        refuse_rows(column, unknown, f"not in {where}: {examples}", f"its ids look like {known[0]!r}")
+    return positions

@@ -1,0 +1,98 @@
+"""The layer for time that comes round again."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from ggspatial.graphs.graph import SiteGraph
+from ggspatial.layers.base import Label, Sites
+from ggspatial.layers.columns import as_dates, as_numbers, kind_of, select
+
+MAX_POSITIONS = 366
+# For a date, a number counts the calendar's units in the period.
+_CALENDAR = {"year": "year", "week": "week", "day": "day", 7: "week", 24: "day"} | dict.fromkeys(
+    (4, 12, 52, 53, 365, 365.25, 366), "year"
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NearestPhase:
+    column: Label
+    period: float | str
+    time_zone: str
+    phases: np.ndarray  # of the sites, ascending in [0, 1)
+
+    def phase(self, X: pd.DataFrame) -> np.ndarray:
+        if not isinstance(self.period, str):
+            with np.errstate(invalid="ignore"):
+                return as_numbers(X[self.column]) / self.period % 1
+        clock = as_dates(X[self.column]).dt.tz_convert(self.time_zone).dt
+        phase = (clock.hour + clock.minute / 60) / 24
+        if self.period == "week":
+            phase = (clock.dayofweek + phase) / 7
+        elif self.period == "year":
+            phase = (clock.month - 1 + (clock.day - 1 + phase) / clock.days_in_month) / 12
+        return phase.to_numpy(float, na_value=np.nan)
+
+    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+        phase = self.phase(X)
+        ring = np.concatenate([self.phases[-1:] - 1, self.phases, self.phases[:1] + 1])
+        nearest = np.searchsorted((ring[:-1] + ring[1:]) / 2, phase) - 1
+        return np.where(np.isnan(phase), -1, nearest % len(self.phases))
+
+
+class Cycle(BaseEstimator):
+    """Assumes that the end of a period is like its beginning, as December is like January.
+
+    The column is consumed. To model a trend as well, keep a copy of the date under another name.
+
+    Parameters
+    ----------
+    column : str or int
+    period : float or {"year", "week", "day"}
+        For a number, the length of the cycle in its own units. For a date, a calendar cycle, which may
+        also be given as a count: 4, 12, 52 or 365 for a year, 7 for a week and 24 for a day.
+    name : str, optional
+        By default the column's.
+
+    Examples
+    --------
+    >>> import numpy, pandas
+    >>> X = pandas.DataFrame({"month": range(1, 13)})
+    >>> Cycle("month", period=12).build(X, numpy.random.default_rng(0))
+    <Sites 'month': 12 sites, 12 edges>
+    """
+
+    def __init__(self, column: Label, period: float | str, *, name: str | None = None) -> None:
+        self.column = column
+        self.period = period
+        self.name = name
+
+    def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        values, period = select(X, self.column), self.period
+        if kind_of(values) == "date":
+            if period not in _CALENDAR:
+                raise ValueError(
+                    f"{self.column!r} holds dates, so period must be 'year', 'week' or 'day', not {period!r}"
+                )
+            period = _CALENDAR[period]
+        elif not (isinstance(period, Real) and 0 < float(period) < np.inf):
+            raise ValueError(
+                f"{self.column!r} does not hold dates, so period must be a positive number, not {period!r}"
+            )
+        locate = NearestPhase(
+            self.column, period, str(getattr(values.dtype, "tz", None) or "UTC"), np.empty(0)
+        )
+        phase = locate.phase(X)
+        phases = np.unique(np.round(phase[~np.isnan(phase)], 9) % 1)
+        if not len(phases):
+            raise ValueError(f"every value of {self.column!r} is missing")
+        if len(phases) > MAX_POSITIONS:
+            phases = phases[np.linspace(0, len(phases), MAX_POSITIONS, endpoint=False).astype(int)]
+        n = len(phases)
+        edges = np.column_stack([np.arange(n), (np.arange(n) + 1) % n])
+        graph = SiteGraph(n, edges, np.diff(phases, append=phases[0] + 1), cells=(min(n, 6), min(n, 128)))
+        return Sites(self.name or str(self.column), [self.column], graph, replace(locate, phases=phases))

@@ -1,0 +1,122 @@
+"""Finding a place's site. Tessellations and contiguity layers share this rule, so maps treat them alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from ggspatial.graphs.graph import SiteGraph
+from ggspatial.layers.base import Label
+from ggspatial.layers.columns import match_ids
+from ggspatial.layers.space import Space
+from ggspatial.layers.triangulation import HALF_GLOBE, edge_lengths, radius_of
+
+
+class Land:
+    """A boundary polygon in the plane."""
+
+    def __init__(self, polygon: shapely.Geometry) -> None:
+        # Snapped points land this far inside, so that they are on one side of the shore and not on it.
+        self.polygon, self._inner = polygon, polygon.buffer(-1e-6 * np.sqrt(polygon.area), join_style="mitre")
+        xy, ring = shapely.get_coordinates(
+            shapely.get_rings(shapely.get_parts(self._inner)), return_index=True
+        )
+        self._shore = shapely.STRtree(
+            shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]])
+        )
+
+    @classmethod
+    def of(cls, space: Space, boundary: pd.Series) -> "Land":
+        parts = shapely.get_parts(space.shapes(boundary))
+        polygon = shapely.union_all(parts[shapely.area(parts) > 0])
+        if polygon.is_empty:
+            raise ValueError(
+                "the boundary encloses no area; it must be made of polygons, not lines or points"
+            )
+        return cls(polygon)
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        inner = shapely.from_wkb(shapely.to_wkb(self._inner))  # a prepared geometry is not thread-safe
+        shapely.prepare(inner)
+        return shapely.intersects_xy(inner, *points.T)
+
+    def snap(self, points: np.ndarray) -> np.ndarray:
+        """Move the points that lie outside to the nearest shore."""
+        outside = ~self.contains(points)
+        offshore, snapped = shapely.points(points[outside]), points.copy()
+        links = shapely.shortest_line(self._shore.geometries[self._shore.nearest(offshore)], offshore)
+        snapped[outside] = shapely.get_coordinates(links)[::2]
+        return snapped
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Geography:
+    """A place belongs to the site of the first patch that holds it, or else to the nearest site.
+
+    Patches are a contiguity layer's polygons, or the parts of Voronoi cells that a barrier cuts off.
+    With `ids`, rows name their site instead, and the geometry serves only for maps.
+    """
+
+    column: Label
+    space: Space
+    sites: np.ndarray
+    patches: np.ndarray
+    patch_sites: np.ndarray
+    outline: shapely.Geometry | None = None  # a boundary; rows outside it snap to its shore
+    patches_are_area: bool = False
+    ids: list[str] | None = None
+
+    @cached_property
+    def _nearest(self) -> KDTree:
+        return KDTree(self.space.lift(self.sites), balanced_tree=False)
+
+    @cached_property
+    def _patch_index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.patches)
+
+    @cached_property
+    def _land(self) -> Land:
+        return Land(self.outline)
+
+    @cached_property
+    def _id_index(self) -> pd.Index:
+        return pd.Index(self.ids, dtype=object)
+
+    @cached_property
+    def reach(self) -> float:
+        """How far the study area extends from the plane's centre."""
+        bounds = np.nan_to_num(shapely.bounds(np.append(self.patches, self.outline)))
+        return max(radius_of(self.sites), float(np.abs(bounds).max()))
+
+    def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sites of points in the plane, and whether each point is far from every site."""
+        snapped = points if self.outline is None else self._land.snap(points)
+        distance, site = self._nearest.query(self.space.lift(snapped))
+        far = distance + np.hypot(*(snapped - points).T) > self.reach / 2
+        if len(self.patches):
+            row, patch = self._patch_index.query(shapely.points(snapped))
+            inside = shapely.intersects_xy(self.patches[patch], *snapped[row].T)
+            first = np.full(len(points), len(self.patches))
+            np.minimum.at(first, row[inside], patch[inside])
+            held = first < len(self.patches)
+            site[held], far[held] = self.patch_sites[first[held]], False
+        return site, far
+
+    def search(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        if self.ids is not None:
+            return match_ids(X[self.column], self._id_index, "the regions"), np.zeros(len(X), bool)
+        return self.find(self.space.points(X[self.column]))
+
+    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+        return self.search(X)[0]
+
+    def graph(self, edges: np.ndarray) -> SiteGraph:
+        """Straight cuts would cross barriers, so a layer with a boundary offers none."""
+        coordinates = self.sites if radius_of(self.sites) < HALF_GLOBE else self.space.lift(self.sites)
+        lengths = edge_lengths(self.space, self.sites, edges)
+        return SiteGraph(
+            len(self.sites), edges, lengths, coordinates=coordinates if self.outline is None else None
+        )

@@ -1,0 +1,86 @@
+"""The layer for points in any group of columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator
+
+from ggspatial.graphs.graph import SiteGraph, merge_edges
+from ggspatial.layers.base import Label, Sites
+from ggspatial.layers.columns import as_numbers, select
+from ggspatial.layers.siting import FILLED_SITES, MAX_SITES
+
+
+def _points(X: pd.DataFrame, columns: Sequence[Label]) -> np.ndarray:
+    return np.column_stack([as_numbers(select(X, label)) for label in columns])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NearestPoint:
+    columns: list[Label]
+    sites: np.ndarray
+
+    @cached_property
+    def _index(self) -> KDTree:
+        return KDTree(self.sites)
+
+    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+        points, site = _points(X, self.columns), np.full(len(X), -1)
+        known = np.isfinite(points).all(axis=1)
+        site[known] = self._index.query(points[known])[1]
+        return site
+
+
+class Manifold(BaseEstimator):
+    """Assumes that the rows lie near a surface in some columns, along which near rows are alike.
+
+    Distance is Euclidean in the columns as given, so put them on one scale. A row with a missing
+    coordinate is treated as a missing value.
+
+    Parameters
+    ----------
+    columns : list of str or int
+    n_neighbors : int, default 8
+        Each site is joined to this many of the nearest.
+    name : str, default "manifold"
+
+    Examples
+    --------
+    >>> from ggspatial import GGBoostRegressor, datasets
+    >>> data = datasets.make_torus(300, random_state=0)
+    >>> model = GGBoostRegressor(layers=[Manifold(["x", "y", "z"])], n_members=1)
+    >>> model.fit(data.X, data.y).feature_importances_.idxmax()
+    'manifold'
+    """
+
+    def __init__(self, columns: Sequence[Label], *, n_neighbors: int = 8, name: str = "manifold") -> None:
+        self.columns = columns
+        self.n_neighbors = n_neighbors
+        self.name = name
+
+    def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        if isinstance(self.columns, str) or not len(self.columns) or self.n_neighbors < 1:
+            raise ValueError("Manifold takes a list of columns, and n_neighbors of at least 1")
+        columns = pd.Index(self.columns).tolist()
+        points = _points(X, columns)
+        sites = np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
+        if not len(sites):
+            raise ValueError(f"no row has a value in every one of {columns}")
+        if len(sites) > MAX_SITES:
+            sites = sites[np.sort(rng.choice(len(sites), MAX_SITES, replace=False))]
+        nearest = KDTree(sites).query(sites, k=range(1, min(self.n_neighbors + 1, len(sites)) + 1))[1]
+        edges = merge_edges(
+            np.column_stack([np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()])
+        )[0]
+        if len(sites) + len(edges) <= FILLED_SITES:
+            # A fill site halves each edge, so that a new row between two training rows has its own.
+            halfway = np.arange(len(edges)) + len(sites)
+            sites = np.vstack([sites, sites[edges].mean(axis=1)])
+            edges = np.column_stack([edges.T.ravel(), np.tile(halfway, 2)])
+        lengths = np.linalg.norm(sites[edges[:, 0]] - sites[edges[:, 1]], axis=1)
+        graph = SiteGraph(len(sites), edges, lengths, coordinates=sites)
+        return Sites(self.name, columns, graph, NearestPoint(columns, sites))

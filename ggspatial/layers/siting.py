@@ -1,0 +1,57 @@
+"""Where a geographic layer puts its sites."""
+
+import numpy as np
+
+from ggspatial.layers.space import Space
+from ggspatial.layers.triangulation import radius_of, triangulate
+
+MAX_SITES = 60_000  # beyond this, training locations are thinned
+FILLED_SITES = 30_000  # fill sites are added while the total stays below this
+FILL_ROUNDS = 2
+
+
+def _grid_cells(points: np.ndarray, side: int) -> np.ndarray:
+    # The odd offset keeps lattice points off the cells' edges, where rounding would decide.
+    return ((points / radius_of(points) + 1.0137) * (side / 2.03)).astype(np.int64)
+
+
+def _one_in_each(points: np.ndarray, side: int) -> np.ndarray:
+    cells = _grid_cells(points, side)
+    return np.sort(np.unique(cells[:, 0] * side + cells[:, 1], return_index=True)[1])
+
+
+def distinct_places(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The points without repeats. If they are many, a sample that still reaches every remote one."""
+    chosen = np.arange(len(points))
+    if len(points) > 4 * MAX_SITES:
+        chosen = rng.choice(len(points), 4 * MAX_SITES, replace=False)
+    chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
+    if len(points) > MAX_SITES:
+        chosen = np.append(rng.permutation(chosen)[:MAX_SITES], _one_in_each(points, 200))
+        chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
+    return points[chosen]
+
+
+def jitter(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Break the ties of lattices and lines, by far less than the distance between distinct places."""
+    return points + rng.uniform(-1, 1, points.shape) * 2e-7 * radius_of(points)
+
+
+def fill_sites(space: Space, sites: np.ndarray, rng: np.random.Generator, min_rounds: int = 0) -> np.ndarray:
+    """Centroids of triangles, so that a new row between training rows has a site of its own."""
+    every = sites
+    for round_ in range(FILL_ROUNDS):
+        if 3 * len(every) <= FILLED_SITES or round_ < min_rounds:
+            every = np.vstack([every, triangulate(space, every).centroids(space)])
+    distinct = _one_in_each(every, 1 << 20)
+    fill = every[distinct[distinct >= len(sites)]]
+    return jitter(fill[curve_order(fill)], rng) if len(fill) else fill
+
+
+def curve_order(points: np.ndarray) -> np.ndarray:
+    """An order in which near sites mostly have near numbers, so that tables compress and stay in cache."""
+    x, y = _grid_cells(points, 1 << 22).T
+    key = np.zeros(len(points), np.int64)
+    for bit in range(22):
+        key |= (x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1
+    return np.argsort(key, kind="stable")

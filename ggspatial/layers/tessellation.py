@@ -1,0 +1,72 @@
+"""The layer for points."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from ggspatial.layers.barriers import cut_off_patches, grid_sites, sites_on_land
+from ggspatial.layers.base import Sites
+from ggspatial.layers.geography import Geography, Land
+from ggspatial.layers.siting import curve_order, distinct_places, fill_sites, jitter
+from ggspatial.layers.space import Space, as_geoseries, geometry_of
+from ggspatial.layers.triangulation import triangulate
+
+
+class Tessellation(BaseEstimator):
+    """Assumes that near places are alike, unless a barrier lies between them.
+
+    Sites are the training locations, with fill points between them when they are few, and thinned to about
+    60,000 when they are many. Edges are those of their Delaunay triangulation, and a row belongs to the
+    nearest site. Lines and polygons stand at their centroid, or at a point on them if that is outside.
+
+    Parameters
+    ----------
+    boundary : GeoDataFrame, GeoSeries or shapely geometry, optional
+        The area that cells and edges stay inside; it may have holes and islands. A bare geometry is in
+        the CRS of ``X``. A row outside it snaps to the nearest shore.
+    name : str, default "location"
+
+    Examples
+    --------
+    >>> from ggspatial import GGBoostRegressor, datasets
+    >>> data = datasets.make_u_shape(300, random_state=0)
+    >>> model = GGBoostRegressor(layers=[Tessellation(boundary=data.boundary)], n_members=1)
+    >>> model.fit(data.X, data.y).feature_importances_.idxmax()
+    'location'
+    """
+
+    def __init__(self, boundary: Any = None, *, name: str = "location") -> None:
+        self.boundary = boundary
+        self.name = name
+
+    def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        column = geometry_of(X, "Tessellation")
+        space = Space.around(X[column], X[column].array.crs)
+        points = space.points(X[column])
+        land = None if self.boundary is None else self._land(space, points)
+        places = jitter(distinct_places(points if land is None else land.snap(points), rng), rng)
+        fill = fill_sites(space, places, rng)
+        if land is not None:
+            fill = np.vstack([fill, grid_sites(land, rng)])
+            places, fill = land.snap(places), fill[land.contains(fill)]
+        sites = np.vstack([places, fill])
+        order = curve_order(sites)
+        if land is None:
+            geography = Geography(column, space, sites[order], np.empty(0, object), np.empty(0, int))
+            edges = triangulate(space, geography.sites).edges()
+        else:
+            sites, edges = sites_on_land(space, land, sites[order], order < len(places))
+            geography = Geography(column, space, sites, *cut_off_patches(space, land, sites), land.polygon)
+        return Sites(self.name, [column], geography.graph(edges), geography)
+
+    def _land(self, space: Space, points: np.ndarray) -> Land:
+        land = Land.of(space, as_geoseries(self.boundary, space.crs, "boundary"))
+        n_outside = int((~land.contains(points)).sum())
+        if n_outside > len(points) / 2:
+            raise ValueError(
+                f"{n_outside:,} of {len(points):,} rows lie outside the boundary; check its CRS, "
+                "and that it is the area that holds the rows and not the barrier"
+            )
+        return land
