@@ -1,0 +1,1 @@
+"""The scikit-learn classes, the table schema and the model file."""

@@ -1,0 +1,120 @@
+"""The bagged estimators."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ggspatial.boosting.committee import Plan
+from ggspatial.boosting.losses import Loss, Proportions
+from ggspatial.estimators.base import GGModel, Target, fitted_of
+from ggspatial.estimators.classification import Classifier
+from ggspatial.estimators.defaults import FOREST
+from ggspatial.estimators.parameters import given_recipe
+from ggspatial.estimators.regression import Regressor
+from ggspatial.layers.base import Label
+
+MAX_TASKS = 12
+
+
+class Bagged(GGModel):
+    def _plan(
+        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+    ) -> list[Plan]:
+        """Equal batches of trees are the members, so that their mean is the mean of the trees."""
+        given = {"n_estimators": 240} | given_recipe(self.get_params(deep=False))
+        n_tasks = max(n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0)
+        given["n_estimators"] //= n_tasks
+        return [Plan(replace(FOREST, **given), validation)] * n_tasks
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the forest. The arguments are those of `GGBoostRegressor.fit`."""
+        return self._fit(X, y, sample_weight)
+
+    @property
+    def oob_prediction_(self) -> np.ndarray:
+        """Each training row's prediction (or probabilities) by the trees that left it out; else NaN."""
+        return fitted_of(self).respond(fitted_of(self).held_out_raw)
+
+    @property
+    def oob_score_(self) -> float | None:
+        """R squared (of the logs, for a log target) or accuracy of the out-of-bag predictions."""
+        return fitted_of(self).held_out_score
+
+
+class GGForestRegressor(Bagged, Regressor):
+    """The mean of deep graph-split trees, each grown on a bootstrap sample.
+
+    Parameters not listed here are those of `GGBoostRegressor`.
+
+    Parameters
+    ----------
+    n_estimators : int, default 240
+        The number of trees.
+    subsample : float, default 1
+        The size of a bootstrap sample, as a share of the rows.
+    max_features : float, default 0.4
+        The chance that a column or candidate graph is tried at a node.
+
+    Examples
+    --------
+    >>> from ggspatial import datasets
+    >>> data = datasets.make_u_shape(300, random_state=0)
+    >>> GGForestRegressor(n_estimators=24, random_state=0).fit(data.X, data.y).oob_score_ > 0.5
+    True
+    """
+
+    def __init__(
+        self,
+        layers: Any = "auto",
+        *,
+        target_transform: str | None = None,
+        n_estimators: int = 240,
+        max_leaves: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 2,
+        subsample: float = 1.0,
+        max_features: float = 0.4,
+        max_bins: int = 255,
+        monotone: Mapping[Label, int] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class GGForestClassifier(Bagged, Classifier):
+    """A forest that averages class proportions, with `n_estimators` trees for each class.
+
+    Parameters are those of `GGForestRegressor`, and ``class_weight`` is that of `GGBoostClassifier`.
+
+    Examples
+    --------
+    >>> from ggspatial import datasets
+    >>> data = datasets.make_u_shape(300, task="classification", random_state=0)
+    >>> GGForestClassifier(n_estimators=24, random_state=0).fit(data.X, data.y).oob_score_ > 0.7
+    True
+    """
+
+    def __init__(
+        self,
+        layers: Any = "auto",
+        *,
+        class_weight: Mapping[Any, float] | str | None = None,
+        n_estimators: int = 240,
+        max_leaves: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 2,
+        subsample: float = 1.0,
+        max_features: float = 0.4,
+        max_bins: int = 255,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _loss(self, n_classes: int) -> Loss:
+        return Proportions(n_classes)

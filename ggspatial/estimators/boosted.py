@@ -1,0 +1,215 @@
+"""The boosted estimators."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ggspatial.boosting.committee import Plan
+from ggspatial.boosting.losses import Custom, Logistic, Loss, Softmax
+from ggspatial.estimators.base import GGModel, Target, fitted_of
+from ggspatial.estimators.classification import Classifier
+from ggspatial.estimators.defaults import plan_members
+from ggspatial.estimators.parameters import given_recipe
+from ggspatial.estimators.regression import Regressor
+from ggspatial.layers.base import Label
+
+
+class Boosted(GGModel):
+    n_members: int | str
+    early_stopping: bool | float
+
+    def _plan(
+        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+    ) -> list[Plan]:
+        if len(validation) and not self.early_stopping:
+            raise ValueError(
+                "X_val and y_val serve early stopping, which is switched off; leave one or the other out"
+            )
+        strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
+        given = given_recipe(self.get_params(deep=False))
+        return plan_members(given, self.n_members, self.early_stopping, strata, rows, validation, rng)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : GeoDataFrame, DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            Numbers, booleans, text, categories and dates are taken as they come, missing values too.
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+        X_val, y_val : optional
+            Rows on which every member stops early, in place of a share of `X`.
+        """
+        return self._fit(X, y, sample_weight, X_val, y_val)
+
+    @property
+    def oof_prediction_(self) -> np.ndarray:
+        """Each training row's prediction (or probabilities) by the members that held it out; else NaN."""
+        return fitted_of(self).respond(fitted_of(self).held_out_raw)
+
+
+class GGBoostRegressor(Boosted, Regressor):
+    """Gradient boosting whose splits can be connected regions of a graph.
+
+    A parameter left at "auto" differs between the members of the committee; a value is obeyed by all.
+
+    Parameters
+    ----------
+    layers : "auto" or list of layers, default "auto"
+        "auto" makes a layer of the geometry column, if there is one. ``[]`` is ordinary gradient boosting.
+    loss : str or callable, default "squared_error"
+        Also "absolute_error", "huber", "quantile", "poisson", "gamma" or "tweedie". A function takes
+        ``(y, raw)`` for any subset of the rows and returns their ``(gradients, hessians)``.
+    target_transform : {None, "log"}, default None
+        "log" fits on logarithms and predicts in the units of ``y``.
+    n_estimators : int or "auto"
+        The most rounds of each member: 5,000 with early stopping and 500 without.
+    learning_rate : float or "auto"
+    max_leaves : int, None or "auto"
+    max_depth : int or None, default None
+    min_samples_leaf : int or "auto"
+    reg_lambda : float or "auto"
+        Added to the sum of Hessians in gains and leaf weights.
+    gamma : float, default 0
+        Taken from each split's gain. XGBoost leaves a half out of the gain, so its gamma is twice this.
+    subsample : float or "auto"
+        The share of rows that each tree learns from.
+    max_features : float or "auto"
+        The share of ordinary columns that each tree may split.
+    max_bins : int, default 255
+        The most bins of a number or date.
+    early_stopping : bool or float, default True
+        Whether each member holds out rows to choose its rounds, or the share that it holds out.
+        With True, fewer than 30 rows are not divided.
+    n_members : int or "auto"
+        Boosters in the committee. "auto" falls to 1 at 200,000 rows.
+    monotone : dict, optional
+        Maps a feature to 1 if predictions may not fall as it rises, or to -1 if they may not rise.
+    quantile : float, default 0.5
+        For ``loss="quantile"``.
+    tweedie_power : float, default 1.5
+        For ``loss="tweedie"``.
+    huber_delta : float or "auto"
+        For ``loss="huber"``. "auto" is the target's median absolute deviation.
+    exposure : str or int, optional
+        The column of ``X`` by which a rate is multiplied, such as births for a count of deaths.
+    offset : str or int, optional
+        The column of ``X`` that is added to the raw score.
+    n_jobs : int, default -1
+        Threads; -1 is every core. It never changes a result.
+    random_state : int, optional
+    verbose : bool, default False
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> from ggspatial import datasets
+    >>> sales = datasets.make_sales(1000, random_state=0)
+    >>> model = GGBoostRegressor(target_transform="log", random_state=0).fit(sales.X, sales.frame.price)
+    >>> model.predict_interval(sales.X.head(3)).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        layers: Any = "auto",
+        *,
+        loss: str | Callable[..., Any] = "squared_error",
+        target_transform: str | None = None,
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaves: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: int | str = "auto",
+        reg_lambda: float | str = "auto",
+        gamma: float = 0.0,
+        subsample: float | str = "auto",
+        max_features: float | str = "auto",
+        max_bins: int = 255,
+        early_stopping: bool | float = True,
+        n_members: int | str = "auto",
+        monotone: Mapping[Label, int] | None = None,
+        quantile: float = 0.5,
+        tweedie_power: float = 1.5,
+        huber_delta: float | str = "auto",
+        exposure: Label | None = None,
+        offset: Label | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield predictions after each round, counting the members' rounds side by side."""
+        return self._staged(X)
+
+
+class GGBoostClassifier(Boosted, Classifier):
+    """Graph gradient boosting for two or more classes, with labels of any type.
+
+    Parameters not listed here are those of `GGBoostRegressor`.
+
+    Parameters
+    ----------
+    loss : "log_loss" or callable, default "log_loss"
+        For two classes, a function may take ``(y, log_odds)`` with ``y`` as 0 and 1, and return
+        ``(gradients, hessians)``.
+    class_weight : dict or "balanced", optional
+    monotone : dict, optional
+        For two classes only; it constrains the probability of ``classes_[1]``.
+
+    Examples
+    --------
+    >>> from ggspatial import datasets
+    >>> data = datasets.make_u_shape(300, task="classification", random_state=0)
+    >>> GGBoostClassifier(random_state=0).fit(data.X, data.y).predict_proba(data.X).shape
+    (300, 2)
+    """
+
+    def __init__(
+        self,
+        layers: Any = "auto",
+        *,
+        loss: str | Callable[..., Any] = "log_loss",
+        class_weight: Mapping[Any, float] | str | None = None,
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaves: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: int | str = "auto",
+        reg_lambda: float | str = "auto",
+        gamma: float = 0.0,
+        subsample: float | str = "auto",
+        max_features: float | str = "auto",
+        max_bins: int = 255,
+        early_stopping: bool | float = True,
+        n_members: int | str = "auto",
+        monotone: Mapping[Label, int] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _loss(self, n_classes: int) -> Loss:
+        loss, monotone = (self.get_params(deep=False)[name] for name in ("loss", "monotone"))
+        if n_classes > 2 and (callable(loss) or monotone):
+            raise ValueError(
+                f"a loss function and monotone constraints need two classes, and y has {n_classes}"
+            )
+        if callable(loss):
+            return Custom(loss, link="logit")
+        if loss != "log_loss":
+            raise ValueError(f"loss must be 'log_loss' or a function, not {loss!r}")
+        return Logistic() if n_classes == 2 else Softmax(n_classes)
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield probabilities after each round, counting the members' rounds side by side."""
+        return self._staged(X)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield the likeliest classes after each round."""
+        return (self.classes_[probabilities.argmax(axis=1)] for probabilities in self._staged(X))

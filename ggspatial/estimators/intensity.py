@@ -1,0 +1,122 @@
+"""The intensity of a point pattern, by the logistic approximation (Baddeley et al., 2014)."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import Geod
+
+from ggspatial.boosting.committee import Plan
+from ggspatial.boosting.losses import Logistic
+from ggspatial.estimators.base import GGModel, Target, fitted_of, make_rng
+from ggspatial.estimators.defaults import plan_members
+from ggspatial.estimators.parameters import given_recipe
+from ggspatial.estimators.tables import as_frame
+from ggspatial.layers import Tessellation
+from ggspatial.layers.barriers import grid_sites
+from ggspatial.layers.columns import refuse_rows
+from ggspatial.layers.geography import Land
+from ggspatial.layers.space import Space, as_geoseries, geometry_of
+
+DUMMIES_PER_EVENT = 4  # Baddeley's rule of thumb
+MIN_DUMMIES = 5000
+
+
+class GGBoostIntensity(GGModel):
+    """Events per unit area, assuming a Poisson process that was observed all over the boundary.
+
+    A booster learns to tell the events from evenly spread dummy points. Its odds, times the density of the
+    dummies, are the intensity, which is then scaled to integrate to the number of events. The unit of area
+    is the square of the events' CRS unit, or the square kilometre for longitude and latitude.
+
+    Parameters are those of `GGBoostRegressor`. `layers` lists any layers on geometry; "auto" is a
+    tessellation of the boundary.
+
+    Examples
+    --------
+    >>> from ggspatial import datasets
+    >>> data = datasets.make_u_shape(300, random_state=0)
+    >>> model = GGBoostIntensity(n_members=1, random_state=0).fit(data.X, data.boundary)
+    >>> round(model.predict(data.X).mean() * data.boundary.area, -2)
+    np.float64(300.0)
+    """
+
+    def __init__(
+        self,
+        layers: Any = "auto",
+        *,
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaves: int | str | None = 4,
+        min_samples_leaf: int | str = 50,
+        reg_lambda: float | str = "auto",
+        n_members: int | str = 6,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+        return Target(y.to_numpy(float), Logistic(), weights, np.array([0, 1]))
+
+    def _plan(
+        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+    ) -> list[Plan]:
+        settings = self.get_params(deep=False)
+        plans = plan_members(
+            given_recipe(settings), settings["n_members"], True, target.y, rows, validation, rng
+        )
+        # Dummies are evenly spaced and events are not, so a site's own kind shows in its neighbours'.
+        return [plan._replace(recipe=replace(plan.recipe, neighbourhoods=0.0)) for plan in plans]
+
+    def fit(self, events: Any, boundary: Any) -> Self:
+        """Fit to the points of a GeoDataFrame or GeoSeries, seen within `boundary` (as in `Tessellation`)."""
+        events, settings = as_frame(events), self.get_params(deep=False)
+        points = gpd.GeoSeries(events[geometry_of(events, "GGBoostIntensity")])
+        if not len(points):
+            raise ValueError("there are no events")
+        space, area = Space.around(points, points.crs), as_geoseries(boundary, points.crs, "boundary")
+        land = Land.of(space, area)
+        places = space.points(points)
+        is_outside = np.hypot(*(land.snap(places) - places).T) > 1e-3 * np.sqrt(land.polygon.area)
+        refuse_rows(points, is_outside, "outside the boundary", "drop those events or widen the boundary")
+
+        count = max(MIN_DUMMIES, DUMMIES_PER_EVENT * len(points))
+        dummies = grid_sites(land, make_rng(settings["random_state"]), count)
+        dummies = dummies[land.contains(dummies)]
+        shares = _area_shares(space, dummies) * land.polygon.area / len(dummies)
+        X = gpd.GeoDataFrame(geometry=[*points, *shapely.points(space.unproject(dummies))], crs=points.crs)
+        is_event = np.arange(len(X)) < len(points)
+        layers = [Tessellation(area)] if settings["layers"] == "auto" else settings["layers"]
+        # The dummies' weights make up for a grid that is even in the plane and not on the ground.
+        self._fit(X, is_event, np.append(np.ones(len(points)), shares / shares.mean()), layers=layers)
+
+        fitted = fitted_of(self)
+        shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
+        forest = replace(fitted.forest, baseline=fitted.forest.baseline + shift)
+        self._fitted = replace(
+            fitted, forest=forest, link="log", classes=None, target="intensity", held_out_score=None,
+            held_out_raw=fitted.held_out_raw[:, is_event] + shift,
+        )  # fmt: skip
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Events per unit area at each row's place, of shape (n_rows,)."""
+        return np.exp(self._raw(X)[0])
+
+
+def _area_shares(space: Space, points: np.ndarray) -> np.ndarray:
+    """The user's units of area in one unit of the plane's, at each point."""
+    if space.crs is None or not space.on_globe:
+        return np.ones(len(points))
+    corners = [points, points + np.array([1, 0]), points + np.array([0, 1])]
+    if space.crs.is_geographic:
+        origin, *others = (space.to_lonlat(corner).T for corner in corners)
+        (east, _, along), (north, _, across) = (Geod(ellps="WGS84").inv(*origin, *other) for other in others)
+        return along * across * np.abs(np.sin(np.radians(east - north))) / 1e6
+    origin, *others = (space.unproject(corner) for corner in corners)
+    return np.abs(np.linalg.det(np.stack([other - origin for other in others], axis=1)))

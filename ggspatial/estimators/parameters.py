@@ -1,0 +1,69 @@
+"""The values that each parameter may take."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ggspatial.boosting.binning import MAX_BINS
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+
+
+def _integer(least: int, most: int = 2**31) -> Rule:
+    words = f"an integer of at least {least}" + (f" and at most {most:,}" if most < 2**31 else "")
+    return (lambda v: isinstance(v, Integral) and _is_number(v) and least <= int(v) <= most), words
+
+
+def _either(rule: Rule, *others: Any) -> Rule:
+    def accepts(value: Any) -> bool:
+        return any(isinstance(value, type(other)) and value == other for other in others) or rule[0](value)
+
+    return accepts, " or ".join([rule[1], *map(repr, others)])
+
+
+_POSITIVE: Rule = (lambda v: _is_number(v) and v > 0), "a positive number"
+_NON_NEGATIVE: Rule = (lambda v: _is_number(v) and v >= 0), "a number of at least 0"
+_FRACTION: Rule = (lambda v: _is_number(v) and 0 < v <= 1), "a fraction in (0, 1]"
+_SHARE: Rule = (lambda v: _is_number(v) and 0 < v < 1), "a fraction in (0, 1)"
+_MAPPING: Rule = (lambda v: isinstance(v, Mapping)), "a dict"
+
+RECIPE_RULES = {
+    "n_estimators": _either(_integer(1), "auto"),
+    "learning_rate": _either(_POSITIVE, "auto"),
+    "max_leaves": _either(_integer(2), "auto", None),
+    "max_depth": _either(_integer(1), None),
+    "min_samples_leaf": _either(_integer(1), "auto"),
+    "reg_lambda": _either(_NON_NEGATIVE, "auto"),
+    "gamma": _NON_NEGATIVE,
+    "subsample": _either(_FRACTION, "auto"),
+    "max_features": _either(_FRACTION, "auto"),
+}
+_RULES = RECIPE_RULES | {
+    "max_bins": _integer(2, MAX_BINS),
+    "early_stopping": _either(_SHARE, True, False),
+    "n_members": _either(_integer(1), "auto"),
+    "n_jobs": _either(((lambda v: isinstance(v, Integral) and v != 0), "a non-zero integer"), None),
+    "target_transform": _either(((lambda v: v is None), "None"), "log"),
+    "quantile": _SHARE,
+    "tweedie_power": ((lambda v: _is_number(v) and 1 <= v <= 2), "a number from 1 to 2"),
+    "huber_delta": _either(_POSITIVE, "auto"),
+    "monotone": _either(_MAPPING, None),
+    "class_weight": _either(_MAPPING, "balanced", None),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    for name, value in parameters.items():
+        if name in _RULES and not _RULES[name][0](value.item() if isinstance(value, np.generic) else value):
+            raise ValueError(f"{name} must be {_RULES[name][1]}, not {value!r}")
+
+
+def given_recipe(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe's fields that the user has fixed."""
+    return {name: value for name, value in parameters.items() if name in RECIPE_RULES and value != "auto"}
