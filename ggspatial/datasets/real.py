@@ -1,0 +1,160 @@
+"""Loaders for published data. The cards in the repository's `datasets/` folder give the credits."""
+
+import warnings
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.special import logit
+
+from ggspatial.datasets.dataset import Dataset
+from ggspatial.datasets.download import fetch
+from ggspatial.datasets.planetoid import load_planetoid
+
+
+def _regression(frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **extras: Any) -> Dataset:
+    return Dataset(frame[[*columns, "geometry"]], y, "regression", frame, **extras)
+
+
+def _with_points(table: pd.DataFrame, longitude: str, latitude: str) -> gpd.GeoDataFrame:
+    table = table.reset_index(drop=True).rename(columns=str)
+    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table[longitude], table[latitude]), crs=4326)
+
+
+def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
+    return gpd.read_file(f"zip://{fetch(archive)}!{member}")
+
+
+def _read_r(name: str, variable: str, convert: bool = True) -> Any:
+    """One variable of an R workspace. Others may be of classes that rdata cannot convert."""
+    import rdata
+
+    entry = rdata.parser.parse_file(fetch(name)).object
+    while (entry.tag.referenced_object or entry.tag).value.value != variable.encode():
+        entry = entry.value[1]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # unknown R classes stay plain
+        return rdata.conversion.convert(entry.value[0]) if convert else entry.value[0].value
+
+
+def _king_county() -> Dataset:
+    # The archive's shapefile truncates `bathrooms` and `floors`; its CSV does not.
+    with zipfile.ZipFile(fetch("kingcounty.zip")) as archive:
+        table = pd.read_csv(archive.open("kingcounty/kc_house_data.csv"), dtype={"zipcode": str, "id": str})
+    table["date"] = pd.to_datetime(table["date"], format="%Y%m%dT%H%M%S")
+    zips = _read_zipped("kingcounty.zip", "kingcounty/King_county_zip.shp")
+    land = gpd.GeoSeries([zips.make_valid(method="structure").union_all()], crs=zips.crs)
+    columns = [c for c in table if c not in {"id", "date", "price", "zipcode", "lat", "long"}]
+    frame = _with_points(table, "long", "lat")
+    return _regression(frame, columns, np.log(frame.price).rename("log_price"), boundary=land, regions=zips)
+
+
+def _sacramento() -> Dataset:
+    frame = _with_points(_read_r("Sacramento.RData", "Sacramento"), "longitude", "latitude")
+    zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")[["ZIP", "geometry"]]
+    y = np.log(frame.price.astype(float)).rename("log_price")
+    return _regression(frame, ["beds", "baths", "sqft", "type"], y, regions=zips)
+
+
+def _nyc_education() -> Dataset:
+    tracts = _read_zipped("nyc_2000Census.zip", "NYC_2000Census.shp")
+    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(drop=True)  # 0 is missing
+    columns = ["YOUTH_DROP", "PER_MNRTY", "HS_DROP", "COL_DEGREE", "PER_ASIAN"]
+    return _regression(frame, columns, np.log(frame.mean_inc).rename("log_mean_inc"))
+
+
+def _las_rosas() -> Dataset:
+    frame = _read_zipped("lasrosas.zip", "lasrosas/rosas1999.shp")
+    return _regression(frame, ["N", "TOPO", "BV"], frame.YIELD)
+
+
+def _us_election() -> Dataset:
+    parts = [fetch(f"cb_2014_us_county_20m.{part}") for part in ("shp", "shx", "dbf", "prj", "cpg")]
+    counties = gpd.read_file(parts[0])
+    counties = counties[~counties.STATEFP.isin(["02", "15", "72"])].sort_values("GEOID")
+    facts = pd.read_csv(fetch("DataSet.txt"), index_col="fips")
+    votes = pd.read_csv(fetch("US_County_Level_Presidential_Results_12-16.csv"), index_col="combined_fips")
+    frame = counties[["GEOID", "NAME", "geometry"]].assign(fips=counties.GEOID.astype(int))
+    frame = frame.join(facts, on="fips").join(votes.per_gop_2016, on="fips").reset_index(drop=True)
+    return _regression(frame, list(facts), logit(frame.per_gop_2016).rename("logit_gop_2016"))
+
+
+def _aral() -> Dataset:
+    frame = _with_points(_read_r("aral.rda", "aral").dropna(), "lon", "lat")
+    shore = _read_r("aral.bnd.rda", "aral.bnd")
+    sea = gpd.GeoSeries([shapely.Polygon(np.column_stack([shore["lon"], shore["lat"]]))], crs=4326)
+    return _regression(frame, [], frame.chl, boundary=sea)
+
+
+def _pm10() -> Dataset:
+    stations = _read_r("air.rda", "stations").coords
+    dates = pd.to_datetime(_read_r("air.rda", "dates"), unit="D")
+    values = np.asarray(_read_r("air.rda", "air", convert=False)).reshape(len(dates), len(stations))
+    day, station = np.nonzero(~np.isnan(values))
+    table = pd.DataFrame(np.asarray(stations)[station], columns=["lon", "lat"])
+    table = table.assign(station=station, date=dates[day], season=dates[day], pm10=values[day, station])
+    frame = _with_points(table, "lon", "lat")
+    return _regression(frame, ["date", "season"], frame.pm10)
+
+
+def _sids() -> Dataset:
+    frame = _read_zipped("sids.zip", "sids/sids.shp")
+    return _regression(frame, ["BIR74"], frame.SID74)
+
+
+def _berlin() -> Dataset:
+    folder = files("libpysal") / "examples" / "berlin"
+    frame = gpd.read_file(str(folder / "prenzlauer.zip"))
+    district = gpd.read_file(str(folder / "prenz_bound.zip")).geometry
+    columns = ["accommodat", "review_sco", "bedrooms", "bathrooms", "beds"]
+    return _regression(frame, columns, np.log(frame.price).rename("log_price"), boundary=district)
+
+
+def _baltimore() -> Dataset:
+    frame = gpd.read_file(str(files("libpysal") / "examples" / "baltim" / "baltim.shp"))
+    frame = frame.rename(columns={"PRICE": "price"})
+    columns = [c for c in frame if c not in {"STATION", "price", "X", "Y", "geometry"}]
+    return _regression(frame, columns, np.log(frame.price).rename("log_price"))
+
+
+_LOADERS: dict[str, Callable[[], Dataset]] = {
+    "sacramento": _sacramento,
+    "nyc_education": _nyc_education,
+    "king_county": _king_county,
+    "las_rosas": _las_rosas,
+    "us_election": _us_election,
+    "cora": partial(load_planetoid, "cora"),
+    "pubmed": partial(load_planetoid, "pubmed"),
+    "aral": _aral,
+    "pm10": _pm10,
+    "sids": _sids,
+    "berlin": _berlin,
+    "baltimore": _baltimore,
+}
+NAMES = tuple(_LOADERS)
+
+
+def load(name: str) -> Dataset:
+    """Load a published data set.
+
+    Files are kept in the folder that the environment variable ``GGSPATIAL_DATA`` names, or else in the
+    user's cache. ``"berlin"`` and ``"baltimore"`` come with libpysal and need no download.
+
+    Parameters
+    ----------
+    name : str
+        One of ``ggspatial.datasets.NAMES``.
+
+    Examples
+    --------
+    >>> load("baltimore")
+    <Dataset: regression of 'log_price', 211 rows, 14 columns>
+    """
+    if name not in _LOADERS:
+        raise ValueError(f"there is no data set {name!r}; choose from {', '.join(NAMES)}")
+    return _LOADERS[name]()

@@ -1,0 +1,131 @@
+"""Generated domains. The slides give no formulas for theirs, so the docstrings state ours."""
+
+from typing import Any, Literal
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from ggspatial.datasets.dataset import Dataset
+
+Task = Literal["regression", "classification"]
+
+
+def _covariates(n: int, rng: np.random.Generator) -> pd.DataFrame:
+    return pd.DataFrame(rng.uniform(-1, 1, (n, 5)), columns=[f"x{j}" for j in range(1, 6)])
+
+
+def _observe(
+    X: pd.DataFrame, truth: dict[str, Any], task: Task, noise: float, rng: np.random.Generator, **extras: Any
+) -> Dataset:
+    if task == "regression":
+        y = truth["signal"] + rng.normal(0, noise, len(X))
+    elif task == "classification":
+        y = (rng.random(len(X)) < expit(2 * truth["signal"])).astype(int)
+    else:
+        raise ValueError(f"task must be 'regression' or 'classification', not {task!r}")
+    frame = X.assign(response=y, **truth)
+    return Dataset(X, frame.response, task, frame, **extras)
+
+
+def make_u_shape(
+    n: int = 800, *, task: Task = "regression", noise: float = 0.2, random_state: int | None = None
+) -> Dataset:
+    """Points in a horseshoe whose arms are 3 long, 0.8 wide and 0.1 apart, turned by 45 degrees.
+
+    With ``s`` running from -1 to 1 along the horseshoe, and three regions cut at ``s = -0.4`` and ``0.4``::
+
+        signal = 2 s + (-1, 0, 1)[region] + x1 sin(pi s) + x2 [region == 1]
+
+    ``x1`` to ``x5`` are uniform on (-1, 1). Regression adds normal noise with standard deviation `noise`;
+    classification draws 1 with probability ``expit(2 signal)``. ``frame`` holds ``signal``, ``region``
+    and ``along`` (``s``).
+
+    Examples
+    --------
+    >>> data = make_u_shape(100, random_state=0)
+    >>> bool(data.X.within(data.boundary).all())
+    True
+    """
+    rng = np.random.default_rng(random_state)
+    arm, radius, half_width = 3.0, 0.45, 0.4
+    angle = np.linspace(np.pi / 2, 3 * np.pi / 2, 41)
+    bend = radius * np.column_stack([np.cos(angle), np.sin(angle)])
+    spine = shapely.LineString([(arm, radius), *bend, (arm, -radius)])
+    spine = shapely.affinity.rotate(spine, 45, origin=(0, 0))
+    boundary = spine.buffer(half_width, cap_style="flat")
+    inside = gpd.GeoSeries([boundary]).sample_points(n, rng=rng).iloc[0]
+    points = rng.permutation(shapely.get_parts(inside))
+    along = 2 * shapely.line_locate_point(spine, points, normalized=True) - 1
+    region = np.digitize(along, [-0.4, 0.4])
+    X = gpd.GeoDataFrame(_covariates(n, rng), geometry=points)
+    signal = 2 * along + (region - 1) + X.x1 * np.sin(np.pi * along) + X.x2 * (region == 1)
+    return _observe(
+        X, {"signal": signal, "region": region, "along": along}, task, noise, rng, boundary=boundary
+    )
+
+
+def make_torus(
+    n: int = 2000, *, task: Task = "regression", noise: float = 0.2, random_state: int | None = None
+) -> Dataset:
+    """Points ``x, y, z`` on a torus of radii 3 and 1.
+
+    With ``u`` the angle round the ring and ``v`` round the tube, three regions wind round the torus as the
+    thirds of ``(u + v) mod 2 pi``::
+
+        signal = 2 sin(3 u) cos(v) + (-2, 0, 2)[region] + x1 cos(u) + x2 [region == 1]
+
+    Covariates, noise and classes are as in `make_u_shape`.
+
+    Examples
+    --------
+    >>> list(make_torus(10).X)
+    ['x1', 'x2', 'x3', 'x4', 'x5', 'x', 'y', 'z']
+    """
+    rng = np.random.default_rng(random_state)
+    u, v = rng.uniform(0, 2 * np.pi, (2, n))
+    region = ((u + v) % (2 * np.pi) // (2 * np.pi / 3)).astype(int)
+    ring = 3 + np.cos(v)
+    X = _covariates(n, rng).assign(x=ring * np.cos(u), y=ring * np.sin(u), z=np.sin(v))
+    signal = 2 * np.sin(3 * u) * np.cos(v) + 2 * (region - 1) + X.x1 * np.cos(u) + X.x2 * (region == 1)
+    return _observe(X, {"signal": signal, "region": region}, task, noise, rng)
+
+
+def make_sales(
+    n: int = 5000, *, n_numeric: int = 4, n_categorical: int = 1, random_state: int | None = None
+) -> Dataset:
+    """House sales in an invented county, 40 km square, in UTM zone 10.
+
+    The log price adds a premium for each of 60 districts, a slope away from the centre, a term for each
+    column (weaker for later ones) and normal noise of 0.12. The county is the same for every seed, so
+    two calls give a training set and parcels to score. ``y`` is the log of ``frame.price``.
+
+    Examples
+    --------
+    >>> list(make_sales(10).X)
+    ['sqft', 'age', 'lot', 'grade', 'type', 'geometry']
+    """
+    rng, county = np.random.default_rng(random_state), np.random.default_rng(2026)
+    towns, districts = county.uniform(-15, 15, (12, 2)), county.uniform(-20, 20, (60, 2))
+    km = towns[rng.integers(len(towns), size=n)] + rng.normal(0, 3, (n, 2))
+    centrality = np.exp(-np.hypot(*km.T) / 12)
+    log_price = 12.4 + county.normal(0, 0.2, len(districts))[KDTree(districts).query(km)[1]] + centrality
+    columns: dict[str, Any] = {}
+    named = [("sqft", 1800, 0.35), ("age", 35, 0.6), ("lot", 6000, 0.5), ("grade", 7, 0.15)]
+    for j in range(n_numeric):
+        name, typical, spread = named[j] if j < len(named) else (f"measure_{j}", 1000, 0.5)
+        z = rng.standard_normal(n, dtype=np.float32)
+        columns[name] = np.round(typical * np.exp(spread * z))
+        log_price += (0.2 + 0.2 * centrality) * z if j == 0 else 0.2 / (1 + j) * np.tanh(z) * (-1) ** j
+    for j in range(n_categorical):
+        n_levels = (4, 12, 40, 200, 900)[j % 5]
+        level = (n_levels * rng.random(n) ** 2).astype(int)
+        labels = [f"kind {k}" for k in range(n_levels)]
+        columns["type" if j == 0 else f"class_{j}"] = pd.Categorical.from_codes(level, labels)
+        log_price += county.normal(0, 0.1 / (1 + j), n_levels)[level]
+    X = gpd.GeoDataFrame(columns, geometry=shapely.points(1000 * km + (550_000, 5_270_000)), crs=32610)
+    price = pd.Series(np.round(np.exp(log_price + rng.normal(0, 0.12, n)), -2))
+    return Dataset(X, np.log(price).rename("log_price"), "regression", X.assign(price=price))
