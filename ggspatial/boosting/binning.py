@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._kernel import kernel
+from ggspatial._kernel import inner_kernel, kernel
 
 MAX_NARROW_BINS = 255
 MAX_BINS = 65_535
@@ -54,7 +54,10 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
     last = np.arange(len(distinct) - 1)  # the last distinct value of each bin
     if len(distinct) > max_bins:
         # A very common value fills one bin, and leaves the others to the rest.
-        share = np.cumsum(np.minimum(counts, max(1.0, counts.sum() / max_bins)))
+        capped = counts
+        for _ in range(8):
+            capped = np.minimum(counts, max(1.0, capped.sum() / max_bins))
+        share = np.cumsum(capped)
         last = np.unique(np.searchsorted(share, share[-1] * np.arange(1, max_bins) / max_bins))
         last = last[last < len(distinct) - 1]
     low, high = distinct[last], distinct[last + 1]
@@ -64,13 +67,16 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
 
 
 @kernel
-def _search(values: np.ndarray, padded: np.ndarray, codes: np.ndarray) -> None:
-    for i in range(len(values)):
-        value, low, step = values[i], np.uint64(0), np.uint64(len(padded) // 2)
-        while step:
-            low += step * np.uint64(padded[low + step] < value)
-            step >>= np.uint64(1)
-        codes[i] = (low + np.uint64(1)) * np.uint64(value == value)
+def _search(values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.ndarray) -> None:
+    """Each halving is made for a block of values in turn, so that no load waits for the one before."""
+    for first in range(0, len(values), 512):
+        block, low = values[first : first + 512], codes[first:]
+        for level in range(n_levels - 1, -1, -1):
+            probes = padded[1 << level :]
+            for i in range(len(block)):
+                low[i] |= np.int64(probes[low[i]] < block[i]) << level
+        for i in range(len(block)):
+            low[i] = (low[i] + 1) * (block[i] == block[i])
 
 
 def digitize(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -80,18 +86,18 @@ def digitize(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """
     padded = np.full(1 << len(thresholds).bit_length(), np.inf)
     padded[1 : len(thresholds) + 1] = thresholds
-    codes = np.empty(len(values), np.uint16)
-    _search(np.require(values, float, "CW"), padded, codes)
+    codes = np.zeros(len(values), np.uint16)
+    _search(np.require(values, float, "CW"), padded, len(thresholds).bit_length(), codes)
     return codes
 
 
-@kernel
+@inner_kernel
 def holds(cells: np.ndarray, cell: int) -> int:
     """1 if `cell` is in the bitset `cells`, else 0."""
     return (cells[np.uint64(cell) >> np.uint64(3)] >> (np.uint64(cell) & np.uint64(7))) & np.uint64(1)
 
 
-@kernel
+@inner_kernel
 def partition(
     codes: Codes, binnings: Binnings, binning: int, cells: np.ndarray, rows: np.ndarray, scratch: np.ndarray
 ) -> int:

@@ -25,7 +25,6 @@ class Sample:
     """The binned rows and their targets, shared by all members."""
 
     codes: Codes
-    by_row: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
     offset: np.ndarray | None
@@ -53,7 +52,7 @@ class _Rounds:
         self.gradients = np.empty_like(self.raw)
         self.hessians = np.empty_like(self.raw) if self.has_hessians else self.gradients
         n_lanes = 1 + self.has_hessians
-        work = allocate(sample.codes, sample.by_row, pool, recipe, n_lanes, loss.max_weight, team.size)
+        work = allocate(sample.codes, pool, recipe, n_lanes, loss.max_weight, team.size)
         self.grower = Grower(work, recipe, team)
 
     def differentiate(self, weights: np.ndarray | None) -> np.ndarray:
@@ -127,10 +126,10 @@ def boost(
             curve.append(float(np.average(loss.value(held_y, held_raw), weights=held_weights)))
             if round_ == 0 or curve[-1] < curve[best_round]:
                 best_round, best_raw = round_, held_raw
-            elif round_ - best_round >= patience:
+            elif round_ - best_round >= patience and round_ + 1 >= recipe.overrun * (best_round + 1):
                 break
     if len(held_out):
-        del trees[(best_round + 1) * loss.n_outputs :]
+        del trees[int(recipe.overrun * (best_round + 1)) * loss.n_outputs :]
     return Member(trees, pool.binnings, rounds.baseline, best_raw, np.array(curve))
 
 

@@ -16,6 +16,7 @@ PRIOR_ROWS = 10.0
 
 class Candidates(NamedTuple):
     chosen: np.ndarray  # the binnings drawn, ascending
+    is_new: np.ndarray  # whether the last tree had another binning in that place
     offsets: np.ndarray  # where each lies in a histogram; one longer
     drawn: np.ndarray  # for each candidate, its place in `chosen`
     start: np.ndarray  # where each candidate lies in `order` and `end`; one longer
@@ -31,7 +32,8 @@ class Candidates(NamedTuple):
             n_cells += sorted(pool.binnings.n_cells[start:stop], reverse=True)[:n_drawn]
         n_vertices = int(np.dot(copies, n_cells))
         return cls(
-            np.zeros(len(copies), np.uint32),
+            np.full(len(copies), len(pool.shape), np.uint32),
+            np.zeros(len(copies), bool),
             np.cumsum([0, *n_cells]).astype(np.uint32),
             np.repeat(np.arange(len(copies)), copies),
             np.zeros(sum(copies) + 1, np.int64),
@@ -48,7 +50,7 @@ def draw_binnings(pool: Pool, candidates: Candidates, seed: int) -> None:
         wanted, stop = pool.n_drawn[group], pool.group_start[group + 1]
         for binning in range(pool.group_start[group], stop):
             if uniform(seed, binning) * (stop - binning) < wanted:
-                candidates.chosen[k] = binning
+                candidates.is_new[k], candidates.chosen[k] = candidates.chosen[k] != binning, binning
                 candidates.offsets[k + 1] = candidates.offsets[k] + pool.binnings.n_cells[binning]
                 k, wanted = k + 1, wanted - 1
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ggspatial.boosting.binning import Binnings
+from ggspatial.boosting.sweeping import find_cutoffs
 
 NODE = np.dtype(
     [
@@ -58,14 +60,21 @@ class Forest:
     binnings: Binnings
     cuts: list[Cut]
 
+    @cached_property
+    def cutoffs(self) -> np.ndarray:
+        return find_cutoffs(self.nodes, self.bits, self.binnings)
+
     def nodes_of(self, tree: int) -> np.ndarray:
         return self.nodes[self.trees["start"][tree] : self.trees["stop"][tree]]
+
+    def split_set(self, node: np.void) -> np.ndarray:
+        """The bitset of the cells that go left."""
+        return self.bits[node["bits"] : node["bits"] + (self.binnings.n_cells[node["binning"]] + 7) // 8]
 
     def goes_left(self, node: np.void) -> np.ndarray:
         """For each code of a split's column, whether it is in the split's set."""
         n_cells = self.binnings.n_cells[node["binning"]]
-        packed = self.bits[node["bits"] : node["bits"] + (n_cells + 7) // 8]
-        cells = np.unpackbits(packed, count=n_cells, bitorder="little").astype(bool)
+        cells = np.unpackbits(self.split_set(node), count=n_cells, bitorder="little").astype(bool)
         table = self.binnings.table(node["binning"])
         return cells[table] if len(table) else cells
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ggspatial._kernel import kernel
+from ggspatial._kernel import inner_kernel, kernel
 from ggspatial._threads import Team
 from ggspatial.boosting.candidates import draw_arborescences, draw_binnings
 from ggspatial.boosting.forest import Cut, Tree
@@ -18,7 +18,7 @@ from ggspatial.boosting.workspace import BAG, Workspace
 from ggspatial.graphs.arborescence import parents
 
 
-@kernel
+@inner_kernel
 def _collect(work: Workspace, index: int) -> None:
     """Give a node a slot, holding the sum of the shards' histograms."""
     state = work.state[0]
@@ -32,14 +32,14 @@ def _collect(work: Workspace, index: int) -> None:
                 total[cell] = total[cell] + part[cell] if shard else part[cell]
 
 
-@kernel
+@inner_kernel
 def _release(work: Workspace, index: int) -> None:
     state = work.state[0]
     work.free[state.n_free] = work.buds[index].slot
     state.n_free += 1
 
 
-@kernel
+@inner_kernel
 def _may_split(work: Workspace, index: int) -> bool:
     return (
         work.buds[index].depth < work.limits.max_depth
@@ -49,7 +49,7 @@ def _may_split(work: Workspace, index: int) -> bool:
     )
 
 
-@kernel
+@inner_kernel
 def _open(work: Workspace, units: Units, index: int) -> None:
     """Put a leaf with a histogram among those that wait to be split, unless it has no future."""
     state = work.state[0]
@@ -64,7 +64,7 @@ def _open(work: Workspace, units: Units, index: int) -> None:
         _release(work, index)
 
 
-@kernel
+@inner_kernel
 def _take_next(work: Workspace, units: Units) -> int:
     """Remove and return the open leaf to split next, or -1."""
     state, limits = work.state[0], work.limits

@@ -14,10 +14,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ggspatial._kernel import kernel
+from ggspatial._kernel import inner_kernel
 from ggspatial.boosting.binning import Binnings, Codes
 
-PREFETCH_ROWS = 16
+SUM_BITS = 50  # the most that a sum may take, for `_as_float`
+BLOCK_ROWS = 512
 
 
 class Units(NamedTuple):
@@ -29,18 +30,23 @@ class Units(NamedTuple):
 
     @classmethod
     def to_hold(cls, n_rows: int, sum_abs_gradients: float, sum_hessians: float) -> "Units":
-        count_bits = n_rows.bit_length()
-        return cls(
-            count_bits, max(sum_abs_gradients, 1e-200) / 2.0 ** (62 - count_bits), sum_hessians / 2.0**62
-        )
+        count_bits = max(n_rows.bit_length(), 62 - SUM_BITS)
+        gradient = max(sum_abs_gradients, 1e-200) / 2.0 ** (62 - count_bits)
+        return cls(count_bits, gradient, sum_hessians / 2.0**SUM_BITS)
 
 
-@kernel
-def unpack(units: Units, lane_0: int, lane_1: int) -> tuple[float, float, int]:
+@inner_kernel
+def _as_float(integer: int) -> float:
+    """Exact below 2**51. Unlike a cast, this has vector instructions on every 64-bit processor."""
+    return np.int64(integer + 0x4338000000000000).view(np.float64) - 1.5 * 2.0**52  # type: ignore[return-value]
+
+
+@inner_kernel
+def unpack(units: Units, lane_0: int, lane_1: int) -> tuple[float, float, float]:
     """G, H and the number of rows."""
-    count = lane_0 & ((1 << units.count_bits) - 1)
-    sum_hessians = lane_1 * units.hessian if units.hessian else float(count)
-    return (lane_0 >> units.count_bits) * units.gradient, sum_hessians, count
+    count = _as_float(lane_0 & ((1 << units.count_bits) - 1))
+    sum_hessians = _as_float(lane_1) * units.hessian if units.hessian else count
+    return _as_float(lane_0 >> units.count_bits) * units.gradient, sum_hessians, count
 
 
 @intrinsic
@@ -55,9 +61,44 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(types.uint64), generate
 
 
-@kernel
+@inner_kernel
+def pack(
+    codes: Codes, binnings: Binnings, chosen: np.ndarray, stale: np.ndarray, start: int, cells: np.ndarray
+) -> None:
+    """Write the cell of row `start + i` under the k-th chosen binning to `cells[i, k]`, if k is `stale`.
+
+    A binning with too many cells for a byte gets zeros.
+    """
+    for first in range(0, len(cells), BLOCK_ROWS):
+        block = cells[first : first + BLOCK_ROWS]
+        for k in range(len(chosen)):
+            column = binnings.column[chosen[k]]
+            if not stale[k]:
+                continue
+            if column < len(codes.narrow):
+                narrow = codes.narrow[column, start + first :]
+                for i in range(len(block)):
+                    block[i, k] = narrow[i]
+            else:
+                wide = codes.wide[column - len(codes.narrow), start + first :]
+                table, fits = (
+                    binnings.tables[binnings.table_start[chosen[k]] :],
+                    binnings.n_cells[chosen[k]] <= 256,
+                )
+                for i in range(len(block)):
+                    block[i, k] = table[wide[i]] * fits
+
+
+@inner_kernel
+def _part(offsets: np.ndarray, k: int, spare: int) -> int:
+    """Where the k-th byte of a row is counted. Padding goes to the spare cell at the end."""
+    is_packed = k < len(offsets) - 1 and offsets[k + 1] - offsets[k] <= 256
+    return np.int64(offsets[k]) if is_packed else spare  # type: ignore[return-value]
+
+
+@inner_kernel
 def accumulate(
-    by_row: np.ndarray,
+    words: np.ndarray,
     codes: Codes,
     binnings: Binnings,
     chosen: np.ndarray,
@@ -66,22 +107,32 @@ def accumulate(
     values: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    """Add the rows' values to one lane. `chosen` is sorted, and a narrow column's binning has its number."""
-    n_narrow = 0
-    while n_narrow < len(chosen) and chosen[n_narrow] < len(codes.narrow):
-        n_narrow += 1
-    width, last = np.uint64(by_row.shape[1]), len(rows) - 1
-    for i in range(len(rows)):
-        # The rows of a small node lie far apart, and would otherwise wait on memory.
-        ahead = rows[np.uint64(min(i + PREFETCH_ROWS, last))]
-        _prefetch(by_row.ctypes.data + ahead * width)
-        _prefetch(by_row.ctypes.data + ahead * width + width - np.uint64(1))
-        _prefetch(values.ctypes.data + ahead * np.uint64(8))
-        cells, value = by_row[rows[i]], values[rows[i]]
-        for k in range(n_narrow):
-            histogram[offsets[k] + cells[chosen[k]]] += value
-    for k in range(n_narrow, len(chosen)):
-        code_of_row = codes.wide[binnings.column[chosen[k]] - len(codes.narrow)]
-        table, part = binnings.tables[binnings.table_start[chosen[k]] :], histogram[offsets[k] :]
-        for i in range(len(rows)):
-            part[table[code_of_row[rows[i]]]] += values[rows[i]]
+    """Add the rows' values to one lane. `words` holds the packed cells, four to a word.
+
+    Four binnings at a time need one load for their cells, and their histograms stay in the first cache.
+    """
+    row_bytes, byte, spare = np.uint64(4 * words.shape[1]), np.uint64(255), len(histogram) - 1
+    for first in range(0, len(rows), BLOCK_ROWS):
+        block = rows[first : first + BLOCK_ROWS]
+        if block[-1] - block[0] > 2 * len(block):  # rows far apart would each wait on memory
+            for i in range(len(block)):
+                _prefetch(words.ctypes.data + block[i] * row_bytes)
+                _prefetch(values.ctypes.data + block[i] * np.uint64(8))
+        for w in range(words.shape[1]):
+            a, b = histogram[_part(offsets, 4 * w, spare) :], histogram[_part(offsets, 4 * w + 1, spare) :]
+            c, d = (
+                histogram[_part(offsets, 4 * w + 2, spare) :],
+                histogram[_part(offsets, 4 * w + 3, spare) :],
+            )
+            for i in range(len(block)):
+                word, value = np.uint64(words[block[i], w]), values[block[i]]
+                a[word & byte] += value
+                b[word >> np.uint64(8) & byte] += value
+                c[word >> np.uint64(16) & byte] += value
+                d[word >> np.uint64(24)] += value
+    for k in range(len(chosen)):
+        if offsets[k + 1] - offsets[k] > 256:
+            code_of_row = codes.wide[binnings.column[chosen[k]] - len(codes.narrow)]
+            table, part = binnings.tables[binnings.table_start[chosen[k]] :], histogram[offsets[k] :]
+            for i in range(len(rows)):
+                part[table[code_of_row[rows[i]]]] += values[rows[i]]

@@ -30,19 +30,17 @@ class Neighbours(NamedTuple):
 
     column: int
     sites: np.ndarray
-    distances: np.ndarray
 
 
 def find_neighbours(column: int, graph: SiteGraph, occupied: np.ndarray, team: Team) -> Neighbours:
     adjacency, is_occupied = graph.adjacency(), np.zeros(graph.n_sites, bool)
     is_occupied[occupied] = True
     sites = np.full((graph.n_sites, N_NEAREST), -1, np.int32)
-    distances = np.full(sites.shape, np.inf, np.float32)
     team.map(
-        lambda part: nearest_occupied(adjacency, is_occupied, part.start, sites[part], distances[part]),
+        lambda part: nearest_occupied(adjacency, is_occupied, part.start, sites[part]),
         slices(graph.n_sites, max(2048, graph.n_sites // 64)),
     )
-    return Neighbours(column, sites, distances)
+    return Neighbours(column, sites)
 
 
 def _normal_scores(codes: np.ndarray) -> np.ndarray:

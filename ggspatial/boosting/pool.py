@@ -64,7 +64,6 @@ class Pool(NamedTuple):
 
     @classmethod
     def of(cls, groups: Sequence[Group]) -> "Pool":
-        """The first group must begin with the narrow columns, in order."""
         every = [binning for group in groups for binning in group.binnings]
         return cls(
             Binnings.of([b.column for b in every], [b.n_cells for b in every], [b.table for b in every]),

@@ -4,6 +4,7 @@ import numpy as np
 
 from ggspatial._kernel import allocating_kernel
 from ggspatial._threads import Team, slices
+from ggspatial.boosting import sweeping
 from ggspatial.boosting.binning import Binnings, Codes, partition
 from ggspatial.boosting.forest import Forest
 
@@ -75,18 +76,27 @@ def _sum_leaves(
 
 def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np.ndarray:
     """What the given trees add to the raw scores, of shape (outputs, rows)."""
-    fixed = np.zeros(codes.n_columns, bool)
-    return _sum_leaves(forest, trees, codes, fixed, forest.nodes["value"], len(forest.baseline), team)
+    if codes.n_rows < sweeping.MIN_ROWS or (trees["stop"] - trees["start"] > sweeping.MAX_NODES).any():
+        fixed = np.zeros(codes.n_columns, bool)
+        return _sum_leaves(forest, trees, codes, fixed, forest.nodes["value"], len(forest.baseline), team)
+    totals = np.zeros((len(forest.baseline), codes.n_rows))
+    arrays = (trees, forest.nodes, forest.bits, forest.binnings, forest.cutoffs, codes)
+    team.map(
+        lambda rows: sweeping.sweep(*arrays, rows.start, rows.stop, totals),
+        slices(codes.n_rows, sweeping.BLOCK_ROWS),
+    )
+    return totals
 
 
-def leaves(forest: Forest, codes: Codes, team: Team) -> np.ndarray:
-    """The node that each row ends in, counted from each tree's root, of shape (rows, trees)."""
-    trees = forest.trees.copy()
+def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)) -> np.ndarray:
+    """The node that each row ends in, counted from each tree's root, of shape (trees, rows)."""
+    trees = forest.trees[batch].copy()
     trees["output"] = np.arange(len(trees))
-    numbered = forest.nodes.copy()
-    numbered["value"] = np.arange(len(numbered)) - np.repeat(trees["start"], trees["stop"] - trees["start"])
-    fixed = np.zeros(codes.n_columns, bool)
-    return _sum_leaves(forest, trees, codes, fixed, numbered["value"], len(trees), team).T.astype(np.int32)
+    numbers, fixed = np.zeros(len(forest.nodes), forest.nodes.dtype)["value"], np.zeros(codes.n_columns, bool)
+    numbers[:] = np.arange(len(numbers))  # laid out as the nodes' values are, so the kernel compiles once
+    return (
+        _sum_leaves(forest, trees, codes, fixed, numbers, len(trees), team) - trees["start"][:, None]
+    ).astype(np.int32)
 
 
 def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team) -> np.ndarray:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ggspatial._kernel import kernel
+from ggspatial._kernel import inner_kernel, kernel
 from ggspatial.boosting.binning import partition
-from ggspatial.boosting.histogram import Units, accumulate
+from ggspatial.boosting.histogram import Units, accumulate, pack
 from ggspatial.boosting.workspace import BAG, PASSENGERS, Workspace
 from ggspatial.graphs.random import scramble, uniform
 
 
-@kernel
+@inner_kernel
 def _build_histogram(work: Workspace, node: int, shard: int) -> None:
     rows = work.rows[work.spans[node, shard, BAG, 0] : work.spans[node, shard, BAG, 1]]
     chosen, offsets = work.candidates.chosen, work.candidates.offsets
@@ -18,7 +18,7 @@ def _build_histogram(work: Workspace, node: int, shard: int) -> None:
         for cell in range(offsets[-1]):
             histogram[cell] = 0
         accumulate(
-            work.by_row, work.codes, work.pool.binnings, chosen, offsets, rows, work.values[lane], histogram
+            work.words, work.codes, work.pool.binnings, chosen, offsets, rows, work.values[lane], histogram
         )
 
 
@@ -34,6 +34,8 @@ def fill_root(
 ) -> None:
     """Draw the bag, put its gradients in fixed point and build its histogram."""
     start, stop = work.shards[shard], work.shards[shard + 1]
+    candidates = work.candidates
+    pack(work.codes, work.pool.binnings, candidates.chosen, candidates.is_new, start, work.cells[start:stop])
     rows, passengers = work.rows[start:stop], work.scratch[start:stop]
     seed, n_bag = scramble(work.state[0].seed, -1), 0
     for i in range(stop - start):

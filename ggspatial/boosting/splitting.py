@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ggspatial._kernel import kernel
+from ggspatial._kernel import inner_kernel
 from ggspatial.boosting.histogram import Units, unpack
 from ggspatial.boosting.scan import add_gains, leaf_weight
 from ggspatial.boosting.workspace import Workspace
 from ggspatial.graphs.random import scramble, uniform
 
 
-@kernel
+@inner_kernel
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
     """Sum the leaves' gains at each edge of a candidate into `work.gains`; return the sides tried."""
     candidates = work.candidates
@@ -27,12 +27,21 @@ def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> 
         bud = work.buds[leaf]
         add_gains(
             work.histograms[bud.slot], first, candidates.order[start:stop], candidates.end[start:stop], units,
-            work.rules, monotone, bud.lowest, bud.highest, work.prefix, work.gains, n_sides,
+            work.rules, monotone, bud.lowest, bud.highest, work.sums, work.gains, n_sides,
         )  # fmt: skip
     return n_sides
 
 
-@kernel
+@inner_kernel
+def _largest(gains: np.ndarray) -> float:
+    """Non-negative floats order as their bits do, and a maximum of integers is vectorised."""
+    largest = np.int64(0)
+    for v in range(len(gains)):
+        largest = max(largest, np.float64(gains[v]).view(np.int64))
+    return np.int64(largest).view(np.float64)  # type: ignore[return-value]
+
+
+@inner_kernel
 def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
     """Give the leaves the split that is best for them together: one leaf, or a symmetric tree's level."""
     state = work.state[0]
@@ -46,14 +55,19 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
             break
         if (uniform(seed, 2 * candidate) < work.limits.node_features) == second_turn:
             continue
-        gain, position, side = 0.0, 0, 0
+        gain, side = 0.0, 0
         for tried in range(_scan(work, units, leaves, candidate)):
-            gains = work.gains[tried]
-            for v in range(work.candidates.start[candidate + 1] - work.candidates.start[candidate]):
-                if gains[v] > gain:
-                    gain, position, side = gains[v], v, tried
+            gains = work.gains[
+                tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]
+            ]
+            largest = _largest(gains)
+            if largest > gain:
+                gain, side = largest, tried
         score = gain + state.noise * np.sqrt(len(leaves)) * uniform(seed, 2 * candidate + 1)
         if gain > 0 and score > best_score:
+            position = 0
+            while work.gains[side, position] != gain:
+                position += 1
             best_score, best_gain, best, best_position, best_side = score, gain, candidate, position, side
     if best < 0:
         return
@@ -65,7 +79,7 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
         bud.gain, bud.candidate, bud.position, bud.side = best_gain, best, best_position, best_side
 
 
-@kernel
+@inner_kernel
 def add_leaf(
     work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float
 ) -> None:
@@ -79,7 +93,7 @@ def add_leaf(
     state.n_nodes += 1
 
 
-@kernel
+@inner_kernel
 def make_split(work: Workspace, units: Units, index: int) -> None:
     """Turn a leaf's best split into a set of cells and two new leaves."""
     state, node, bud, candidates = work.state[0], work.nodes[index], work.buds[index], work.candidates

@@ -51,7 +51,8 @@ class Limits(NamedTuple):
 
 class Workspace(NamedTuple):
     codes: Codes
-    by_row: np.ndarray  # the narrow codes, transposed
+    cells: np.ndarray  # (rows, chosen binnings) as bytes
+    words: np.ndarray  # the same memory, four bytes at a time
     pool: Pool
     candidates: Candidates
     rules: Rules
@@ -68,7 +69,7 @@ class Workspace(NamedTuple):
     rows: np.ndarray
     scratch: np.ndarray
     spans: np.ndarray  # (node, shard, BAG or PASSENGERS) -> start and stop in `rows`
-    prefix: np.ndarray
+    sums: np.ndarray  # for the scan
     gains: np.ndarray
 
 
@@ -78,7 +79,6 @@ SHARED_UPDATES = 700_000
 
 def allocate(
     codes: Codes,
-    by_row: np.ndarray,
     pool: Pool,
     recipe: Recipe,
     n_lanes: int,
@@ -97,12 +97,14 @@ def allocate(
     n_slots = n_shards + (n_rows.bit_length() + 2 if depth_first else max_leaves + 1)
     most_cells = int(pool.binnings.n_cells.max(initial=1))
     node_features = recipe.max_features if recipe.bagged else 1.0
+    cells = np.zeros((n_rows, 4 * (1 + (max(1, len(candidates.chosen)) - 1) // 4)), np.uint8)
     return Workspace(
         codes,
-        by_row,
+        cells,
+        cells.view(np.uint32),
         pool,
         candidates,
-        Rules(float(recipe.reg_lambda), float(recipe.gamma), int(recipe.min_samples_leaf), bool(pool.monotone.any())),
+        Rules(float(recipe.reg_lambda), float(recipe.gamma), float(recipe.min_samples_leaf), bool(pool.monotone.any())),
         Limits(
             int(max_leaves), int(max_depth), recipe.symmetric, depth_first, float(node_features), max_weight,
             shared_rows if n_shards > 1 else n_rows + 1,
@@ -114,11 +116,11 @@ def allocate(
         open=np.zeros(n_slots, np.int64),
         free=np.zeros(n_slots, np.int64),
         values=np.zeros((n_lanes, n_rows), np.int64),
-        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1])), np.int64),
+        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1]) + 1), np.int64),
         shards=np.linspace(0, n_rows, n_shards + 1).astype(np.int64),
         rows=np.zeros(n_rows, np.uint32),
         scratch=np.zeros(n_rows, np.uint32),
         spans=np.zeros((2 * max_leaves, n_shards, 2, 2), np.int64),
-        prefix=np.zeros((n_lanes, most_cells), np.int64),
+        sums=np.zeros((2, n_lanes, most_cells), np.int64),
         gains=np.zeros((2, most_cells)),
     )  # fmt: skip

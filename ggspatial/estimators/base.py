@@ -100,7 +100,7 @@ class GGModel(BaseEstimator):
             offset = (
                 np.concatenate([schema.offsets(table) for table in tables]) if schema.has_offset else None
             )
-            sample = Sample(codes, np.ascontiguousarray(codes.narrow.T), target.y, target.weights, offset)
+            sample = Sample(codes, target.y, target.weights, offset)
             graphs, smooths = (
                 [layer.graph for layer in schema.layers],
                 any(p.recipe.neighbourhoods for p in plans),
@@ -195,7 +195,7 @@ class GGModel(BaseEstimator):
         """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_)."""
         fitted, X = self._prepare(X)
         with self._team() as team:
-            return routing.leaves(fitted.forest, fitted.schema.encode([X], team), team)
+            return routing.leaves(fitted.forest, fitted.schema.encode([X], team), team).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ggspatial.load` opens. The file holds training locations."""

@@ -58,9 +58,7 @@ class Calibration:
         prediction = Binning(codes.n_columns, n_cells, table=np.arange(n_cells, dtype=np.uint16))
         features = [binning._replace(monotone=0) for binning in sources.features]
         committee = fit_committee(
-            Sample(
-                _with_prediction(codes, predicted[rows], thresholds), sample.by_row[rows], errors, None, None
-            ),
+            Sample(_with_prediction(codes, predicted[rows], thresholds), errors, None, None),
             Tweedie(2.0),
             replace(sources, features=[*features, prediction]),
             [Plan(SPREAD, np.sort(fold)) for fold in np.array_split(rng.permutation(len(rows)), N_FOLDS)],

@@ -7,10 +7,10 @@ is such a range too. A chain is the case in which every range runs to the end.
 
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel, kernel
+from ggspatial._kernel import allocating_kernel, inner_kernel
 
 
-@kernel
+@inner_kernel
 def _leader(leader: np.ndarray, vertex: int) -> int:
     while leader[vertex] != vertex:
         leader[vertex] = leader[leader[vertex]]

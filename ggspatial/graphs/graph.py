@@ -40,7 +40,7 @@ class SiteGraph:
     lengths: np.ndarray
     strengths: np.ndarray | None = None
     coordinates: np.ndarray | None = None
-    cells: tuple[int, int] = (8, 256)
+    cells: tuple[int, int] = (8, 250)
 
     def __post_init__(self) -> None:
         edges = np.asarray(self.edges, np.int64).reshape(-1, 2)

@@ -35,9 +35,7 @@ def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 @allocating_kernel
-def nearest_occupied(
-    graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray, found_at: np.ndarray
-) -> None:
+def nearest_occupied(graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray) -> None:
     """List the nearest other occupied sites of sites `first`, `first + 1`, ... in the rows of `found`.
 
     A search gives up after looking at a fixed number of edges for each site wanted, which bounds the
@@ -57,7 +55,7 @@ def nearest_occupied(
             if reached > distance[site]:
                 continue
             if occupied[site] and site != origin:
-                found[row, count], found_at[row, count] = site, reached
+                found[row, count] = site
                 count += 1
             stop = min(graph.start[site + 1], graph.start[site] + budget)
             budget -= stop - graph.start[site]

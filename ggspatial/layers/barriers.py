@@ -33,7 +33,7 @@ def _touching(shape: shapely.Geometry, others: np.ndarray) -> np.ndarray:
 def sites_on_land(
     space: Space, land: Land, sites: np.ndarray, is_training: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sites that stay, and the Delaunay edges between them that do not cross the shore.
+    """Which sites stay, and the Delaunay edges between them that do not cross the shore.
 
     A few sites in a narrow inlet may lose their edges. They are dropped, and their ground goes to the
     sites next to it, unless they are all that their island has.
@@ -49,7 +49,7 @@ def sites_on_land(
     keep = n_training >= 5
     keep[largest] |= n_training[largest] > 0
     kept = keep[component]
-    return sites[kept], (np.cumsum(kept) - 1)[edges[kept[edges[:, 0]]]]
+    return kept, (np.cumsum(kept) - 1)[edges[kept[edges[:, 0]]]]
 
 
 def cut_off_patches(space: Space, land: Land, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ class RowsError(ValueError):
     """Some rows cannot be used. `rows` holds their index labels."""
 
     rows: pd.Index
+    problem: str
 
 
 def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -> None:
@@ -22,7 +23,7 @@ def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -
         count, first = int(bad.sum()), column.index[bad].tolist()[0]
         subject = f"1 row of {column.name!r} is" if count == 1 else f"{count:,} rows of {column.name!r} are"
         error = RowsError(f"{subject} {problem} (first: index {first!r}); {remedy}")
-        error.rows = column.index[bad]
+        error.rows, error.problem = column.index[bad], f"{column.name!r} is {problem}"
         raise error
 
 

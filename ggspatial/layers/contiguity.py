@@ -105,7 +105,10 @@ class Contiguity(BaseEstimator):
         edges = np.vstack([edges, delaunay[delaunay[:, 1] >= len(polygons)]])
         edges = np.vstack([edges, _bridges(space, sites, edges, delaunay)])
 
-        geography = Geography(column, space, sites, polygons[smallest_first], smallest_first, None, True, ids)
+        is_fill, patches = np.arange(len(sites)) >= len(polygons), polygons[smallest_first]
+        geography = Geography(
+            column, space, sites, is_fill, patches, smallest_first, patches_are_area=True, ids=ids
+        )
         default = str(self.on) if self.on is not None else "location" if own else "region"
         return Sites(self.name or default, [column], geography.graph(edges), geography)
 

@@ -15,6 +15,11 @@ from ggspatial.layers.space import Space
 from ggspatial.layers.triangulation import HALF_GLOBE, edge_lengths, radius_of
 
 
+def grid_keys(points: np.ndarray) -> np.ndarray:
+    x, y = (128 + 127 * np.clip(points, -1, 1)).astype(np.uint16).T
+    return x << 8 | y
+
+
 class Land:
     """A boundary polygon in the plane."""
 
@@ -63,6 +68,7 @@ class Geography:
     column: Label
     space: Space
     sites: np.ndarray
+    is_fill: np.ndarray
     patches: np.ndarray
     patch_sites: np.ndarray
     outline: shapely.Geometry | None = None  # a boundary; rows outside it snap to its shore
@@ -94,7 +100,9 @@ class Geography:
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sites of points in the plane, and whether each point is far from every site."""
         snapped = points if self.outline is None else self._land.snap(points)
-        distance, site = self._nearest.query(self.space.lift(snapped))
+        order = np.argsort(grid_keys(snapped / self.reach), kind="stable")  # near queries share cache lines
+        distance, site = np.empty(len(points)), np.empty(len(points), np.int64)
+        distance[order], site[order] = self._nearest.query(self.space.lift(snapped[order]))
         far = distance + np.hypot(*(snapped - points).T) > self.reach / 2
         if len(self.patches):
             row, patch = self._patch_index.query(shapely.points(snapped))

@@ -167,10 +167,13 @@ class Space:
         """Plane points in the training CRS."""
         if not self.on_globe:
             return points + self.origin
-        inverse = _lonlat_transformer(self.crs_wkt).transform(
-            *self.to_lonlat(points).T.copy(), direction="INVERSE"
-        )
-        return np.column_stack(inverse)
+
+        def inverse(points: np.ndarray) -> np.ndarray:
+            lonlat = self.to_lonlat(points).T.copy()
+            return np.column_stack(_lonlat_transformer(self.crs_wkt).transform(*lonlat, direction="INVERSE"))
+
+        # Some projections miss by a millimetre on a round trip, so aim off by the miss.
+        return inverse(2 * points - self.project(inverse(points), self.crs))
 
     def shapes(self, column: pd.Series) -> np.ndarray:
         """Each row's geometry in the plane, repaired."""

@@ -53,12 +53,14 @@ class Tessellation(BaseEstimator):
             places, fill = land.snap(places), fill[land.contains(fill)]
         sites = np.vstack([places, fill])
         order = curve_order(sites)
+        sites, is_fill = sites[order], order >= len(places)
         if land is None:
-            geography = Geography(column, space, sites[order], np.empty(0, object), np.empty(0, int))
-            edges = triangulate(space, geography.sites).edges()
+            geography = Geography(column, space, sites, is_fill, np.empty(0, object), np.empty(0, int))
+            edges = triangulate(space, sites).edges()
         else:
-            sites, edges = sites_on_land(space, land, sites[order], order < len(places))
-            geography = Geography(column, space, sites, *cut_off_patches(space, land, sites), land.polygon)
+            kept, edges = sites_on_land(space, land, sites, ~is_fill)
+            patches = cut_off_patches(space, land, sites[kept])
+            geography = Geography(column, space, sites[kept], is_fill[kept], *patches, land.polygon)
         return Sites(self.name, [column], geography.graph(edges), geography)
 
     def _land(self, space: Space, points: np.ndarray) -> Land:

@@ -1,0 +1,44 @@
+"""One cell of the tables: one model on every fold of one task, cached on disk."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ggspatial._atomic import atomic_path
+from ggspatial.benchmark.models import MODELS
+from ggspatial.benchmark.tasks import TASKS
+from ggspatial.datasets import Dataset
+
+
+def row_scores(data: Dataset, test: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Each test row's squared error, or whether its class is right."""
+    truth = data.y.to_numpy()[test]
+    return (predicted - truth) ** 2 if data.task == "regression" else (predicted == truth).astype(float)
+
+
+def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]:
+    """A cell's scores by fold and row. A model that does not suit the task has no folds."""
+    data = TASKS[dataset].load()
+    scores, seconds = [], []
+    for train, test in TASKS[dataset].folds(data, seed) if MODELS[model].suits(data) else []:
+        start = time.perf_counter()
+        predicted = MODELS[model].predict(data, train, test, threads)
+        seconds.append(time.perf_counter() - start)
+        scores.append(row_scores(data, test, predicted).tolist())
+    metric = "mse" if data.task == "regression" else "accuracy"
+    cell = {"dataset": dataset, "model": model, "seed": seed, "threads": threads, "metric": metric}
+    return cell | {"scores": scores, "seconds": seconds}
+
+
+def cache_path(output: Path, dataset: str, model: str, seed: int) -> Path:
+    return output / "cells" / f"{dataset}.{model}.{seed}.json"
+
+
+def store(output: Path, cell: dict[str, Any]) -> None:
+    path = cache_path(output, cell["dataset"], cell["model"], cell["seed"])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as scratch:
+        scratch.write_text(json.dumps(cell))

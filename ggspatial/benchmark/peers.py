@@ -1,0 +1,160 @@
+"""Other libraries, each tuned inside the training fold.
+
+A peer takes the data, the training and test rows and a thread count, and returns test predictions.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.model_selection import train_test_split
+
+from ggspatial.benchmark import features
+from ggspatial.datasets import Dataset
+
+MAX_ROUNDS = 6000
+PATIENCE = 100
+
+Pair = tuple[np.ndarray, np.ndarray]
+# (classify, size, rounds, threads, training pair, validation pair) -> (model, best loss, best rounds)
+Booster = Callable[[bool, int, int, int, Pair, Pair | None], tuple[Any, float, int]]
+
+
+def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
+    """Bags of words take a larger step and a smaller share of their columns."""
+    return (0.06, 0.2) if X.shape[1] > 200 else (0.03, 0.6)
+
+
+def lightgbm(
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+) -> tuple[Any, float, int]:
+    import lightgbm as lgb
+
+    rate, columns = _rate_and_columns(train[0])
+    model = (lgb.LGBMClassifier if classify else lgb.LGBMRegressor)(
+        n_estimators=rounds, learning_rate=rate, num_leaves=size, min_child_samples=10, subsample=0.8,
+        subsample_freq=1, colsample_bytree=columns, reg_lambda=1.0, n_jobs=threads, random_state=0, verbose=-1,
+    )  # fmt: skip
+    if validation is None:
+        return model.fit(*train), np.nan, rounds
+    stop = lgb.early_stopping(PATIENCE, verbose=False)
+    model.fit(*train, eval_X=validation[0], eval_y=validation[1], callbacks=[stop])
+    return model, min(model.best_score_["valid_0"].values()), model.best_iteration_
+
+
+def xgboost(
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+) -> tuple[Any, float, int]:
+    import xgboost as xgb
+
+    rate, columns = _rate_and_columns(train[0])
+    model = (xgb.XGBClassifier if classify else xgb.XGBRegressor)(
+        n_estimators=rounds, learning_rate=rate, max_depth=size, subsample=0.8, colsample_bytree=columns,
+        n_jobs=threads, random_state=0,
+    )  # fmt: skip
+    if validation is None:
+        return model.fit(*train), np.nan, rounds
+    model.set_params(early_stopping_rounds=PATIENCE).fit(*train, eval_set=[validation], verbose=False)
+    return model, model.best_score, model.best_iteration + 1
+
+
+def catboost(
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+) -> tuple[Any, float, int]:
+    import catboost as cb
+
+    wide = train[0].shape[1] > 200
+    model = (cb.CatBoostClassifier if classify else cb.CatBoostRegressor)(
+        iterations=rounds, learning_rate=0.15 if wide else 0.04, depth=size, rsm=0.2 if wide else 1.0,
+        thread_count=threads, random_seed=0, verbose=False, allow_writing_files=False,
+    )  # fmt: skip
+    if validation is None:
+        return model.fit(*train), np.nan, rounds
+    model.fit(*train, eval_set=validation, early_stopping_rounds=PATIENCE)
+    return model, min(model.best_score_["validation"].values()), model.best_iteration_ + 1
+
+
+def tuned_booster(
+    booster: Booster,
+    sizes: Sequence[int],
+    hand_made: bool,
+    data: Dataset,
+    train: np.ndarray,
+    test: np.ndarray,
+    threads: int,
+) -> np.ndarray:
+    """Choose tree size and rounds on 15% of the training rows, then refit on all of them."""
+    classify, y = data.task == "classification", data.y.to_numpy()
+    inner, held = train_test_split(train, test_size=0.15, random_state=0)
+    X = features.hand_made(data, inner) if hand_made else features.plain(data)
+    trials = {
+        size: booster(classify, size, MAX_ROUNDS, threads, (X[inner], y[inner]), (X[held], y[held]))[1:]
+        for size in sizes
+    }
+    size = min(trials, key=trials.__getitem__)
+    X = features.hand_made(data, train) if hand_made else X
+    model = booster(classify, size, trials[size][1], threads, (X[train], y[train]), None)[0]
+    return np.ravel(model.predict(X[test]))
+
+
+def random_forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """Choose the share of columns by out-of-bag score, then grow 300 trees."""
+    X, y = features.plain(data), data.y.to_numpy()
+    kind = RandomForestClassifier if data.task == "classification" else RandomForestRegressor
+
+    def fit(share: Any, n_trees: int) -> Any:
+        forest = kind(n_trees, max_features=share, oob_score=True, n_jobs=threads, random_state=0)
+        return forest.fit(X[train], y[train])
+
+    shares = ["sqrt", 0.1] if X.shape[1] > 200 else [0.33, 0.6]
+    return fit(max(shares, key=lambda share: fit(share, 60).oob_score_), 300).predict(X[test])
+
+
+def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """stochtree's default prior. Classes are fitted one against the rest, with a probit link."""
+    from stochtree import BARTModel, OutcomeModel
+
+    X, y = features.plain(data).astype(float), data.y.to_numpy()
+
+    def posterior_mean(target: np.ndarray, draws: int, **settings: Any) -> np.ndarray:
+        model = BARTModel()
+        settings |= {"random_seed": 0, "num_threads": threads}
+        model.sample(X[train], target[train], X_test=X[test], num_mcmc=draws, general_params=settings)
+        return model.y_hat_test.mean(axis=1)
+
+    if data.task == "regression":
+        return posterior_mean(y, 300)
+    classes = np.unique(y)
+    probit = {"outcome_model": OutcomeModel(outcome="binary", link="probit"), "sample_sigma2_global": False}
+    if len(classes) == 2:
+        return classes[(posterior_mean(y.astype(float), 300, **probit) > 0).astype(int)]
+    return classes[
+        np.argmax([posterior_mean((y == c).astype(float), 100, **probit) for c in classes], axis=0)
+    ]
+
+
+def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """Trees with an exponential Gaussian process (Vecchia); rounds are chosen on 15% of the rows."""
+    import gpboost as gpb
+
+    X, y, points = features.plain(data), data.y.to_numpy(), features.coordinates(data.X)
+    points = (points - points.mean(axis=0)) / points.std()
+    settings = {"learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 10, "verbose": -1}
+    settings["num_threads"] = threads
+
+    def process(rows: np.ndarray) -> Any:
+        return gpb.GPModel(
+            gp_coords=points[rows], cov_function="exponential", gp_approx="vecchia", num_neighbors=15,
+            num_parallel_threads=threads,
+        )  # fmt: skip
+
+    inner, held = train_test_split(train, test_size=0.15, random_state=0)
+    trial, table = process(inner), gpb.Dataset(X[inner], y[inner])
+    trial.set_prediction_data(gp_coords_pred=points[held])
+    rounds = gpb.train(
+        settings, table, 1000, gp_model=trial, valid_sets=gpb.Dataset(X[held], y[held], reference=table),
+        early_stopping_rounds=20, verbose_eval=False,
+    ).best_iteration  # fmt: skip
+    model = gpb.train(settings, gpb.Dataset(X[train], y[train]), rounds, gp_model=process(train))
+    return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)["response_mean"]

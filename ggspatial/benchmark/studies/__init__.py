@@ -1,0 +1,37 @@
+"""Measurements other than the two tables. A study is a function that yields the rows of a table."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ggspatial._atomic import atomic_path
+from ggspatial.benchmark.markdown import as_markdown
+from ggspatial.benchmark.studies import ablation, modelling, scale, speed, structure
+from ggspatial.benchmark.tables import choose
+
+STUDIES = {
+    study.__name__: study
+    for study in (
+        structure.layers, structure.pm10, structure.umap, ablation.ablation, modelling.losses, modelling.intervals,
+        modelling.intensity, speed.speed, speed.king_county, speed.startup, scale.scaling, scale.assessor,
+        scale.building, scale.dask,
+    )
+}  # fmt: skip
+
+
+def run_studies(
+    names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results"
+) -> dict[str, pd.DataFrame]:
+    """Run the named studies, or ``["all"]``; print each and write it to ``output/NAME.md`` and ``.csv``."""
+    tables = {}
+    for name in choose(None if "all" in names else names, STUDIES, "study"):
+        Path(output).mkdir(parents=True, exist_ok=True)
+        tables[name] = pd.DataFrame(list(tqdm(STUDIES[name](), name, unit=" rows")))
+        with atomic_path(Path(output) / f"{name}.md") as scratch:
+            scratch.write_text(as_markdown(tables[name]), encoding="utf-8")
+            tables[name].to_csv(scratch.with_suffix(".csv"), index=False)
+        print(as_markdown(tables[name]))
+    return tables

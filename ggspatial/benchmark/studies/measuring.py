@@ -1,0 +1,65 @@
+"""Scores, times and memory."""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ggspatial import datasets
+from ggspatial.benchmark.cells import row_scores
+from ggspatial.benchmark.ours import fit_predict
+from ggspatial.benchmark.tasks import Folds, random_folds
+from ggspatial.datasets import Dataset
+from ggspatial.estimators.boosted import GGBoostRegressor
+
+THREADS = 2
+Rows = Iterator[dict[str, Any]]
+
+
+def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> float:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # held-out polygons leave islands
+        scores = [
+            row_scores(data, b, fit_predict(model, data, a, b)).mean()
+            for a, b in folds or random_folds(data, 0)
+        ]
+    return float(np.mean(scores))
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*arguments, **keywords)
+    return time.perf_counter() - start, result
+
+
+def warm_up() -> None:
+    """Compile or load the kernels, so that no timing includes that."""
+    data = datasets.make_sales(300, random_state=0)
+    GGBoostRegressor(n_members=2).fit(data.X, data.y).predict(data.X)
+
+
+@contextmanager
+def peak_memory() -> Iterator[list[float]]:
+    """The list holds the most megabytes that this process and its children have added, sampled at 50 Hz."""
+    import psutil
+
+    def in_use() -> float:
+        me = psutil.Process()
+        return sum(process.memory_info().rss for process in [me, *me.children(recursive=True)]) / 1e6
+
+    before, peak, done = in_use(), [0.0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            peak[0] = max(peak[0], in_use() - before)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()

@@ -1,0 +1,145 @@
+"""Losses, intervals and intensities beside what a modeller would otherwise use."""
+
+import warnings
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from scipy.stats import gaussian_kde
+from sklearn import metrics
+from sklearn.model_selection import train_test_split
+
+from ggspatial import datasets
+from ggspatial.benchmark import features
+from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.studies.measuring import THREADS, Rows
+from ggspatial.benchmark.tasks import SPATIAL, block_holdout, random_folds
+from ggspatial.estimators.boosted import GGBoostRegressor
+from ggspatial.estimators.intensity import GGBoostIntensity
+
+
+def losses(n_rows: int = 40_000) -> Rows:
+    """Test loss with no layers and LightGBM's settings, on generated data that suit each loss."""
+    from lightgbm import LGBMRegressor
+
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (n_rows, 6))
+    signal = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + (X[:, 3] > 0) / 2
+    mean, heavy = np.exp(signal), signal + rng.standard_t(3, n_rows) / 2
+
+    def huber(y: np.ndarray, predicted: np.ndarray) -> float:
+        size = np.abs(y - predicted)
+        return np.where(size < 0.5, size**2 / 2, 0.5 * (size - 0.25)).mean()
+
+    cases: dict[str, tuple[np.ndarray, Any, dict[str, Any], dict[str, Any]]] = {
+        "squared_error": (heavy, metrics.mean_squared_error, {}, {"objective": "l2"}),
+        "absolute_error": (heavy, metrics.mean_absolute_error, {}, {"objective": "l1"}),
+        "huber": (heavy, huber, {"huber_delta": 0.5}, {"alpha": 0.5}),
+        "quantile": (
+            heavy,
+            lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8),
+            {"quantile": 0.8},
+            {"alpha": 0.8},
+        ),
+        "poisson": (rng.poisson(mean), metrics.mean_poisson_deviance, {}, {}),
+        "gamma": (rng.gamma(4, mean / 4), metrics.mean_gamma_deviance, {}, {}),
+        "tweedie": (
+            rng.gamma(rng.poisson(mean), 1),
+            lambda y, p: metrics.mean_tweedie_deviance(y, p, power=1.5),
+            {},
+            {},
+        ),
+    }
+    train, test = np.split(np.arange(n_rows), 2)
+    shared: dict[str, Any] = {
+        "n_estimators": 200,
+        "learning_rate": 0.05,
+        "reg_lambda": 1.0,
+        "n_jobs": THREADS,
+    }
+    for loss, (y, measure, own, theirs) in cases.items():
+        ours = GGBoostRegressor(
+            [], loss=loss, max_leaves=12, min_samples_leaf=20, subsample=1.0, max_features=1.0, n_members=1,
+            early_stopping=False, random_state=0, **shared, **own,
+        )  # fmt: skip
+        peer = LGBMRegressor(num_leaves=12, verbose=-1, **shared, **({"objective": loss} | theirs))
+        a, b = (measure(y[test], model.fit(X[train], y[train]).predict(X[test])) for model in (ours, peer))
+        yield {"loss": loss, "ggspatial": a, "LightGBM": b, "ratio": round(a / b, 3)}
+
+
+def _conformal_lightgbm(data: datasets.Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Conformalised quantile regression (Romano et al., 2019) with the hand-made features."""
+    import lightgbm
+
+    inner, held = train_test_split(train, test_size=0.2, random_state=0)
+    X, y, models = features.hand_made(data, inner), data.y.to_numpy(), []
+    for alpha in (0.05, 0.95):
+        model = lightgbm.LGBMRegressor(
+            objective="quantile",
+            alpha=alpha,
+            n_estimators=2000,
+            learning_rate=0.05,
+            num_leaves=16,
+            n_jobs=THREADS,
+            verbose=-1,
+        )
+        stop = lightgbm.early_stopping(50, verbose=False)
+        models.append(model.fit(X[inner], y[inner], eval_X=X[held], eval_y=y[held], callbacks=[stop]))
+    bounds = np.column_stack([np.asarray(model.predict(X)) for model in models])
+    misses = np.maximum(bounds[held, 0] - y[held], y[held] - bounds[held, 1])
+    return bounds[test] + np.array([-1, 1]) * np.quantile(misses, 0.9 * (1 + 1 / len(held)))
+
+
+def intervals() -> Rows:
+    """Coverage and mean width of 90% intervals, in the units of the task's response."""
+
+    def row(label: str, y: np.ndarray, bounds: np.ndarray) -> dict[str, Any]:
+        covered = (bounds[:, 0] <= y) & (y <= bounds[:, 1])
+        return {"rows": label, "coverage": f"{covered.mean():.1%}", "width": np.diff(bounds).mean()}
+
+    for name in (*SPATIAL, "king_county_blocks"):
+        data = datasets.load(name.removesuffix("_blocks"))
+        folds = (block_holdout if name.endswith("_blocks") else random_folds)(data, 0)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            fits = [
+                (booster(data).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test])
+                for train, test in folds
+            ]
+        y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
+        bounds = np.concatenate([model.predict_interval(X) for model, X in fits])
+        yield row(name, y, bounds)
+        if name == "king_county":
+            by_prediction = np.argsort(np.concatenate([model.predict(X) for model, X in fits]))
+            for number, rows in enumerate(np.array_split(by_prediction, 4), start=1):
+                yield row(f"king_county, quartile {number} by prediction", y[rows], bounds[rows])
+            peer = np.concatenate([_conformal_lightgbm(data, *fold) for fold in folds])
+            yield row("king_county, conformalised LightGBM+ quantiles", y, peer)
+
+
+def intensity(n_seeds: int = 5) -> Rows:
+    """A pattern in the U-shape whose intensity is 0.15, 0.4 and 1 times a constant in its three regions.
+
+    The Gaussian kernel estimate is corrected at the edge, and is given its best bandwidth after the fact.
+    """
+    grid = datasets.make_u_shape(8000, random_state=99)
+    rates, area, n_offered = np.array([0.15, 0.4, 1.0]), grid.boundary.area, 3000
+    truth, points = rates[grid.frame.region] * n_offered / area, shapely.get_coordinates(grid.X.geometry)
+    for seed in range(n_seeds):
+        offered = datasets.make_u_shape(n_offered, random_state=seed)
+        is_kept = np.random.default_rng([seed, 1]).random(n_offered) < rates[offered.frame.region]
+        events = gpd.GeoSeries(offered.X.geometry[is_kept])
+        ours = GGBoostIntensity(random_state=0).fit(events, grid.boundary).predict(grid.X)
+        kernels = []
+        for bandwidth in (0.05, 0.08, 0.12, 0.2, 0.3):
+            on_land = gaussian_kde(points[::2].T, bandwidth)(points.T) * area
+            kernels.append(
+                len(events) * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T) / on_land
+            )
+        yield {
+            "seed": seed,
+            "events": len(events),
+            "integral": ours.mean() * area,
+            "integrated squared error": np.mean((ours - truth) ** 2) * area,
+            "of the kernel estimate": min(np.mean((kernel - truth) ** 2) * area for kernel in kernels),
+        }

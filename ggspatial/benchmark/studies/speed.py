@@ -1,0 +1,161 @@
+"""Times beside LightGBM and XGBoost, from the user's table to the result."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from ggspatial import datasets, inspection
+from ggspatial.benchmark.features import on_coordinates
+from ggspatial.benchmark.models import MODELS
+from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate, timed, warm_up
+from ggspatial.benchmark.tasks import random_folds
+from ggspatial.estimators.boosted import GGBoostRegressor
+
+
+def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
+    """The same trees, leaves, bins and threads for each library, with no subsampling."""
+    from lightgbm import LGBMRegressor
+    from xgboost import XGBRegressor
+
+    shared: dict[str, Any] = {
+        "n_estimators": n_trees,
+        "learning_rate": 0.05,
+        "reg_lambda": 1.0,
+        "n_jobs": threads,
+        "random_state": 0,
+    }
+    ours = shared | {
+        "max_leaves": 31,
+        "min_samples_leaf": 20,
+        "subsample": 1.0,
+        "max_features": 1.0,
+        "max_bins": 255,
+    }
+    return {
+        "ggspatial": GGBoostRegressor(n_members=1, early_stopping=False, **ours),
+        "ggspatial, layers=[]": GGBoostRegressor([], n_members=1, early_stopping=False, **ours),
+        "LightGBM": LGBMRegressor(num_leaves=31, min_child_samples=20, max_bin=255, verbose=-1, **shared),
+        "XGBoost": XGBRegressor(
+            max_leaves=31, max_depth=0, grow_policy="lossguide", min_child_weight=20, max_bin=255, **shared
+        ),
+    }
+
+
+def speed() -> Rows:
+    """The best of interleaved repeats. All but the spatial model get x and y as columns.
+
+    Each model predicts its training table; MSE is on 10% of the rows, which are held out.
+    """
+    warm_up()
+    for name, n_trees, repeats in (("king_county", 1000, 5), ("1,000,000 x 20", 300, 2)):
+        data = (
+            datasets.load(name)
+            if name in datasets.NAMES
+            else datasets.make_sales(1_111_112, n_numeric=20, n_categorical=0, random_state=0)
+        )
+        train, test = (
+            np.sort(rows) for rows in train_test_split(np.arange(len(data.y)), test_size=0.1, random_state=0)
+        )
+        models, flat = matched(n_trees), on_coordinates(data.X)
+        times, errors = {label: np.full(2, np.inf) for label in models}, {}
+        for _ in range(repeats):
+            for label, model in models.items():
+                X = data.X if label == "ggspatial" else flat
+                table = X.iloc[train]
+                seconds = [timed(model.fit, table, data.y.iloc[train])[0], timed(model.predict, table)[0]]
+                times[label] = np.minimum(times[label], seconds)
+                errors[label] = np.mean((model.predict(X.iloc[test]) - data.y.iloc[test]) ** 2)
+        fastest = np.minimum(times["LightGBM"], times["XGBoost"])
+        for label, seconds in times.items():
+            fit, predict = (seconds / fastest).round(2)
+            yield {"data": name, "model": label, "fit (s)": round(seconds[0], 2), "fit ratio": fit} | {
+                "predict (s)": round(seconds[1], 3), "predict ratio": predict, "test MSE": errors[label],
+            }  # fmt: skip
+
+
+def king_county() -> Rows:
+    """The default model on one fold: fitting, its file, maps and explanations."""
+    from matplotlib.figure import Figure
+
+    from ggspatial import load, plot
+
+    warm_up()
+    data = datasets.load("king_county")
+    train, test = random_folds(data, 0)[0]
+    X, y = data.X.iloc[train], data.y.iloc[train]
+    inspection.explain(booster(data, n_members=1, n_estimators=2).fit(X, y), X.head(1))
+    seconds, model = timed(booster(data, n_jobs=THREADS).fit, X, y)
+    yield {"measure": "default fit (s)", "value": seconds}
+    yield {
+        "measure": "LightGBM+ with three sizes and a refit (s)",
+        "value": timed(MODELS["lightgbm+"].predict, data, train, test, THREADS)[0],
+    }
+    yield {"measure": "one booster, five-fold MSE", "value": cross_validate(booster(data, n_members=1), data)}
+    seconds, alone = timed(booster(data, n_members=1, n_jobs=THREADS).fit, X, y)
+    peer = matched(alone.n_trees_)["LightGBM"].set_params(num_leaves=int(alone.apply(X).max() + 2) // 2)
+    yield {
+        "measure": "one booster's fit over LightGBM's with as many trees and leaves",
+        "value": seconds / timed(peer.fit, on_coordinates(X), y)[0],
+    }
+    one_row = data.X.iloc[test[:1]]
+    yield {
+        "measure": "predicting one row (ms)",
+        "value": 1000 * np.median([timed(model.predict, one_row)[0] for _ in range(200)]),
+    }
+    yield {
+        "measure": "1,000 explanations (s)",
+        "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        saved, page = Path(folder, "model.ggb"), Path(folder, "map.html")
+        model.save(saved)
+        plot.interactive(model, X).save(page)
+        yield {"measure": "model file (MB)", "value": saved.stat().st_size / 1e6}
+        yield {"measure": "HTML map (MB)", "value": page.stat().st_size / 1e6}
+        maps = {
+            "partition": (),
+            "candidate_graph": (),
+            "borders": (),
+            "location_effect": (X,),
+            "regions": (X,),
+            "feature_effect": (X, "sqft_living"),
+        }
+        for name, arguments in maps.items():
+            fresh, figure = load(saved), Figure()  # so that no map reuses another's cells
+            seconds = timed(getattr(plot, name), fresh, *arguments, ax=figure.subplots())[0]
+            yield {
+                "measure": f"plot.{name}, to a PNG (s)",
+                "value": seconds + timed(figure.savefig, Path(folder, "map.png"))[0],
+            }
+
+
+def startup() -> Rows:
+    """Whole processes. The first fit has an empty kernel cache, and the second reuses it."""
+    fit = "from ggspatial.benchmark.studies.measuring import warm_up; warm_up()"
+    scripts = {
+        "ggspatial --help": "from ggspatial.cli import main; main(['--help'])",
+        "first fit": fit,
+        "later fit": fit,
+    }
+    with tempfile.TemporaryDirectory() as cache:
+        for label, script in scripts.items():
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            seconds, done = timed(
+                subprocess.run,
+                [sys.executable, "-c", script],
+                env=environment,
+                capture_output=True,
+                check=True,
+            )
+            yield {
+                "process": label,
+                "seconds": round(seconds, 1),
+                "compiles": "yes" if b"compiling" in done.stderr else "no",
+            }

@@ -1,0 +1,103 @@
+"""What each kind of layer is worth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold
+
+from ggspatial import datasets
+from ggspatial.benchmark import peers
+from ggspatial.benchmark.cells import row_scores
+from ggspatial.benchmark.features import on_coordinates
+from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
+from ggspatial.benchmark.tasks import TASKS, random_folds
+from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
+
+
+def layers() -> Rows:
+    """Five-fold MSE of six members, on raw coordinates and with each layer that suits the data."""
+    for name in (
+        "u_shape_regression",
+        "aral",
+        "king_county",
+        "us_election",
+        "nyc_education",
+        "las_rosas",
+        "torus_regression",
+    ):
+        data = TASKS[name].load() if name in TASKS else datasets.load(name)
+        if "z" in data.X:
+            flat, choices = data, {"Manifold": Manifold(["x", "y", "z"])}
+        else:
+            flat, choices = replace(data, X=on_coordinates(data.X)), {"Tessellation": Tessellation()}
+            choices |= (
+                {"Contiguity": Contiguity()}
+                if data.boundary is None
+                else {"with boundary": Tessellation(data.boundary)}
+            )
+        row = {"data": name, "coordinates": cross_validate(booster(flat, layers=[], n_members=6), flat)}
+        yield row | {
+            label: cross_validate(booster(data, layers=[own], n_members=6), data)
+            for label, own in choices.items()
+        }
+
+
+def pm10() -> Rows:
+    """MSE on a fifth of the stations, held out whole."""
+    data = datasets.load("pm10")
+    train, test = next(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
+    days = (data.X.date - data.X.date.min()).dt.days
+    for max_bins in (255, 5000):
+        model = booster(
+            data,
+            layers=[Tessellation(), Cycle("season", "year")],
+            max_bins=max_bins,
+            n_members=1,
+            learning_rate=0.1,
+        )
+        yield {"model": f"ggspatial, {max_bins:,} bins", "MSE": cross_validate(model, data, [(train, test)])}
+    flat = replace(data, X=data.X.assign(date=days, season=data.X.date.dt.dayofyear))
+    import lightgbm
+
+    table, y = on_coordinates(flat.X), data.y
+    inner, held = np.split(np.random.default_rng(0).permutation(train), [round(0.9 * len(train))])
+    for max_bins in (255, 5000):
+        peer = lightgbm.LGBMRegressor(
+            n_estimators=5000, learning_rate=0.1, num_leaves=24, max_bin=max_bins, n_jobs=THREADS, verbose=-1
+        )
+        stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
+        peer.fit(
+            table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop]
+        )
+        yield {
+            "model": f"LightGBM, {max_bins:,} bins",
+            "MSE": row_scores(data, test, np.asarray(peer.predict(table.iloc[test]))).mean(),
+        }
+
+
+def umap() -> Rows:
+    """The torus hidden in 30 noisy columns. UMAP sees those columns of every row, and no response."""
+    from umap import UMAP
+
+    data, rng = TASKS["torus_regression"].load(), np.random.default_rng(0)
+    hidden = np.tanh(data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))) + rng.normal(
+        0, 0.02, (len(data.X), 30)
+    )
+    reducer, covariates = (
+        UMAP(n_components=3, random_state=0, n_jobs=1).fit(hidden),
+        data.X.drop(columns=["x", "y", "z"]),
+    )
+    embedded = covariates.join(pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"]))
+    choices = {
+        "the 30 columns as features": (covariates.join(pd.DataFrame(hidden).add_prefix("h")), []),
+        "UMAP's embedding through Manifold": (embedded, [Manifold(["u", "v", "w"])]),
+        "UMAP's graph through Network": (covariates, [Network(reducer.graph_)]),
+    }
+    for label, (X, own) in choices.items():
+        task = replace(data, X=X)
+        yield {
+            "model": label,
+            "MSE": cross_validate(booster(task, layers=own, n_members=1), task, random_folds(data, 0)),
+        }

@@ -1,0 +1,173 @@
+"""Running the cells, and reporting them."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from ggspatial._atomic import atomic_path
+from ggspatial._threads import count_threads
+from ggspatial.benchmark import cells
+from ggspatial.benchmark.markdown import as_markdown
+from ggspatial.benchmark.models import MODELS
+from ggspatial.benchmark.tasks import TASKS
+
+SLIDES_COLUMNS = ("published", "xgboost", "random_forest", "bart")
+COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error", "fit_seconds", "slides"]
+
+
+def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) -> list[str]:
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    for name in wanted or []:
+        if name not in known:
+            raise ValueError(f"there is no {what} {name!r}; choose from {', '.join(known)}")
+    return [name for name in known if not wanted or name in wanted]
+
+
+def _summarise(cell: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
+    row = {name: cell[name] for name in ("dataset", "model", "metric")}
+    row |= {
+        "score": np.mean([np.mean(fold) for fold in cell["scores"]]),
+        "fit_seconds": np.mean(cell["seconds"]),
+    }
+    row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[cell["dataset"]].slides, strict=False)).get(cell["model"])
+    if ours is not None and ours is not cell:
+        by_fold = [np.subtract(a, b) for a, b in zip(cell["scores"], ours["scores"], strict=True)]
+        paired = np.array([fold.mean() for fold in by_fold]) if len(by_fold) > 1 else by_fold[0]
+        row |= {"difference": paired.mean(), "standard_error": paired.std(ddof=1) / np.sqrt(len(paired))}
+    return row
+
+
+def _report(results: pd.DataFrame, skipped: list[str]) -> str:
+    def wide(values: pd.Series, rows: Any = slice(None)) -> str:
+        table = results.assign(value=values)[rows].pivot(index="dataset", columns="model", values="value")
+        table = table.reindex(index=results[rows].dataset.unique(), columns=[m for m in MODELS if m in table])
+        return as_markdown(table.reset_index())
+
+    signed = results.score * np.where(results.metric == "mse", 1, -1)
+    is_best = signed == signed.groupby(results.dataset).transform("min")
+    scores = [
+        f"**{score:#.4g}**" if best else f"{score:#.4g}"
+        for score, best in zip(results.score, is_best, strict=True)
+    ]
+    parts = [
+        "### Scores\n\nMean test MSE, or accuracy for classes. The best in a row is bold.\n",
+        wide(pd.Series(scores)),
+    ]
+    if results.difference.notna().any():
+        spread = (
+            results.difference.map("{:+.2g}".format) + " ± " + results.standard_error.map("{:.2g}".format)
+        )
+        parts += [
+            "### Differences from ggspatial\n\nEach model's score less ours, with the standard error of the paired difference.\n"
+        ]
+        parts += [wide(spread, results.difference.notna())]
+        ours = signed[results.model == "ggspatial"].set_axis(results.dataset[results.model == "ggspatial"])
+        ahead = results[signed < results.dataset.map(ours)]
+        losses = [
+            f"{dataset} (to {', '.join(group.model)})"
+            for dataset, group in ahead.groupby("dataset", sort=False)
+        ]
+        parts += [f"ggspatial's default loses on: {'; '.join(losses)}.\n"] * bool(losses)
+    if results.slides.notna().any():
+        beside = results.score.map("{:#.4g}".format) + " (" + results.slides.map(str) + ")"
+        parts += [
+            "### Beside the slides\n\nOur run, with the slides' figure in brackets. Their data, folds and scaling differ from ours.\n"
+        ]
+        parts += [wide(beside, results.slides.notna())]
+    parts += [
+        "### Seconds for a fold\n\nTuning, fitting and predicting.\n",
+        wide(results.fit_seconds.round(1)),
+    ]
+    return "\n".join(parts + [f"Skipped: {reason}.\n" for reason in skipped])
+
+
+def _draw(results: pd.DataFrame, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    error = results.score.where(results.metric == "mse", 1 - results.score)
+    results = results.assign(ratio=error / error.groupby(results.dataset).transform("min"))
+    groups = results.groupby("dataset", sort=False)
+    n_columns = min(4, len(groups))
+    n_rows = -(-len(groups) // n_columns)
+    figure = Figure((3.2 * n_columns + 0.5, 2.7 * n_rows + 0.4), layout="constrained")
+    for number, (dataset, group) in enumerate(groups, start=1):
+        ax, group = figure.add_subplot(n_rows, n_columns, number), group.sort_values("ratio", ascending=False)
+        colours = ["#d9641e" if MODELS[model].package == "ggspatial" else "#2a72b5" for model in group.model]
+        ax.hlines(group.model, 1, group.ratio, color=colours, lw=1)
+        ax.scatter(group.ratio, group.model, color=colours, s=22)
+        ax.set_title(str(dataset), loc="left", fontsize=10)
+        ax.tick_params(labelsize=8)
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.suptitle("Test error (MSE or error rate) over the best model's; ours are orange")
+    figure.savefig(path, dpi=110)
+
+
+def run(
+    datasets: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    output: str | os.PathLike[str] = "benchmark-results",
+    *,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Rebuild the accuracy tables, print them, and write them into the folder `output`.
+
+    Cells are cached in ``output/cells``, so a run resumes; delete one to compute it again. They are joblib
+    tasks, which run one at a time unless a ``joblib.parallel_config`` says otherwise.
+
+    Parameters
+    ----------
+    datasets, models : lists of names, optional
+        By default, all of them.
+    seed : int, default 0
+        Of the folds.
+
+    Returns
+    -------
+    DataFrame
+        The rows of ``results.csv``.
+    """
+    output, datasets, models = (
+        Path(output),
+        choose(datasets, TASKS, "data set"),
+        choose(models, MODELS, "model"),
+    )
+    absent = [model for model in models if find_spec(MODELS[model].package) is None]
+    skipped = [f"{model}, because {MODELS[model].package} is not installed" for model in absent]
+    wanted = [(dataset, model) for dataset in datasets for model in models if model not in absent]
+    if not wanted:
+        raise ValueError(f"nothing to run: skipped {'; '.join(skipped)}")
+    missing = [pair for pair in wanted if not cells.cache_path(output, *pair, seed).exists()]
+    output.mkdir(parents=True, exist_ok=True)
+    tasks = (delayed(cells.compute)(*pair, seed, count_threads(-1)) for pair in missing)
+    for cell in tqdm(Parallel(return_as="generator_unordered", batch_size=1)(tasks), "Cells", len(missing)):
+        cells.store(output, cell)
+
+    done = {pair: json.loads(cells.cache_path(output, *pair, seed).read_text()) for pair in wanted}
+    for model in models:
+        if unsuited := [
+            dataset for (dataset, own), cell in done.items() if own == model and not cell["scores"]
+        ]:
+            skipped.append(f"{model} on {', '.join(unsuited)}, where it would take too long")
+    rows = [
+        _summarise(cell, done.get((dataset, "ggspatial")))
+        for (dataset, _), cell in done.items()
+        if cell["scores"]
+    ]
+    if not rows:
+        raise ValueError(f"nothing to report: skipped {'; '.join(skipped)}")
+    results = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    report = _report(results, skipped)
+    with atomic_path(output / "results.csv") as scratch:
+        results.to_csv(scratch, index=False)
+        scratch.with_suffix(".md").write_text(report, encoding="utf-8")
+        _draw(results, scratch.with_suffix(".png"))
+    print(report)
+    return results

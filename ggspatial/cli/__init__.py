@@ -1,0 +1,29 @@
+"""The ``ggspatial`` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A mistake gives one plain line and a non-zero status."""
+    from ggspatial.cli.app import app
+
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            return app(arguments, prog_name="ggspatial", standalone_mode=False) or 0
+        except Exception as error:
+            text = error.format_message() if hasattr(error, "format_message") else str(error)
+            if isinstance(error, ModuleNotFoundError):
+                text = f"this needs the package {error.name}; install it with pip"
+            elif isinstance(error, OSError) and error.filename:
+                text = f"{error.filename}: {error.strerror}"
+            print("error:", " ".join(text.split()) or type(error).__name__, file=sys.stderr)
+            return getattr(error, "exit_code", 1)

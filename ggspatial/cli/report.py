@@ -1,0 +1,28 @@
+"""Errors in words."""
+
+import numpy as np
+import pandas as pd
+
+from ggspatial.cli.options import Training
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
+    observed = y.to_numpy()
+    if training.classify:
+        lines = {"accuracy": f"{np.mean(observed == predicted):.1%}"}
+        lines["commonest class"] = f"{y.value_counts(normalize=True).iloc[0]:.1%}"
+    else:
+        error = predicted - observed
+        lines = {"mean absolute error": _amount(np.abs(error).mean())}
+        if (observed > 0).all():
+            lines["median error"] = f"{np.median(np.abs(error) / observed):.1%}"
+        if training.log:
+            observed, error = np.log(observed), np.log(predicted / observed)
+        scale = " of logs" * training.log
+        lines["RMSE" + scale] = _amount(np.sqrt(np.mean(error**2)))
+        lines["R squared" + scale] = f"{1 - np.mean(error**2) / (observed.var() or np.nan):.3f}"
+    return "\n".join(f"  {name:<21} {value}" for name, value in lines.items())

@@ -1,0 +1,116 @@
+"""The shapes of a fitted layer's sites, built once for each model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from ggspatial.estimators.fitted import Fitted
+from ggspatial.estimators.schema import Schema
+from ggspatial.inspection.cells import cell_faces, segments_of
+from ggspatial.inspection.layout import lay_out
+from ggspatial.layers import Sites
+from ggspatial.layers.geography import Geography
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Shapes that each lie in one site of each of `columns`: polygons, or points for a layer with no geometry."""
+
+    layer: Sites  # that of the first column
+    columns: tuple[int, ...]
+    shapes: np.ndarray
+    sites: np.ndarray  # (columns, shapes)
+    positions: np.ndarray  # of the first layer's sites
+    crs: Any
+
+    @property
+    def is_geographic(self) -> bool:
+        return isinstance(self.layer.locate, Geography)
+
+    def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
+        return gpd.GeoDataFrame(columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs))
+
+    def dissolve(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct labels of the shapes, and the union of each one's shapes."""
+        distinct, first, counts = np.unique(labels, return_index=True, return_counts=True)
+        merged, order, stops = self.shapes[first], np.argsort(labels, kind="stable"), np.cumsum(counts)
+        union = shapely.coverage_union_all if self.is_geographic else shapely.multipoints
+        for k in np.flatnonzero(counts > 1):
+            merged[k] = union(self.shapes[order[stops[k] - counts[k] : stops[k]]])
+        broken = ~shapely.is_valid(merged)
+        merged[broken] = shapely.make_valid(merged[broken], method="structure")
+        return distinct, merged
+
+    @cached_property
+    def area(self) -> shapely.Geometry:
+        return self.dissolve(np.zeros(len(self.shapes), int))[1][0]
+
+    @cached_property
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sites that have ground in the study area, and that ground."""
+        return self.dissolve(self.sites[0])
+
+    @cached_property
+    def borders(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of sites, and the border between them or, with no geometry, the link that joins them."""
+        if not self.is_geographic:
+            return self.layer.graph.edges, shapely.linestrings(self.positions[self.layer.graph.edges])
+        segments, shape = segments_of(shapely.boundary(self.shapes))
+        ends = np.sort(segments[..., 0] + 1j * segments[..., 1], axis=1)
+        order = np.lexsort(ends.view(float).T)
+        twin = np.flatnonzero((ends[order[:-1]] == ends[order[1:]]).all(axis=1))
+        pairs = np.sort(self.sites[0][shape[np.column_stack([order[twin], order[twin + 1]])]], axis=1)
+        between = pairs[:, 0] != pairs[:, 1]
+        pairs, border = np.unique(pairs[between], axis=0, return_inverse=True)
+        by_border = np.argsort(border, kind="stable")
+        lines = shapely.linestrings(segments[order[twin[between][by_border]]])
+        return pairs, shapely.multilinestrings(lines, indices=border[by_border]) if len(lines) else lines
+
+
+_BUILT: WeakKeyDictionary[Schema, dict[tuple[int, ...], Atlas]] = WeakKeyDictionary()
+
+
+def geographic_columns(schema: Schema) -> list[int]:
+    return [
+        c
+        for c, layer in enumerate(schema.layers, len(schema.features))
+        if isinstance(layer.locate, Geography)
+    ]
+
+
+def layer_column(schema: Schema, layer: str | None) -> int:
+    """By default the first layer with geometry, or else the first."""
+    names = schema.names[len(schema.features) :]
+    if not names:
+        raise ValueError("the model has no layer to map; fit it on a GeoDataFrame, or give it layers")
+    if layer is None:
+        return [*geographic_columns(schema), len(schema.features)][0]
+    if layer not in names:
+        raise ValueError(f"the model has no layer {layer!r}; its layers are {names}")
+    return len(schema.features) + names.index(layer)
+
+
+def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas:
+    """With `overlaid` and no layer named, shapes follow the sites of every layer with geometry."""
+    schema = fitted.schema
+    columns: tuple[int, ...] = (layer_column(schema, layer),)
+    if overlaid and layer is None:
+        columns = tuple(geographic_columns(schema)) or columns
+    built = _BUILT.setdefault(schema, {})
+    if columns not in built:
+        layers = [schema.layers[column - len(schema.features)] for column in columns]
+        geographies = [layer.locate for layer in layers if isinstance(layer.locate, Geography)]
+        if geographies:
+            space = geographies[0].space
+            positions = space.unproject(geographies[0].sites)
+            built[columns] = Atlas(layers[0], columns, *cell_faces(geographies), positions, space.crs)
+        else:
+            positions = lay_out(layers[0].graph)
+            sites = np.arange(len(positions))[None]
+            built[columns] = Atlas(layers[0], columns, shapely.points(positions), sites, positions, None)
+    return built[columns]

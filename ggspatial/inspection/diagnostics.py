@@ -1,0 +1,99 @@
+"""Checks on a fit."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.estimators.tables import as_column, finite_numbers
+from ggspatial.inspection.inputs import choose_output
+from ggspatial.layers.columns import refuse_rows
+from ggspatial.layers.space import Space, geometry_of
+
+
+def residuals(
+    model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None
+) -> gpd.GeoDataFrame:
+    """Observed less predicted values, with the geometry of `X`.
+
+    For a log target the residual is a difference of logs. For a classifier it is 1 or 0, less the
+    probability of the class `output`.
+
+    Parameters
+    ----------
+    held_out : bool, default False
+        If `X` is the training table, use the predictions of the members that did not learn from each row.
+        Rows that no member held out then have no residual.
+    """
+    fitted, X = model._prepare(X)
+    observed = as_column(y, "y", X)
+    if held_out and len(X) != fitted.held_out_raw.shape[1]:
+        raise ValueError(
+            f"held_out needs the training table, which has {fitted.held_out_raw.shape[1]:,} rows"
+        )
+    predicted = fitted.respond(fitted.held_out_raw if held_out else model._raw(X))
+    choose_output(fitted, output)
+    if fitted.classes is not None:
+        label = fitted.classes[1] if output is None else output
+        predicted = predicted[:, fitted.classes.tolist().index(label)]
+        observed = observed == label
+    values = finite_numbers(observed)
+    if fitted.log_target:
+        refuse_rows(observed, values <= 0, "zero or negative", "a log target must be positive")
+    residual = np.log(values / predicted) if fitted.log_target else values - predicted
+    columns = {"observed": values, "predicted": predicted, "residual": residual}
+    return gpd.GeoDataFrame(columns, X.index, geometry=X[geometry_of(X, "a map of residuals")].array)
+
+
+def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
+    """Moran's I of the result of `residuals`, over each row's nearest neighbours (needs esda).
+
+    Returns
+    -------
+    DataFrame
+        One row: ``morans_i``, its ``expected`` value if no spatial pattern is left, and a ``p_value``.
+    """
+    import esda
+    from libpysal.graph import Graph
+
+    known = residuals[residuals["residual"].notna()]
+    if len(known) <= max(n_neighbors, 3):
+        raise ValueError(f"Moran's I over {n_neighbors} neighbours needs more than {len(known)} residuals")
+    space = Space.around(known.geometry, known.crs)
+    points, n = space.lift(space.points(known.geometry)), len(known)
+    nearest = KDTree(points).query(points, k=n_neighbors + 1)[1]
+    others = np.take_along_axis(nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1)[
+        :, :-1
+    ]
+    links = sparse.csr_array(
+        (np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors), (n, n)
+    )
+    result = esda.Moran(known["residual"].to_numpy(), Graph.from_sparse(links), permutations=0)
+    return pd.DataFrame({"morans_i": [result.I], "expected": result.EI, "p_value": result.p_rand})
+
+
+def learning_curve(model: GGModel) -> pd.DataFrame:
+    """Each ``member``'s held-out ``loss`` after each ``round``, and whether that round was ``kept``."""
+    curves = fitted_of(model).curves
+    if not len(curves[0]):
+        raise ValueError(
+            "a learning curve needs a booster with held-out rows; refit with early_stopping=True"
+        )
+    return pd.concat(
+        [
+            pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve}).assign(
+                kept=lambda table, member=member: table["round"] <= _rounds_kept(model, member)
+            )
+            for member, curve in enumerate(curves)
+        ],
+        ignore_index=True,
+    )
+
+
+def _rounds_kept(model: GGModel, member: int) -> int:
+    trees = fitted_of(model).forest.trees
+    return int(trees["round"][trees["member"] == member].max()) + 1

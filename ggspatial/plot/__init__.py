@@ -1,0 +1,22 @@
+"""Pictures of what a model learned. Each function takes a matplotlib ``ax`` and returns it."""
+
+from ggspatial.plot.charts import importances, learning_curve, waterfall
+from ggspatial.plot.maps import borders, feature_effect, location_effect, regions, residuals
+from ggspatial.plot.trees import candidate_graph, partition, partition_grid, tree
+from ggspatial.plot.web import interactive
+
+__all__ = [
+    "borders",
+    "candidate_graph",
+    "feature_effect",
+    "importances",
+    "interactive",
+    "learning_curve",
+    "location_effect",
+    "partition",
+    "partition_grid",
+    "regions",
+    "residuals",
+    "tree",
+    "waterfall",
+]

@@ -1,0 +1,153 @@
+"""The look that all the maps share."""
+
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import Normalize
+from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
+from pyproj import Geod, Transformer
+
+from ggspatial.estimators.fitted import Fitted
+from ggspatial.inspection.atlas import Atlas
+from ggspatial.inspection.cells import segments_of
+
+INK, PAPER = "#2b2b2b", "#efede8"
+BLUE, ORANGE = "#2a72b5", "#d9641e"  # told apart with any common colour blindness
+DIVERGING = plt.colormaps["RdBu_r"]
+
+
+def literal(text: object) -> str:
+    """Users' text, safe from matplotlib's reading of dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (8, 7)) -> Axes:
+    return ax if ax is not None else plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def raw_unit(fitted: Fitted) -> str:
+    name = fitted.target
+    if fitted.classes is not None:
+        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(fitted.link, "probability")
+    return f"log {name}" if fitted.is_logarithmic else name
+
+
+def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:
+    bar = ax.figure.colorbar(
+        colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02, label=literal(label)
+    )
+    bar.ax.spines["outline"].set_visible(False)
+    return bar
+
+
+class Scale(NamedTuple):
+    """Colours that diverge about zero. Differences of logs are labelled as percentages."""
+
+    limit: float
+    is_clipped: bool
+    as_percent: bool
+
+    @classmethod
+    def of(cls, values: Any, as_percent: bool, share: float = 1.0) -> "Scale":
+        sizes = np.abs(np.asarray(values, float))
+        limit = float(np.nanquantile(sizes, share)) or float(np.nanmax(sizes)) or 1e-3
+        return cls(limit, bool((sizes > limit).any()), as_percent)
+
+    def colours(self, values: Any) -> np.ndarray:
+        return DIVERGING(0.5 + np.asarray(values, float) / (2 * self.limit))
+
+    def label(self, value: float) -> str:
+        return (f"{100 * np.expm1(value):+,.3g}%" if self.as_percent else f"{value:+,.3g}").replace(
+            "-", "\N{MINUS SIGN}"
+        )
+
+    def legend(self, ax: Axes, label: str) -> None:
+        colouring = ScalarMappable(Normalize(-self.limit, self.limit), DIVERGING)
+        bar = side_bar(ax, colouring, label, "both" if self.is_clipped else "neither")
+        if self.as_percent:
+            ticks = np.array([-90, -75, -50, -25, 0, 25, 50, 100, 200, 400, 900]) / 100
+            if self.limit < 0.5:
+                ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(*np.expm1([-self.limit, self.limit]))
+            ticks = np.log1p(ticks)
+            ticks = ticks[np.abs(ticks) <= self.limit]
+            bar.set_ticks(ticks.tolist(), labels=[self.label(t) if abs(t) > 1e-12 else "0" for t in ticks])
+
+
+def draw_shapes(ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: float = 0.3) -> None:
+    """Polygons, or points for a layer without geometry, with one colour each."""
+    parts, owner = shapely.get_parts(np.asarray(shapes), return_index=True)
+    colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
+    if (shapely.get_dimensions(parts) == 0).all():
+        area = min(ax.get_position().width, 1) ** 2 * np.clip(40_000 / max(len(parts), 1), 2, 60)
+        ax.scatter(
+            *shapely.get_coordinates(parts).T,
+            s=area,
+            c=colours,
+            edgecolors="#00000040",
+            linewidths=0.2,
+            zorder=2,
+        )
+        return
+    rings, polygon = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
+    cuts = np.searchsorted(polygon[ring], np.arange(1, len(parts)))
+    paths = [Path(*piece) for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)]
+    ax.add_collection(
+        PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round")
+    )
+
+
+def draw_lines(ax: Axes, lines: Any, colours: Any, widths: Any, **style: Any) -> None:
+    segments, owner = segments_of(np.asarray(lines))
+    colours = colours if isinstance(colours, str) else colours[owner]
+    widths = widths if np.isscalar(widths) else widths[owner]
+    ax.add_collection(
+        LineCollection(list(segments), colors=colours, linewidths=widths, capstyle="round", **style)
+    )
+
+
+def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
+    west, south, east, north = bounds
+    x, y, step = (west + east) / 2, (south + north) / 2, (east - west) / 1000
+    longitudes, latitudes = Transformer.from_crs(crs, 4326, always_xy=True).transform([x, x + step], [y, y])
+    metres = Geod(ellps="WGS84").line_length(longitudes, latitudes) * 1000
+    if not 0 < metres < 3e6:  # one bar is not true across a continent
+        return
+    length = max(m * 10**p for p in range(-3, 7) for m in (1, 2, 5) if m * 10**p <= max(metres / 5, 1e-3))
+    where = ax.get_xaxis_transform()
+    stop = west + length / metres * (east - west)
+    ax.plot(
+        [west, stop], [-0.01, -0.01], transform=where, color=INK, lw=2, solid_capstyle="butt", clip_on=False
+    )
+    text = f"  {length / 1000:g} km" if length >= 1000 else f"  {length:g} m"
+    ax.text(stop, -0.01, text, transform=where, va="center", fontsize=8, color=INK)
+
+
+def frame_map(ax: Axes, shapes: Any, crs: Any, title: str = "", with_scale: bool = True) -> Axes:
+    """Fit the view to the shapes, with equal distances in both directions."""
+    bounds = shapely.total_bounds(np.asarray(shapes))
+    margin = 0.02 * max(bounds[2] - bounds[0], bounds[3] - bounds[1]) or 1
+    ax.set(xlim=(bounds[0] - margin, bounds[2] + margin), ylim=(bounds[1] - margin, bounds[3] + margin))
+    is_lonlat = crs is not None and crs.is_geographic
+    ax.set_aspect(1 / max(np.cos(np.radians((bounds[1] + bounds[3]) / 2)), 0.1) if is_lonlat else 1)
+    ax.set_axis_off()
+    ax.set_title(literal(title), loc="left", fontsize=12, color=INK)
+    if with_scale and crs is not None and crs.geodetic_crs is not None:
+        _scale_bar(ax, crs, bounds)
+    return ax
+
+
+def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> Axes:
+    """Add the study area's outline, or the links of a layer without geometry."""
+    if atlas.is_geographic:
+        draw_shapes(ax, [atlas.area], "none", INK, 0.6 if with_scale else 0.3)
+    else:
+        draw_lines(ax, atlas.borders[1], "#00000030", 0.3, zorder=0.5)
+    return frame_map(ax, [atlas.area], atlas.crs, title, with_scale)

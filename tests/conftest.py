@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+
+from ggspatial import GGBoostRegressor, datasets
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Makes a small single booster."""
+
+    def make(*arguments, kind=GGBoostRegressor, **settings):
+        defaults = {"n_members": 1, "n_estimators": 40, "learning_rate": 0.2, "early_stopping": False}
+        return kind(*arguments, **defaults | {"random_state": 0} | settings)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def points():
+    """Makes a GeoDataFrame from coordinates."""
+    return lambda xy, crs=None, **columns: gpd.GeoDataFrame(
+        columns or None, geometry=shapely.points(xy), crs=crs
+    )
+
+
+@pytest.fixture(scope="session")
+def squares():
+    """Makes a grid of unit squares."""
+
+    def make(side, crs=None):
+        x, y = np.divmod(np.arange(side * side), side)
+        return gpd.GeoDataFrame(geometry=shapely.box(x, y, x + 1, y + 1), crs=crs)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def sales():
+    return datasets.make_sales(600, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def committee(sales):
+    model = GGBoostRegressor(target_transform="log", n_members=6, learning_rate=0.15, random_state=0)
+    return model.fit(sales.X, sales.frame.price)
+
+
+@pytest.fixture
+def real():
+    """Loads a published data set, from local files only."""
+    if not Path(os.environ.get("GGSPATIAL_DATA") or "/nowhere", "kingcounty.zip").exists():
+        pytest.skip("set GGSPATIAL_DATA to a folder with the published data files")
+    return datasets.load

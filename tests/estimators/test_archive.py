@@ -1,0 +1,105 @@
+import json
+import zipfile
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from ggspatial import inspection, load
+from ggspatial.estimators import archive
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def saved(committee, tmp_path):
+    committee.save(tmp_path / "model.ggb")
+    return tmp_path / "model.ggb"
+
+
+def rewrite(path, **changes):
+    with zipfile.ZipFile(path) as source:
+        entries = {name: source.read(name) for name in source.namelist()}
+    entries["model.json"] = json.dumps(json.loads(entries["model.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as target:
+        for name, content in entries.items():
+            target.writestr(name, content)
+
+
+def test_a_loaded_model_is_whole(committee, saved, sales):
+    loaded = load(saved)
+    assert loaded.get_params() == committee.get_params()
+    for method in ("predict", "predict_interval", "predict_mean", "apply"):
+        np.testing.assert_array_equal(getattr(loaded, method)(sales.X), getattr(committee, method)(sales.X))
+    np.testing.assert_array_equal(loaded.oof_prediction_, committee.oof_prediction_)
+    for function in (inspection.partition, inspection.candidate_graph, inspection.learning_curve):
+        assert function(loaded).equals(function(committee))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("v*/*.ggb")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_files_of_every_released_version_still_open(path):
+    model, X, results = (
+        load(path),
+        gpd.read_parquet(path.with_name("X.parquet")),
+        np.load(path.with_name("results.npz")),
+    )
+    methods = [key.split(".")[1] for key in results if key.split(".")[0] == path.stem]
+    assert "predict" in methods and type(clone(model)) is type(model)
+    for method in methods:
+        assert getattr(model, method)(X).ravel().tolist() == pytest.approx(
+            results[f"{path.stem}.{method}"].ravel().tolist()
+        )
+
+
+def test_the_current_version_has_fixtures():
+    assert len(list(FIXTURES.glob(f"v{archive.VERSION}/*.ggb"))) >= 9
+
+
+def test_truncated_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypatch):
+    content, other = saved.read_bytes(), tmp_path / "other.npz"
+    np.savez(other, a=[1])
+    for spoiled in (b"", content[:100], content[:-30], b"price,x,y\n", other.read_bytes()):
+        other.write_bytes(spoiled)
+        with pytest.raises(ValueError, match="not a ggspatial model, or is truncated"):
+            load(other)
+    other.write_bytes(content[:50_000] + bytes(64) + content[50_064:])
+    with pytest.raises(ValueError, match="damaged"):
+        load(other)
+    rewrite(saved, version=archive.VERSION + 1)
+    with pytest.raises(ValueError, match="newer"):
+        load(saved)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ValueError, match="unpacks to"):
+        load(saved)
+
+
+@pytest.mark.parametrize(
+    ("array", "field", "value"),
+    [
+        ("nodes", "left", 0), ("nodes", "left", 10**6), ("nodes", "bits", 10**12), ("nodes", "bits", -1),
+        ("nodes", "binning", 10**6), ("trees", "stop", 10**9), ("trees", "output", 1), ("tables", None, 60_000),
+        ("column", None, 99), ("n_cells", None, 1),
+    ],
+)  # fmt: skip
+def test_indices_are_checked_before_a_kernel_sees_them(array, field, value, saved):
+    name, parameters, fitted = archive.read(saved)
+    values = getattr(fitted.forest if field else fitted.forest.binnings, array)
+    (values[field] if field else values)[0] = value
+    archive.write(saved, name, parameters, fitted)
+    with pytest.raises(ValueError, match=r"damaged: its .* inconsistent"):
+        load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(committee, saved, monkeypatch):
+    def fail(*_, **__):
+        raise OSError("disk full")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
+    with pytest.raises(OSError, match="disk full"):
+        committee.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]

@@ -1,0 +1,98 @@
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from ggspatial import GGBoostClassifier, datasets
+
+
+def run(script, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True
+    )
+
+
+def test_threads_never_change_a_result(quick, committee, sales):
+    large = datasets.make_sales(140_000, n_numeric=12, random_state=0)  # enough for nodes to be shared
+    for model, X, y in [
+        (quick([], n_estimators=5), large.X, large.y),
+        (quick([], n_estimators=3, kind=GGBoostClassifier), large.X, large.y > 13),
+        (clone(committee), sales.X, sales.frame.price),
+    ]:
+        one, three = (model.set_params(n_jobs=n).fit(X, y).predict_raw(X) for n in (1, 3))
+        np.testing.assert_array_equal(one, three)
+
+
+def test_pickle_threads_and_worker_processes(committee, sales):
+    expected = committee.predict(sales.X)
+    with ThreadPoolExecutor(2) as threads:
+        results = list(threads.map(pickle.loads(pickle.dumps(committee)).predict, [sales.X] * 4))
+    results += joblib.Parallel(2, max_nbytes=1000)(
+        [joblib.delayed(committee.predict)(sales.X)]
+    )  # read-only arrays
+    np.testing.assert_array_equal(results, [expected] * 5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_fit(committee, sales):
+    expected = committee.predict(sales.X)
+
+    def child():
+        os._exit(int((clone(committee).fit(sales.X, sales.frame.price).predict(sales.X) != expected).any()))
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(120)
+    process.kill()
+    assert process.exitcode == 0
+
+
+def test_kernels_work_with_no_cache_folder_and_say_that_they_compile():
+    done = run(
+        "import numba.core.caching as caching, numpy\n"
+        "caching.CacheImpl._locator_classes.clear()\n"  # what numba finds when nothing is writable
+        "from ggspatial.boosting.binning import digitize\n"
+        "print(digitize(numpy.array([0., 2.]), numpy.array([1.])))"
+    )
+    assert done.stdout == "[1 2]\n" and "compiling" in done.stderr
+
+
+def test_a_later_process_compiles_nothing_and_imports_stay_light(committee):
+    done = run(
+        "import sys, ggspatial.cli\n"
+        "ggspatial.cli.main(['--help'])\n"
+        "from ggspatial import GGBoostRegressor\n"
+        "GGBoostRegressor().fit([[0], [1]], [0, 1])\n"
+        "assert not {'libpysal', 'matplotlib'} & set(sys.modules)"
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_ctrl_c_stops_every_member(committee):
+    script = (
+        "import signal, threading, numpy\n"
+        "from ggspatial import GGBoostRegressor\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "X = numpy.random.default_rng(0).random((2000, 3))\n"
+        "try: GGBoostRegressor(n_estimators=10**8, early_stopping=False, n_jobs=2, verbose=True).fit(X, X[:, 0])\n"
+        "except KeyboardInterrupt: [t.join() for t in threading.enumerate() if 'worker' in t.name]; print('stopped')"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        try:
+            assert b"Fitting" in process.stderr.read(400)  # the bar has moved, so members are running
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[0] == b"stopped\n"
+        finally:
+            process.kill()

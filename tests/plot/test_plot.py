@@ -1,0 +1,86 @@
+import re
+
+import matplotlib.pyplot as plt
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from ggspatial import GGBoostClassifier, inspection, plot
+from ggspatial.layers import Cycle, Manifold, Network
+
+
+@pytest.fixture
+def ax():
+    figure, ax = plt.subplots(figsize=(6, 5), dpi=50)
+    yield ax
+    plt.close(figure)
+
+
+def pixels(ax):
+    ax.figure.canvas.draw()
+    return np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3] / 255
+
+
+PICTURES = {
+    "partition": lambda X, y: (),
+    "partition_grid": lambda X, y: (),
+    "tree": lambda X, y: (),
+    "candidate_graph": lambda X, y: (),
+    "borders": lambda X, y: (),
+    "importances": lambda X, y: (),
+    "learning_curve": lambda X, y: (),
+    "location_effect": lambda X, y: (X,),
+    "regions": lambda X, y: (X, 3),
+    "feature_effect": lambda X, y: (X, "sqft"),
+    "waterfall": lambda X, y: (X[:1],),
+    "residuals": lambda X, y: (X, y),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax):
+    assert getattr(plot, name)(committee, *PICTURES[name](sales.X, sales.frame.price), ax=ax) is ax
+    assert (np.ptp(pixels(ax), axis=2) > 0.1).mean() > 0.004
+
+
+@pytest.mark.parametrize(
+    "layer", [Network(nx.karate_club_graph(), "node"), Manifold(["node", "u", "v"]), Cycle("node", 34)]
+)
+def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
+    X = pd.DataFrame(
+        {"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)}
+    )
+    model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, X.node > 16)
+    for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
+        ax.clear()
+        getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
+        assert {"PathCollection", "LineCollection"} <= {type(drawn).__name__ for drawn in ax.collections}
+
+
+def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(quick, points, rng, ax):
+    X = points(rng.random((400, 2)) + np.array([10, 59.5]), 4326)
+    model = quick(target_transform="log").fit(
+        X, pd.Series(np.where(X.geometry.x > 10.5, 200, 100), name="$ per $m")
+    )
+    image = pixels(plot.location_effect(model, X, ax=ax))
+    west, east = (image[tuple(ax.transData.transform((x, 60)).astype(int)[::-1])] for x in (10.2, 10.8))
+    assert west[2] > west[0] + 0.2 and east[0] > east[2] + 0.2
+    assert ax.get_aspect() == pytest.approx(2, rel=0.02) and "%" in ax.figure.axes[1].get_ylabel()
+
+
+def test_the_page_holds_its_regions_and_users_text_stays_text(quick, sales):
+    text = "</script><img src=x onerror=alert(1)>{{7*191}}`${x}`"
+    X = sales.X.assign(**{text: text})
+    model = quick().fit(X, sales.y.rename(text))
+    page = plot.interactive(model, X, 5).get_root().render()
+    assert (
+        "<img" not in page
+        and "\\u003cimg" not in page
+        and "${x}" not in page
+        and "{{7" not in page
+        and ">1337" not in page
+    )
+    assert "&lt;img src=x onerror=alert(1)&gt;&#123;&#123;7*191" in page
+    counts = re.findall(r"<title>Region \d&#10;.*?&#10;(\d+) rows</title>", page)
+    assert list(map(int, counts)) == inspection.regions(model, X, 5).n_rows.tolist()

@@ -1,0 +1,48 @@
+import assesspy
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import cross_val_score
+
+from ggspatial import inspection
+from ggspatial.validation import SpatialBlockCV, ratio_study
+
+
+@pytest.mark.parametrize("crs", [32610, 4326, 2285])
+def test_blocks_partition_the_rows_and_the_buffer_is_in_metres(crs, sales):
+    xy, X = sales.X.get_coordinates().to_numpy(), sales.X.to_crs(crs)
+    folds = list(SpatialBlockCV(4, block_size=5000, buffer=1000).split(X))
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(600))
+    for train, test in folds:
+        distance = cdist(xy, xy[test]).min(axis=1)
+        assert set(np.flatnonzero(distance > 1005)) <= set(train) <= set(np.flatnonzero(distance > 995))
+
+
+def test_blocks_are_harder_than_random_folds(quick, sales):
+    blocks = cross_val_score(quick(), sales.X, sales.y, cv=SpatialBlockCV(3, block_size=10_000, buffer=1000))
+    assert blocks.mean() < cross_val_score(quick(), sales.X, sales.y, cv=3).mean()
+    with pytest.raises(ValueError, match="too few for 5 folds"):
+        next(SpatialBlockCV(block_size=1e6).split(sales.X))
+
+
+def test_ratio_study_equals_assesspy(rng):
+    price = rng.lognormal(12, 0.6, 500)
+    estimate, group = 4 * price**0.9 * rng.lognormal(0, 0.15, 500), rng.choice(["north", "south"], 500)
+    study = ratio_study(price, estimate, group)
+    for label, rows in {
+        "all": np.ones(500, bool),
+        "north": group == "north",
+        "south": group == "south",
+    }.items():
+        for name in ("cod", "prd", "prb"):
+            assert study.loc[label, name] == pytest.approx(
+                getattr(assesspy, name)(list(estimate[rows]), list(price[rows]))
+            )
+    with pytest.raises(ValueError, match="1 row of 'sale_price' is zero or negative"):
+        ratio_study([0, 1], [1, 1])
+
+
+def test_ratio_study_by_learned_region(committee, sales):
+    regions = inspection.regions(committee, sales.X, 4)
+    study = ratio_study(sales.frame.price, committee.oof_prediction_, regions, X=sales.X)
+    assert study.n.tolist() == [600, *regions.n_rows]
