@@ -41,9 +41,7 @@ class _CompilationNotice(event.Listener):
     def on_start(self, event: event.Event) -> None:
         if not self.given and event.data["dispatcher"].py_func.__module__.startswith("ggspatial."):
             self.given = True
-            print(
-                "ggspatial: compiling kernels for this machine (once; later runs reuse them)", file=sys.stderr
-            )
+            print("ggspatial: compiling kernels for this machine (once; later runs reuse them)", file=sys.stderr)
 
     def on_end(self, event: event.Event) -> None:
         pass

@@ -28,7 +28,7 @@ def _map(function: Callable[..., Any], model: GGModel, frame: Any, *arguments: A
     meta = function(frame._meta, model, *arguments)  # this also checks the columns before any work
     # Dask runs a partition on each of its threads, so each gets one. A shallow copy shares the arrays.
     serial = object.__new__(type(model))
-    vars(serial).update(vars(model), n_jobs=1)
+    serial.__dict__.update(vars(model), n_jobs=1)
     # As one node of the graph the model travels to a worker once, however many partitions that scores.
     shared = dask.delayed(serial, name=f"ggspatial-model-{uuid4().hex}", traverse=False)
     return frame.map_partitions(function, shared, *arguments, meta=meta, enforce_metadata=False)

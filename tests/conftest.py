@@ -28,9 +28,7 @@ def quick():
 @pytest.fixture(scope="session")
 def points():
     """Makes a GeoDataFrame from coordinates."""
-    return lambda xy, crs=None, **columns: gpd.GeoDataFrame(
-        columns or None, geometry=shapely.points(xy), crs=crs
-    )
+    return lambda xy, crs=None, **columns: gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy), crs=crs)
 
 
 @pytest.fixture(scope="session")

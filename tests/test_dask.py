@@ -23,9 +23,7 @@ def test_partitioned_results_equal_local_ones_and_the_model_is_one_node(client, 
     pd.testing.assert_series_equal(
         lazy.compute(), pd.Series(committee.predict(sales.X), name="prediction"), check_exact=True
     )
-    pd.testing.assert_frame_equal(
-        dask.explain(committee, frame).compute(), inspection.explain(committee, sales.X)
-    )
+    pd.testing.assert_frame_equal(dask.explain(committee, frame).compute(), inspection.explain(committee, sales.X))
     frame.assign(prediction=lazy).to_parquet(tmp_path / "scored")
     np.testing.assert_array_equal(
         gpd.read_parquet(tmp_path / "scored").sort_index().prediction, committee.predict(sales.X)

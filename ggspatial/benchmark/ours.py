@@ -13,13 +13,7 @@ from ggspatial.layers import Manifold, Network, Tessellation
 
 # One booster on chains (x and y among them) and unguided spanning trees of one tessellation.
 PUBLISHED = Recipe(
-    max_leaves=16,
-    reg_lambda=5.0,
-    max_features=0.6,
-    n_tessellations=1,
-    n_arborescences=5,
-    n_chains=0,
-    axes=True,
+    max_leaves=16, reg_lambda=5.0, max_features=0.6, n_tessellations=1, n_arborescences=5, n_chains=0, axes=True
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
 
 from ggspatial.benchmark import features
 from ggspatial.datasets import Dataset
@@ -33,9 +34,18 @@ def lightgbm(
 
     rate, columns = _rate_and_columns(train[0])
     model = (lgb.LGBMClassifier if classify else lgb.LGBMRegressor)(
-        n_estimators=rounds, learning_rate=rate, num_leaves=size, min_child_samples=10, subsample=0.8,
-        subsample_freq=1, colsample_bytree=columns, reg_lambda=1.0, n_jobs=threads, random_state=0, verbose=-1,
-    )  # fmt: skip
+        n_estimators=rounds,
+        learning_rate=rate,
+        num_leaves=size,
+        min_child_samples=10,
+        subsample=0.8,
+        subsample_freq=1,
+        colsample_bytree=columns,
+        reg_lambda=1.0,
+        n_jobs=threads,
+        random_state=0,
+        verbose=-1,
+    )
     if validation is None:
         return model.fit(*train), np.nan, rounds
     stop = lgb.early_stopping(PATIENCE, verbose=False)
@@ -50,9 +60,14 @@ def xgboost(
 
     rate, columns = _rate_and_columns(train[0])
     model = (xgb.XGBClassifier if classify else xgb.XGBRegressor)(
-        n_estimators=rounds, learning_rate=rate, max_depth=size, subsample=0.8, colsample_bytree=columns,
-        n_jobs=threads, random_state=0,
-    )  # fmt: skip
+        n_estimators=rounds,
+        learning_rate=rate,
+        max_depth=size,
+        subsample=0.8,
+        colsample_bytree=columns,
+        n_jobs=threads,
+        random_state=0,
+    )
     if validation is None:
         return model.fit(*train), np.nan, rounds
     model.set_params(early_stopping_rounds=PATIENCE).fit(*train, eval_set=[validation], verbose=False)
@@ -66,12 +81,20 @@ def catboost(
 
     wide = train[0].shape[1] > 200
     model = (cb.CatBoostClassifier if classify else cb.CatBoostRegressor)(
-        iterations=rounds, learning_rate=0.15 if wide else 0.04, depth=size, rsm=0.2 if wide else 1.0,
-        thread_count=threads, random_seed=0, verbose=False, allow_writing_files=False,
-    )  # fmt: skip
+        iterations=rounds,
+        learning_rate=0.15 if wide else 0.04,
+        depth=size,
+        rsm=0.2 if wide else 1.0,
+        thread_count=threads,
+        random_seed=0,
+        verbose=False,
+        allow_writing_files=False,
+    )
     if validation is None:
         return model.fit(*train), np.nan, rounds
-    model.fit(*train, eval_set=validation, early_stopping_rounds=PATIENCE)
+    # It gains slowly for a long time, which a small validation set hides.
+    patience = PATIENCE if wide or len(train[1]) > 2000 else 6 * PATIENCE
+    model.fit(*train, eval_set=validation, early_stopping_rounds=patience)
     return model, min(model.best_score_["validation"].values()), model.best_iteration_ + 1
 
 
@@ -115,7 +138,8 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
     """stochtree's default prior. Classes are fitted one against the rest, with a probit link."""
     from stochtree import BARTModel, OutcomeModel
 
-    X, y = features.plain(data).astype(float), data.y.to_numpy()
+    # stochtree does much worse on a column with a tiny range, such as one field's longitudes.
+    X, y = scale(features.plain(data).astype(float)), data.y.to_numpy()
 
     def posterior_mean(target: np.ndarray, draws: int, **settings: Any) -> np.ndarray:
         model = BARTModel()
@@ -129,9 +153,7 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
     probit = {"outcome_model": OutcomeModel(outcome="binary", link="probit"), "sample_sigma2_global": False}
     if len(classes) == 2:
         return classes[(posterior_mean(y.astype(float), 300, **probit) > 0).astype(int)]
-    return classes[
-        np.argmax([posterior_mean((y == c).astype(float), 100, **probit) for c in classes], axis=0)
-    ]
+    return classes[np.argmax([posterior_mean((y == c).astype(float), 100, **probit) for c in classes], axis=0)]
 
 
 def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
@@ -145,16 +167,24 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
 
     def process(rows: np.ndarray) -> Any:
         return gpb.GPModel(
-            gp_coords=points[rows], cov_function="exponential", gp_approx="vecchia", num_neighbors=15,
+            gp_coords=points[rows],
+            cov_function="exponential",
+            gp_approx="vecchia",
+            num_neighbors=15,
             num_parallel_threads=threads,
-        )  # fmt: skip
+        )
 
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
     trial, table = process(inner), gpb.Dataset(X[inner], y[inner])
     trial.set_prediction_data(gp_coords_pred=points[held])
     rounds = gpb.train(
-        settings, table, 1000, gp_model=trial, valid_sets=gpb.Dataset(X[held], y[held], reference=table),
-        early_stopping_rounds=20, verbose_eval=False,
-    ).best_iteration  # fmt: skip
+        settings,
+        table,
+        1000,
+        gp_model=trial,
+        valid_sets=gpb.Dataset(X[held], y[held], reference=table),
+        early_stopping_rounds=20,
+        verbose_eval=False,
+    ).best_iteration
     model = gpb.train(settings, gpb.Dataset(X[train], y[train]), rounds, gp_model=process(train))
     return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)["response_mean"]

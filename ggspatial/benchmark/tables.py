@@ -20,7 +20,7 @@ from ggspatial.benchmark.models import MODELS
 from ggspatial.benchmark.tasks import TASKS
 
 SLIDES_COLUMNS = ("published", "xgboost", "random_forest", "bart")
-COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error", "fit_seconds", "slides"]
+COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error", "fit_seconds", "threads", "slides"]
 
 
 def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) -> list[str]:
@@ -32,11 +32,8 @@ def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) 
 
 
 def _summarise(cell: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
-    row = {name: cell[name] for name in ("dataset", "model", "metric")}
-    row |= {
-        "score": np.mean([np.mean(fold) for fold in cell["scores"]]),
-        "fit_seconds": np.mean(cell["seconds"]),
-    }
+    row = {name: cell[name] for name in ("dataset", "model", "metric", "threads")}
+    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]]), "fit_seconds": np.mean(cell["seconds"])}
     row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[cell["dataset"]].slides, strict=False)).get(cell["model"])
     if ours is not None and ours is not cell:
         by_fold = [np.subtract(a, b) for a, b in zip(cell["scores"], ours["scores"], strict=True)]
@@ -54,38 +51,28 @@ def _report(results: pd.DataFrame, skipped: list[str]) -> str:
     signed = results.score * np.where(results.metric == "mse", 1, -1)
     is_best = signed == signed.groupby(results.dataset).transform("min")
     scores = [
-        f"**{score:#.4g}**" if best else f"{score:#.4g}"
-        for score, best in zip(results.score, is_best, strict=True)
+        f"**{score:#.4g}**" if best else f"{score:#.4g}" for score, best in zip(results.score, is_best, strict=True)
     ]
     parts = [
         "### Scores\n\nMean test MSE, or accuracy for classes. The best in a row is bold.\n",
         wide(pd.Series(scores)),
     ]
     if results.difference.notna().any():
-        spread = (
-            results.difference.map("{:+.2g}".format) + " ± " + results.standard_error.map("{:.2g}".format)
-        )
+        spread = results.difference.map("{:+.2g}".format) + " ± " + results.standard_error.map("{:.2g}".format)
         parts += [
-            "### Differences from ggspatial\n\nEach model's score less ours, with the standard error of the paired difference.\n"
+            "### Differences from ggspatial\n\nEach score less ours, with the paired difference's standard error.\n"
         ]
         parts += [wide(spread, results.difference.notna())]
         ours = signed[results.model == "ggspatial"].set_axis(results.dataset[results.model == "ggspatial"])
         ahead = results[signed < results.dataset.map(ours)]
-        losses = [
-            f"{dataset} (to {', '.join(group.model)})"
-            for dataset, group in ahead.groupby("dataset", sort=False)
-        ]
+        losses = [f"{dataset} (to {', '.join(group.model)})" for dataset, group in ahead.groupby("dataset", sort=False)]
         parts += [f"ggspatial's default loses on: {'; '.join(losses)}.\n"] * bool(losses)
     if results.slides.notna().any():
         beside = results.score.map("{:#.4g}".format) + " (" + results.slides.map(str) + ")"
-        parts += [
-            "### Beside the slides\n\nOur run, with the slides' figure in brackets. Their data, folds and scaling differ from ours.\n"
-        ]
+        parts += ["### Beside the slides\n\nOur run, then the slides' figure, whose data, folds and scaling differ.\n"]
         parts += [wide(beside, results.slides.notna())]
-    parts += [
-        "### Seconds for a fold\n\nTuning, fitting and predicting.\n",
-        wide(results.fit_seconds.round(1)),
-    ]
+    seconds = results.fit_seconds.map("{:.1f}".format) + " (" + results.threads.astype(str) + ")"
+    parts += ["### Seconds for a fold\n\nTuning, fitting and predicting, with the threads used.\n", wide(seconds)]
     return "\n".join(parts + [f"Skipped: {reason}.\n" for reason in skipped])
 
 
@@ -134,11 +121,7 @@ def run(
     DataFrame
         The rows of ``results.csv``.
     """
-    output, datasets, models = (
-        Path(output),
-        choose(datasets, TASKS, "data set"),
-        choose(models, MODELS, "model"),
-    )
+    output, datasets, models = (Path(output), choose(datasets, TASKS, "data set"), choose(models, MODELS, "model"))
     absent = [model for model in models if find_spec(MODELS[model].package) is None]
     skipped = [f"{model}, because {MODELS[model].package} is not installed" for model in absent]
     wanted = [(dataset, model) for dataset in datasets for model in models if model not in absent]
@@ -152,15 +135,9 @@ def run(
 
     done = {pair: json.loads(cells.cache_path(output, *pair, seed).read_text()) for pair in wanted}
     for model in models:
-        if unsuited := [
-            dataset for (dataset, own), cell in done.items() if own == model and not cell["scores"]
-        ]:
+        if unsuited := [dataset for (dataset, own), cell in done.items() if own == model and not cell["scores"]]:
             skipped.append(f"{model} on {', '.join(unsuited)}, where it would take too long")
-    rows = [
-        _summarise(cell, done.get((dataset, "ggspatial")))
-        for (dataset, _), cell in done.items()
-        if cell["scores"]
-    ]
+    rows = [_summarise(cell, done.get((dataset, "ggspatial"))) for (dataset, _), cell in done.items() if cell["scores"]]
     if not rows:
         raise ValueError(f"nothing to report: skipped {'; '.join(skipped)}")
     results = pd.DataFrame(rows).reindex(columns=COLUMNS)

@@ -87,7 +87,7 @@ def digitize(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     padded = np.full(1 << len(thresholds).bit_length(), np.inf)
     padded[1 : len(thresholds) + 1] = thresholds
     codes = np.zeros(len(values), np.uint16)
-    _search(np.require(values, float, "CW"), padded, len(thresholds).bit_length(), codes)
+    _search(np.require(values, float, ["C", "W"]), padded, len(thresholds).bit_length(), codes)
     return codes
 
 
@@ -112,10 +112,7 @@ def partition(
             rows[n_left] = scratch[n_right] = row
             n_left, n_right = n_left + left, n_right + (left ^ np.uint64(1))
     else:
-        code_of_row, table = (
-            codes.wide[column - len(codes.narrow)],
-            binnings.tables[binnings.table_start[binning] :],
-        )
+        code_of_row, table = (codes.wide[column - len(codes.narrow)], binnings.tables[binnings.table_start[binning] :])
         for i in range(len(rows)):
             row = rows[i]
             left = holds(cells, table[code_of_row[row]])

@@ -73,9 +73,7 @@ class _Rounds:
 
         sums = sum(self.team.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2))
         if not np.isfinite(sums).all():
-            raise ValueError(
-                "the loss's derivatives are no longer finite; lower learning_rate or rescale the target"
-            )
+            raise ValueError("the loss's derivatives are no longer finite; lower learning_rate or rescale the target")
         return sums
 
     def grow(self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int) -> None:
@@ -85,13 +83,9 @@ class _Rounds:
         nodes = self.grower.grow(
             self.gradients[output], self.hessians[output], bag, units, self.recipe.noise * chance_gain, seed
         )
-        for leaf in (
-            np.flatnonzero((nodes["binning"] < 0) & (nodes["cover"] > 0)) if self.loss.refits_leaves else ()
-        ):
-            rows, bud = self.grower.bag_of(leaf), self.grower.work.buds[leaf]
-            (best,) = self.loss.best_constant(
-                self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows]
-            )
+        for leaf in np.flatnonzero((nodes["binning"] < 0) & (nodes["cover"] > 0)) if self.loss.refits_leaves else ():
+            rows, bud = self.grower.bag_of(int(leaf)), self.grower.work.buds[leaf]
+            (best,) = self.loss.best_constant(self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows])
             nodes["value"][leaf] = min(max(best, bud["lowest"]), bud["highest"])
         nodes["value"] *= step
 
@@ -143,7 +137,7 @@ def bag(
     team: Team,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray]:
-    """Average trees grown on bootstrap samples.
+    """Average trees grown on bootstrap samples, which draw rows in proportion to their weights.
 
     The member's `held_out_raw` holds each row's sum over the rounds that left it out, less the baseline.
     The number of those rounds is returned beside it.
@@ -152,17 +146,15 @@ def bag(
     trees: list[Tree] = []
     out_of_bag, times_out = np.zeros_like(rounds.raw), np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)
+    chances = None if sample.weights is None else sample.weights[rows] / sample.weights[rows].sum()
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
-        draws = np.bincount(
-            rng.choice(rows, max(1, round(recipe.subsample * len(rows)))), minlength=len(trainable)
-        )
-        sums = rounds.differentiate(draws * (1.0 if sample.weights is None else sample.weights))
+        drawn = rng.choice(rows, max(1, round(recipe.subsample * len(rows))), p=chances)
+        draws = np.bincount(drawn, minlength=len(trainable))
+        sums = rounds.differentiate(draws)
         for output in range(loss.n_outputs):
             rounds.grow(output, sums, draws > 0, 1 / recipe.n_estimators, int(rng.integers(1 << 62)))
             rounds.grower.add_to(out_of_bag[output], PASSENGERS)
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         times_out += draws == 0
         monitor.tick()
-    return Member(
-        trees, pool.binnings, rounds.baseline, out_of_bag * recipe.n_estimators, np.empty(0)
-    ), times_out
+    return Member(trees, pool.binnings, rounds.baseline, out_of_bag * recipe.n_estimators, np.empty(0)), times_out

@@ -45,23 +45,16 @@ class Sources:
                 neighbours.append(find_neighbours(column, graph, occupied, team))
         return cls(features, layers, neighbours)
 
-    def pool(
-        self, recipe: Recipe, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator
-    ) -> Pool:
+    def pool(self, recipe: Recipe, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator) -> Pool:
         def share(binnings: list[Binning], fraction: float) -> Group:
             return Group(binnings, max(1, round(fraction * len(binnings))))
 
         axes = [axis for layer in self.layers for axis in layer.axes] if recipe.axes else []
         groups = [share(self.features + axes, 1 if recipe.bagged else recipe.max_features)]
         for layer in self.layers:
-            groups += [
-                Group(layer.tessellations, recipe.n_tessellations),
-                Group(layer.chains, recipe.n_chains),
-            ]
+            groups += [Group(layer.tessellations, recipe.n_tessellations), Group(layer.chains, recipe.n_chains)]
         for neighbours in self.neighbours if recipe.neighbourhoods else []:
-            groups.append(
-                share(neighbourhood_chains(neighbours, sample, loss, trainable, rng), recipe.neighbourhoods)
-            )
+            groups.append(share(neighbourhood_chains(neighbours, sample, loss, trainable, rng), recipe.neighbourhoods))
         return Pool.of(groups)
 
 
@@ -108,12 +101,8 @@ def fit_committee(
     """Members are joblib tasks: threads by default, or the workers of whichever backend is active."""
     seeds, each = rng.integers(1 << 62, size=len(plans)), max(1, n_threads // len(plans))
     stops_early = any(len(plan.held_out) for plan in plans)
-    with Monitor(
-        verbose, None if stops_early else sum(plan.recipe.n_estimators for plan in plans)
-    ) as monitor:
-        results = Parallel(
-            n_jobs=min(n_threads, len(plans)), prefer="threads", batch_size=1, max_nbytes=None
-        )(
+    with Monitor(verbose, None if stops_early else sum(plan.recipe.n_estimators for plan in plans)) as monitor:
+        results = Parallel(n_jobs=min(n_threads, len(plans)), prefer="threads", batch_size=1, max_nbytes=None)(
             delayed(_fit_member)(sample, loss, sources, plan, seed, each, monitor)
             for plan, seed in zip(plans, seeds, strict=True)
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Forest:
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
         """Raise ValueError unless every index that a kernel would follow stays inside its array."""
 
-        def require(condition: object, what: str) -> None:
+        def require(condition: Any, what: str) -> None:
             if not np.all(condition):
                 raise ValueError(f"its {what} are inconsistent")
 
@@ -98,7 +98,7 @@ class Forest:
         needed, narrow = np.asarray(n_codes, np.int64)[column], column < n_narrow
         require(np.array_equal(table_start, np.cumsum([0, *np.where(narrow, 0, needed)])), "tables")
         require(table_start[-1] == len(tables) and (n_cells[narrow] == needed[narrow]).all(), "tables")
-        require([self.binnings.table(b).max() < n_cells[b] for b in np.flatnonzero(~narrow)], "cells")
+        require([self.binnings.table(b).max() < n_cells[b] for b in np.flatnonzero(~narrow).tolist()], "cells")
 
         sizes = trees["stop"] - trees["start"]
         require(np.array_equal(np.append(trees["start"], len(nodes)), np.append(0, trees["stop"])), "trees")
@@ -110,10 +110,7 @@ class Forest:
         splits, tree = nodes[at], np.repeat(trees, sizes)[at]
         left = tree["start"] + splits["left"]
         require((left > at) & (left + 1 < tree["stop"]), "children")
-        require(
-            np.bincount(np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)) == 1,
-            "children",
-        )
+        require(np.bincount(np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)) == 1, "children")
         n_bytes = (n_cells[splits["binning"]].astype(np.int64) + 7) // 8
         require((splits["bits"] >= 0) & (splits["bits"] <= len(self.bits) - n_bytes), "split sets")
 
@@ -124,9 +121,7 @@ def merge(members: Sequence[Member]) -> Forest:
     nodes, trees, cuts = [np.empty(0, NODE)], [], []
     n_nodes = n_bits = 0
     for index, member in enumerate(members):
-        own = np.concatenate([np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]).view(
-            NODE
-        )
+        own = np.concatenate([np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]).view(NODE)
         renumbered, pool = np.full(len(member.binnings.column) + 1, -1), member.binnings
         for used in np.unique(own["binning"][own["binning"] >= 0]):
             key = (pool.column[used], pool.n_cells[used], pool.table(used).tobytes())

@@ -145,13 +145,7 @@ class Grower:
         self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards) - 1))
 
     def grow(
-        self,
-        gradients: np.ndarray,
-        hessians: np.ndarray,
-        trainable: np.ndarray,
-        units: Units,
-        noise: float,
-        seed: int,
+        self, gradients: np.ndarray, hessians: np.ndarray, trainable: np.ndarray, units: Units, noise: float, seed: int
     ) -> np.ndarray:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
@@ -175,7 +169,7 @@ class Grower:
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
         work, (state,) = self.work, self.work.state
-        nodes, cuts = work.nodes[: state["n_nodes"]].copy(), []
+        nodes, cuts = work.nodes[: state["n_nodes"]].copy(), list[Cut]()
         for index in np.flatnonzero(nodes["binning"] >= 0) if with_cuts else ():
             if work.pool.shape[nodes["binning"][index]] == Shape.GRAPH and len(cuts) < 32:
                 bud = work.buds[index]

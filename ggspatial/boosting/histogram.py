@@ -49,8 +49,7 @@ def unpack(units: Units, lane_0: int, lane_1: int) -> tuple[float, float, float]
     return _as_float(lane_0 >> units.count_bits) * units.gradient, sum_hessians, count
 
 
-@intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
+def _lower_prefetch(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         int32 = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
@@ -59,6 +58,9 @@ def _prefetch(_: Any, address: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(types.uint64), generate
+
+
+_prefetch: Any = intrinsic(_lower_prefetch)
 
 
 @inner_kernel
@@ -81,10 +83,7 @@ def pack(
                     block[i, k] = narrow[i]
             else:
                 wide = codes.wide[column - len(codes.narrow), start + first :]
-                table, fits = (
-                    binnings.tables[binnings.table_start[chosen[k]] :],
-                    binnings.n_cells[chosen[k]] <= 256,
-                )
+                table, fits = (binnings.tables[binnings.table_start[chosen[k]] :], binnings.n_cells[chosen[k]] <= 256)
                 for i in range(len(block)):
                     block[i, k] = table[wide[i]] * fits
 
@@ -120,10 +119,7 @@ def accumulate(
                 _prefetch(values.ctypes.data + block[i] * np.uint64(8))
         for w in range(words.shape[1]):
             a, b = histogram[_part(offsets, 4 * w, spare) :], histogram[_part(offsets, 4 * w + 1, spare) :]
-            c, d = (
-                histogram[_part(offsets, 4 * w + 2, spare) :],
-                histogram[_part(offsets, 4 * w + 3, spare) :],
-            )
+            c, d = (histogram[_part(offsets, 4 * w + 2, spare) :], histogram[_part(offsets, 4 * w + 3, spare) :])
             for i in range(len(block)):
                 word, value = np.uint64(words[block[i], w]), values[block[i]]
                 a[word & byte] += value

@@ -29,9 +29,7 @@ class Loss:
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         raise NotImplementedError
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         """The raw score, beyond the offset, with the least loss. This default suits residual losses."""
         return np.array([np.average(y - offset, weights=weights)])
 
@@ -63,9 +61,7 @@ class Quantile(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         return 2 * ((raw > y) - self.share), None
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         return np.array([weighted_quantile(y - offset, self.share, weights)])
 
 
@@ -81,14 +77,10 @@ class Huber(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         return np.clip(raw - y, -self.delta, self.delta), None
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         """One step from the median, as in Friedman (2001)."""
         median = weighted_quantile(y - offset, 0.5, weights)
-        return np.array(
-            [median + np.average(np.clip(y - offset - median, -self.delta, self.delta), weights=weights)]
-        )
+        return np.array([median + np.average(np.clip(y - offset - median, -self.delta, self.delta), weights=weights)])
 
 
 @dataclass
@@ -109,9 +101,7 @@ class Tweedie(Loss):
         observed, expected = y * np.exp((1 - self.power) * raw), np.exp((2 - self.power) * raw)
         return expected - observed, (2 - self.power) * expected + (self.power - 1) * observed
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         observed = np.average(y * np.exp((1 - self.power) * offset), weights=weights)
         expected = np.average(np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights)
         return np.log([max(observed / expected, 1e-300)])
@@ -130,9 +120,7 @@ class Logistic(Loss):
         probability = expit(raw)
         return probability - y, np.maximum(probability * (1 - probability), 1e-16)
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         return logit([np.clip(np.average(y, weights=weights), 1e-9, 1 - 1e-9)])
 
 
@@ -150,9 +138,7 @@ class Proportions(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         return raw - self.signals(y, 0), None
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         return np.average(self.signals(y, 0), axis=1, weights=weights)
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
@@ -170,9 +156,7 @@ class Softmax(Proportions):
         probability = softmax(raw, axis=0)
         return probability - self.signals(y, 0), np.maximum(probability * (1 - probability), 1e-16)
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         return np.log(np.maximum(super().best_constant(y, weights, offset), 1e-9))
 
 
@@ -196,15 +180,11 @@ class Custom(Loss):
             raise ValueError("a loss function must return a gradient and a non-negative Hessian for each row")
         return gradients[None], np.broadcast_to(hessians, raw.shape)
 
-    def best_constant(
-        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
-    ) -> np.ndarray:
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         """Where the mean gradient is zero, or 0 if it never is."""
 
         def slope(constant: float) -> float:
-            return np.average(
-                self.derivatives(y, np.full((1, len(y)), constant) + offset)[0][0], weights=weights
-            )
+            return np.average(self.derivatives(y, np.full((1, len(y)), constant) + offset)[0][0], weights=weights)
 
         for reach in 2.0 ** np.arange(60):
             if slope(-reach) <= 0 <= slope(reach):

@@ -22,6 +22,7 @@ SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
 MAX_COVARIATES = 200  # wider tables get no linear trend
 N_TREND_FOLDS = 10
 N_COVARIATE_CHAINS = 4
+N_REPEATS, SEEN_SHARE = 2, 0.6  # each chain sees its own random share of the sites, which makes chains differ
 RIDGE = 10.0
 
 
@@ -57,10 +58,7 @@ def _normal_scores(codes: np.ndarray) -> np.ndarray:
 
 def _trends(covariates: np.ndarray, signals: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> np.ndarray:
     """Ridge coefficients fitted without each fold in turn, of shape (folds, covariates, outputs)."""
-    both = (
-        np.column_stack([np.ones(len(covariates)), covariates, signals])
-        * np.sqrt(weights / weights.mean())[:, None]
-    )
+    both = np.column_stack([np.ones(len(covariates)), covariates, signals]) * np.sqrt(weights / weights.mean())[:, None]
     grams = np.array([np.einsum("ij,ik->jk", both[fold == k], both[fold == k]) for k in range(N_TREND_FOLDS)])
     p = covariates.shape[1] + 1
     others = np.array([np.delete(grams, k, axis=0).sum(axis=0) for k in range(N_TREND_FOLDS)])
@@ -87,21 +85,19 @@ def neighbourhood_chains(
 
     to_sites = sparse.csr_array((weights, (site, np.arange(len(rows)))), shape=(n_sites, len(rows)))
     totals = to_sites @ np.column_stack([np.ones(len(rows)), signals, covariates])
-    seen = (neighbours.sites >= 0) & (totals[neighbours.sites, 0] > 0)
-    rank, occupied = (np.cumsum(seen, axis=1) - 1)[seen], np.unique(site)
-    starts = np.append(0, np.cumsum(seen.sum(axis=1)))
-    chains = []
-    for scale in SCALES:
+    occupied, chains = np.unique(site), []
+    for number, scale in enumerate(SCALES * N_REPEATS):
+        is_source = (totals[:, 0] > 0) & (rng.random(n_sites) < SEEN_SHARE)
+        seen = np.append(is_source, False)[neighbours.sites]
+        rank, starts = (np.cumsum(seen, axis=1, dtype=np.int8) - 1)[seen], np.append(0, np.cumsum(seen.sum(axis=1)))
         closeness = np.exp(-np.arange(N_NEAREST) / scale)[rank]
-        sums = (
-            sparse.csr_array((closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)) @ totals
-        )
+        sums = sparse.csr_array((closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)) @ totals
         with np.errstate(invalid="ignore"):  # a site with no neighbour goes to the missing cell
             response, nearby = np.split(sums[:, 1:] / sums[:, :1], [signals.shape[1]], axis=1)
         values = [*response.T]
         if covariates.size:
             values += [*(response - np.einsum("sp,spo->so", nearby, trends)).T]
-            if scale == SCALES[1]:
+            if number == 1:
                 values += [*nearby.T[np.argsort(-np.abs(trends[0]).sum(1))[:N_COVARIATE_CHAINS]]]
         chains += [chain(neighbours.column, value, occupied) for value in values]
     return chains

@@ -13,7 +13,7 @@ from ggspatial.graphs.graph import SiteGraph, components, merge_edges
 from ggspatial.graphs.paths import nearest_seed
 
 # 64 binnings of a layer were within 1% of 512 on real data, and 8 lost up to 5%.
-N_TESSELLATIONS = 48
+N_TESSELLATIONS = 32
 N_CHAINS = 32
 CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
 NO_TABLE = np.empty(0, np.uint16)
@@ -33,9 +33,7 @@ class Binning(NamedTuple):
     shape: Shape = Shape.CHAIN
     table: np.ndarray = NO_TABLE
     monotone: int = 0
-    edges: np.ndarray = np.empty(
-        (0, 2), np.int32
-    )  # between cells, counted from the first that is not missing
+    edges: np.ndarray = np.empty((0, 2), np.int32)  # between cells, counted from the first that is not missing
     strengths: np.ndarray = np.empty(0)
 
 
@@ -106,12 +104,8 @@ def draw_layer_binnings(
         if graph.coordinates is None:
             return chain(column, nearest_seed(adjacency, rng.choice(occupied, 1))[1], occupied)
         if number % 3:
-            return chain(
-                column, (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(1), occupied
-            )
-        return chain(
-            column, ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1), occupied
-        )
+            return chain(column, (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(1), occupied)
+        return chain(column, ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1), occupied)
 
     sizes = np.geomspace(*graph.cells, N_TESSELLATIONS)
     return LayerBinnings(

@@ -11,10 +11,10 @@ class Recipe:
     learning_rate: float = 0.04
     max_leaves: int | None = 24
     max_depth: int | None = None
-    min_samples_leaf: int = 5
+    min_samples_leaf: int = 2
     reg_lambda: float = 20.0
     gamma: float = 0.0
-    subsample: float = 0.7
+    subsample: float = 0.8
     max_features: float = 0.5
 
     symmetric: bool = False  # all the leaves of a level share one split

@@ -56,21 +56,12 @@ def _route(
 
 
 def _sum_leaves(
-    forest: Forest,
-    trees: np.ndarray,
-    codes: Codes,
-    free: np.ndarray,
-    values: np.ndarray,
-    n_totals: int,
-    team: Team,
+    forest: Forest, trees: np.ndarray, codes: Codes, free: np.ndarray, values: np.ndarray, n_totals: int, team: Team
 ) -> np.ndarray:
     totals, uncounted = np.zeros((n_totals, codes.n_rows)), np.empty(0, np.int64)
     arrays = (trees, forest.nodes, forest.bits, forest.binnings, codes, free)
     size = min(BLOCK_ROWS, max(64, -(-codes.n_rows // team.size)))
-    team.map(
-        lambda rows: _route(*arrays, rows.start, rows.stop, values, totals, uncounted),
-        slices(codes.n_rows, size),
-    )
+    team.map(lambda rows: _route(*arrays, rows.start, rows.stop, values, totals, uncounted), slices(codes.n_rows, size))
     return totals
 
 
@@ -82,8 +73,7 @@ def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np
     totals = np.zeros((len(forest.baseline), codes.n_rows))
     arrays = (trees, forest.nodes, forest.bits, forest.binnings, forest.cutoffs, codes)
     team.map(
-        lambda rows: sweeping.sweep(*arrays, rows.start, rows.stop, totals),
-        slices(codes.n_rows, sweeping.BLOCK_ROWS),
+        lambda rows: sweeping.sweep(*arrays, rows.start, rows.stop, totals), slices(codes.n_rows, sweeping.BLOCK_ROWS)
     )
     return totals
 
@@ -94,9 +84,9 @@ def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None))
     trees["output"] = np.arange(len(trees))
     numbers, fixed = np.zeros(len(forest.nodes), forest.nodes.dtype)["value"], np.zeros(codes.n_columns, bool)
     numbers[:] = np.arange(len(numbers))  # laid out as the nodes' values are, so the kernel compiles once
-    return (
-        _sum_leaves(forest, trees, codes, fixed, numbers, len(trees), team) - trees["start"][:, None]
-    ).astype(np.int32)
+    return (_sum_leaves(forest, trees, codes, fixed, numbers, len(trees), team) - trees["start"][:, None]).astype(
+        np.int32
+    )
 
 
 def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team) -> np.ndarray:
@@ -110,9 +100,7 @@ def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray
 
     def count(trees: slice) -> None:
         for rows in slices(codes.n_rows, BLOCK_ROWS):
-            _route(
-                forest.trees[trees], *arrays, rows.start, rows.stop, forest.nodes["value"], unused, reached
-            )
+            _route(forest.trees[trees], *arrays, rows.start, rows.stop, forest.nodes["value"], unused, reached)
 
     team.map(count, slices(len(forest.trees), 256))
     weighted = forest.nodes.copy()

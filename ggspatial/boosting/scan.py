@@ -50,16 +50,11 @@ def add_gains(
         cells, suffix, below = histogram[lane, first + 1 :], sums[0, lane], sums[1, lane]
         suffix[n] = running = 0
         for step in range(n):
-            v = np.uint64(n - 1 - step)
-            running += cells[order[v]]
-            suffix[v], below[v] = running, running - suffix[end[v]]
+            at = np.uint64(n - 1 - step)
+            running += cells[order[at]]
+            suffix[at], below[at] = running, running - suffix[end[at]]
     last = len(histogram) - 1
-    below_0, below_1, missing_0, missing_1 = (
-        sums[1, 0],
-        sums[1, last],
-        histogram[0, first],
-        histogram[last, first],
-    )
+    below_0, below_1, missing_0, missing_1 = (sums[1, 0], sums[1, last], histogram[0, first], histogram[last, first])
     G, H, count = unpack(units, sums[0, 0, 0] + missing_0, sums[0, last, 0] + missing_1)
     weight = leaf_weight(
         G, H, rules, lowest if rules.constrained else -np.inf, highest if rules.constrained else np.inf
@@ -79,11 +74,7 @@ def add_gains(
             G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
             left = leaf_weight(G_left, H_left, rules, lowest, highest)
             right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
-            gain = (
-                _reduction(G_left, H_left, left, rules)
-                + _reduction(G - G_left, H - H_left, right, rules)
-                - before
-            )
+            gain = _reduction(G_left, H_left, left, rules) + _reduction(G - G_left, H - H_left, right, rules) - before
             allowed = (n_left >= rules.min_samples_leaf) & (count - n_left >= rules.min_samples_leaf)
             allowed &= monotone * (left - right) >= 0  # below an edge of a chain lie its larger values
             gain_at[v] += gain if allowed & (gain > 0) else 0.0

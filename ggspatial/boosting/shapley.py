@@ -79,12 +79,7 @@ def _add_trees(
             for i in range(n):
                 product[0, i] = 1.0
             for index in range(1, len(nodes)):
-                here, above, now, before = (
-                    product[index],
-                    product[parent[index]],
-                    q[index],
-                    q[previous[index]],
-                )
+                here, above, now, before = (product[index], product[parent[index]], q[index], q[previous[index]])
                 for i in range(n):
                     here[i] = above[i] * (1 + (now[i] - 1) * t) / (1 + (before[i] - 1) * t)
             for index in range(len(nodes) - 1, 0, -1):
@@ -113,9 +108,7 @@ def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.
     def block(rows: slice) -> np.ndarray:
         values = np.zeros((codes.n_columns + 1, rows.stop - rows.start))
         values[-1] = forest.baseline[output]
-        _add_trees(
-            trees, forest.nodes, forest.bits, forest.binnings, codes, points, weights, rows.start, values
-        )
+        _add_trees(trees, forest.nodes, forest.bits, forest.binnings, codes, points, weights, rows.start, values)
         return values
 
     return np.hstack([np.empty((codes.n_columns + 1, 0)), *team.map(block, slices(codes.n_rows, BLOCK_ROWS))])

@@ -17,9 +17,7 @@ def _build_histogram(work: Workspace, node: int, shard: int) -> None:
         histogram = work.histograms[shard, lane]
         for cell in range(offsets[-1]):
             histogram[cell] = 0
-        accumulate(
-            work.words, work.codes, work.pool.binnings, chosen, offsets, rows, work.values[lane], histogram
-        )
+        accumulate(work.words, work.codes, work.pool.binnings, chosen, offsets, rows, work.values[lane], histogram)
 
 
 @kernel
@@ -68,9 +66,13 @@ def split_rows(work: Workspace, shard: int) -> None:
     for kind in range(2):
         start, stop = work.spans[state.splitting, shard, kind, 0], work.spans[state.splitting, shard, kind, 1]
         middle = start + partition(
-            work.codes, work.pool.binnings, node.binning, work.bits[node.bits :], work.rows[start:stop],
+            work.codes,
+            work.pool.binnings,
+            node.binning,
+            work.bits[node.bits :],
+            work.rows[start:stop],
             work.scratch[start:stop],
-        )  # fmt: skip
+        )
         work.spans[node.left, shard, kind, 0], work.spans[node.left, shard, kind, 1] = start, middle
         work.spans[node.left + 1, shard, kind, 0], work.spans[node.left + 1, shard, kind, 1] = middle, stop
     if state.built >= 0:

@@ -26,9 +26,19 @@ def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> 
     for leaf in leaves:
         bud = work.buds[leaf]
         add_gains(
-            work.histograms[bud.slot], first, candidates.order[start:stop], candidates.end[start:stop], units,
-            work.rules, monotone, bud.lowest, bud.highest, work.sums, work.gains, n_sides,
-        )  # fmt: skip
+            work.histograms[bud.slot],
+            first,
+            candidates.order[start:stop],
+            candidates.end[start:stop],
+            units,
+            work.rules,
+            monotone,
+            bud.lowest,
+            bud.highest,
+            work.sums,
+            work.gains,
+            n_sides,
+        )
     return n_sides
 
 
@@ -57,9 +67,7 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
             continue
         gain, side = 0.0, 0
         for tried in range(_scan(work, units, leaves, candidate)):
-            gains = work.gains[
-                tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]
-            ]
+            gains = work.gains[tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]]
             largest = _largest(gains)
             if largest > gain:
                 gain, side = largest, tried
@@ -80,9 +88,7 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
 
 
 @inner_kernel
-def add_leaf(
-    work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float
-) -> None:
+def add_leaf(work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float) -> None:
     state = work.state[0]
     node, bud = work.nodes[state.n_nodes], work.buds[state.n_nodes]
     G, H, count = unpack(units, sum_0, sum_1)
@@ -98,12 +104,7 @@ def make_split(work: Workspace, units: Units, index: int) -> None:
     """Turn a leaf's best split into a set of cells and two new leaves."""
     state, node, bud, candidates = work.state[0], work.nodes[index], work.buds[index], work.candidates
     drawn, start = candidates.drawn[bud.candidate], candidates.start[bud.candidate]
-    node.binning, node.left, node.bits, node.gain = (
-        candidates.chosen[drawn],
-        state.n_nodes,
-        state.n_bits,
-        bud.gain,
-    )
+    node.binning, node.left, node.bits, node.gain = (candidates.chosen[drawn], state.n_nodes, state.n_bits, bud.gain)
     state.n_bits += (work.pool.binnings.n_cells[node.binning] + 7) // 8
     cells = work.bits[node.bits : state.n_bits]
     for byte in range(len(cells)):

@@ -58,10 +58,7 @@ def _answer(
         for i in range(len(answers)):
             answers[i] = by_cell[narrow[i]]
     else:
-        wide, table = (
-            codes.wide[column - len(codes.narrow), start:],
-            binnings.tables[binnings.table_start[binning] :],
-        )
+        wide, table = (codes.wide[column - len(codes.narrow), start:], binnings.tables[binnings.table_start[binning] :])
         for i in range(len(answers)):
             answers[i] = by_cell[table[wide[i]]]
 
@@ -95,10 +92,7 @@ def sweep(
                 continue
             here, left, right = byte(index), byte(node.left), byte(node.left + 1)
             if cutoffs[tree.start + index] >= 0:
-                code, cutoff = (
-                    codes.narrow[binnings.column[node.binning], start:],
-                    byte(cutoffs[tree.start + index]),
-                )
+                code, cutoff = (codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index]))
                 missing = left if bits[node.bits] & 1 else right
                 for i in range(n):
                     value, now = code[i], at[i]

@@ -30,10 +30,7 @@ BUD = np.dtype(
     align=True,
 )
 STATE = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("seed", "n_nodes", "n_bits", "n_open", "n_free", "n_levels", "splitting", "built")
-    ]
+    [(name, np.int64) for name in ("seed", "n_nodes", "n_bits", "n_open", "n_free", "n_levels", "splitting", "built")]
     + [("noise", np.float64)],
     align=True,
 )
@@ -77,22 +74,13 @@ class Workspace(NamedTuple):
 SHARED_UPDATES = 700_000
 
 
-def allocate(
-    codes: Codes,
-    pool: Pool,
-    recipe: Recipe,
-    n_lanes: int,
-    max_weight: float,
-    n_threads: int,
-) -> Workspace:
+def allocate(codes: Codes, pool: Pool, recipe: Recipe, n_lanes: int, max_weight: float, n_threads: int) -> Workspace:
     n_rows = codes.n_rows
     candidates = Candidates.allocate(pool, recipe.n_arborescences)
     shared_rows = SHARED_UPDATES // (len(candidates.chosen) + 6)
     n_shards = max(1, min(n_threads, 2 * n_rows // shared_rows) if n_rows > shared_rows else 1)
     max_depth = min(recipe.max_depth or n_rows, n_rows)
-    max_leaves = max(
-        1, min(recipe.max_leaves or n_rows, n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 40))
-    )
+    max_leaves = max(1, min(recipe.max_leaves or n_rows, n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 40)))
     depth_first = recipe.max_leaves is None and not recipe.symmetric
     n_slots = n_shards + (n_rows.bit_length() + 2 if depth_first else max_leaves + 1)
     most_cells = int(pool.binnings.n_cells.max(initial=1))
@@ -106,7 +94,12 @@ def allocate(
         candidates,
         Rules(float(recipe.reg_lambda), float(recipe.gamma), float(recipe.min_samples_leaf), bool(pool.monotone.any())),
         Limits(
-            int(max_leaves), int(max_depth), recipe.symmetric, depth_first, float(node_features), max_weight,
+            int(max_leaves),
+            int(max_depth),
+            recipe.symmetric,
+            depth_first,
+            float(node_features),
+            max_weight,
             shared_rows if n_shards > 1 else n_rows + 1,
         ),
         state=np.zeros(1, STATE),
@@ -123,4 +116,4 @@ def allocate(
         spans=np.zeros((2 * max_leaves, n_shards, 2, 2), np.int64),
         sums=np.zeros((2, n_lanes, most_cells), np.int64),
         gains=np.zeros((2, most_cells)),
-    )  # fmt: skip
+    )

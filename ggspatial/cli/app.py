@@ -34,9 +34,7 @@ Drop = Annotated[list[str] | None, Option(help="Leave these columns out.")]
 Categorical = Annotated[list[str] | None, Option(help="Treat these columns as categories.")]
 Boundary = Annotated[Path | None, Option(help="Polygons of the land; neighbours stay inside them.")]
 Regions = Annotated[Path | None, Option(help="Polygons such as school districts, as a further layer.")]
-Skip = Annotated[
-    bool, Option("--skip-incomplete", help="Leave out, and list, rows with no usable target or place.")
-]
+Skip = Annotated[bool, Option("--skip-incomplete", help="Leave out, and list, rows with no usable target or place.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
 
@@ -115,8 +113,7 @@ def evaluate(
 @app.command()
 def demo(
     dataset: Annotated[
-        Literal["berlin", "baltimore", "king_county", "sacramento"],
-        Argument(help="The first two need no download."),
+        Literal["berlin", "baltimore", "king_county", "sacramento"], Argument(help="The first two need no download.")
     ] = "berlin",
 ) -> None:
     """Fit real prices, compare with raw coordinates, and write a map into this folder."""
@@ -130,12 +127,8 @@ def benchmark(
     dataset: Annotated[list[str] | None, Option(help="Only these rows of the tables.")] = None,
     models: Annotated[str | None, Option(help="Only these columns, separated by commas.")] = None,
     speed: Annotated[bool, Option("--speed", help="Time fitting and prediction beside the peers.")] = False,
-    study: Annotated[
-        list[str] | None, Option(help="Run these studies, or 'all', and not the tables.")
-    ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The folder for results.")] = Path(
-        "benchmark-results"
-    ),
+    study: Annotated[list[str] | None, Option(help="Run these studies, or 'all', and not the tables.")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The folder for results.")] = Path("benchmark-results"),
     seed: Annotated[int, Option(help="The seed of the tables' folds.")] = 0,
 ) -> None:
     """Rebuild the accuracy tables, or run the speed comparison or another study."""

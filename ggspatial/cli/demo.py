@@ -22,23 +22,16 @@ def run(name: str) -> None:
     data = datasets.load(name)
     price = data.frame["price"].astype(float)
     train, test = train_test_split(np.arange(len(price)), test_size=0.2, random_state=0)
-    print(
-        f"{len(price):,} {TITLES[name]}: fitting on {len(train):,} and testing on {len(test):,}", flush=True
-    )
+    print(f"{len(price):,} {TITLES[name]}: fitting on {len(train):,} and testing on {len(test):,}", flush=True)
     print(f"\n{'':<30}{'MSE of log price':>18}{'median error':>15}")
     contestants = {
         "boosting on raw coordinates": ([], on_coordinates(data.X)),
         "ggspatial": ([Tessellation(data.boundary)], data.X),
     }
     for label, (layers, X) in contestants.items():
-        model = GGBoostRegressor(layers, target_transform="log", random_state=0).fit(
-            X.iloc[train], price.iloc[train]
-        )
+        model = GGBoostRegressor(layers, target_transform="log", random_state=0).fit(X.iloc[train], price.iloc[train])
         ratio = model.predict(X.iloc[test]) / price.iloc[test]
-        print(
-            f"{label:<30}{np.mean(np.log(ratio) ** 2):>18.4f}{np.median(np.abs(ratio - 1)):>15.1%}",
-            flush=True,
-        )
+        print(f"{label:<30}{np.mean(np.log(ratio) ** 2):>18.4f}{np.median(np.abs(ratio - 1)):>15.1%}", flush=True)
 
     figure = Figure((14, 6), layout="constrained")
     left, right = figure.subplots(1, 2)

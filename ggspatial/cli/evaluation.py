@@ -16,24 +16,18 @@ from ggspatial.validation import SpatialBlockCV, ratio_study
 
 def _time_folds(job: Job, n_folds: int, date: str | None) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each fold is predicted from the rows before it, and a date is never divided."""
-    found = (
-        [date] if date else [name for name in job.X if name != "geometry" and kind_of(job.X[name]) == "date"]
-    )
+    found = [date] if date else [name for name in job.X if name != "geometry" and kind_of(job.X[name]) == "date"]
     if len(found) != 1:
         raise ValueError(f"time folds need one date column and there are {len(found)}; name it with --date")
     name = job.table.require(found[0])
     when = job.table.read(name, "number" if job.table.kind(name) == "number" else "date")[job.X.index]
     if when.isna().any():
-        raise ValueError(
-            describe(when.index[when.isna()], f"{name!r} is missing, so the row has no place in time")
-        )
+        raise ValueError(describe(when.index[when.isna()], f"{name!r} is missing, so the row has no place in time"))
     distinct, period = np.unique(when.to_numpy(), return_inverse=True)
     if len(distinct) <= n_folds:
         raise ValueError(f"{name!r} has {len(distinct)} distinct values, too few for {n_folds} time folds")
     splits = TimeSeriesSplit(n_folds).split(distinct)
-    return [
-        (np.flatnonzero(period <= past[-1]), np.flatnonzero(np.isin(period, now))) for past, now in splits
-    ]
+    return [(np.flatnonzero(period <= past[-1]), np.flatnonzero(np.isin(period, now))) for past, now in splits]
 
 
 def evaluate(
@@ -52,9 +46,7 @@ def evaluate(
     if kind == "time":
         folds = _time_folds(job, n_folds, date)
     elif kind == "block":
-        folds = list(
-            SpatialBlockCV(n_folds, block_size=block_size, buffer=buffer, random_state=training.seed).split(X)
-        )
+        folds = list(SpatialBlockCV(n_folds, block_size=block_size, buffer=buffer, random_state=training.seed).split(X))
     else:
         folds = list(KFold(n_folds, shuffle=True, random_state=training.seed).split(X))
     model.set_params(verbose=False)

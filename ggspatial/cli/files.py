@@ -18,9 +18,7 @@ def _choose(path: Path, names: list[str], wanted: str | None, what: str) -> str:
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted not in names:
-        raise ValueError(
-            f"{path} has {len(names)} {what}s {names}" + "; choose one with --layer" * bool(names)
-        )
+        raise ValueError(f"{path} has {len(names)} {what}s {names}" + "; choose one with --layer" * bool(names))
     return str(wanted)
 
 
@@ -31,17 +29,13 @@ def read_gdal(path: Path, layer: str | None = None, encoding: str | None = None)
         with zipfile.ZipFile(path) as archive:
             members = [Path(name) for name in archive.namelist() if "__MACOSX" not in name]
         # A shapefile comes last, so that it stands for copies of itself in other formats.
-        known = sorted(
-            (m for m in members if m.suffix.lower() in GDAL_SUFFIXES), key=lambda m: m.suffix == ".shp"
-        )
+        known = sorted((m for m in members if m.suffix.lower() in GDAL_SUFFIXES), key=lambda m: m.suffix == ".shp")
         if by_stem := {member.stem: member for member in known}:
             source, layer = (
                 f"/vsizip/{source}/{by_stem[_choose(path, list(by_stem), layer, 'layer')].as_posix()}",
                 None,
             )
-    names = [
-        name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"
-    ]  # QGIS keeps styles there
+    names = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]  # QGIS keeps styles there
     return gpd.read_file(source, layer=_choose(path, names, layer, "layer"), encoding=encoding)
 
 
@@ -58,9 +52,7 @@ def read_table(path: Path, reading: Reading) -> Table:
                 ) from None
             return read_delimited(text, reading)
         case ".xlsx" | ".xlsm":
-            sheets = pd.read_excel(
-                path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl"
-            )
+            sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
             filled = [name for name, sheet in sheets.items() if sheet.size]
             return read_grid(sheets[_choose(path, filled, reading.layer, "sheet")], reading)
         case ".parquet" | ".geoparquet":

@@ -11,15 +11,13 @@ MAX_LISTED = 30
 
 
 def describe(rows: pd.Index, problem: str) -> str:
-    listed = ", ".join(map(str, rows[:MAX_LISTED])) + f" and {len(rows) - MAX_LISTED:,} more" * (
-        len(rows) > MAX_LISTED
-    )
+    listed = ", ".join(map(str, rows[:MAX_LISTED])) + f" and {len(rows) - MAX_LISTED:,} more" * (len(rows) > MAX_LISTED)
     return f"{rows.name}{'s' * (len(rows) > 1)} {listed}: {problem}"
 
 
 def sift(table: pd.DataFrame, check: Callable[[pd.DataFrame], Any]) -> tuple[pd.DataFrame, list[str]]:
     """The rows that pass `check`, and what is wrong with the others."""
-    problems = []
+    problems: list[str] = []
     while len(table):
         try:
             check(table)

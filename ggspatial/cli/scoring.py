@@ -48,9 +48,7 @@ def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None) -> pd
         columns[feature.label] = _as_known(column, feature.levels) if feature.kind == "category" else column
     for layer in schema.layers:
         if ids := getattr(layer.locate, "ids", None):
-            columns |= {
-                label: _as_known(table.categories(table.require(label)), ids) for label in layer.columns
-            }
+            columns |= {label: _as_known(table.categories(table.require(label)), ids) for label in layer.columns}
         elif isinstance(layer.locate, Geography):
             columns[layer.locate.column] = require_geometry(geometry)
             if columns[layer.locate.column].crs is None and layer.locate.space.crs is not None:
@@ -88,9 +86,7 @@ def _tidied(table: Table) -> pd.DataFrame:
         if pd.api.types.is_string_dtype(tidy[name].dtype):
             tidy[name] = tidy[name].astype("str")
             with contextlib.suppress(ValueError):
-                if (kind := table.kind(name)) == "date" or (
-                    kind == "number" and tidy[name].str.contains(r"\d").any()
-                ):
+                if (kind := table.kind(name)) == "date" or (kind == "number" and tidy[name].str.contains(r"\d").any()):
                     tidy[name] = table.read(name, kind).convert_dtypes()
     return tidy
 

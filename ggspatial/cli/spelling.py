@@ -21,22 +21,7 @@ from ggspatial.cli.options import Reading
 from ggspatial.layers.columns import as_text, geometry_columns, kind_of
 
 HEAD_ROWS = 60  # the header is looked for in these
-MISSING = [
-    "",
-    "-",
-    "--",
-    "\N{EN DASH}",
-    "\N{EM DASH}",
-    ".",
-    "?",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "null",
-    "<na>",
-]
+MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>"]
 TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 CODE_NAMES = re.compile(r"zip(code|5)?|post(al)?code|plz|fips|geoid\d*|(census)?tract")
 _CURRENCY = r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD)\b"
@@ -50,7 +35,8 @@ _DATE = "|".join(
         r"\d{4}[./-]\d{1,2}[./-]\d{1,2}" + _TIME,
         r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])",
         r"\d{8}T\d{4,6}.*",
-        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH} \d{{1,2}}\w*|{_MONTH}(?=[ -]\d{{4}})),?[ /-]\d{{2,4}}{_TIME}",
+        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH} \d{{1,2}}\w*),?[ /-]\d{{2,4}}{_TIME}",
+        rf"{_MONTH}[ -]\d{{4}}",
     ]
 )
 
@@ -67,15 +53,16 @@ def key_of(name: object) -> str:
 def _numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     """The texts as numbers under one decimal mark; NaN where they are not."""
     point, group = (r"\.", ",") if decimal == "point" else (",", r"\.")
+    is_money = texts.str.contains(_CURRENCY)  # which does not have three decimals
     texts = texts.str.replace(_CURRENCY, "", regex=True).str.replace("\N{MINUS SIGN}", "-").str.strip()
-    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True).str.replace(
-        r"^([\d.,]+)-$", r"-\1", regex=True
-    )
+    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     is_percent = texts.str.endswith("%")
     texts = texts.str.replace(r"\s*%$|^'", "", regex=True).str.replace(r"^([+-])\s+", r"\1", regex=True)
     mark = f"(?:{group}|{_SPACES})"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}})"
-    valid = texts.str.fullmatch(rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?")
+    valid = ~(is_money & texts.str.fullmatch(rf"[+-]?\d{{1,3}}{point}\d{{3}}")) & texts.str.fullmatch(
+        rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
+    )
     plain = texts.where(valid).str.replace(mark, "", regex=True).str.replace(",", ".")
     return plain.astype(float) / np.where(is_percent, 100, 1)
 
@@ -109,12 +96,7 @@ class _Values:
         return (counts * chosen).sum() / max(counts.sum(), 1)
 
     def spread(self, values: pd.Series) -> pd.Series:
-        return (
-            values.where(~self.is_missing)
-            .reindex(self.codes)
-            .set_axis(self.column.index)
-            .rename(self.column.name)
-        )
+        return values.where(~self.is_missing).reindex(self.codes).set_axis(self.column.index).rename(self.column.name)
 
     def refuse(self, bad: pd.Series, problem: str) -> None:
         rows = np.flatnonzero(np.append(bad & ~self.is_missing, False)[self.codes])
@@ -143,9 +125,7 @@ class Table:
     def require(self, name: object) -> str:
         found = self.find(name)
         if found is None:
-            raise ValueError(
-                f"there is no column {name!r}; the columns are {', '.join(self.cells.columns[:40])}"
-            )
+            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.cells.columns[:40])}")
         return found
 
     def _is_text(self, name: str) -> bool:
@@ -165,10 +145,7 @@ class Table:
         values = self._of(name)
         if values.share(values.texts.str.fullmatch(_DATE)) > 0.5:
             return "date"
-        if (
-            values.texts.str.fullmatch(r"0\d+|\d{16,}").any()
-            and values.share(values.texts.str.isdigit()) > 0.5
-        ):
+        if values.texts.str.fullmatch(r"0\d+|\d{16,}").any() and values.share(values.texts.str.isdigit()) > 0.5:
             return "category"  # codes, whose leading zeros or last digits a number would lose
         is_truth = values.texts.str.lower().isin(list(TRUTH))
         is_number = values.readings["point"].notna() | values.readings["comma"].notna()
@@ -194,12 +171,9 @@ class Table:
         if len(values.marks) == 2:
             mark = self.reading.decimal or self._file_mark or ""
             if not mark:
-                values.refuse(
-                    point != comma, "could have a decimal or a thousands mark; give --decimal point or comma"
-                )
+                values.refuse(point != comma, "could have a decimal or a thousands mark; give --decimal point or comma")
         values.refuse(
-            values.readings[mark].isna(),
-            "is not a number like the rest; correct it, or fit with --categorical",
+            values.readings[mark].isna(), "is not a number like the rest; correct it, or fit with --categorical"
         )
         return values.spread(values.readings[mark])
 
@@ -214,12 +188,8 @@ class Table:
         if self.reading.date_order:
             is_day_first = self.reading.date_order == "dmy"
         elif not is_day_first and not (second > 12).any():
-            values.refuse(
-                first.notna() & (first != second), "could have its day or its month first; give --date-order"
-            )
-        values.refuse(
-            (second if is_day_first else first) > 12, "has its day and month in another order than the rest"
-        )
+            values.refuse(first.notna() & (first != second), "could have its day or its month first; give --date-order")
+        values.refuse((second if is_day_first else first) > 12, "has its day and month in another order than the rest")
         month_first = values.texts.str.replace(
             r"^(\d{1,2})[./-](\d{1,2})[./-]", r"\2/\1/" if is_day_first else r"\1/\2/", regex=True
         )
@@ -240,9 +210,7 @@ def _header_row(rows: list[list[Any]]) -> int:
     most = max(map(sum, filled), default=0)
     if not most:
         raise ValueError("the file is empty")
-    header = next(
-        k for k, row in enumerate(filled) if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0])
-    )
+    header = next(k for k, row in enumerate(filled) if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0]))
     names = pd.Series([str(cell).strip() for cell in rows[header]], dtype="str")
     if (_numbers_with(names, "point").notna() | _numbers_with(names, "comma").notna()).sum() > most / 2:
         raise ValueError(
@@ -300,9 +268,14 @@ def read_delimited(text: str, reading: Reading) -> Table:
         grid = pyarrow.csv.read_csv(
             io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_uneven_row),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_uneven_row,
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
-        ).to_pandas()  # fmt: skip
+        ).to_pandas()
     except pyarrow.ArrowInvalid:
         if not uneven:
             raise

@@ -36,11 +36,7 @@ class Job(NamedTuple):
 
 def _named(table: Table, given: list[str] | None) -> list[str]:
     """Commas separate names, unless the whole is a column's name."""
-    return [
-        table.require(name)
-        for text in given or []
-        for name in ([text] if table.find(text) else text.split(","))
-    ]
+    return [table.require(name) for text in given or [] for name in ([text] if table.find(text) else text.split(","))]
 
 
 def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
@@ -55,9 +51,7 @@ def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
         else:
             is_copy = known.nunique() == y.nunique() == len(set(zip(known, y[known.index], strict=True)))
         if is_copy:
-            warnings.warn(
-                f"{column.name!r} looks like a copy of the target; leave it out with --drop", stacklevel=1
-            )
+            warnings.warn(f"{column.name!r} looks like a copy of the target; leave it out with --drop", stacklevel=1)
 
 
 def _layers(training: Training) -> Any:
@@ -102,9 +96,7 @@ def prepare(path: Path, training: Training, reading: Reading) -> Job:
         "target": [target + " (log)" * training.log],
         "location": [f"{', '.join(geometry.attrs['sources'])} ({crs})"],
     }
-    roles |= {
-        kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "date", "category")
-    }
+    roles |= {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "date", "category")}
     roles["not used"] = [n for n in table.cells if n not in {*kinds, target, *geometry.attrs["sources"]}]
     print(f"{len(X):,} rows")
     for role, members in roles.items():

@@ -34,9 +34,7 @@ def _as_text_for_spreadsheets(texts: pd.Series) -> pd.Series:
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
     longest = max((table[name].astype("str").str.len().max() for name in table), default=0)
     if len(table) > XLSX_ROWS or longest > XLSX_CELL:
-        raise ValueError(
-            f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; write .csv or .gpkg"
-        )
+        raise ValueError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; write .csv or .gpkg")
     for name in table.select_dtypes("datetimetz"):
         table[name] = table[name].dt.tz_convert(None)
     with pd.ExcelWriter(path, engine="openpyxl") as workbook:
@@ -53,10 +51,7 @@ def write_table(table: pd.DataFrame, output: Path) -> None:
         raise ValueError(f"{suffix} needs geometry, and the input has none; write .csv")
     if suffix in (".csv", ".xlsx"):
         table = pd.DataFrame(table).assign(
-            **{
-                str(name): gpd.GeoSeries(table[name]).to_wkt(rounding_precision=-1)
-                for name in geometry_columns(table)
-            }
+            **{str(name): gpd.GeoSeries(table[name]).to_wkt(rounding_precision=-1) for name in geometry_columns(table)}
         )
     with atomic_path(output) as scratch:
         if suffix == ".csv":

@@ -35,7 +35,7 @@ def _read_r(name: str, variable: str, convert: bool = True) -> Any:
     """One variable of an R workspace. Others may be of classes that rdata cannot convert."""
     import rdata
 
-    entry = rdata.parser.parse_file(fetch(name)).object
+    entry: Any = rdata.parser.parse_file(fetch(name)).object
     while (entry.tag.referenced_object or entry.tag).value.value != variable.encode():
         entry = entry.value[1]
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # unknown R classes stay plain

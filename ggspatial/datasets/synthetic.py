@@ -63,9 +63,7 @@ def make_u_shape(
     region = np.digitize(along, [-0.4, 0.4])
     X = gpd.GeoDataFrame(_covariates(n, rng), geometry=points)
     signal = 2 * along + (region - 1) + X.x1 * np.sin(np.pi * along) + X.x2 * (region == 1)
-    return _observe(
-        X, {"signal": signal, "region": region, "along": along}, task, noise, rng, boundary=boundary
-    )
+    return _observe(X, {"signal": signal, "region": region, "along": along}, task, noise, rng, boundary=boundary)
 
 
 def make_torus(

@@ -35,25 +35,23 @@ MAX_JSON_BYTES = 256 << 20
 LOCATORS = (Geography, NodeIds, NearestPoint, NearestPhase)
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (
-        Fitted,
-        Schema,
-        Feature,
-        Sites,
-        SiteGraph,
-        Space,
-        Forest,
-        Binnings,
-        Cut,
-        Calibration,
-        *LOCATORS,
-    )
+    for kind in (Fitted, Schema, Feature, Sites, SiteGraph, Space, Forest, Binnings, Cut, Calibration, *LOCATORS)
 }
 # What zipfile, json, numpy and shapely raise on damaged bytes, and what a wrong structure raises here.
 _DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError, ValueError, TypeError,
-    LookupError, AttributeError, OverflowError, shapely.errors.ShapelyError,
-)  # fmt: skip
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    MemoryError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    OverflowError,
+    shapely.errors.ShapelyError,
+)
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -63,10 +61,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return value
     if type(value) in _RECORDS.values():
         names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-        return {
-            "record": type(value).__name__,
-            "fields": {n: _encode(getattr(value, n), arrays) for n in names},
-        }
+        return {"record": type(value).__name__, "fields": {n: _encode(getattr(value, n), arrays) for n in names}}
     if isinstance(value, shapely.Geometry):
         arrays.append(np.frombuffer(shapely.to_wkb(value), np.uint8))
         return {"geometry": len(arrays) - 1}
@@ -93,7 +88,7 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             return _RECORDS[name](**{key: _decode(item, archive) for key, item in fields.items()})
         case {"array": number}:
             with archive.open(f"{number}.npy") as stream:
-                return np.require(np.lib.format.read_array(stream, allow_pickle=False), requirements="CW")
+                return np.require(np.lib.format.read_array(stream, allow_pickle=False), requirements=["C", "W"])
         case {"geometry": number}:
             return shapely.from_wkb(_decode({"array": number}, archive).tobytes())
         case {"geometries": collection}:

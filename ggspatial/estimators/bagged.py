@@ -8,7 +8,7 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Loss, Proportions
-from ggspatial.estimators.base import GGModel, Target, fitted_of
+from ggspatial.estimators.base import GGModel, Training, fitted_of
 from ggspatial.estimators.classification import Classifier
 from ggspatial.estimators.defaults import FOREST
 from ggspatial.estimators.parameters import given_recipe
@@ -19,14 +19,13 @@ MAX_TASKS = 12
 
 
 class Bagged(GGModel):
-    def _plan(
-        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
-    ) -> list[Plan]:
+    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
         """Equal batches of trees are the members, so that their mean is the mean of the trees."""
-        given = {"n_estimators": 240} | given_recipe(self.get_params(deep=False))
+        given = given_recipe(self.get_params(deep=False))
+        given.setdefault("n_estimators", 240)
         n_tasks = max(n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0)
         given["n_estimators"] //= n_tasks
-        return [Plan(replace(FOREST, **given), validation)] * n_tasks
+        return [Plan(replace(FOREST, **given), training.validation)] * n_tasks
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the forest. The arguments are those of `GGBoostRegressor.fit`."""

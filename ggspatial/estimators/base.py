@@ -35,6 +35,15 @@ class Target(NamedTuple):
     is_logged: bool = False
 
 
+class Training(NamedTuple):
+    """What the plan of a committee may depend on."""
+
+    target: Target
+    rows: np.ndarray  # those with weight
+    validation: np.ndarray
+    n_columns: int
+
+
 def make_rng(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return np.random.default_rng(random_state.integers(1 << 62))
@@ -58,66 +67,59 @@ class GGModel(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments unchanged under their own names, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         raise NotImplementedError
 
-    def _plan(
-        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
-    ) -> list[Plan]:
+    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
         raise NotImplementedError
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None, **overrides: Any
-    ) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None, **overrides: Any) -> Self:
         settings = self.get_params(deep=False) | overrides
         check_parameters(settings)
         name, X = getattr(y, "name", None), as_frame(X)
         if not 0 < len(X) <= MAX_ROWS or not X.shape[1]:
-            raise ValueError(
-                f"X has shape {X.shape}; fitting takes from 1 to {MAX_ROWS:,} rows and at least 1 column"
-            )
+            raise ValueError(f"X has shape {X.shape}; fitting takes from 1 to {MAX_ROWS:,} rows and at least 1 column")
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
         y, weights = as_column(y, "y", X), as_weights(sample_weight, X)
         if X_val is not None:
             y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename("y or y_val")
-            weights = (
-                None if weights is None else np.append(weights, np.full(len(y) - len(X), weights.mean()))
-            )
+            weights = None if weights is None else np.append(weights, np.full(len(y) - len(X), weights.mean()))
         target = self._target(y, weights, len(X))
 
         rng, n_threads = make_rng(settings["random_state"]), count_threads(settings["n_jobs"])
         usable = np.arange(len(X)) if target.weights is None else np.flatnonzero(target.weights[: len(X)])
-        plans = self._plan(target, usable, np.arange(len(X), len(y)), rng)
+        plans = self._plan(Training(target, usable, np.arange(len(X), len(y)), X.shape[1]), rng)
         with Team(n_threads) as team:
             offsets = settings.get("exposure"), settings.get("offset")
             schema = Schema.learn(X, settings["layers"], settings.get("max_bins", 255), offsets, rng, team)
             features = schema.feature_binnings(settings.get("monotone") or {})
             tables = [X] if X_val is None else [X, schema.align(X_val)]
             codes = schema.encode(tables, team)
-            offset = (
-                np.concatenate([schema.offsets(table) for table in tables]) if schema.has_offset else None
-            )
+            offset = np.concatenate([schema.offsets(table) for table in tables]) if schema.has_offset else None
             sample = Sample(codes, target.y, target.weights, offset)
-            graphs, smooths = (
-                [layer.graph for layer in schema.layers],
-                any(p.recipe.neighbourhoods for p in plans),
-            )
+            graphs, smooths = ([layer.graph for layer in schema.layers], any(p.recipe.neighbourhoods for p in plans))
             sources = Sources.build(features, graphs, sample, smooths, rng, team)
         forest, held_out, curves = fit_committee(
             sample, target.loss, sources, plans, rng, n_threads, bool(settings["verbose"])
         )
         calibration = None
         if target.classes is None:
-            calibration = Calibration.learn(
-                sample, sources, apply_link(target.loss.link, held_out)[0], rng, n_threads
-            )
+            calibration = Calibration.learn(sample, sources, apply_link(target.loss.link, held_out)[0], rng, n_threads)
         self._fitted = Fitted(
-            schema, forest, target.loss.link, target.is_logged, name if isinstance(name, str) else "y", target.classes,
-            held_out[:, : len(X)], _held_out_score(target, held_out), curves, calibration,
-        )  # fmt: skip
+            schema,
+            forest,
+            target.loss.link,
+            target.is_logged,
+            name if isinstance(name, str) else "y",
+            target.classes,
+            held_out[:, : len(X)],
+            _held_out_score(target, held_out),
+            curves,
+            calibration,
+        )
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -178,9 +180,7 @@ class GGModel(BaseEstimator):
         """Each feature's and each layer's share of the total gain, in the order of the columns."""
         fitted = fitted_of(self)
         names = fitted.schema.names
-        gains = np.bincount(fitted.forest.split_columns() + 1, fitted.forest.nodes["gain"], len(names) + 1)[
-            1:
-        ]
+        gains = np.bincount(fitted.forest.split_columns() + 1, fitted.forest.nodes["gain"], len(names) + 1)[1:]
         return pd.Series(gains / (gains.sum() or 1), names, name="importance").iloc[fitted.schema.table_order]
 
     def predict_raw(self, X: Any) -> np.ndarray:

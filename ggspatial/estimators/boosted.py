@@ -7,28 +7,16 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Custom, Logistic, Loss, Softmax
-from ggspatial.estimators.base import GGModel, Target, fitted_of
+from ggspatial.estimators.base import GGModel, Training, fitted_of
 from ggspatial.estimators.classification import Classifier
 from ggspatial.estimators.defaults import plan_members
-from ggspatial.estimators.parameters import given_recipe
 from ggspatial.estimators.regression import Regressor
 from ggspatial.layers.base import Label
 
 
 class Boosted(GGModel):
-    n_members: int | str
-    early_stopping: bool | float
-
-    def _plan(
-        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
-    ) -> list[Plan]:
-        if len(validation) and not self.early_stopping:
-            raise ValueError(
-                "X_val and y_val serve early stopping, which is switched off; leave one or the other out"
-            )
-        strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
-        given = given_recipe(self.get_params(deep=False))
-        return plan_members(given, self.n_members, self.early_stopping, strata, rows, validation, rng)
+    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
+        return plan_members(self.get_params(deep=False), training, rng)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Fit the model.
@@ -197,9 +185,7 @@ class GGBoostClassifier(Boosted, Classifier):
     def _loss(self, n_classes: int) -> Loss:
         loss, monotone = (self.get_params(deep=False)[name] for name in ("loss", "monotone"))
         if n_classes > 2 and (callable(loss) or monotone):
-            raise ValueError(
-                f"a loss function and monotone constraints need two classes, and y has {n_classes}"
-            )
+            raise ValueError(f"a loss function and monotone constraints need two classes, and y has {n_classes}")
         if callable(loss):
             return Custom(loss, link="logit")
         if loss != "log_loss":

@@ -19,12 +19,7 @@ MIN_ROWS = 9  # the fewest that can give 90% coverage
 N_FOLDS = 4
 PREDICTION_BINS = 32
 SPREAD = Recipe(
-    n_estimators=300,
-    learning_rate=0.08,
-    max_leaves=8,
-    min_samples_leaf=20,
-    n_tessellations=1,
-    n_arborescences=1,
+    n_estimators=300, learning_rate=0.08, max_leaves=8, min_samples_leaf=20, n_tessellations=1, n_arborescences=1
 )
 
 

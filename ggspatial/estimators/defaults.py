@@ -7,33 +7,35 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.recipe import Recipe
+from ggspatial.estimators.base import Training
+from ggspatial.estimators.parameters import given_recipe
 
 # Many spatial candidates pay where place is a strong signal, and overfit small noisy data. No one setting
 # wins, so members take these kinds in turn.
-RICH = Recipe(n_tessellations=2, n_arborescences=4, n_chains=1, guidance=1.0)
-LEAN = Recipe(n_tessellations=1, n_arborescences=1, n_chains=1, max_leaves=16, reg_lambda=10.0)
-SYMMETRIC = Recipe(symmetric=True, max_leaves=64, noise=2.0, n_tessellations=2, n_arborescences=1, n_chains=3)
-KINDS = (
-    replace(SYMMETRIC, neighbourhoods=0.4),
-    RICH,
-    replace(LEAN, neighbourhoods=0.4),
-    SYMMETRIC,
-    replace(RICH, neighbourhoods=0.4),
-    LEAN,
-)
-ALONE = Recipe(n_tessellations=1, n_arborescences=2, n_chains=2, guidance=1.0)
-FOREST = Recipe(
-    bagged=True, max_leaves=None, reg_lambda=0.0, n_tessellations=4, n_arborescences=1, n_chains=4
-)
+RICH = Recipe(n_tessellations=2, n_arborescences=4, n_chains=1, guidance=1.0, reg_lambda=6.0)
+LEAN = Recipe(n_tessellations=1, n_arborescences=1, n_chains=1, max_leaves=16, reg_lambda=2.0)
+SYMMETRIC = Recipe(symmetric=True, max_leaves=64, noise=2.0, n_arborescences=1, n_chains=3, reg_lambda=3.0)
+# Members with and without neighbourhood chains err differently, and half of each beats all of either.
+NEIGHBOURHOODS = 0.3
+# Averaging removes variance, so a member's best round for the committee comes later than its own.
+OVERRUN = 1.5
+KINDS = [
+    replace(kind, neighbourhoods=NEIGHBOURHOODS * (number % 2 == 0), overrun=OVERRUN)
+    for number, kind in enumerate([SYMMETRIC, RICH, LEAN] * 2)
+]
+ALONE = Recipe(n_tessellations=1, n_arborescences=2, n_chains=2, guidance=1.0, reg_lambda=20.0, min_samples_leaf=5)
+FOREST = Recipe(bagged=True, max_leaves=None, reg_lambda=0.0, n_tessellations=4, n_arborescences=1, n_chains=4)
 
 ROUNDS_WITHOUT_STOPPING = 500
 MIN_ROWS_TO_HOLD_OUT = 30
 LARGE_ROWS = 200_000  # from here one booster has data enough, and a committee would only cost time
-SMALL_ROWS = 5_000  # below this, more members with smaller folds waste less of the data
+SMALL_ROWS, SMALL_VALUES = 5_000, 100_000  # below both, twelve members are cheap, and each learns from more rows
+MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
+MULTICLASS_RATE = 0.08  # each round costs a tree for each class
 
 
-def count_members(n_rows: int) -> int:
-    return 1 if n_rows >= LARGE_ROWS else 6 if n_rows >= SMALL_ROWS else 12
+def count_members(n_rows: int, n_columns: int) -> int:
+    return 1 if n_rows >= LARGE_ROWS else 12 if n_rows < SMALL_ROWS and n_rows * n_columns < SMALL_VALUES else 6
 
 
 def _folds(
@@ -50,23 +52,27 @@ def _folds(
     return [np.sort(ring[window % len(ring)]) for window in windows]
 
 
-def plan_members(
-    given: dict[str, Any],
-    n_members: int | str,
-    early_stopping: bool | float,
-    strata: np.ndarray,
-    rows: np.ndarray,
-    validation: np.ndarray,
-    rng: np.random.Generator,
-) -> list[Plan]:
-    """Each member's recipe, obeying the `given` parameters, and the rows it holds out of `rows`."""
-    count = count_members(len(rows)) if isinstance(n_members, str) else n_members
-    if len(validation) or not early_stopping or (early_stopping is True and len(rows) < MIN_ROWS_TO_HOLD_OUT):
+def plan_members(settings: dict[str, Any], training: Training, rng: np.random.Generator) -> list[Plan]:
+    """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
+    target, rows, validation, n_columns = training
+    count, stopping = settings["n_members"], settings.get("early_stopping", True)
+    if count == "auto":
+        count = count_members(len(rows), n_columns)
+    if len(validation) and not stopping:
+        raise ValueError("X_val and y_val serve early stopping, which is switched off; leave one or the other out")
+    if len(validation) or not stopping or len(rows) < (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2):
         folds = [validation] * count
     else:
-        share = (0.1 if count == 1 else 1 / max(count, 6)) if early_stopping is True else early_stopping
+        share = (0.1 if count == 1 else 1 / max(count, 6)) if stopping == 1 else stopping
+        strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
         folds = _folds(strata, rows, count, share, rng)
+
+    sized: dict[str, Any] = {"max_features": min(Recipe.max_features, MOST_COLUMNS / n_columns)}
+    if target.loss.n_outputs > 1:
+        sized["learning_rate"] = MULTICLASS_RATE
     if not len(folds[0]):
-        given = {"n_estimators": ROUNDS_WITHOUT_STOPPING} | given
+        sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
     kinds = [ALONE] if count == 1 else KINDS
-    return [Plan(replace(kinds[m % len(kinds)], **given), fold) for m, fold in enumerate(folds)]
+    return [
+        Plan(replace(kinds[m % len(kinds)], **sized | given_recipe(settings)), fold) for m, fold in enumerate(folds)
+    ]

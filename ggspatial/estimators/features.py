@@ -33,17 +33,13 @@ class Feature:
         try:
             codes, values = pd.factorize(column)
         except TypeError as error:
-            raise TypeError(
-                f"column {label!r}: each argument must be a string, a date or a number ({error})"
-            ) from None
+            raise TypeError(f"column {label!r}: each argument must be a string, a date or a number ({error})") from None
         if len(values) > MAX_LEVELS:
             raise ValueError(
                 f"column {label!r} has {len(values):,} distinct values and a category may have {MAX_LEVELS:,}; "
                 "drop it if it is an id, or convert it if it holds numbers or dates"
             )
-        counts = (
-            pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int).groupby(level=0).sum()
-        )
+        counts = pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int).groupby(level=0).sum()
         common, rare = counts.index[counts >= MIN_LEVEL_ROWS], counts.index[counts < MIN_LEVEL_ROWS]
         return cls(label, "category", np.empty(0), [*common, *rare], max(1, len(common) + bool(len(rare))))
 

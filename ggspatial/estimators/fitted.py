@@ -62,9 +62,7 @@ class Fitted:
                 raise ValueError(f"the bins of {feature.label!r} are inconsistent")
         self.forest.check(schema.n_codes, schema.n_narrow)
         if self.calibration is not None:
-            self.calibration.spread.check(
-                [*schema.n_codes, len(self.calibration.thresholds) + 2], schema.n_narrow
-            )
+            self.calibration.spread.check([*schema.n_codes, len(self.calibration.thresholds) + 2], schema.n_narrow)
         n_predicted = len(apply_link(self.link, self.forest.baseline[:, None]))
         if n_predicted != (1 if self.classes is None else len(self.classes)):
             raise ValueError("its classes are inconsistent")

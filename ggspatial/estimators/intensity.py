@@ -11,9 +11,8 @@ from pyproj import Geod
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Logistic
-from ggspatial.estimators.base import GGModel, Target, fitted_of, make_rng
+from ggspatial.estimators.base import GGModel, Target, Training, fitted_of, make_rng
 from ggspatial.estimators.defaults import plan_members
-from ggspatial.estimators.parameters import given_recipe
 from ggspatial.estimators.tables import as_frame
 from ggspatial.layers import Tessellation
 from ggspatial.layers.barriers import grid_sites
@@ -40,7 +39,8 @@ class GGBoostIntensity(GGModel):
     >>> from ggspatial import datasets
     >>> data = datasets.make_u_shape(300, random_state=0)
     >>> model = GGBoostIntensity(n_members=1, random_state=0).fit(data.X, data.boundary)
-    >>> round(model.predict(data.X).mean() * data.boundary.area, -2)
+    >>> anywhere = datasets.make_u_shape(2000, random_state=1).X
+    >>> round(model.predict(anywhere).mean() * data.boundary.area, -2)
     np.float64(300.0)
     """
 
@@ -63,14 +63,9 @@ class GGBoostIntensity(GGModel):
     def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         return Target(y.to_numpy(float), Logistic(), weights, np.array([0, 1]))
 
-    def _plan(
-        self, target: Target, rows: np.ndarray, validation: np.ndarray, rng: np.random.Generator
-    ) -> list[Plan]:
-        settings = self.get_params(deep=False)
-        plans = plan_members(
-            given_recipe(settings), settings["n_members"], True, target.y, rows, validation, rng
-        )
-        # Dummies are evenly spaced and events are not, so a site's own kind shows in its neighbours'.
+    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
+        plans = plan_members(self.get_params(deep=False), training, rng)
+        # Dummies are evenly spaced and events are not, so neighbourhood chains would give a site's kind away.
         return [plan._replace(recipe=replace(plan.recipe, neighbourhoods=0.0)) for plan in plans]
 
     def fit(self, events: Any, boundary: Any) -> Self:
@@ -99,9 +94,14 @@ class GGBoostIntensity(GGModel):
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
         forest = replace(fitted.forest, baseline=fitted.forest.baseline + shift)
         self._fitted = replace(
-            fitted, forest=forest, link="log", classes=None, target="intensity", held_out_score=None,
+            fitted,
+            forest=forest,
+            link="log",
+            classes=None,
+            target="intensity",
+            held_out_score=None,
             held_out_raw=fitted.held_out_raw[:, is_event] + shift,
-        )  # fmt: skip
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:

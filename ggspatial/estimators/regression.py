@@ -42,9 +42,7 @@ class Regressor(RegressorMixin, GGModel):
         settings, values = self.get_params(deep=False), finite_numbers(y)
         is_logged = settings["target_transform"] == "log"
         if is_logged:
-            refuse_rows(
-                y, values <= 0, "zero or negative", "a log target must be positive, so drop those rows"
-            )
+            refuse_rows(y, values <= 0, "zero or negative", "a log target must be positive, so drop those rows")
             values = np.log(values)
         loss = _choose_loss(settings, values[:n_training])
         if isinstance(loss, Tweedie):
@@ -57,9 +55,7 @@ class Regressor(RegressorMixin, GGModel):
             if not values[:n_training].any():
                 raise ValueError(f"y is all zero, and the {name} loss needs a positive value")
         elif settings.get("exposure") is not None and not is_logged:
-            raise ValueError(
-                "exposure needs a log scale: use loss='poisson', 'gamma' or 'tweedie', or a log target"
-            )
+            raise ValueError("exposure needs a log scale: use loss='poisson', 'gamma' or 'tweedie', or a log target")
         return Target(values, loss, weights, is_logged=is_logged)
 
     def _calibration(self) -> Calibration:
@@ -99,6 +95,4 @@ class Regressor(RegressorMixin, GGModel):
 
         with self._team() as team:
             fitted.schema.map_codes(X, fill, team)
-        return (
-            np.exp(bounds) if fitted.log_target else np.maximum(bounds, 0) if fitted.link == "log" else bounds
-        )
+        return np.exp(bounds) if fitted.log_target else np.maximum(bounds, 0) if fitted.link == "log" else bounds

@@ -32,9 +32,7 @@ def _choose_layers(layers: Any, X: pd.DataFrame) -> Sequence[Layer]:
         is_polygon = shapely.get_dimensions(np.asarray(X[columns[0]].array)) == 2
         return [Contiguity() if is_polygon.all() else Tessellation()]
     if not isinstance(layers, list | tuple) or not all(isinstance(layer, Layer) for layer in layers):
-        raise ValueError(
-            f"layers must be 'auto' or a list of layers such as [Tessellation()], not {layers!r}"
-        )
+        raise ValueError(f"layers must be 'auto' or a list of layers such as [Tessellation()], not {layers!r}")
     return layers
 
 
@@ -63,15 +61,9 @@ class Schema:
         for layer, built in zip(chosen, sites, strict=True):
             if not isinstance(built, Sites):
                 raise TypeError(f"{type(layer).__name__}.build must return Sites, not {type(built).__name__}")
-        consumed = [label for layer in sites for label in layer.columns] + [
-            o for o in offsets if o is not None
-        ]
+        consumed = [label for layer in sites for label in layer.columns] + [o for o in offsets if o is not None]
         taken = {select(X, label).name for label in consumed} | set(geometry_columns(X))
-        sample = (
-            np.sort(rng.choice(len(X), THRESHOLD_ROWS, replace=False))
-            if len(X) > THRESHOLD_ROWS
-            else slice(None)
-        )
+        sample = np.sort(rng.choice(len(X), THRESHOLD_ROWS, replace=False)) if len(X) > THRESHOLD_ROWS else slice(None)
         columns = [X[label] for label in X.columns if label not in taken]
         features = team.map(lambda column: Feature.learn(column, max_bins, sample), columns)
         return cls(X.columns.tolist(), sorted(features, key=lambda f: not f.is_narrow), sites, *offsets)
@@ -105,9 +97,7 @@ class Schema:
         """The coded columns in the order in which the user's table has them."""
         position = {label: j for j, label in enumerate(self.labels)}
         firsts = [[f.label] for f in self.features] + [layer.columns for layer in self.layers]
-        return np.argsort(
-            [min((position[c] for c in own), default=len(position)) for own in firsts], kind="stable"
-        )
+        return np.argsort([min((position[c] for c in own), default=len(position)) for own in firsts], kind="stable")
 
     @cached_property
     def used(self) -> list[Label]:
@@ -155,16 +145,12 @@ class Schema:
             found = geometry_columns(X)
             if label not in found:
                 if not found:
-                    raise ValueError(
-                        f"X has no geometry, and the model was trained with the column {label!r}"
-                    )
+                    raise ValueError(f"X has no geometry, and the model was trained with the column {label!r}")
                 X = pd.DataFrame(X)
                 X[label] = X[found[0]]
         missing = [label for label in self.used if label not in X.columns]
         if missing:
-            raise ValueError(
-                f"X lacks {len(missing)} column(s) that the model was trained with: {missing[:10]}"
-            )
+            raise ValueError(f"X lacks {len(missing)} column(s) that the model was trained with: {missing[:10]}")
         return X
 
     def offsets(self, X: pd.DataFrame) -> np.ndarray:
@@ -205,9 +191,7 @@ class Schema:
             target[:] = feature.encode(X[feature.label])
         return codes, int(far.sum())
 
-    def map_codes(
-        self, X: pd.DataFrame, function: Callable[[slice, Codes], Result], team: Team
-    ) -> list[Result]:
+    def map_codes(self, X: pd.DataFrame, function: Callable[[slice, Codes], Result], team: Team) -> list[Result]:
         """Call `function` on the codes of each chunk of an aligned table."""
 
         def on_chunk(rows: slice) -> tuple[Result, int]:

@@ -17,18 +17,14 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, gpd.GeoSeries):
         X = gpd.GeoDataFrame(geometry=X.rename("geometry"))
     elif sparse.issparse(X):
-        matrix = check_array(
-            X, accept_sparse="csc", dtype=None, ensure_all_finite=False, ensure_min_samples=0
-        )
+        matrix = check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         columns = {j: pd.arrays.SparseArray.from_spmatrix(matrix[:, [j]]) for j in range(matrix.shape[1])}
         X = pd.DataFrame(columns)
     elif not isinstance(X, pd.DataFrame):
         if hasattr(X, "__arrow_c_stream__") and hasattr(X, "to_pandas"):
             return as_frame(X.to_pandas())
         array = np.array(X, object) if isinstance(X, list) else X
-        X = pd.DataFrame(
-            check_array(array, dtype=None, ensure_all_finite=False, ensure_min_samples=0), copy=False
-        )
+        X = pd.DataFrame(check_array(array, dtype=None, ensure_all_finite=False, ensure_min_samples=0), copy=False)
     labels = [label if isinstance(label, str | int) else str(label) for label in X.columns.tolist()]
     if len(set(labels)) < len(labels):
         repeated = pd.Index(labels)[pd.Index(labels).duplicated()].unique().tolist()

@@ -6,9 +6,7 @@ from ggspatial.graphs.graph import Adjacency
 from ggspatial.graphs.paths import nearest_seed
 
 
-def grow_cells(
-    graph: Adjacency, component: np.ndarray, seeds: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def grow_cells(graph: Adjacency, component: np.ndarray, seeds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The cell of each site. Cells grow from the seeds along the edges, so they go round barriers.
 
     A component with no seed is a cell of its own. Where there are more of those than there is room for,

@@ -54,9 +54,7 @@ class SiteGraph:
                     raise ValueError(f"{name} must hold one finite, non-negative number for each edge")
                 object.__setattr__(self, name, values)
         if self.coordinates is not None:
-            object.__setattr__(
-                self, "coordinates", np.asarray(self.coordinates, float).reshape(self.n_sites, -1)
-            )
+            object.__setattr__(self, "coordinates", np.asarray(self.coordinates, float).reshape(self.n_sites, -1))
 
     def adjacency(self) -> Adjacency:
         tails, heads = np.concatenate([self.edges, self.edges[:, ::-1]]).T

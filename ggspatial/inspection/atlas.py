@@ -76,11 +76,7 @@ _BUILT: WeakKeyDictionary[Schema, dict[tuple[int, ...], Atlas]] = WeakKeyDiction
 
 
 def geographic_columns(schema: Schema) -> list[int]:
-    return [
-        c
-        for c, layer in enumerate(schema.layers, len(schema.features))
-        if isinstance(layer.locate, Geography)
-    ]
+    return [c for c, layer in enumerate(schema.layers, len(schema.features)) if isinstance(layer.locate, Geography)]
 
 
 def layer_column(schema: Schema, layer: str | None) -> int:

@@ -26,9 +26,7 @@ def study_area(geography: Geography) -> shapely.Geometry:
     if geography.patches_are_area:
         return shapely.union_all(geography.patches)
     places = geography.sites[~geography.is_fill]
-    spacing = np.quantile(
-        KDTree(places).query(places, k=min(4, len(places)))[0].reshape(len(places), -1)[:, -1], 0.9
-    )
+    spacing = np.quantile(KDTree(places).query(places, k=min(4, len(places)))[0].reshape(len(places), -1)[:, -1], 0.9)
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)
     places = places[np.unique(np.floor(places / (margin / 8)), axis=0, return_index=True)[1]]
     discs = shapely.union_all(shapely.buffer(shapely.points(places), margin))
@@ -71,16 +69,12 @@ def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
     return np.append(shapely.linestrings(pieces), shapely.box(-180, -90, 180, 90).exterior.segmentize(1))
 
 
-def _faces(
-    space: Space, planes: Sequence[tuple[Space, np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray, CRS | None]:
+def _faces(space: Space, planes: Sequence[tuple[Space, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, CRS | None]:
     """Faces in the training CRS, a point in each, and the CRS of those points."""
     drawn = np.concatenate([own.unproject(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
     crs, lines = space.crs, shapely.linestrings(drawn)
     if space.on_globe:
-        lonlat = np.concatenate([own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]).reshape(
-            -1, 2, 2
-        )
+        lonlat = np.concatenate([own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
         jumps = shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0) > np.ptp(drawn[..., 0]) / 2
         if jumps:  # a polar or Pacific projection is continuous there, and needs no cut
             crs, lines = LONLAT, _cut_at_seam(lonlat)
@@ -96,9 +90,7 @@ def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray
     for geography in geographies:
         own = area
         if geography is not main:
-            own = shapely.transform(
-                area, lambda xy, to=geography.space: to.project(space.unproject(xy), space.crs)
-            )
+            own = shapely.transform(area, lambda xy, to=geography.space: to.project(space.unproject(xy), space.crs))
         shapely.prepare(own)
         lines = _lines(geography, own, geography is main)
         if space.on_globe:  # straight in the plane is curved in the CRS

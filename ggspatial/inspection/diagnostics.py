@@ -15,9 +15,7 @@ from ggspatial.layers.columns import refuse_rows
 from ggspatial.layers.space import Space, geometry_of
 
 
-def residuals(
-    model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None
-) -> gpd.GeoDataFrame:
+def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None) -> gpd.GeoDataFrame:
     """Observed less predicted values, with the geometry of `X`.
 
     For a log target the residual is a difference of logs. For a classifier it is 1 or 0, less the
@@ -32,9 +30,7 @@ def residuals(
     fitted, X = model._prepare(X)
     observed = as_column(y, "y", X)
     if held_out and len(X) != fitted.held_out_raw.shape[1]:
-        raise ValueError(
-            f"held_out needs the training table, which has {fitted.held_out_raw.shape[1]:,} rows"
-        )
+        raise ValueError(f"held_out needs the training table, which has {fitted.held_out_raw.shape[1]:,} rows")
     predicted = fitted.respond(fitted.held_out_raw if held_out else model._raw(X))
     choose_output(fitted, output)
     if fitted.classes is not None:
@@ -66,12 +62,8 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
     space = Space.around(known.geometry, known.crs)
     points, n = space.lift(space.points(known.geometry)), len(known)
     nearest = KDTree(points).query(points, k=n_neighbors + 1)[1]
-    others = np.take_along_axis(nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1)[
-        :, :-1
-    ]
-    links = sparse.csr_array(
-        (np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors), (n, n)
-    )
+    others = np.take_along_axis(nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1)[:, :-1]
+    links = sparse.csr_array((np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors), (n, n))
     result = esda.Moran(known["residual"].to_numpy(), Graph.from_sparse(links), permutations=0)
     return pd.DataFrame({"morans_i": [result.I], "expected": result.EI, "p_value": result.p_rand})
 
@@ -80,9 +72,7 @@ def learning_curve(model: GGModel) -> pd.DataFrame:
     """Each ``member``'s held-out ``loss`` after each ``round``, and whether that round was ``kept``."""
     curves = fitted_of(model).curves
     if not len(curves[0]):
-        raise ValueError(
-            "a learning curve needs a booster with held-out rows; refit with early_stopping=True"
-        )
+        raise ValueError("a learning curve needs a booster with held-out rows; refit with early_stopping=True")
     return pd.concat(
         [
             pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve}).assign(

@@ -43,21 +43,15 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     n_sites, (column,) = atlas.layer.graph.n_sites, atlas.columns
     places = Codes(*(np.zeros((len(part), n_sites), part.dtype) for part in codes))
     moved = np.zeros(codes.n_columns, bool)
-    for other in (
-        geographic_columns(schema) if atlas.is_geographic else []
-    ):  # a move changes every one of them
+    for other in geographic_columns(schema) if atlas.is_geographic else []:  # a move changes every one of them
         geography = schema.layers[other - len(schema.features)].locate
         assert isinstance(geography, Geography)
         site = geography.find(geography.space.project(atlas.positions, atlas.crs))[0]
         places.wide[other - schema.n_narrow], moved[other] = site + 1, True
     places.wide[column - schema.n_narrow], moved[column] = np.arange(n_sites) + 1, True
     with model._team() as team:
-        effect = sign * (
-            mean_if_moved(fitted.forest, codes, places, moved, team)[index] + schema.offsets(X).mean()
-        )
-    return SiteEffects(
-        atlas, effect, np.bincount(codes.wide[column - schema.n_narrow], minlength=n_sites + 1)[1:]
-    )
+        effect = sign * (mean_if_moved(fitted.forest, codes, places, moved, team)[index] + schema.offsets(X).mean())
+    return SiteEffects(atlas, effect, np.bincount(codes.wide[column - schema.n_narrow], minlength=n_sites + 1)[1:])
 
 
 def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
@@ -71,9 +65,7 @@ def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
     return table
 
 
-def location_effect(
-    model: GGModel, X: Any, *, layer: str | None = None, output: Any = None
-) -> gpd.GeoDataFrame:
+def location_effect(model: GGModel, X: Any, *, layer: str | None = None, output: Any = None) -> gpd.GeoDataFrame:
     """The mean raw score if the rows of `X` stood at each site. One row gives "this house anywhere".
 
     Parameters
@@ -101,9 +93,7 @@ def location_effect(
     500
     """
     effects = site_effects(model, X, layer, output)
-    return _by_site(
-        effects.atlas, effects.columns(fitted_of(model), effects.effect) | {"n_rows": effects.n_rows}
-    )
+    return _by_site(effects.atlas, effects.columns(fitted_of(model), effects.effect) | {"n_rows": effects.n_rows})
 
 
 def label_regions(effects: SiteEffects, n_regions: int) -> np.ndarray:
@@ -118,9 +108,7 @@ def label_regions(effects: SiteEffects, n_regions: int) -> np.ndarray:
         )
     weights = effects.n_rows + np.where(is_shown, EMPTY_SITE_WEIGHT, 1e-12)
     label = merge_sites(effects.effect, weights, graph.edges, n_regions)
-    return np.argsort(
-        np.argsort(-np.bincount(label, weights * effects.effect) / np.bincount(label, weights))
-    )[label]
+    return np.argsort(np.argsort(-np.bincount(label, weights * effects.effect) / np.bincount(label, weights)))[label]
 
 
 def regions_of(fitted: Fitted, effects: SiteEffects, n_regions: int) -> gpd.GeoDataFrame:
@@ -128,9 +116,7 @@ def regions_of(fitted: Fitted, effects: SiteEffects, n_regions: int) -> gpd.GeoD
     region, geometry = effects.atlas.dissolve(label[effects.atlas.sites[0]])
     effect = (np.bincount(label, weights * effects.effect) / np.bincount(label, weights))[region]
     n_rows = np.bincount(label, effects.n_rows).astype(int)[region]
-    return effects.atlas.frame(
-        {"region": region + 1} | effects.columns(fitted, effect) | {"n_rows": n_rows}, geometry
-    )
+    return effects.atlas.frame({"region": region + 1} | effects.columns(fitted, effect) | {"n_rows": n_rows}, geometry)
 
 
 def regions(
@@ -205,13 +191,9 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     gain = np.zeros(len(pairs))
     for binning in np.unique(nodes["binning"]):
         own, n_cells = nodes[nodes["binning"] == binning], int(forest.binnings.n_cells[binning])
-        sides = np.unpackbits(
-            forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)], 1, bitorder="little"
-        )
+        sides = np.unpackbits(forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)], 1, bitorder="little")
         cells = forest.binnings.table(binning)[pairs + 1].astype(np.int64)
         which, distinct = pd.factorize(cells[:, 0] * n_cells + cells[:, 1])
         gain += (own["gain"] @ (sides[:, distinct // n_cells] != sides[:, distinct % n_cells]))[which]
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
-    return atlas.frame(
-        {"site_a": pairs[order, 0], "site_b": pairs[order, 1], "gain": gain[order]}, lines[order]
-    )
+    return atlas.frame({"site_a": pairs[order, 0], "site_b": pairs[order, 1], "gain": gain[order]}, lines[order])

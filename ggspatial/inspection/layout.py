@@ -39,9 +39,7 @@ def lay_out(graph: SiteGraph) -> np.ndarray:
     largest = component == np.bincount(component).argmax()
     pivots = rng.permutation(np.flatnonzero(largest))[:N_PIVOTS]
     squared = np.column_stack([nearest_seed(adjacency, pivot[None])[1][largest] ** 2 for pivot in pivots])
-    main = _principal_axes(
-        squared - squared.mean(axis=1, keepdims=True)
-    )  # pivot MDS (Brandes and Pich, 2007)
+    main = _principal_axes(squared - squared.mean(axis=1, keepdims=True))  # pivot MDS (Brandes and Pich, 2007)
     if len(graph.edges) > largest.sum() and graph.n_sites <= MAX_RELAXED_SITES:  # not a ring or a tree
         main = _relax(main, (np.cumsum(largest) - 1)[graph.edges[largest[graph.edges[:, 0]]]], rng)
     main -= main.mean(axis=0)

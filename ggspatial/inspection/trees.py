@@ -36,17 +36,11 @@ def reach(
             inside = forest.goes_left(node)[atlas.sites[atlas.columns.index(column)] + 1]
             waiting += [(left + 1, shapes & ~inside, share), (left, shapes & inside, share)]
         else:
-            part = (
-                nodes["cover"][left] / node["cover"]
-                if row is None
-                else float(forest.goes_left(node)[row[column]])
-            )
+            part = nodes["cover"][left] / node["cover"] if row is None else float(forest.goes_left(node)[row[column]])
             waiting += [(left + 1, shapes, share * (1 - part)), (left, shapes, share * part)]
 
 
-def partition(
-    model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None
-) -> gpd.GeoDataFrame:
+def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None) -> gpd.GeoDataFrame:
     """The regions into which one tree's spatial splits cut the study area.
 
     Two places are in one region if no row could tell them apart in this tree. A region may have several
@@ -88,28 +82,20 @@ def partition(
             label = pd.factorize(2 * label + shapes)[0]
             weight[shapes] += share * nodes["value"][index]
     region, geometry = atlas.dissolve(label)
-    return atlas.frame(
-        {"region": region, "leaf_weight": weight[np.unique(label, return_index=True)[1]]}, geometry
-    )
+    return atlas.frame({"region": region, "leaf_weight": weight[np.unique(label, return_index=True)[1]]}, geometry)
 
 
 def _condition(feature: Feature, left: np.ndarray) -> str:
     if feature.kind == "category":
         bins = np.minimum(np.arange(len(feature.levels)) + 1, feature.n_bins)
         chosen = [feature.levels[k] for k in np.flatnonzero(left[bins])]
-        text = (
-            "in {" + ", ".join(chosen[:4]) + (f", and {len(chosen) - 4} more}}" if len(chosen) > 4 else "}")
-        )
+        text = "in {" + ", ".join(chosen[:4]) + (f", and {len(chosen) - 4} more}}" if len(chosen) > 4 else "}")
     elif left[1]:
         text = "is present"
     else:
         threshold = feature.thresholds[left[1:].argmax() - 1]
         is_date = feature.kind == "date"
-        text = (
-            f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}"
-            if is_date
-            else f"> {threshold:.8g}"
-        )
+        text = f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}" if is_date else f"> {threshold:.8g}"
     return text
 
 
@@ -168,9 +154,7 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
     """
     fitted = fitted_of(model)
     forest, column = fitted.forest, layer_column(fitted.schema, layer)
-    span = (
-        (0, len(forest.nodes)) if tree is None else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
-    )
+    span = (0, len(forest.nodes)) if tree is None else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
     columns = forest.split_columns()
     cuts = [cut for cut in forest.cuts if span[0] <= cut.node < span[1] and columns[cut.node] == column]
     if not cuts:

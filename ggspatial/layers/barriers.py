@@ -17,9 +17,7 @@ def grid_sites(land: Land, rng: np.random.Generator, count: int = GRID_SITES) ->
     """A shaken grid over the land's bounds, with about `count` of its points on land."""
     west, south, east, north = land.polygon.bounds
     step = np.sqrt(max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS) / count)
-    grid = np.stack(np.meshgrid(np.arange(west, east, step), np.arange(south, north, step)), -1).reshape(
-        -1, 2
-    )
+    grid = np.stack(np.meshgrid(np.arange(west, east, step), np.arange(south, north, step)), -1).reshape(-1, 2)
     return grid + step * rng.uniform(0.3, 0.7, grid.shape)
 
 

@@ -60,10 +60,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     elif column.dtype.kind not in "fiub":
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
         refuse_rows(
-            column,
-            (numbers.isna() & column.notna()).to_numpy(),
-            "not a number",
-            "this column must hold numbers",
+            column, (numbers.isna() & column.notna()).to_numpy(), "not a number", "this column must hold numbers"
         )
         column = numbers
     return column.to_numpy(float, na_value=np.nan)
@@ -75,9 +72,7 @@ def as_dates(column: pd.Series) -> pd.Series:
         column = column.dt.to_timestamp()
     readable = column if column.dtype.kind == "M" else column.astype(str)
     dates = pd.to_datetime(readable, utc=True, errors="coerce", format="ISO8601")
-    refuse_rows(
-        column, (dates.isna() & column.notna()).to_numpy(), "not a date", "convert it with pandas.to_datetime"
-    )
+    refuse_rows(column, (dates.isna() & column.notna()).to_numpy(), "not a date", "convert it with pandas.to_datetime")
     return dates
 
 

@@ -86,16 +86,11 @@ class Contiguity(BaseEstimator):
         column = geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
         shapes = X[geometry_of(X, "Contiguity")] if own else as_geoseries(self.regions, None, "regions")
         crs = next((X[label].array.crs for label in geometry_columns(X)), None)
-        space = Space.around(
-            shapes, crs if self.on is None else (shapes.array.crs and crs) or shapes.array.crs
-        )
+        space = Space.around(shapes, crs if self.on is None else (shapes.array.crs and crs) or shapes.array.crs)
         polygons, ids = self._polygons(X, shapes, space)
 
         edges = _shared_borders(polygons, self.rook)
-        sites, smallest_first = (
-            jitter(anchors(polygons), rng),
-            np.argsort(shapely.area(polygons), kind="stable"),
-        )
+        sites, smallest_first = (jitter(anchors(polygons), rng), np.argsort(shapely.area(polygons), kind="stable"))
         self._report_islands(len(polygons), edges, ids)
         if own:
             fill = fill_sites(space, sites, rng, min_rounds=1)
@@ -106,15 +101,11 @@ class Contiguity(BaseEstimator):
         edges = np.vstack([edges, _bridges(space, sites, edges, delaunay)])
 
         is_fill, patches = np.arange(len(sites)) >= len(polygons), polygons[smallest_first]
-        geography = Geography(
-            column, space, sites, is_fill, patches, smallest_first, patches_are_area=True, ids=ids
-        )
+        geography = Geography(column, space, sites, is_fill, patches, smallest_first, patches_are_area=True, ids=ids)
         default = str(self.on) if self.on is not None else "location" if own else "region"
         return Sites(self.name or default, [column], geography.graph(edges), geography)
 
-    def _polygons(
-        self, X: pd.DataFrame, shapes: pd.Series, space: Space
-    ) -> tuple[np.ndarray, list[str] | None]:
+    def _polygons(self, X: pd.DataFrame, shapes: pd.Series, space: Space) -> tuple[np.ndarray, list[str] | None]:
         """One polygon for each distinct shape, or for each id."""
         is_area = shapely.get_dimensions(np.asarray(shapes.array)) == 2
         refuse_rows(shapes, ~is_area, "not a polygon", "use Tessellation, or give Contiguity the regions")
@@ -123,11 +114,7 @@ class Contiguity(BaseEstimator):
         if self.on is None:
             return polygons[distinct], None
         table = X if self.regions is None else self.regions
-        labels = (
-            table[self.on]
-            if self.on in getattr(table, "columns", ())
-            else table.index.to_series(name="index")
-        )
+        labels = table[self.on] if self.on in getattr(table, "columns", ()) else table.index.to_series(name="index")
         refuse_rows(labels, labels.isna().to_numpy(), "missing", "every region needs an id")
         parts = pd.Series(polygons).groupby(np.array(as_text(labels.tolist()), object), sort=False)
         merged = parts.agg(lambda group: shapely.union_all(group.to_numpy()))

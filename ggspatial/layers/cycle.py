@@ -83,9 +83,7 @@ class Cycle(BaseEstimator):
             raise ValueError(
                 f"{self.column!r} does not hold dates, so period must be a positive number, not {period!r}"
             )
-        locate = NearestPhase(
-            self.column, period, str(getattr(values.dtype, "tz", None) or "UTC"), np.empty(0)
-        )
+        locate = NearestPhase(self.column, period, str(getattr(values.dtype, "tz", None) or "UTC"), np.empty(0))
         phase = locate.phase(X)
         phases = np.unique(np.round(phase[~np.isnan(phase)], 9) % 1)
         if not len(phases):

@@ -26,21 +26,15 @@ class Land:
     def __init__(self, polygon: shapely.Geometry) -> None:
         # Snapped points land this far inside, so that they are on one side of the shore and not on it.
         self.polygon, self._inner = polygon, polygon.buffer(-1e-6 * np.sqrt(polygon.area), join_style="mitre")
-        xy, ring = shapely.get_coordinates(
-            shapely.get_rings(shapely.get_parts(self._inner)), return_index=True
-        )
-        self._shore = shapely.STRtree(
-            shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]])
-        )
+        xy, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(self._inner)), return_index=True)
+        self._shore = shapely.STRtree(shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]]))
 
     @classmethod
     def of(cls, space: Space, boundary: pd.Series) -> "Land":
         parts = shapely.get_parts(space.shapes(boundary))
         polygon = shapely.union_all(parts[shapely.area(parts) > 0])
         if polygon.is_empty:
-            raise ValueError(
-                "the boundary encloses no area; it must be made of polygons, not lines or points"
-            )
+            raise ValueError("the boundary encloses no area; it must be made of polygons, not lines or points")
         return cls(polygon)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
@@ -94,7 +88,7 @@ class Geography:
     @cached_property
     def reach(self) -> float:
         """How far the study area extends from the plane's centre."""
-        bounds = np.nan_to_num(shapely.bounds(np.append(self.patches, self.outline)))
+        bounds = np.nan_to_num(shapely.bounds([*self.patches, self.outline]))
         return max(radius_of(self.sites), float(np.abs(bounds).max()))
 
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,6 +119,4 @@ class Geography:
         """Straight cuts would cross barriers, so a layer with a boundary offers none."""
         coordinates = self.sites if radius_of(self.sites) < HALF_GLOBE else self.space.lift(self.sites)
         lengths = edge_lengths(self.space, self.sites, edges)
-        return SiteGraph(
-            len(self.sites), edges, lengths, coordinates=coordinates if self.outline is None else None
-        )
+        return SiteGraph(len(self.sites), edges, lengths, coordinates=coordinates if self.outline is None else None)

@@ -73,9 +73,7 @@ class Manifold(BaseEstimator):
         if len(sites) > MAX_SITES:
             sites = sites[np.sort(rng.choice(len(sites), MAX_SITES, replace=False))]
         nearest = KDTree(sites).query(sites, k=range(1, min(self.n_neighbors + 1, len(sites)) + 1))[1]
-        edges = merge_edges(
-            np.column_stack([np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()])
-        )[0]
+        edges = merge_edges(np.column_stack([np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()]))[0]
         if len(sites) + len(edges) <= FILLED_SITES:
             # A fill site halves each edge, so that a new row between two training rows has its own.
             halfway = np.arange(len(edges)) + len(sites)

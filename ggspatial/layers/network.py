@@ -100,9 +100,7 @@ class Network(BaseEstimator):
         nodes, edges, weights = _read(self.graph)
         bad = ~(np.isfinite(weights) & (weights >= 0))
         if bad.any() or not nodes:
-            raise ValueError(
-                f"the graph needs nodes and non-negative weights; {bad.sum():,} are negative or missing"
-            )
+            raise ValueError(f"the graph needs nodes and non-negative weights; {bad.sum():,} are negative or missing")
         # One order for the nodes, so that every way of writing a graph gives the same model.
         texts = as_text(nodes)
         ids = sorted(sorted(set(texts)), key=len)

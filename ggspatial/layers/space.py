@@ -54,12 +54,10 @@ def _lonlat_transformer(definition: str) -> Transformer:
     return Transformer.from_crs(definition, 4326, always_xy=True)
 
 
-def _unit_vectors(crs: CRS, xy: np.ndarray) -> np.ndarray:
+def _unit_vectors(crs: Any, xy: np.ndarray) -> np.ndarray:
     """NaN where a coordinate is no place on Earth."""
     longitude, latitude = np.radians(_lonlat_transformer(crs.srs).transform(xy[:, 0].copy(), xy[:, 1].copy()))
-    latitude = np.where(
-        (np.abs(latitude) <= np.pi / 2 + 1e-12) & (np.abs(longitude) <= 2 * np.pi), latitude, np.nan
-    )
+    latitude = np.where((np.abs(latitude) <= np.pi / 2 + 1e-12) & (np.abs(longitude) <= 2 * np.pi), latitude, np.nan)
     with np.errstate(invalid="ignore"):
         ring = np.cos(latitude)
         return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
@@ -169,8 +167,8 @@ class Space:
             return points + self.origin
 
         def inverse(points: np.ndarray) -> np.ndarray:
-            lonlat = self.to_lonlat(points).T.copy()
-            return np.column_stack(_lonlat_transformer(self.crs_wkt).transform(*lonlat, direction="INVERSE"))
+            x, y = self.to_lonlat(points).T.copy()
+            return np.column_stack(_lonlat_transformer(self.crs_wkt).transform(x, y, direction="INVERSE"))
 
         # Some projections miss by a millimetre on a round trip, so aim off by the miss.
         return inverse(2 * points - self.project(inverse(points), self.crs))

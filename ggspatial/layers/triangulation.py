@@ -43,9 +43,7 @@ def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
         corners = hull.points[hull.simplices]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         inward = (np.einsum("nk,nk->n", normals, hull.equations[:, :3]) < 0)[:, None]
-        triangles, opposite = (
-            np.where(inward, part[:, ::-1], part) for part in (hull.simplices, hull.neighbors)
-        )
+        triangles, opposite = (np.where(inward, part[:, ::-1], part) for part in (hull.simplices, hull.neighbors))
         return Mesh(sites, len(sites), triangles, opposite)
     angles = 0.1 + np.pi * np.arange(8) / 4
     points = np.vstack([sites, 6 * radius * np.column_stack([np.cos(angles), np.sin(angles)])])
@@ -91,7 +89,7 @@ def voronoi_borders(space: Space, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     shapely's Voronoi cells are planar, and overlap on lattices; these lines meet exactly.
     """
     triangle, corner = np.nonzero(mesh.opposite > np.arange(len(mesh.triangles))[:, None])
-    pairs = mesh.triangles[triangle[:, None], (corner[:, None] + [1, 2]) % 3]
+    pairs = mesh.triangles[triangle[:, None], (corner[:, None] + np.arange(1, 3)) % 3]
     real = pairs.max(axis=1) < mesh.n_sites
     centres = _circumcentres(space, mesh)
     return pairs[real], arcs(space, centres[triangle[real]], centres[mesh.opposite[triangle, corner][real]])

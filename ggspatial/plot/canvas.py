@@ -39,9 +39,7 @@ def raw_unit(fitted: Fitted) -> str:
 
 
 def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:
-    bar = ax.figure.colorbar(
-        colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02, label=literal(label)
-    )
+    bar = ax.figure.colorbar(colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02, label=literal(label))
     bar.ax.spines["outline"].set_visible(False)
     return bar
 
@@ -85,32 +83,22 @@ def draw_shapes(ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: 
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
         area = min(ax.get_position().width, 1) ** 2 * np.clip(40_000 / max(len(parts), 1), 2, 60)
-        ax.scatter(
-            *shapely.get_coordinates(parts).T,
-            s=area,
-            c=colours,
-            edgecolors="#00000040",
-            linewidths=0.2,
-            zorder=2,
-        )
+        x, y = shapely.get_coordinates(parts).T
+        ax.scatter(x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2)
         return
     rings, polygon = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
     xy, ring = shapely.get_coordinates(rings, return_index=True)
     codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
     cuts = np.searchsorted(polygon[ring], np.arange(1, len(parts)))
     paths = [Path(*piece) for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)]
-    ax.add_collection(
-        PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round")
-    )
+    ax.add_collection(PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round"))
 
 
 def draw_lines(ax: Axes, lines: Any, colours: Any, widths: Any, **style: Any) -> None:
     segments, owner = segments_of(np.asarray(lines))
     colours = colours if isinstance(colours, str) else colours[owner]
     widths = widths if np.isscalar(widths) else widths[owner]
-    ax.add_collection(
-        LineCollection(list(segments), colors=colours, linewidths=widths, capstyle="round", **style)
-    )
+    ax.add_collection(LineCollection(list(segments), colors=colours, linewidths=widths, capstyle="round", **style))
 
 
 def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
@@ -123,9 +111,7 @@ def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
     length = max(m * 10**p for p in range(-3, 7) for m in (1, 2, 5) if m * 10**p <= max(metres / 5, 1e-3))
     where = ax.get_xaxis_transform()
     stop = west + length / metres * (east - west)
-    ax.plot(
-        [west, stop], [-0.01, -0.01], transform=where, color=INK, lw=2, solid_capstyle="butt", clip_on=False
-    )
+    ax.plot([west, stop], [-0.01, -0.01], transform=where, color=INK, lw=2, solid_capstyle="butt", clip_on=False)
     text = f"  {length / 1000:g} km" if length >= 1000 else f"  {length:g} m"
     ax.text(stop, -0.01, text, transform=where, va="center", fontsize=8, color=INK)
 

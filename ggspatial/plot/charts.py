@@ -22,14 +22,12 @@ def _largest(values: pd.Series, n: int) -> pd.Series:
     values = values.iloc[np.argsort(-values.abs().to_numpy(), kind="stable")]
     if len(values) <= n:
         return values
-    return pd.concat(
-        [values.iloc[: n - 1], pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()})]
-    )
+    return pd.concat([values.iloc[: n - 1], pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()})])
 
 
 def _number(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
     return f"{value:%Y-%m-%d}" if isinstance(value, pd.Timestamp) else str(value)
 
 
@@ -69,23 +67,12 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     explanation = inspection.explain(model, row, output=output).iloc[0]
     steps, start = _largest(explanation.drop("baseline"), n), explanation["baseline"]
     stops = start + steps.cumsum().to_numpy()
-    values = {
-        name: row[f.label].iloc[0]
-        for name, f in zip(fitted.schema.names, fitted.schema.features, strict=False)
-    }
-    labels = [
-        literal(f"{name} = {_number(values[name])}" if name in values else name) for name in steps.index
-    ]
+    values = {name: row[f.label].iloc[0] for name, f in zip(fitted.schema.names, fitted.schema.features, strict=False)}
+    labels = [literal(f"{name} = {_number(values[name])}" if name in values else name) for name in steps.index]
     bars = ax.barh(
-        range(len(steps)),
-        steps,
-        left=stops - steps,
-        color=np.where(steps > 0, ORANGE, BLUE),
-        tick_label=labels,
+        range(len(steps)), steps, left=stops - steps, color=np.where(steps > 0, ORANGE, BLUE), tick_label=labels
     )
-    ax.bar_label(
-        bars, [Scale(1, False, fitted.is_logarithmic).label(step) for step in steps], padding=3, fontsize=9
-    )
+    ax.bar_label(bars, [Scale(1, False, fitted.is_logarithmic).label(step) for step in steps], padding=3, fontsize=9)
     ax.axvline(start, color="grey", lw=0.8, ls=":", zorder=0)
     ax.axvline(stops[-1], color=INK, lw=0.8, zorder=0)
     ax.invert_yaxis()

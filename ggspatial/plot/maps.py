@@ -49,20 +49,11 @@ def location_effect(
 
 
 def regions(
-    model: GGModel,
-    X: Any,
-    n_regions: int = 12,
-    *,
-    layer: str | None = None,
-    output: Any = None,
-    ax: Axes | None = None,
+    model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Map `inspection.regions`, each labelled with its effect."""
     fitted, ax = fitted_of(model), axes(ax)
-    table, atlas = (
-        inspection.regions(model, X, n_regions, layer=layer, output=output),
-        atlas_of(fitted, layer),
-    )
+    table, atlas = (inspection.regions(model, X, n_regions, layer=layer, output=output), atlas_of(fitted, layer))
     scale = Scale.of(table.relative, fitted.is_logarithmic)
     draw_shapes(ax, table.geometry, scale.colours(0.9 * table.relative), "white", 0.8)
     if atlas.is_geographic:
@@ -71,9 +62,8 @@ def regions(
             if spot.length > 0.018 * np.sqrt(atlas.area.envelope.area):  # else there is no room
                 text = scale.label(np.log1p(np.expm1(value).round(2)) if scale.as_percent else value)
                 colour = "white" if abs(value) > 0.6 * scale.limit else INK
-                ax.text(
-                    *spot.coords[0], text, ha="center", va="center", fontsize=8, color=colour, weight="bold"
-                )
+                x, y = spot.coords[0]
+                ax.text(x, y, text, ha="center", va="center", fontsize=8, color=colour, weight="bold")
     scale._replace(limit=scale.limit / 0.9).legend(ax, relative_label(fitted))
     return finish(ax, atlas, f"{len(table)} learned regions")
 
@@ -113,9 +103,7 @@ def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None)
     draw_shapes(ax, [atlas.area], PAPER)
     share = 100 * table.gain.to_numpy() / (table.gain.max() if len(table) else 1)
     top = np.quantile(share, 0.995) if len(share) else 100
-    colouring = ScalarMappable(
-        Normalize(0, top), ListedColormap(plt.colormaps["magma_r"](np.linspace(0.03, 1, 256)))
-    )
+    colouring = ScalarMappable(Normalize(0, top), ListedColormap(plt.colormaps["magma_r"](np.linspace(0.03, 1, 256))))
     strength = np.minimum(share / top, 1)
     draw_lines(ax, table.geometry, colouring.to_rgba(share), 0.05 + 1.8 * strength**2)
     side_bar(ax, colouring, "gain of the splits along a border (% of the strongest)", "max")
@@ -137,9 +125,6 @@ def residuals(
     draw_shapes(ax, shapes, scale.colours(table.residual))
     unit = "probability" if fitted.classes is not None else fitted.target
     scale.legend(
-        ax,
-        f"observed {unit}, against predicted (%)" if fitted.log_target else f"observed less predicted {unit}",
+        ax, f"observed {unit}, against predicted (%)" if fitted.log_target else f"observed less predicted {unit}"
     )
-    return frame_map(
-        ax, shapes, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})"
-    )
+    return frame_map(ax, shapes, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})")

@@ -32,11 +32,7 @@ SIDES = np.array(["#bcd7ec", "#f7c9a3"])  # light, so that the graph shows on to
 
 
 def _weight_label(fitted: Fitted) -> str:
-    return (
-        f"leaf weight (% of {fitted.target})"
-        if fitted.is_logarithmic
-        else f"leaf weight ({raw_unit(fitted)})"
-    )
+    return f"leaf weight (% of {fitted.target})" if fitted.is_logarithmic else f"leaf weight ({raw_unit(fitted)})"
 
 
 def partition(
@@ -63,24 +59,18 @@ def partition_grid(
     atlas, listed = atlas_of(fitted, layer, overlaid=True), fitted.forest.trees
     if trees is None:
         run = np.flatnonzero((listed["member"] == min(1, listed["member"].max())) & (listed["output"] == 0))
-        trees = run[
-            np.unique(np.append(0, np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1))
-        ]
+        trees = run[np.unique(np.append(0, np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1))]
     n_columns = min(4, len(trees))
     n_rows = -(-len(trees) // n_columns)
     for k, tree in enumerate(trees):
         table = inspection.partition(model, tree, row=row, layer=layer)
         down, across = divmod(k, n_columns)
-        panel = ax.inset_axes(
-            (across / n_columns, 1 - (down + 0.94) / n_rows, 0.96 / n_columns, 0.84 / n_rows)
-        )
+        panel = ax.inset_axes((across / n_columns, 1 - (down + 0.94) / n_rows, 0.96 / n_columns, 0.84 / n_rows))
         scale = Scale.of(table.leaf_weight, fitted.is_logarithmic)
         draw_shapes(panel, table.geometry, scale.colours(table.leaf_weight), INK, 0.2)
         finish(panel, atlas, with_scale=False).set_title(f"Round {listed['round'][tree] + 1}", fontsize=10)
         key = f"blue {scale.label(-scale.limit)} to red {scale.label(scale.limit)}"
-        panel.text(
-            0.5, -0.01, key, transform=panel.transAxes, ha="center", va="top", fontsize=8, color="dimgrey"
-        )
+        panel.text(0.5, -0.01, key, transform=panel.transAxes, ha="center", va="top", fontsize=8, color="dimgrey")
     ax.set_axis_off()
     ax.set_title(f"Trees across the run, coloured by {literal(_weight_label(fitted))}", loc="left", color=INK)
     return ax
@@ -98,7 +88,8 @@ def candidate_graph(
     width = float(np.clip(14 / np.sqrt(len(cells)), 0.4, 1.8))
     draw_lines(ax, edges.geometry, "#00000048", 0.4, zorder=3)
     draw_lines(ax, arcs.geometry, np.array([BLUE, ORANGE])[arcs.below.astype(int)], width, zorder=4)
-    ax.scatter(*shapely.get_coordinates(arcs.geometry).T, s=5 * width, c=INK, linewidths=0, zorder=5)
+    x, y = shapely.get_coordinates(arcs.geometry).T
+    ax.scatter(x, y, s=5 * width, c=INK, linewidths=0, zorder=5)
     draw_lines(ax, removed.geometry, "black", 3.0, zorder=6)
     cross = {"marker": "X", "color": "black", "mec": "white", "ms": 12, "ls": ""}
     star = {"marker": "*", "color": "gold", "mec": INK, "ms": 17 if len(roots) < 10 else 6, "ls": ""}
@@ -112,9 +103,7 @@ def candidate_graph(
         Line2D([], [], label="root", **star),  # type: ignore[arg-type]
         Line2D([], [], label="removed edge", **cross),  # type: ignore[arg-type]
     ]
-    ax.legend(
-        handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.03), ncols=3, frameon=False, fontsize=9
-    )
+    ax.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.03), ncols=3, frameon=False, fontsize=9)
     return finish(ax, atlas_of(fitted_of(model), layer), "A split removes one edge of a random arborescence")
 
 
@@ -150,21 +139,15 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
             box["fc"] = scale.colours(0.5 * nodes["value"][index])
         elif index not in ends:
             for side, colour in enumerate((ORANGE, BLUE)):
-                ax.plot(
-                    [x, places[nodes["left"][index] + side][0]],
-                    [depth, depth + 1],
-                    color=colour,
-                    lw=1.5,
-                    zorder=1,
-                )
+                ax.plot([x, places[nodes["left"][index] + side][0]], [depth, depth + 1], color=colour, lw=1.5, zorder=1)
             name = splits.feature[index]
             text = literal(f"{name}\n{splits.condition[index]}")
             if name in layers:
                 atlas = atlas_of(fitted, name)
                 reached = {node: shapes for node, shapes, _ in reach(fitted, tree, atlas)}
-                side, shapes = atlas.dissolve(reached[index].astype(int) + reached[nodes["left"][index]])
+                sides, shapes = atlas.dissolve(reached[index].astype(int) + reached[nodes["left"][index]])
                 panel = ax.inset_axes((x - 0.7, depth - 0.42, 1.4, 0.84), transform=ax.transData, zorder=3)
-                draw_shapes(panel, shapes, np.array([PAPER, BLUE, ORANGE])[side], "none")
+                draw_shapes(panel, shapes, np.array([PAPER, BLUE, ORANGE])[sides], "none")
                 finish(panel, atlas, with_scale=False).set_title(literal(name), fontsize=8, pad=1)
                 continue
         ax.text(x, depth, text, ha="center", va="center", fontsize=8.5, bbox=box, zorder=2)

@@ -56,13 +56,12 @@ def _svg(layer: _Layer, bounds: np.ndarray, stretch: float) -> str:
         paths.append(
             f'<path d="{outline}" fill="{colour}" stroke="{layer.stroke or colour}"><title>{title}</title></path>'
         )
-    return f'<svg viewBox="0 0 {(east - west) * factor:.0f} {(north - south) * factor * stretch:.0f}">{"".join(paths)}</svg>'
+    width, height = (east - west) * factor, (north - south) * factor * stretch
+    return f'<svg viewBox="0 0 {width:.0f} {height:.0f}">{"".join(paths)}</svg>'
 
 
 def _key(scale: Scale, label: str) -> str:
-    gradient = ", ".join(
-        to_hex(colour) for colour in scale.colours(np.linspace(-scale.limit, scale.limit, 11))
-    )
+    gradient = ", ".join(to_hex(colour) for colour in scale.colours(np.linspace(-scale.limit, scale.limit, 11)))
     return (
         f'<div id="key">{_text(label)}<p style="height: 12px; background: linear-gradient(to right, {gradient})"></p>'
         f"<p><span>{scale.label(-scale.limit)}</span><span>0</span><span>{scale.label(scale.limit)}</span></p></div>"
@@ -79,17 +78,11 @@ def _markers(X: pd.DataFrame, crs: Any) -> _Layer:
     ]
     name = "Rows" if len(shown) == len(X) else f"{len(shown):,} of the rows"
     return _Layer(
-        name,
-        (geometry if crs is None else geometry.to_crs(crs)).to_numpy(),
-        [INK] * len(shown),
-        tips,
-        "white",
+        name, (geometry if crs is None else geometry.to_crs(crs)).to_numpy(), [INK] * len(shown), tips, "white"
     )
 
 
-def interactive(
-    model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None
-) -> Any:
+def interactive(model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None) -> Any:
     """A ``folium.Map`` of the regions, the location effect and some rows, with tooltips (needs folium).
 
     Write it with ``.save("map.html")``. The street map is an optional layer. With no network at all the
@@ -126,34 +119,36 @@ def interactive(
     west, south, east, north = bounds = shapely.total_bounds(layers[0].shapes)
     stretch = 1 if crs is None else 1 / np.cos(np.radians((south + north) / 2))
     still = "".join(
-        f'<input type="radio" name="still" id="still{k}" {"checked" * (k == 0)}><label for="still{k}">{own.name}</label>'
-        + _svg(own, bounds, stretch)
+        f'<input type="radio" name="still" id="still{k}" {"checked" * (k == 0)}>'
+        f'<label for="still{k}">{own.name}</label>{_svg(own, bounds, stretch)}'
         for k, own in enumerate(layers)
     )
     X = model._prepare(X)[1]
     if geometry_columns(X):
         layers.append(_markers(X, crs))
 
-    page = folium.Map(
-        tiles=None, crs="EPSG3857" if crs else "Simple", min_zoom=None if crs else -30, zoom_snap=0.25
-    )
+    page = folium.Map(tiles=None, crs="EPSG3857" if crs else "Simple", min_zoom=None if crs else -30, zoom_snap=0.25)
     page.default_js, page.default_css = page.default_js[:1], page.default_css[:1]  # Leaflet alone
     if crs:
         folium.TileLayer("OpenStreetMap", name="Street map", overlay=True, show=False).add_to(page)
     digits = int(5 - np.log10(max(east - west, north - south))) + 1
     for k, own in enumerate(layers):
         properties = {"colour": own.colours, "tip": ["<br>".join(tip) for tip in own.tips]}
-        features = gpd.GeoDataFrame(
-            properties, geometry=shapely.transform(own.shapes, lambda xy: xy.round(digits))
-        )
+        features = gpd.GeoDataFrame(properties, geometry=shapely.transform(own.shapes, lambda xy: xy.round(digits)))
         folium.GeoJson(
             features.__geo_interface__,
             style_function=lambda feature, stroke=own.stroke: {
-                "fillColor": feature["properties"]["colour"], "fillOpacity": 0.8, "color": stroke, "weight": 0.8 * bool(stroke),
+                "fillColor": feature["properties"]["colour"],
+                "fillOpacity": 0.8,
+                "color": stroke,
+                "weight": 0.8 * bool(stroke),
             },
-            name=own.name, show=k == 0, smooth_factor=0, marker=folium.CircleMarker(radius=3, fill=True),
+            name=own.name,
+            show=k == 0,
+            smooth_factor=0,
+            marker=folium.CircleMarker(radius=3, fill=True),
             tooltip=folium.GeoJsonTooltip(["tip"], labels=False),
-        ).add_to(page)  # fmt: skip
+        ).add_to(page)
     folium.LayerControl(collapsed=False).add_to(page)
     page.fit_bounds([[south, west], [north, east]])
     body = f'{_STYLE}<div id="still">{still}</div>{_key(scale, relative_label(fitted))}'

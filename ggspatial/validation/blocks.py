@@ -39,12 +39,7 @@ class SpatialBlockCV(BaseCrossValidator):
     """
 
     def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        block_size: float | None = None,
-        buffer: float = 0.0,
-        random_state: Any = 0,
+        self, n_splits: int = 5, *, block_size: float | None = None, buffer: float = 0.0, random_state: Any = 0
     ) -> None:
         if n_splits < 2 or not buffer >= 0 or not (block_size is None or block_size > 0):
             raise ValueError("n_splits must be at least 2, block_size positive, and buffer zero or more")
@@ -65,9 +60,7 @@ class SpatialBlockCV(BaseCrossValidator):
         spread = np.ptp(np.quantile(points, [0.01, 0.99], axis=0), axis=0)
         n_blocks = BLOCKS_PER_FOLD * self.n_splits
         size = self.block_size or max(np.sqrt(spread.prod() / n_blocks), spread.max() / n_blocks) or 1.0
-        _, block, counts = np.unique(
-            (points - points.min(0)) // size, axis=0, return_inverse=True, return_counts=True
-        )
+        _, block, counts = np.unique((points - points.min(0)) // size, axis=0, return_inverse=True, return_counts=True)
         if len(counts) < self.n_splits:
             raise ValueError(
                 f"the rows fall in {len(counts)} block(s), too few for {self.n_splits} folds; lower block_size"

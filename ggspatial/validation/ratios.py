@@ -31,7 +31,7 @@ def _region_of(X: Any, regions: gpd.GeoDataFrame) -> np.ndarray:
     space = Space.around(X.geometry, X.crs)
     index = gpd.GeoSeries(space.shapes(as_geoseries(regions, None, "regions"))).sindex
     nearest = index.nearest(gpd.points_from_xy(*space.points(X.geometry).T), return_all=False)[1]
-    return np.asarray(regions["region"] if "region" in regions else regions.index)[nearest]
+    return np.asarray(regions.get("region", regions.index))[nearest]
 
 
 def ratio_study(sale_price: Any, estimate: Any, by: Any = None, *, X: Any = None) -> pd.DataFrame:
@@ -58,9 +58,7 @@ def ratio_study(sale_price: Any, estimate: Any, by: Any = None, *, X: Any = None
          n  median_ratio    cod    prd    prb
     all  3           1.0  6.667  1.045 -0.108
     """
-    rows = pd.DataFrame(
-        index=sale_price.index if isinstance(sale_price, pd.Series) else range(len(sale_price))
-    )
+    rows = pd.DataFrame(index=sale_price.index if isinstance(sale_price, pd.Series) else range(len(sale_price)))
     if not len(rows):
         raise ValueError("a ratio study needs at least one sale")
     values = []

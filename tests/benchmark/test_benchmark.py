@@ -13,9 +13,7 @@ def test_tables_are_computed_cached_and_name_what_is_skipped(tmp_path, monkeypat
     calls = []
 
     def constant(value):
-        return Model(
-            "numpy", lambda data, train, test, threads: calls.append(value) or np.full(len(test), value)
-        )
+        return Model("numpy", lambda data, train, test, threads: calls.append(value) or np.full(len(test), value))
 
     monkeypatch.setitem(MODELS, "ggspatial", constant(0.0))
     monkeypatch.setitem(MODELS, "xgboost", constant(1.0))
@@ -33,16 +31,11 @@ def test_tables_are_computed_cached_and_name_what_is_skipped(tmp_path, monkeypat
     assert "bart, because not_a_package is not installed" in capsys.readouterr().out
 
     data = TASKS["u_shape_regression"].load()
-    errors = np.array(
-        [[np.mean((data.y[test] - v) ** 2) for _, test in random_folds(data, 0)] for v in (0, 1)]
-    )
+    errors = np.array([[np.mean((data.y[test] - v) ** 2) for _, test in random_folds(data, 0)] for v in (0, 1)])
     results = pd.read_csv(tmp_path / "results.csv")
     np.testing.assert_allclose(results.score, errors.mean(axis=1))
     assert results.standard_error[1] == pytest.approx(np.std(errors[1] - errors[0], ddof=1) / np.sqrt(5))
-    assert (
-        "(0.57)" in (tmp_path / "results.md").read_text(encoding="utf-8")
-        and (tmp_path / "results.png").exists()
-    )
+    assert "(1.2)" in (tmp_path / "results.md").read_text(encoding="utf-8") and (tmp_path / "results.png").exists()
     with pytest.raises(ValueError, match="no data set 'mars'"):
         benchmark.run(["mars"], output=tmp_path)
 

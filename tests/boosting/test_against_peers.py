@@ -40,12 +40,19 @@ def test_each_loss_is_within_two_percent_of_lightgbm():
 @pytest.mark.parametrize(
     "loss",
     [
-        losses.SquaredError(), losses.Quantile(0.3), losses.Huber(0.7), losses.Tweedie(1.0), losses.Tweedie(1.4),
-        losses.Tweedie(2.0), losses.Logistic(), losses.Softmax(2), losses.Proportions(2),
+        losses.SquaredError(),
+        losses.Quantile(0.3),
+        losses.Huber(0.7),
+        losses.Tweedie(1.0),
+        losses.Tweedie(1.4),
+        losses.Tweedie(2.0),
+        losses.Logistic(),
+        losses.Softmax(2),
+        losses.Proportions(2),
         losses.Custom(lambda y, raw: (np.sinh(raw - y), np.cosh(raw - y))),
     ],
     ids=repr,
-)  # fmt: skip
+)
 def test_derivatives_match_finite_differences(loss, rng):
     y, raw = rng.integers(2, size=50).astype(float), rng.normal(size=(loss.n_outputs, 50))
     gradients, hessians = loss.derivatives(y, raw)
@@ -54,9 +61,7 @@ def test_derivatives_match_finite_differences(loss, rng):
         slope = (loss.value(y, raw + step) - loss.value(y, raw - step)) / 2e-6
         np.testing.assert_allclose(gradients[output], slope, atol=1e-6)
         if not loss.refits_leaves:
-            curvature = (loss.derivatives(y, raw + step)[0] - loss.derivatives(y, raw - step)[0])[
-                output
-            ] / 2e-6
+            curvature = (loss.derivatives(y, raw + step)[0] - loss.derivatives(y, raw - step)[0])[output] / 2e-6
             np.testing.assert_allclose(curvature, 1 if hessians is None else hessians[output], atol=1e-6)
 
 
@@ -64,8 +69,6 @@ def test_fixed_point_sums_keep_dollars_and_very_uneven_weights(quick, rng):
     group = rng.integers(4, size=4000)
     y = 1e6 * (1 + group) + rng.normal(0, 1e5, len(group))
     weights = 10.0 ** (2 * group - 3) * rng.uniform(0.5, 2, len(group))
-    model = quick([], n_estimators=1, learning_rate=1.0, reg_lambda=0.0, subsample=1.0).fit(
-        group[:, None], y, weights
-    )
+    model = quick([], n_estimators=1, learning_rate=1.0, reg_lambda=0.0, subsample=1.0).fit(group[:, None], y, weights)
     expected = [np.average(y[group == k], weights=weights[group == k]) for k in range(4)]
     np.testing.assert_allclose(model.predict(np.arange(4)[:, None]), expected, rtol=1e-5)

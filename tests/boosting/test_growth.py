@@ -20,15 +20,11 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
     site = rng.integers(seed % 2, n_cells + 1, n_rows)  # with even seeds some rows are missing
     chain = rng.integers(seed % 2, 6, n_rows)
     g, h = rng.normal(size=n_rows), rng.uniform(0.1, 2, n_rows)
-    recipe = Recipe(
-        max_leaves=2, subsample=1, reg_lambda=1.5, gamma=0.05, min_samples_leaf=4, n_arborescences=3
-    )
+    recipe = Recipe(max_leaves=2, subsample=1, reg_lambda=1.5, gamma=0.05, min_samples_leaf=4, n_arborescences=3)
     table, edges = np.arange(n_cells + 1, dtype=np.uint16), np.array(graph.edges, np.int32)
     tessellation = Binning(1, n_cells + 1, Shape.GRAPH, table, 0, edges, np.ones(len(edges)))
     pool = Pool.of([Group([Binning(0, 6)], 1), Group([tessellation], 1)])
-    work = allocate(
-        Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)), pool, recipe, 2, np.inf, 1
-    )
+    work = allocate(Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)), pool, recipe, 2, np.inf, 1)
     units = Units.to_hold(n_rows, np.abs(g).sum(), h.sum())
     root, left, right = Grower(work, recipe, Team(1)).grow(g, h, np.ones(n_rows, bool), units, 0.0, seed)
 
@@ -49,9 +45,7 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
             for cells in (below, below | {0}):
                 rows = np.isin(code, list(cells))
                 if 4 <= rows.sum() <= n_rows - 4:
-                    gains[min(number, 1), cells] = (
-                        score(rows) + score(~rows) - score(slice(None))
-                    ) / 2 - 0.05
+                    gains[min(number, 1), cells] = (score(rows) + score(~rows) - score(slice(None))) / 2 - 0.05
 
     assert root["gain"] == pytest.approx(max(gains.values()), rel=1e-9)
     # The stored set is a whole side of the arborescence, cells with no rows included.

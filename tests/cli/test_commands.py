@@ -17,9 +17,7 @@ def prepared(sales, tmp_path_factory):
     table = pd.DataFrame(places.drop(columns="geometry")).assign(lon=places.geometry.x, lat=places.geometry.y)
     table.assign(sold=pd.date_range("2024", periods=300)).to_csv(folder / "sales.csv", index=False)
     with contextlib.chdir(folder):
-        assert (
-            main(["fit", "sales.csv", "--target", "price", "--log", "--drop", "sold", "-o", "homes.ggb"]) == 0
-        )
+        assert main(["fit", "sales.csv", "--target", "price", "--log", "--drop", "sold", "-o", "homes.ggb"]) == 0
     return folder
 
 
@@ -37,18 +35,14 @@ def run(prepared, tmp_path, monkeypatch, capsys):
     return command
 
 
-@pytest.mark.parametrize(
-    "name", ["p.gpkg", "p.geojson", "p.shp", "p.shp.zip", "p.parquet", "wkt.csv", "xy.xlsx"]
-)
+@pytest.mark.parametrize("name", ["p.gpkg", "p.geojson", "p.shp", "p.shp.zip", "p.parquet", "wkt.csv", "xy.xlsx"])
 def test_every_format_gives_the_librarys_predictions(name, run, sales):
     parcels, options = sales.X[300:340].astype({"type": str}), ""
     if name == "wkt.csv":
         parcels.to_csv(name, index=False)
         options = "--crs EPSG:32610"
     elif name == "xy.xlsx":
-        parcels.drop(columns="geometry").assign(e=parcels.geometry.x, n=parcels.geometry.y).to_excel(
-            name, index=False
-        )
+        parcels.drop(columns="geometry").assign(e=parcels.geometry.x, n=parcels.geometry.y).to_excel(name, index=False)
         options = "--x e --y n --crs 32610"
     else:
         parcels.to_parquet(name) if name.endswith("parquet") else parcels.to_file(name)
@@ -56,18 +50,12 @@ def test_every_format_gives_the_librarys_predictions(name, run, sales):
     valued, model = gpd.read_file("valued.gpkg"), load("homes.ggb")
     assert valued.crs == parcels.crs
     np.testing.assert_allclose(valued.prediction, model.predict(parcels))
-    np.testing.assert_allclose(
-        valued[["prediction_lower", "prediction_upper"]], model.predict_interval(parcels, 0.8)
-    )
+    np.testing.assert_allclose(valued[["prediction_lower", "prediction_upper"]], model.predict_interval(parcels, 0.8))
     np.testing.assert_allclose(np.exp(valued.filter(like="contribution_").sum(axis=1)), valued.prediction)
 
 
 def test_unscorable_rows_are_kept_and_named_and_formulas_stay_text(run):
-    table = (
-        pd.read_csv("sales.csv")
-        .head(4)
-        .assign(**{"=note": ["=1+1", "@cmd", "-2+3", "plain"], "zip": "02134"})
-    )
+    table = pd.read_csv("sales.csv").head(4).assign(**{"=note": ["=1+1", "@cmd", "-2+3", "plain"], "zip": "02134"})
     table.loc[1, "lat"], table.loc[3, "lat"] = np.nan, 95
     table.to_csv("in.csv", index=False, sep=";", decimal=",")
     printed = run("predict homes.ggb in.csv -o out.csv")
@@ -103,9 +91,7 @@ def test_classes_with_a_boundary_and_regions(run, sales):
     land = gpd.GeoSeries([sales.X.union_all().convex_hull.buffer(100)], crs=sales.X.crs)
     land.to_file("land.gpkg")
     sales.X[:9].voronoi_polygons().to_file("zones.geojson")
-    run(
-        "fit sales.csv --target type --classify --use sqft,age --boundary land.gpkg --regions zones.geojson -o k.ggb"
-    )
+    run("fit sales.csv --target type --classify --use sqft,age --boundary land.gpkg --regions zones.geojson -o k.ggb")
     assert list(load("k.ggb").feature_importances_.index) == ["sqft", "age", "location", "region"]
     run("predict k.ggb sales.csv -o out.parquet --contributions")
     np.testing.assert_allclose(pd.read_parquet("out.parquet").filter(like="probability_").sum(axis=1), 1)

@@ -22,11 +22,7 @@ def swap(*pairs):
 
 def dates(*spellings):
     return swap(
-        *(
-            part
-            for pair in zip(("2024-03-25", "2024-11-02", "2023-01-09"), spellings, strict=True)
-            for part in pair
-        )
+        *(part for pair in zip(("2024-03-25", "2024-11-02", "2023-01-09"), spellings, strict=True) for part in pair)
     )
 
 
@@ -34,9 +30,7 @@ def read(tmp_path, text, **options):
     (tmp_path / "sales.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     table = read_table(tmp_path / "sales.csv", Reading(**options))
     columns = {name: table.read(table.require(name), table.kind(table.require(name))) for name in EXPECTED}
-    return {
-        name: column.astype(object).where(column.notna(), None).tolist() for name, column in columns.items()
-    }
+    return {name: column.astype(object).where(column.notna(), None).tolist() for name, column in columns.items()}
 
 
 @pytest.mark.parametrize(
@@ -67,16 +61,8 @@ def test_saved_variants_read_as_the_clean_file(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message", "remedy"),
     [
-        (
-            dates("03/05/2024", "02/11/2024", "09/01/2023"),
-            "line 2, column 'sold'.*--date-order",
-            {"date_order": "dmy"},
-        ),
-        (
-            swap(",", ";", "2.5", "2.500", "1.25", "1.250"),
-            "line 2, column 'baths'.*--decimal",
-            {"decimal": "point"},
-        ),
+        (dates("03/05/2024", "02/11/2024", "09/01/2023"), "line 2, column 'sold'.*--date-order", {"date_order": "dmy"}),
+        (swap(",", ";", "2.5", "2.500", "1.25", "1.250"), "line 2, column 'baths'.*--decimal", {"decimal": "point"}),
         (("Verkäufe\n" + CLEAN).encode("cp1252"), "not UTF-8.*--encoding", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (swap("\n4", "\n\n4", "99000", "ask"), "line 5, column 'price': 'ask' is not a number", None),

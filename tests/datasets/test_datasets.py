@@ -11,10 +11,16 @@ from ggspatial import datasets
 @pytest.mark.parametrize(
     ("name", "shape"),
     {
-        "sacramento": (932, 5), "nyc_education": (2163, 6), "king_county": (21_613, 16), "las_rosas": (1738, 4),
-        "us_election": (3108, 54), "aral": (485, 1), "sids": (100, 2), "pm10": (149_151, 3),
+        "sacramento": (932, 5),
+        "nyc_education": (2163, 6),
+        "king_county": (21_613, 16),
+        "las_rosas": (1738, 4),
+        "us_election": (3108, 54),
+        "aral": (485, 1),
+        "sids": (100, 2),
+        "pm10": (149_151, 3),
     }.items(),
-)  # fmt: skip
+)
 def test_published_tables_have_their_documented_size(name, shape, real):
     data = real(name)
     assert data.X.shape == shape and data.X.crs is not None and np.isfinite(data.y).all()
@@ -54,6 +60,4 @@ def test_generators_follow_their_stated_formulas():
 
 
 def test_every_data_set_has_a_card():
-    assert set(datasets.NAMES) <= {
-        card.stem for card in (Path(__file__).parents[2] / "datasets").glob("*.md")
-    }
+    assert set(datasets.NAMES) <= {card.stem for card in (Path(__file__).parents[2] / "datasets").glob("*.md")}

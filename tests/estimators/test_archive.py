@@ -38,9 +38,7 @@ def test_a_loaded_model_is_whole(committee, saved, sales):
         assert function(loaded).equals(function(committee))
 
 
-@pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("v*/*.ggb")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.ggb")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_files_of_every_released_version_still_open(path):
     model, X, results = (
         load(path),
@@ -80,11 +78,18 @@ def test_truncated_foreign_newer_and_oversized_files_are_refused(saved, tmp_path
 @pytest.mark.parametrize(
     ("array", "field", "value"),
     [
-        ("nodes", "left", 0), ("nodes", "left", 10**6), ("nodes", "bits", 10**12), ("nodes", "bits", -1),
-        ("nodes", "binning", 10**6), ("trees", "stop", 10**9), ("trees", "output", 1), ("tables", None, 60_000),
-        ("column", None, 99), ("n_cells", None, 1),
+        ("nodes", "left", 0),
+        ("nodes", "left", 10**6),
+        ("nodes", "bits", 10**12),
+        ("nodes", "bits", -1),
+        ("nodes", "binning", 10**6),
+        ("trees", "stop", 10**9),
+        ("trees", "output", 1),
+        ("tables", None, 60_000),
+        ("column", None, 99),
+        ("n_cells", None, 1),
     ],
-)  # fmt: skip
+)
 def test_indices_are_checked_before_a_kernel_sees_them(array, field, value, saved):
     name, parameters, fitted = archive.read(saved)
     values = getattr(fitted.forest if field else fitted.forest.binnings, array)

@@ -15,9 +15,7 @@ from ggspatial import GGBoostClassifier, datasets
 
 
 def run(script, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True
-    )
+    return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True)
 
 
 def test_threads_never_change_a_result(quick, committee, sales):
@@ -35,9 +33,7 @@ def test_pickle_threads_and_worker_processes(committee, sales):
     expected = committee.predict(sales.X)
     with ThreadPoolExecutor(2) as threads:
         results = list(threads.map(pickle.loads(pickle.dumps(committee)).predict, [sales.X] * 4))
-    results += joblib.Parallel(2, max_nbytes=1000)(
-        [joblib.delayed(committee.predict)(sales.X)]
-    )  # read-only arrays
+    results += joblib.Parallel(2, max_nbytes=1000)([joblib.delayed(committee.predict)(sales.X)])  # read-only arrays
     np.testing.assert_array_equal(results, [expected] * 5)
 
 
@@ -87,9 +83,7 @@ def test_ctrl_c_stops_every_member(committee):
         "try: GGBoostRegressor(n_estimators=10**8, early_stopping=False, n_jobs=2, verbose=True).fit(X, X[:, 0])\n"
         "except KeyboardInterrupt: [t.join() for t in threading.enumerate() if 'worker' in t.name]; print('stopped')"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             assert b"Fitting" in process.stderr.read(400)  # the bar has moved, so members are running
             process.send_signal(signal.SIGINT)

@@ -12,7 +12,7 @@ from ggspatial import (
     GGForestRegressor,
     datasets,
     inspection,
-)  # fmt: skip
+)
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.studies import modelling
 
@@ -29,9 +29,7 @@ def test_every_member_obeys_given_values(sales):
 
 def test_early_stopping_keeps_the_best_round_on_the_users_rows(quick, sales):
     X, y, X_val, y_val = sales.X[:400], sales.y[:400], sales.X[400:], sales.y[400:]
-    stopped = quick(n_estimators=500, learning_rate=0.5, early_stopping=True).fit(
-        X, y, X_val=X_val, y_val=y_val
-    )
+    stopped = quick(n_estimators=500, learning_rate=0.5, early_stopping=True).fit(X, y, X_val=X_val, y_val=y_val)
     curve = inspection.learning_curve(stopped)
     assert stopped.n_trees_ == curve.loss.argmin() + 1 == curve.kept.sum() < len(curve) < 500
     staged = [np.mean((stage - y_val) ** 2) / 2 for stage in stopped.staged_predict(X_val)]
@@ -40,9 +38,7 @@ def test_early_stopping_keeps_the_best_round_on_the_users_rows(quick, sales):
 
 def test_stages_equal_shorter_runs(quick, sales):
     stages = list(quick(n_members=2, n_estimators=6).fit(sales.X, sales.y).staged_predict(sales.X))
-    np.testing.assert_allclose(
-        stages[2], quick(n_members=2, n_estimators=3).fit(sales.X, sales.y).predict(sales.X)
-    )
+    np.testing.assert_allclose(stages[2], quick(n_members=2, n_estimators=3).fit(sales.X, sales.y).predict(sales.X))
 
 
 def test_out_of_fold_predictions_show_skill_only_when_there_is_signal(committee, sales, rng):
@@ -69,10 +65,7 @@ def test_zero_weights_hide_rows(quick, sales):
 def test_importances_name_layers_and_find_the_signal(committee):
     importances = committee.feature_importances_
     assert list(importances.index) == ["sqft", "age", "lot", "grade", "type", "location"]
-    assert importances.sum() == pytest.approx(1) and set(importances.nlargest(2).index) == {
-        "sqft",
-        "location",
-    }
+    assert importances.sum() == pytest.approx(1) and set(importances.nlargest(2).index) == {"sqft", "location"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -114,10 +107,7 @@ def test_sids_counts_with_births_as_exposure(real):
 
 def test_a_users_loss_equals_the_built_in_one(quick, sales):
     own = quick(
-        loss=lambda y, raw: (raw - y, np.ones_like(y)),
-        early_stopping=True,
-        learning_rate=0.5,
-        n_estimators=200,
+        loss=lambda y, raw: (raw - y, np.ones_like(y)), early_stopping=True, learning_rate=0.5, n_estimators=200
     )
     built_in = quick(early_stopping=True, learning_rate=0.5, n_estimators=200).fit(sales.X, sales.y)
     assert own.fit(sales.X, sales.y).n_trees_ == built_in.n_trees_

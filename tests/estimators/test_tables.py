@@ -19,11 +19,7 @@ def test_columns_are_matched_by_name(committee, sales):
 
 def test_categories_are_matched_by_value_and_unseen_is_missing(committee, sales):
     expected, kind = committee.predict(sales.X), sales.X["type"]
-    for recoded in (
-        kind.astype(str),
-        kind.astype(object),
-        kind.cat.reorder_categories(kind.cat.categories[::-1]),
-    ):
+    for recoded in (kind.astype(str), kind.astype(object), kind.cat.reorder_categories(kind.cat.categories[::-1])):
         np.testing.assert_array_equal(committee.predict(sales.X.assign(type=recoded)), expected)
     unseen = committee.predict(sales.X.assign(type="castle"))
     np.testing.assert_array_equal(unseen, committee.predict(sales.X.assign(type=np.nan)))
@@ -39,9 +35,7 @@ def test_thousands_of_levels_are_learned_and_ids_are_refused(quick, rng):
 
 
 def test_nullable_constant_and_empty_columns_equal_their_floats(quick, rng):
-    plain = pd.DataFrame(
-        {"a": rng.integers(9, size=300), "b": rng.random(300), "c": rng.integers(2, size=300)}
-    )
+    plain = pd.DataFrame({"a": rng.integers(9, size=300), "b": rng.random(300), "c": rng.integers(2, size=300)})
     y = plain.sum(axis=1)
     plain = plain.mask(rng.random(plain.shape) < 0.1).assign(constant=1.0, empty=np.nan)
     typed = plain.astype({"a": "Int64", "b": "Float64", "c": "boolean", "empty": object})

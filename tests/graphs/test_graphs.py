@@ -37,9 +37,7 @@ def test_searches_agree_with_networkx(seed):
     graph, sites, rng = random_graph(seed)
     seeds = rng.choice(sites.n_sites, 3, replace=False)
     expected = nx.multi_source_dijkstra_path_length(graph, set(seeds.tolist()))
-    np.testing.assert_allclose(
-        nearest_seed(sites.adjacency(), seeds)[1], [expected.get(v, np.inf) for v in graph]
-    )
+    np.testing.assert_allclose(nearest_seed(sites.adjacency(), seeds)[1], [expected.get(v, np.inf) for v in graph])
 
     occupied, found = rng.random(sites.n_sites) < 0.6, np.full((sites.n_sites, 4), -1, np.int32)
     nearest_occupied(sites.adjacency(), occupied, 0, found)
@@ -53,9 +51,7 @@ def test_searches_agree_with_networkx(seed):
 def test_cells_are_connected_even_in_components_without_a_seed(seed):
     graph, sites, rng = random_graph(seed)
     cell = grow_cells(sites.adjacency(), components(sites.n_sites, sites.edges), np.array([0, 1]), rng)
-    assert all(
-        nx.is_connected(graph.subgraph(np.flatnonzero(cell == c).tolist())) for c in range(cell.max() + 1)
-    )
+    assert all(nx.is_connected(graph.subgraph(np.flatnonzero(cell == c).tolist())) for c in range(cell.max() + 1))
 
 
 def test_a_graph_with_an_edge_out_of_range_is_refused():

@@ -36,10 +36,7 @@ def expected_score(forest, codes, players, output):
 def test_shapley_values_equal_enumeration(kind, quick, sales):
     X, output = sales.X.drop(columns="grade"), None
     if kind == "classes":
-        model, output = (
-            quick(kind=GGBoostClassifier, n_estimators=3).fit(X, pd.qcut(sales.y, 3, labels=False)),
-            2,
-        )
+        model, output = (quick(kind=GGBoostClassifier, n_estimators=3).fit(X, pd.qcut(sales.y, 3, labels=False)), 2)
     else:
         model = (
             quick(n_members=3, n_estimators=2)
@@ -54,9 +51,7 @@ def test_shapley_values_equal_enumeration(kind, quick, sales):
         assert explanation.baseline[row] == pytest.approx(worth[frozenset()])
         for player, name in enumerate(names):
             value = sum(
-                (worth[s | {player}] - worth[s]) / (5 * math.comb(4, len(s)))
-                for s in subsets
-                if player not in s
+                (worth[s | {player}] - worth[s]) / (5 * math.comb(4, len(s))) for s in subsets if player not in s
             )
             assert explanation[name][row] == pytest.approx(value, abs=1e-10)
 
@@ -87,9 +82,7 @@ def test_effects_equal_moving_the_rows(committee, sales):
     for index, site in effect.sample(8, random_state=0).iterrows():
         moved = X.set_geometry([shapely.Point(site.x, site.y)] * len(X), crs=X.crs)
         assert site.effect == pytest.approx(committee.predict_raw(moved).mean())
-        change = committee.predict_raw(moved.assign(sqft=2500)) - committee.predict_raw(
-            moved.assign(sqft=1200)
-        )
+        change = committee.predict_raw(moved.assign(sqft=2500)) - committee.predict_raw(moved.assign(sqft=1200))
         assert slope.percent[index] == pytest.approx(100 * np.expm1(change.mean()))
 
 
@@ -104,12 +97,7 @@ def test_a_partition_gives_a_chosen_rows_leaf_weight(quick, sales):
 
 def test_regions_are_valid_connected_and_tile_the_area(committee, sales, tmp_path):
     regions, cells = inspection.regions(committee, sales.X, 9), inspection.location_effect(committee, sales.X)
-    assert (
-        len(regions) == 9
-        and regions.is_valid.all()
-        and regions.n_rows.sum() == 600
-        and regions.crs == sales.X.crs
-    )
+    assert len(regions) == 9 and regions.is_valid.all() and regions.n_rows.sum() == 600 and regions.crs == sales.X.crs
     assert regions.area.sum() == pytest.approx(regions.union_all().area) == pytest.approx(cells.area.sum())
     label = label_regions(site_effects(committee, sales.X, None, None), 9)
     graph = nx.Graph(committee.layers_[0].graph.edges.tolist())
@@ -120,9 +108,9 @@ def test_regions_are_valid_connected_and_tile_the_area(committee, sales, tmp_pat
 def test_regions_recover_the_u_shapes(rng):
     data = datasets.make_u_shape(600, random_state=0)
     y = np.array([0, 2, 1])[data.frame.region] + rng.normal(0, 0.3, 600)
-    model = GGBoostRegressor(
-        [Tessellation(data.boundary)], n_members=6, learning_rate=0.1, random_state=0
-    ).fit(data.X, y)
+    model = GGBoostRegressor([Tessellation(data.boundary)], n_members=6, learning_rate=0.1, random_state=0).fit(
+        data.X, y
+    )
     fresh = datasets.make_u_shape(2000, random_state=1).frame.sjoin(inspection.regions(model, data.X, 3))
     assert len(fresh) == 2000 and adjusted_rand_score(fresh.region_left, fresh.region_right) >= 0.9
 
@@ -136,18 +124,14 @@ def test_borders_carry_the_gain_of_the_splits_that_part_their_sites(quick, sales
     )
     splits = forest.nodes[forest.split_columns() == 5]
     sides = np.array([forest.goes_left(node)[1:] for node in splits])
-    np.testing.assert_allclose(
-        borders.gain, splits["gain"] @ (sides[:, borders.site_a] != sides[:, borders.site_b])
-    )
+    np.testing.assert_allclose(borders.gain, splits["gain"] @ (sides[:, borders.site_a] != sides[:, borders.site_b]))
     first, shapes = borders.iloc[0], cells.set_index("site").geometry
     assert first.geometry.equals(shapes[first.site_a].intersection(shapes[first.site_b]))
 
 
 def test_the_candidate_graph_is_a_spanning_tree_with_one_edge_removed(committee):
     table = inspection.candidate_graph(committee)
-    tree = nx.DiGraph(
-        [tuple(line.coords) for line in table[table.part.isin(["arborescence", "removed"])].geometry]
-    )
+    tree = nx.DiGraph([tuple(line.coords) for line in table[table.part.isin(["arborescence", "removed"])].geometry])
     (removed,), (root,) = (table[table.part == part].geometry for part in ("removed", "root"))
     assert nx.is_arborescence(tree) and tree.in_degree(root.coords[0]) == 0
     assert len(nx.descendants(tree, removed.coords[1])) == table[table.part == "arborescence"].below.sum()

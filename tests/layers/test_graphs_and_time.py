@@ -36,9 +36,7 @@ def test_every_form_of_a_graph_gives_one_model_that_labels_unseen_nodes(communit
         nx.to_pandas_edgelist(graph).astype(str),
     ]
     models = [
-        quick([Network(form, on="node")], kind=GGBoostClassifier, n_estimators=15).fit(
-            X.iloc[train], y[train]
-        )
+        quick([Network(form, on="node")], kind=GGBoostClassifier, n_estimators=15).fit(X.iloc[train], y[train])
         for form in forms
     ]
     assert models[0].score(X.drop(train), np.delete(y, train)) > 0.9
@@ -68,9 +66,7 @@ def test_components_are_split_off_and_split_within(quick):
     graph = nx.disjoint_union_all([nx.path_graph(4)] * 6 + [nx.empty_graph(3)])
     X = pd.DataFrame({"node": np.repeat(np.arange(27), 20)})
     y = X.node // 2 * 7 % 5
-    np.testing.assert_allclose(
-        quick([Network(graph, "node")], n_estimators=80).fit(X, y).predict(X), y, atol=0.05
-    )
+    np.testing.assert_allclose(quick([Network(graph, "node")], n_estimators=80).fit(X, y).predict(X), y, atol=0.05)
 
 
 def test_an_unlabelled_node_follows_its_strong_edge(quick):
@@ -84,8 +80,7 @@ def test_an_unlabelled_node_follows_its_strong_edge(quick):
 def test_a_manifold_beats_its_raw_coordinates(quick):
     data = datasets.make_torus(4000, random_state=0)
     models = [
-        quick(own, n_estimators=200).fit(data.X[:1500], data.y[:1500])
-        for own in ([Manifold(["x", "y", "z"])], [])
+        quick(own, n_estimators=200).fit(data.X[:1500], data.y[:1500]) for own in ([Manifold(["x", "y", "z"])], [])
     ]
     errors = [np.mean((model.predict(data.X[1500:]) - data.y[1500:]) ** 2) for model in models]
     assert errors[0] < 0.8 * errors[1]
@@ -131,16 +126,7 @@ def test_a_users_layer_is_fitted_checked_and_refused_by_save(quick, tmp_path):
 
 def test_several_layers_are_saved_and_have_their_own_importance(quick, sales, tmp_path):
     X = sales.X.assign(month=np.arange(600) % 12)
-    model = quick([Tessellation(), Cycle("month", 12), Manifold(["age", "lot"])]).fit(
-        X, sales.y + (X.month < 2)
-    )
-    assert list(model.feature_importances_.index) == [
-        "sqft",
-        "manifold",
-        "grade",
-        "type",
-        "location",
-        "month",
-    ]
+    model = quick([Tessellation(), Cycle("month", 12), Manifold(["age", "lot"])]).fit(X, sales.y + (X.month < 2))
+    assert list(model.feature_importances_.index) == ["sqft", "manifold", "grade", "type", "location", "month"]
     model.save(tmp_path / "model.ggb")
     np.testing.assert_array_equal(load(tmp_path / "model.ggb").predict(X), model.predict(X))

@@ -81,10 +81,13 @@ def test_a_crs_on_one_side_only_is_refused(committee, quick, sales):
 @pytest.mark.parametrize(
     ("shape", "problem"),
     [
-        (None, "missing"), (shapely.Point(), "empty"), (shapely.Point(np.inf, 1), "infinite"),
-        (shapely.Point(np.nan, 1), "infinite or NaN"), (shapely.Point(47, -122), "off the globe"),
+        (None, "missing"),
+        (shapely.Point(), "empty"),
+        (shapely.Point(np.inf, 1), "infinite"),
+        (shapely.Point(np.nan, 1), "infinite or NaN"),
+        (shapely.Point(47, -122), "off the globe"),
     ],
-)  # fmt: skip
+)
 def test_unusable_geometry_is_counted_and_named(shape, problem, committee, quick, sales):
     X = sales.X.to_crs(4326).rename(index=lambda k: f"A{k}")
     X.loc[["A17", "A599"], "geometry"] = shape
@@ -122,10 +125,7 @@ def test_no_edge_crosses_the_gap_and_the_boundary_helps(quick):
 
 def test_rows_stay_on_their_side_of_a_thin_barrier_and_maps_agree(quick, points, rng):
     land = shapely.MultiPolygon(
-        [
-            shapely.box(0, 0, 0.4995, 1),
-            shapely.box(0.5005, 0, 1, 1).difference(shapely.box(0.7, 0.4, 0.8, 0.6)),
-        ]
+        [shapely.box(0, 0, 0.4995, 1), shapely.box(0.5005, 0, 1, 1).difference(shapely.box(0.7, 0.4, 0.8, 0.6))]
     )
     xy = UNIT[shapely.contains_xy(land, *UNIT.T)]
     model = quick([Tessellation(land)], n_estimators=30).fit(points(xy), xy[:, 0] > 0.5)

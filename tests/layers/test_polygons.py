@@ -52,9 +52,7 @@ def test_regions_by_id_or_location_and_those_without_rows(quick, squares, points
     X = points(rng.uniform(0, 10, (2000, 2)), 3857).sjoin(regions).drop(columns="index_right")
     y, is_unseen = (X.geometry.x > 5).astype(float), X.zone.isin(["00012", "00087"])
     by_id = quick([Contiguity(regions, on="zone")]).fit(X[~is_unseen], y[~is_unseen])
-    by_index = quick([Contiguity(regions.set_index("zone").geometry, on="zone")]).fit(
-        X[~is_unseen], y[~is_unseen]
-    )
+    by_index = quick([Contiguity(regions.set_index("zone").geometry, on="zone")]).fit(X[~is_unseen], y[~is_unseen])
     by_place = quick([Contiguity(regions.to_crs(4326))]).fit(X[~is_unseen][["geometry"]], y[~is_unseen])
     for model in (by_id, by_index, by_place):
         np.testing.assert_allclose(model.predict(X[is_unseen]), y[is_unseen], atol=0.15)
@@ -68,9 +66,7 @@ def test_two_geographic_layers_are_mapped_and_moved_together(quick, squares, poi
     model = quick([Tessellation(), Contiguity(squares(4))], n_estimators=3).fit(X, y)
     assert (model.feature_importances_[["location", "region"]] > 0).all()
     probes = points(rng.uniform(0.2, 3.8, (300, 2)))
-    weights = sum(
-        probes.sjoin(inspection.partition(model, tree)).leaf_weight.sort_index() for tree in range(3)
-    )
+    weights = sum(probes.sjoin(inspection.partition(model, tree)).leaf_weight.sort_index() for tree in range(3))
     np.testing.assert_allclose(y.mean() + weights, model.predict(probes))
     effect = inspection.location_effect(model, X)
     np.testing.assert_allclose(effect.effect, model.predict(points(effect[["x", "y"]])))

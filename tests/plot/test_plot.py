@@ -48,10 +48,8 @@ def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax)
     "layer", [Network(nx.karate_club_graph(), "node"), Manifold(["node", "u", "v"]), Cycle("node", 34)]
 )
 def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
-    X = pd.DataFrame(
-        {"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)}
-    )
-    model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, X.node > 16)
+    X = pd.DataFrame({"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)})
+    model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, (X.node > 8) & (X.node < 22))
     for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
         ax.clear()
         getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
@@ -60,9 +58,7 @@ def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng,
 
 def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(quick, points, rng, ax):
     X = points(rng.random((400, 2)) + np.array([10, 59.5]), 4326)
-    model = quick(target_transform="log").fit(
-        X, pd.Series(np.where(X.geometry.x > 10.5, 200, 100), name="$ per $m")
-    )
+    model = quick(target_transform="log").fit(X, pd.Series(np.where(X.geometry.x > 10.5, 200, 100), name="$ per $m"))
     image = pixels(plot.location_effect(model, X, ax=ax))
     west, east = (image[tuple(ax.transData.transform((x, 60)).astype(int)[::-1])] for x in (10.2, 10.8))
     assert west[2] > west[0] + 0.2 and east[0] > east[2] + 0.2

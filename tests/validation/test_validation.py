@@ -29,11 +29,7 @@ def test_ratio_study_equals_assesspy(rng):
     price = rng.lognormal(12, 0.6, 500)
     estimate, group = 4 * price**0.9 * rng.lognormal(0, 0.15, 500), rng.choice(["north", "south"], 500)
     study = ratio_study(price, estimate, group)
-    for label, rows in {
-        "all": np.ones(500, bool),
-        "north": group == "north",
-        "south": group == "south",
-    }.items():
+    for label, rows in {"all": np.ones(500, bool), "north": group == "north", "south": group == "south"}.items():
         for name in ("cod", "prd", "prb"):
             assert study.loc[label, name] == pytest.approx(
                 getattr(assesspy, name)(list(estimate[rows]), list(price[rows]))

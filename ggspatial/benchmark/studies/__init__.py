@@ -15,16 +15,25 @@ from ggspatial.benchmark.tables import choose
 STUDIES = {
     study.__name__: study
     for study in (
-        structure.layers, structure.pm10, structure.umap, ablation.ablation, modelling.losses, modelling.intervals,
-        modelling.intensity, speed.speed, speed.king_county, speed.startup, scale.scaling, scale.assessor,
-        scale.building, scale.dask,
+        structure.layers,
+        structure.pm10,
+        structure.umap,
+        ablation.ablation,
+        modelling.losses,
+        modelling.intervals,
+        modelling.intensity,
+        speed.speed,
+        speed.king_county,
+        speed.startup,
+        scale.scaling,
+        scale.assessor,
+        scale.building,
+        scale.dask,
     )
-}  # fmt: skip
+}
 
 
-def run_studies(
-    names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results"
-) -> dict[str, pd.DataFrame]:
+def run_studies(names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results") -> dict[str, pd.DataFrame]:
     """Run the named studies, or ``["all"]``; print each and write it to ``output/NAME.md`` and ``.csv``."""
     tables = {}
     for name in choose(None if "all" in names else names, STUDIES, "study"):

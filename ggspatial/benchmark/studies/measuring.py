@@ -22,10 +22,7 @@ Rows = Iterator[dict[str, Any]]
 
 def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> float:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # held-out polygons leave islands
-        scores = [
-            row_scores(data, b, fit_predict(model, data, a, b)).mean()
-            for a, b in folds or random_folds(data, 0)
-        ]
+        scores = [row_scores(data, b, fit_predict(model, data, a, b)).mean() for a, b in folds or random_folds(data, 0)]
     return float(np.mean(scores))
 
 

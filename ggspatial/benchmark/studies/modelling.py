@@ -36,12 +36,7 @@ def losses(n_rows: int = 40_000) -> Rows:
         "squared_error": (heavy, metrics.mean_squared_error, {}, {"objective": "l2"}),
         "absolute_error": (heavy, metrics.mean_absolute_error, {}, {"objective": "l1"}),
         "huber": (heavy, huber, {"huber_delta": 0.5}, {"alpha": 0.5}),
-        "quantile": (
-            heavy,
-            lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8),
-            {"quantile": 0.8},
-            {"alpha": 0.8},
-        ),
+        "quantile": (heavy, lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8), {"quantile": 0.8}, {"alpha": 0.8}),
         "poisson": (rng.poisson(mean), metrics.mean_poisson_deviance, {}, {}),
         "gamma": (rng.gamma(4, mean / 4), metrics.mean_gamma_deviance, {}, {}),
         "tweedie": (
@@ -52,18 +47,22 @@ def losses(n_rows: int = 40_000) -> Rows:
         ),
     }
     train, test = np.split(np.arange(n_rows), 2)
-    shared: dict[str, Any] = {
-        "n_estimators": 200,
-        "learning_rate": 0.05,
-        "reg_lambda": 1.0,
-        "n_jobs": THREADS,
-    }
+    shared: dict[str, Any] = {"n_estimators": 200, "learning_rate": 0.05, "reg_lambda": 1.0, "n_jobs": THREADS}
     for loss, (y, measure, own, theirs) in cases.items():
         ours = GGBoostRegressor(
-            [], loss=loss, max_leaves=12, min_samples_leaf=20, subsample=1.0, max_features=1.0, n_members=1,
-            early_stopping=False, random_state=0, **shared, **own,
-        )  # fmt: skip
-        peer = LGBMRegressor(num_leaves=12, verbose=-1, **shared, **({"objective": loss} | theirs))
+            [],
+            loss=loss,
+            max_leaves=12,
+            min_samples_leaf=20,
+            subsample=1.0,
+            max_features=1.0,
+            n_members=1,
+            early_stopping=False,
+            random_state=0,
+            **shared,
+            **own,
+        )
+        peer = LGBMRegressor(objective=loss, num_leaves=12, verbose=-1, **shared).set_params(**theirs)
         a, b = (measure(y[test], model.fit(X[train], y[train]).predict(X[test])) for model in (ours, peer))
         yield {"loss": loss, "ggspatial": a, "LightGBM": b, "ratio": round(a / b, 3)}
 
@@ -103,8 +102,7 @@ def intervals() -> Rows:
         folds = (block_holdout if name.endswith("_blocks") else random_folds)(data, 0)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             fits = [
-                (booster(data).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test])
-                for train, test in folds
+                (booster(data).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test]) for train, test in folds
             ]
         y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
         bounds = np.concatenate([model.predict_interval(X) for model, X in fits])
@@ -133,9 +131,7 @@ def intensity(n_seeds: int = 5) -> Rows:
         kernels = []
         for bandwidth in (0.05, 0.08, 0.12, 0.2, 0.3):
             on_land = gaussian_kde(points[::2].T, bandwidth)(points.T) * area
-            kernels.append(
-                len(events) * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T) / on_land
-            )
+            kernels.append(len(events) * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T) / on_land)
         yield {
             "seed": seed,
             "events": len(events),

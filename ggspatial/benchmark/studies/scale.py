@@ -26,12 +26,7 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
     model = matched(100, threads)["ggspatial"]
     with peak_memory() as peak:
         seconds = timed(model.fit, data.X, data.y)[0]
-    row = {
-        "rows": n_rows,
-        "threads": threads,
-        "fit (s)": round(seconds, 1),
-        "added memory (MB)": round(peak[0]),
-    }
+    row = {"rows": n_rows, "threads": threads, "fit (s)": round(seconds, 1), "added memory (MB)": round(peak[0])}
     return row | {
         "allowed (MB)": round(2 * 4 * 20 * n_rows / 1e6 + 500),
         "sum of 1,000 predictions": repr(float(model.predict(data.X.head(1000)).sum())),
@@ -58,8 +53,9 @@ def assessor() -> Rows:
         with peak_memory() as peak:
             predict, predicted = timed(model.predict, table)
         yield {"model": label, "fit (s)": round(fit, 1), "predict (s)": round(predict, 1)} | {
-            "memory added to predict (MB)": round(peak[0]), "test MSE": np.mean((predicted - parcels.y) ** 2),
-        }  # fmt: skip
+            "memory added to predict (MB)": round(peak[0]),
+            "test MSE": np.mean((predicted - parcels.y) ** 2),
+        }
 
 
 def building() -> Rows:
@@ -81,18 +77,10 @@ def building() -> Rows:
     yield row("3,108 counties", Contiguity(), counties.X)
     for n in (10_000, 100_000):
         cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(rng.random((n, 2)))))
-        yield row(
-            f"{n:,} polygons",
-            Contiguity(),
-            gpd.GeoDataFrame(geometry=shapely.clip_by_rect(cells, 0, 0, 1, 1)),
-        )
+        yield row(f"{n:,} polygons", Contiguity(), gpd.GeoDataFrame(geometry=shapely.clip_by_rect(cells, 0, 0, 1, 1)))
     for n in (100_000, 1_000_000):
         graph = sparse.coo_array((np.ones(3 * n), rng.integers(n, size=(2, 3 * n))), shape=(n, n))
-        yield row(
-            f"a random network of {n:,} nodes",
-            Network(graph, on="node"),
-            pd.DataFrame({"node": np.arange(n)}),
-        )
+        yield row(f"a random network of {n:,} nodes", Network(graph, on="node"), pd.DataFrame({"node": np.arange(n)}))
 
 
 def dask() -> Rows:
@@ -114,9 +102,7 @@ def dask() -> Rows:
             peak_memory() as peak,
         ):
             parcels = dask_geopandas.read_parquet(str(source), gather_spatial_partitions=False)
-            seconds = timed(
-                parcels.assign(prediction=predict(model, parcels)).to_parquet, f"{folder}/scored"
-            )[0]
+            seconds = timed(parcels.assign(prediction=predict(model, parcels)).to_parquet, f"{folder}/scored")[0]
         n_rows = len(pd.read_parquet(f"{folder}/scored", columns=["prediction"]).dropna())
     yield {
         "rows": n_rows,

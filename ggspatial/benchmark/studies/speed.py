@@ -31,7 +31,7 @@ def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
         "n_jobs": threads,
         "random_state": 0,
     }
-    ours = shared | {
+    ours: dict[str, Any] = shared | {
         "max_leaves": 31,
         "min_samples_leaf": 20,
         "subsample": 1.0,
@@ -69,15 +69,17 @@ def speed() -> Rows:
             for label, model in models.items():
                 X = data.X if label == "ggspatial" else flat
                 table = X.iloc[train]
-                seconds = [timed(model.fit, table, data.y.iloc[train])[0], timed(model.predict, table)[0]]
+                seconds = np.array([timed(model.fit, table, data.y.iloc[train])[0], timed(model.predict, table)[0]])
                 times[label] = np.minimum(times[label], seconds)
                 errors[label] = np.mean((model.predict(X.iloc[test]) - data.y.iloc[test]) ** 2)
         fastest = np.minimum(times["LightGBM"], times["XGBoost"])
         for label, seconds in times.items():
             fit, predict = (seconds / fastest).round(2)
             yield {"data": name, "model": label, "fit (s)": round(seconds[0], 2), "fit ratio": fit} | {
-                "predict (s)": round(seconds[1], 3), "predict ratio": predict, "test MSE": errors[label],
-            }  # fmt: skip
+                "predict (s)": round(seconds[1], 3),
+                "predict ratio": predict,
+                "test MSE": errors[label],
+            }
 
 
 def king_county() -> Rows:
@@ -109,10 +111,7 @@ def king_county() -> Rows:
         "measure": "predicting one row (ms)",
         "value": 1000 * np.median([timed(model.predict, one_row)[0] for _ in range(200)]),
     }
-    yield {
-        "measure": "1,000 explanations (s)",
-        "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0],
-    }
+    yield {"measure": "1,000 explanations (s)", "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0]}
     with tempfile.TemporaryDirectory() as folder:
         saved, page = Path(folder, "model.ggb"), Path(folder, "map.html")
         model.save(saved)
@@ -148,11 +147,7 @@ def startup() -> Rows:
         for label, script in scripts.items():
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
             seconds, done = timed(
-                subprocess.run,
-                [sys.executable, "-c", script],
-                env=environment,
-                capture_output=True,
-                check=True,
+                subprocess.run, [sys.executable, "-c", script], env=environment, capture_output=True, check=True
             )
             yield {
                 "process": label,

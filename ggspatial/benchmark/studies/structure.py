@@ -39,8 +39,7 @@ def layers() -> Rows:
             )
         row = {"data": name, "coordinates": cross_validate(booster(flat, layers=[], n_members=6), flat)}
         yield row | {
-            label: cross_validate(booster(data, layers=[own], n_members=6), data)
-            for label, own in choices.items()
+            label: cross_validate(booster(data, layers=[own], n_members=6), data) for label, own in choices.items()
         }
 
 
@@ -51,11 +50,7 @@ def pm10() -> Rows:
     days = (data.X.date - data.X.date.min()).dt.days
     for max_bins in (255, 5000):
         model = booster(
-            data,
-            layers=[Tessellation(), Cycle("season", "year")],
-            max_bins=max_bins,
-            n_members=1,
-            learning_rate=0.1,
+            data, layers=[Tessellation(), Cycle("season", "year")], max_bins=max_bins, n_members=1, learning_rate=0.1
         )
         yield {"model": f"ggspatial, {max_bins:,} bins", "MSE": cross_validate(model, data, [(train, test)])}
     flat = replace(data, X=data.X.assign(date=days, season=data.X.date.dt.dayofyear))
@@ -68,9 +63,7 @@ def pm10() -> Rows:
             n_estimators=5000, learning_rate=0.1, num_leaves=24, max_bin=max_bins, n_jobs=THREADS, verbose=-1
         )
         stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
-        peer.fit(
-            table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop]
-        )
+        peer.fit(table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop])
         yield {
             "model": f"LightGBM, {max_bins:,} bins",
             "MSE": row_scores(data, test, np.asarray(peer.predict(table.iloc[test]))).mean(),
