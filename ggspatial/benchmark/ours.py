@@ -1,6 +1,7 @@
 """ggspatial's own entries: the default, the forest, and variants with one lever changed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ from ggspatial.layers import Manifold, Network, Tessellation
 PUBLISHED = Recipe(
     max_leaves=16, reg_lambda=5.0, max_features=0.6, n_tessellations=1, n_arborescences=5, n_chains=0, axes=True
 )
+
+
+def _as_published(default: Recipe) -> Recipe:
+    """Bags of words keep the default's share of columns, and classes its learning rate."""
+    is_wide = default.max_features < Recipe.max_features
+    share = default.max_features if is_wide else PUBLISHED.max_features
+    return replace(PUBLISHED, learning_rate=default.learning_rate, max_features=share)
 
 
 def layers_for(data: Dataset) -> Any:
@@ -46,7 +54,7 @@ def default(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
 
 def published(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
     layers = [Tessellation()] if layers_for(data) == "auto" else layers_for(data)
-    model = booster(data, lambda _: PUBLISHED, layers=layers, n_members=1, n_jobs=threads)
+    model = booster(data, _as_published, layers=layers, n_members=1, n_jobs=threads)
     return fit_predict(model, data, train, test)
 
 

@@ -1,5 +1,7 @@
 """Sending rows down the trees of a forest."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ggspatial._kernel import allocating_kernel
@@ -8,7 +10,7 @@ from ggspatial.boosting import sweeping
 from ggspatial.boosting.binning import Binnings, Codes, partition
 from ggspatial.boosting.forest import Forest
 
-BLOCK_ROWS = 4096  # a block's codes stay in cache while every tree passes over it
+BLOCK_ROWS = 6144  # a block's codes stay in cache while every tree passes over it
 
 
 @allocating_kernel
@@ -21,13 +23,12 @@ def _route(
     free: np.ndarray,
     start: int,
     stop: int,
-    values: np.ndarray,
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Add `values[leaf]` to `totals[tree.output]` for each row that reaches a leaf, and count those rows.
+    """Add each leaf's value to `totals[tree.output]` for its rows, or if `reached` is not empty count them there.
 
-    A split on a `free` column sends every row both ways. `reached` may be empty.
+    A split on a `free` column sends every row both ways.
     """
     rows, scratch = np.empty(stop - start, np.uint32), np.empty(stop - start, np.uint32)
     for i in range(stop - start):
@@ -39,11 +40,12 @@ def _route(
             index, low, high = waiting.pop()
             node = nodes[index]
             if node.binning < 0:
-                total, value = totals[tree.output], values[index]
-                for row in rows[low:high]:
-                    total[row] += value
                 if len(reached):
                     reached[index] += high - low
+                else:
+                    total, value = totals[tree.output], node.value
+                    for row in rows[low:high]:
+                        total[row] += value
                 continue
             left_stop, right_start = high, low
             if not free[binnings.column[node.binning]]:
@@ -55,38 +57,54 @@ def _route(
                 waiting.append((tree.start + node.left + 1, right_start, high))
 
 
+def _pass(
+    forest: Forest,
+    trees: np.ndarray,
+    codes: Codes,
+    free: np.ndarray,
+    rows: slice,
+    totals: np.ndarray,
+    reached: np.ndarray,
+) -> None:
+    """One block of rows through the trees, by whichever kernel is quicker. Each adds trees in their order."""
+    n, arrays = rows.stop - rows.start, (trees, forest.nodes, forest.bits, forest.binnings)
+    if n < sweeping.MIN_ROWS or (trees["stop"] - trees["start"] > sweeping.MAX_NODES).any():
+        _route(*arrays, codes, free, rows.start, rows.stop, totals, reached)
+        return
+    block = (*arrays, forest.cutoffs, free, codes, rows.start, sweeping.Lookups.allocate(n))
+    if free.any() or len(reached):
+        sweeping.sweep_both_ways(*block, np.empty((sweeping.MAX_NODES, n), np.uint8), totals, reached)
+    else:
+        sweeping.sweep(*block, np.empty(n, np.uint8), totals)
+
+
 def _sum_leaves(
-    forest: Forest, trees: np.ndarray, codes: Codes, free: np.ndarray, values: np.ndarray, n_totals: int, team: Team
+    forest: Forest, trees: np.ndarray, codes: Codes, free: np.ndarray, n_totals: int, team: Team
 ) -> np.ndarray:
     totals, uncounted = np.zeros((n_totals, codes.n_rows)), np.empty(0, np.int64)
-    arrays = (trees, forest.nodes, forest.bits, forest.binnings, codes, free)
-    size = min(BLOCK_ROWS, max(64, -(-codes.n_rows // team.size)))
-    team.map(lambda rows: _route(*arrays, rows.start, rows.stop, values, totals, uncounted), slices(codes.n_rows, size))
+    n_blocks = team.size * -(-codes.n_rows // (team.size * BLOCK_ROWS))
+    blocks = slices(codes.n_rows, max(sweeping.MIN_ROWS, -(-codes.n_rows // max(1, n_blocks))))
+    team.map(lambda rows: _pass(forest, trees, codes, free, rows, totals, uncounted), blocks)
     return totals
+
+
+def _with_values(forest: Forest, values: np.ndarray) -> Forest:
+    nodes = forest.nodes.copy()
+    nodes["value"] = values
+    return replace(forest, nodes=nodes)
 
 
 def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np.ndarray:
     """What the given trees add to the raw scores, of shape (outputs, rows)."""
-    if codes.n_rows < sweeping.MIN_ROWS or (trees["stop"] - trees["start"] > sweeping.MAX_NODES).any():
-        fixed = np.zeros(codes.n_columns, bool)
-        return _sum_leaves(forest, trees, codes, fixed, forest.nodes["value"], len(forest.baseline), team)
-    totals = np.zeros((len(forest.baseline), codes.n_rows))
-    arrays = (trees, forest.nodes, forest.bits, forest.binnings, forest.cutoffs, codes)
-    team.map(
-        lambda rows: sweeping.sweep(*arrays, rows.start, rows.stop, totals), slices(codes.n_rows, sweeping.BLOCK_ROWS)
-    )
-    return totals
+    return _sum_leaves(forest, trees, codes, np.zeros(codes.n_columns, bool), len(forest.baseline), team)
 
 
 def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)) -> np.ndarray:
     """The node that each row ends in, counted from each tree's root, of shape (trees, rows)."""
-    trees = forest.trees[batch].copy()
+    trees, numbered = forest.trees[batch].copy(), _with_values(forest, np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
-    numbers, fixed = np.zeros(len(forest.nodes), forest.nodes.dtype)["value"], np.zeros(codes.n_columns, bool)
-    numbers[:] = np.arange(len(numbers))  # laid out as the nodes' values are, so the kernel compiles once
-    return (_sum_leaves(forest, trees, codes, fixed, numbers, len(trees), team) - trees["start"][:, None]).astype(
-        np.int32
-    )
+    numbers = _sum_leaves(numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team)
+    return (numbers - trees["start"][:, None]).astype(np.int32)
 
 
 def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team) -> np.ndarray:
@@ -95,15 +113,12 @@ def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray
     A leaf is reached when the row passes its splits on other columns and the place passes the rest. So one
     pass finds the share of rows for each leaf, and one more adds up the leaves for each place.
     """
-    arrays = (forest.nodes, forest.bits, forest.binnings, codes, moved)
-    reached, unused = np.zeros(len(forest.nodes), np.int64), np.zeros((len(forest.baseline), codes.n_rows))
+    reached = np.zeros(len(forest.nodes), np.int64)
 
     def count(trees: slice) -> None:
         for rows in slices(codes.n_rows, BLOCK_ROWS):
-            _route(forest.trees[trees], *arrays, rows.start, rows.stop, forest.nodes["value"], unused, reached)
+            _pass(forest, forest.trees[trees], codes, moved, rows, np.empty((0, 0)), reached)
 
     team.map(count, slices(len(forest.trees), 256))
-    weighted = forest.nodes.copy()
-    weighted["value"] *= reached / codes.n_rows
-    totals = _sum_leaves(forest, forest.trees, places, ~moved, weighted["value"], len(forest.baseline), team)
-    return totals + forest.baseline[:, None]
+    weighted = _with_values(forest, forest.nodes["value"] * reached / codes.n_rows)
+    return forest.baseline[:, None] + _sum_leaves(weighted, forest.trees, places, ~moved, len(forest.baseline), team)

@@ -4,14 +4,15 @@ Following a row's own path is a chain of loads that each wait for the last. A sw
 bytes and with no branch, so vector instructions handle dozens of rows at a time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel, inner_kernel
+from ggspatial._kernel import allocating_kernel, inner_kernel, kernel
 from ggspatial.boosting.binning import Binnings, Codes, holds
 
 MAX_NODES = 255  # a row's node is a byte
 MIN_ROWS = 256  # with fewer, following paths is as quick
-BLOCK_ROWS = 8192
 
 
 @allocating_kernel
@@ -30,87 +31,151 @@ def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.
     return cutoffs
 
 
+class Lookups(NamedTuple):
+    """The answers of a block of rows to one tree's splits on sets, eight splits to a byte."""
+
+    answers: np.ndarray  # (slots, rows)
+    slot: np.ndarray  # of each node
+    mask: np.ndarray
+    by_cell: np.ndarray
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> "Lookups":
+        answers = np.empty((MAX_NODES // 2, n_rows), np.uint8)
+        return cls(answers, np.empty(MAX_NODES, np.int64), np.empty(MAX_NODES, np.uint8), np.empty(1 << 16, np.uint8))
+
+
 @inner_kernel
-def _answer(
+def _look_up(
     nodes: np.ndarray,
     bits: np.ndarray,
     binnings: Binnings,
+    cutoffs: np.ndarray,
+    free: np.ndarray,
     codes: Codes,
-    first: int,
     start: int,
-    by_cell: np.ndarray,
-    answers: np.ndarray,
+    lookups: Lookups,
 ) -> None:
-    """Look the rows up once for node `first` and the next seven that use its binning; each gets one bit."""
-    binning, bit = nodes[first].binning, 0
-    by_cell = by_cell[: binnings.n_cells[binning]]
-    for cell in range(len(by_cell)):
-        by_cell[cell] = 0
-    for index in range(first, len(nodes)):
-        if nodes[index].binning == binning and bit < 8:
-            cells = bits[nodes[index].bits :]
-            for cell in range(len(by_cell)):
-                by_cell[cell] |= holds(cells, cell) << np.uint64(bit)
-            bit += 1
-    column = binnings.column[binning]
-    if column < len(codes.narrow):
-        narrow = codes.narrow[column, start:]
-        for i in range(len(answers)):
-            answers[i] = by_cell[narrow[i]]
-    else:
-        wide, table = (codes.wide[column - len(codes.narrow), start:], binnings.tables[binnings.table_start[binning] :])
-        for i in range(len(answers)):
-            answers[i] = by_cell[table[wide[i]]]
+    """Splits that use one binning share a pass over the rows. Cutoffs and `free` columns need none."""
+    for index in range(len(nodes)):
+        lookups.slot[index] = -1
+    n_slots = 0
+    for first in range(len(nodes)):
+        binning = nodes[first].binning
+        if binning < 0 or cutoffs[first] >= 0 or lookups.slot[first] >= 0 or free[binnings.column[binning]]:
+            continue
+        by_cell, bit = lookups.by_cell[: binnings.n_cells[binning]], 0
+        for cell in range(len(by_cell)):
+            by_cell[cell] = 0
+        for index in range(first, len(nodes)):
+            if nodes[index].binning == binning and bit < 8:
+                cells = bits[nodes[index].bits :]
+                for cell in range(len(by_cell)):
+                    by_cell[cell] |= holds(cells, cell) << np.uint64(bit)
+                lookups.slot[index], lookups.mask[index], bit = n_slots, 1 << bit, bit + 1
+        column, answers = binnings.column[binning], lookups.answers[n_slots]
+        n_slots += 1
+        if column < len(codes.narrow):
+            narrow = codes.narrow[column, start:]
+            for i in range(len(answers)):
+                answers[i] = by_cell[narrow[i]]
+        else:
+            wide = codes.wide[column - len(codes.narrow), start:]
+            table = binnings.tables[binnings.table_start[binning] :]
+            for i in range(len(answers)):
+                answers[i] = by_cell[table[wide[i]]]
 
 
-@allocating_kernel
+@kernel
 def sweep(
     trees: np.ndarray,
     all_nodes: np.ndarray,
     bits: np.ndarray,
     binnings: Binnings,
     cutoffs: np.ndarray,
+    free: np.ndarray,
     codes: Codes,
     start: int,
-    stop: int,
+    lookups: Lookups,
+    at: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Add the trees' leaf values to `totals[output, start:stop]`."""
-    n, byte = stop - start, np.uint8
-    at, answers, by_cell = np.empty(n, byte), np.empty((MAX_NODES // 2, n), byte), np.empty(1 << 16, byte)
-    slot, bit = np.empty((2, MAX_NODES), np.int64)
-    values = np.empty(MAX_NODES)
+    """Add the trees' leaf values to `totals[output, start + i]`. `at[i]` is the node that the row has reached."""
+    n, byte = len(at), np.uint8
     for tree in trees:
-        nodes, n_slots = all_nodes[tree.start : tree.stop], 0
+        nodes = all_nodes[tree.start : tree.stop]
+        _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
         for i in range(n):
             at[i] = 0
-        for index in range(len(nodes)):
-            values[index], slot[index] = nodes[index].value, -1
         for index in range(len(nodes)):  # a child comes after its parent
             node = nodes[index]
-            if node.binning < 0:
-                continue
             here, left, right = byte(index), byte(node.left), byte(node.left + 1)
             if cutoffs[tree.start + index] >= 0:
-                code, cutoff = (codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index]))
+                code, cutoff = codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index])
                 missing = left if bits[node.bits] & 1 else right
                 for i in range(n):
                     value, now = code[i], at[i]
                     child = left if value > cutoff else right
                     child = missing if value == byte(0) else child
                     at[i] = child if now == here else now
-                continue
-            if slot[index] < 0:
-                _answer(nodes, bits, binnings, codes, index, start, by_cell, answers[n_slots])
-                count = 0
-                for later in range(index, len(nodes)):
-                    if nodes[later].binning == node.binning and count < 8:
-                        slot[later], bit[later], count = n_slots, count, count + 1
-                n_slots += 1
-            answer, mask = answers[slot[index]], byte(1 << bit[index])
-            for i in range(n):
-                now, child = at[i], left if byte(answer[i] & mask) else right
-                at[i] = child if now == here else now
+            elif node.binning >= 0:
+                answer, mask = lookups.answers[lookups.slot[index]], lookups.mask[index]
+                for i in range(n):
+                    now, child = at[i], left if byte(answer[i] & mask) else right
+                    at[i] = child if now == here else now
         total = totals[tree.output, start:]
         for i in range(n):
-            total[i] += values[at[i]]
+            total[i] += nodes[at[i]].value
+
+
+@kernel
+def sweep_both_ways(
+    trees: np.ndarray,
+    all_nodes: np.ndarray,
+    bits: np.ndarray,
+    binnings: Binnings,
+    cutoffs: np.ndarray,
+    free: np.ndarray,
+    codes: Codes,
+    start: int,
+    lookups: Lookups,
+    inside: np.ndarray,
+    totals: np.ndarray,
+    reached: np.ndarray,
+) -> None:
+    """Like `sweep`, but a split on a `free` column sends a row both ways, so `inside[node, i]` marks its nodes.
+
+    If `reached` is not empty, the rows in each leaf are counted into it and `totals` is left alone.
+    """
+    n, byte = inside.shape[1], np.uint8
+    for tree in trees:
+        nodes = all_nodes[tree.start : tree.stop]
+        _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
+        for i in range(n):
+            inside[0, i] = 1
+        for index in range(len(nodes)):
+            node, here = nodes[index], inside[index]
+            left, right = inside[node.left], inside[node.left + 1]
+            if node.binning < 0 and len(reached):
+                count = np.uint16(0)
+                for i in range(n):
+                    count = np.uint16(count + here[i])
+                reached[tree.start + index] += count
+            elif node.binning < 0:
+                total, value = totals[tree.output, start:], node.value
+                for i in range(n):
+                    total[i] += value if here[i] else 0.0
+            elif free[binnings.column[node.binning]]:
+                for i in range(n):
+                    left[i] = right[i] = here[i]
+            elif cutoffs[tree.start + index] >= 0:
+                code, cutoff = codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index])
+                missing = bits[node.bits] & 1 == 1
+                for i in range(n):
+                    goes = byte((code[i] > cutoff) | (missing & (code[i] == byte(0))))
+                    left[i], right[i] = here[i] & goes, here[i] & ~goes
+            else:
+                answer, mask = lookups.answers[lookups.slot[index]], lookups.mask[index]
+                for i in range(n):
+                    goes = byte(byte(answer[i] & mask) != byte(0))
+                    left[i], right[i] = here[i] & goes, here[i] & ~goes

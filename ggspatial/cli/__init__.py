@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from ggspatial.cli.app import app
 
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(action="default", category=UserWarning):
         warnings.showwarning = _show_warning
         try:
             return app(arguments, prog_name="ggspatial", standalone_mode=False) or 0

@@ -30,6 +30,7 @@ ROUNDS_WITHOUT_STOPPING = 500
 MIN_ROWS_TO_HOLD_OUT = 30
 LARGE_ROWS = 200_000  # from here one booster has data enough, and a committee would only cost time
 SMALL_ROWS, SMALL_VALUES = 5_000, 100_000  # below both, twelve members are cheap, and each learns from more rows
+FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of the rows
 MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
 MULTICLASS_RATE = 0.08  # each round costs a tree for each class
 
@@ -73,6 +74,8 @@ def plan_members(settings: dict[str, Any], training: Training, rng: np.random.Ge
     if not len(folds[0]):
         sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
     kinds = [ALONE] if count == 1 else KINDS
+    if count > 1 and len(rows) < FEW_ROWS:
+        kinds = [replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds]
     return [
         Plan(replace(kinds[m % len(kinds)], **sized | given_recipe(settings)), fold) for m, fold in enumerate(folds)
     ]

@@ -70,20 +70,12 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
 
 def learning_curve(model: GGModel) -> pd.DataFrame:
     """Each ``member``'s held-out ``loss`` after each ``round``, and whether that round was ``kept``."""
-    curves = fitted_of(model).curves
-    if not len(curves[0]):
+    fitted = fitted_of(model)
+    if not len(fitted.curves[0]):
         raise ValueError("a learning curve needs a booster with held-out rows; refit with early_stopping=True")
-    return pd.concat(
-        [
-            pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve}).assign(
-                kept=lambda table, member=member: table["round"] <= _rounds_kept(model, member)
-            )
-            for member, curve in enumerate(curves)
-        ],
-        ignore_index=True,
-    )
-
-
-def _rounds_kept(model: GGModel, member: int) -> int:
-    trees = fitted_of(model).forest.trees
-    return int(trees["round"][trees["member"] == member].max()) + 1
+    table = pd.concat(
+        pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve})
+        for member, curve in enumerate(fitted.curves)
+    ).reset_index(drop=True)
+    last_kept = pd.DataFrame(fitted.forest.trees).groupby("member")["round"].max() + 1
+    return table.assign(kept=table["round"] <= table.member.map(last_kept))

@@ -86,7 +86,9 @@ class Contiguity(BaseEstimator):
         column = geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
         shapes = X[geometry_of(X, "Contiguity")] if own else as_geoseries(self.regions, None, "regions")
         crs = next((X[label].array.crs for label in geometry_columns(X)), None)
-        space = Space.around(shapes, crs if self.on is None else (shapes.array.crs and crs) or shapes.array.crs)
+        if self.on is not None and (crs is None or shapes.array.crs is None):
+            crs = shapes.array.crs  # rows are joined by id, so their CRS need not agree
+        space = Space.around(shapes, crs)
         polygons, ids = self._polygons(X, shapes, space)
 
         edges = _shared_borders(polygons, self.rook)

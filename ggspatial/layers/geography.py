@@ -99,10 +99,12 @@ class Geography:
         distance[order], site[order] = self._nearest.query(self.space.lift(snapped[order]))
         far = distance + np.hypot(*(snapped - points).T) > self.reach / 2
         if len(self.patches):
-            row, patch = self._patch_index.query(shapely.points(snapped))
-            inside = shapely.intersects_xy(self.patches[patch], *snapped[row].T)
+            # The patches are the query's input, so that each is prepared once for all its points.
+            shapes = shapely.points(snapped)
+            near = np.unique(self._patch_index.query(shapes)[1])
+            patch, row = shapely.STRtree(shapes).query(self.patches[near], predicate="intersects")
             first = np.full(len(points), len(self.patches))
-            np.minimum.at(first, row[inside], patch[inside])
+            np.minimum.at(first, row, near[patch])
             held = first < len(self.patches)
             site[held], far[held] = self.patch_sites[first[held]], False
         return site, far

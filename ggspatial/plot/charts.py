@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
@@ -72,7 +72,13 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     bars = ax.barh(
         range(len(steps)), steps, left=stops - steps, color=np.where(steps > 0, ORANGE, BLUE), tick_label=labels
     )
-    ax.bar_label(bars, [Scale(1, False, fitted.is_logarithmic).label(step) for step in steps], padding=3, fontsize=9)
+    ax.bar_label(
+        bars,
+        [Scale(1, False, fitted.is_logarithmic).label(step) for step in steps],
+        padding=3,
+        fontsize=9,
+        bbox={"fc": "white", "ec": "none", "pad": 1},
+    )
     ax.axvline(start, color="grey", lw=0.8, ls=":", zorder=0)
     ax.axvline(stops[-1], color=INK, lw=0.8, zorder=0)
     ax.invert_yaxis()
@@ -80,7 +86,10 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     ax.margins(x=0.15)
 
     in_units = np.exp if fitted.is_logarithmic else np.asarray
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda raw, _: _number(float(f"{in_units(raw):.3g}"))))
+    if fitted.is_logarithmic:
+        low, high = np.exp(ax.get_xlim())
+        ticks = [float(tick) for tick in MaxNLocator(5).tick_values(low, high) if low <= tick <= high]
+        ax.set_xticks(np.log(ticks), [_number(tick) for tick in ticks])
     ax.set_xlabel(literal(f"{fitted.target} (log scale)" if fitted.is_logarithmic else raw_unit(fitted)))
     baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
     return _tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")

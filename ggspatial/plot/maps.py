@@ -8,6 +8,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.patheffects import withStroke
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
@@ -59,11 +60,20 @@ def regions(
     if atlas.is_geographic:
         spots = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
         for spot, value in zip(spots, table.relative, strict=True):
-            if spot.length > 0.018 * np.sqrt(atlas.area.envelope.area):  # else there is no room
+            if spot.length > 0.012 * np.sqrt(atlas.area.envelope.area):  # else there is no room
                 text = scale.label(np.log1p(np.expm1(value).round(2)) if scale.as_percent else value)
-                colour = "white" if abs(value) > 0.6 * scale.limit else INK
                 x, y = spot.coords[0]
-                ax.text(x, y, text, ha="center", va="center", fontsize=8, color=colour, weight="bold")
+                ax.text(
+                    x,
+                    y,
+                    text,
+                    ha="center",
+                    va="center",
+                    fontsize=8,
+                    color=INK,
+                    weight="bold",
+                    path_effects=[withStroke(linewidth=2.5, foreground="white")],
+                )
     scale._replace(limit=scale.limit / 0.9).legend(ax, relative_label(fitted))
     return finish(ax, atlas, f"{len(table)} learned regions")
 

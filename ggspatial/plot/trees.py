@@ -130,6 +130,7 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
         return x
 
     place(0, 0)
+    mapped = set(splits.index[splits.feature.isin(layers)]) - set(ends)
     ax.set(xlim=(0, len(ends)), ylim=(max(depth for _, depth in places.values()) + 0.25, -0.5))
     for index, (x, depth) in places.items():
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": "grey", "lw": 0.6}
@@ -138,11 +139,12 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
             text = f"{scale.label(nodes['value'][index])}\n{nodes['cover'][index]:,} rows"
             box["fc"] = scale.colours(0.5 * nodes["value"][index])
         elif index not in ends:
-            for side, colour in enumerate((ORANGE, BLUE)):
-                ax.plot([x, places[nodes["left"][index] + side][0]], [depth, depth + 1], color=colour, lw=1.5, zorder=1)
+            for child, colour in enumerate((ORANGE, BLUE), start=nodes["left"][index]):
+                gaps = [0.42 * (node in mapped) for node in (index, child)]  # lines stop short of a map
+                ax.plot([x, places[child][0]], [depth + gaps[0], depth + 1 - 1.2 * gaps[1]], color=colour, zorder=1)
             name = splits.feature[index]
             text = literal(f"{name}\n{splits.condition[index]}")
-            if name in layers:
+            if index in mapped:
                 atlas = atlas_of(fitted, name)
                 reached = {node: shapes for node, shapes, _ in reach(fitted, tree, atlas)}
                 sides, shapes = atlas.dissolve(reached[index].astype(int) + reached[nodes["left"][index]])

@@ -75,8 +75,9 @@ def test_output_chooses_a_class(quick, sales):
         inspection.explain(three, sales.X)
 
 
-def test_effects_equal_moving_the_rows(committee, sales):
-    X = sales.X[:70]
+@pytest.mark.parametrize("n_rows", [70, 600])  # few rows follow their paths, and many are swept
+def test_effects_equal_moving_the_rows(n_rows, committee, sales):
+    X = sales.X[:n_rows].assign(age=lambda X: X.age.mask(X.index % 7 == 0))
     effect = inspection.location_effect(committee, X)
     slope = inspection.feature_effect(committee, X, "sqft", (1200, 2500))
     for index, site in effect.sample(8, random_state=0).iterrows():

@@ -12,8 +12,8 @@ from ggspatial.benchmark.studies.measuring import Rows, cross_validate
 from ggspatial.benchmark.tasks import SPATIAL, random_folds
 
 SEED = 1  # the tables report seed 0
-N_FOLDS = {"king_county": 1, "us_election": 2}
-SIX: dict[str, Any] = {"n_members": 6}
+N_FOLDS = {"king_county": 1, "us_election": 1, "nyc_education": 3, "las_rosas": 3}
+SIX: dict[str, Any] = {"n_members": 6, "learning_rate": 0.08}  # twice the default rate, to halve the time
 LEVERS: dict[str, dict[str, Any]] = {
     "default": {},
     "one member": {"n_members": 1},
@@ -28,7 +28,7 @@ LEVERS: dict[str, dict[str, Any]] = {
 
 
 def ablation() -> Rows:
-    """MSE over that of six default members. King County uses one fold, the election two, and the others five."""
+    """MSE over that of six default members."""
     loaded, reference = {name: datasets.load(name) for name in SPATIAL}, None
     for lever, settings in LEVERS.items():
         scores = np.array(

@@ -102,7 +102,8 @@ def intervals() -> Rows:
         folds = (block_holdout if name.endswith("_blocks") else random_folds)(data, 0)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             fits = [
-                (booster(data).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test]) for train, test in folds
+                (booster(data, learning_rate=0.08).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test])
+                for train, test in folds
             ]
         y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
         bounds = np.concatenate([model.predict_interval(X) for model, X in fits])

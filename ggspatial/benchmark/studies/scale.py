@@ -23,7 +23,7 @@ from ggspatial.layers import Contiguity, Network, Tessellation
 def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
     warm_up()
     data = datasets.make_sales(n_rows, n_numeric=20, n_categorical=0, random_state=0)
-    model = matched(100, threads)["ggspatial"]
+    model = matched(60, threads)["ggspatial"]
     with peak_memory() as peak:
         seconds = timed(model.fit, data.X, data.y)[0]
     row = {"rows": n_rows, "threads": threads, "fit (s)": round(seconds, 1), "added memory (MB)": round(peak[0])}
@@ -34,20 +34,20 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
 
 
 def scaling() -> Rows:
-    """100 trees with the spatial layer on 20 features, each fit in a process of its own."""
+    """60 trees with the spatial layer on 20 features, each fit in a process of its own."""
     for size in ((1_000_000, 1), (1_000_000, 2), (400_000, 2), (4_000_000, 2)):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             yield process.submit(_fit_at_scale, *size).result()
 
 
 def assessor() -> Rows:
-    """300 trees on 400,000 sales with 72 numbers and 23 categories; then 1.1 million parcels are scored."""
+    """150 trees on 400,000 sales with 72 numbers and 23 categories; then 1.1 million parcels are scored."""
     warm_up()
     sales, parcels = (
         datasets.make_sales(n, n_numeric=72, n_categorical=23, random_state=n) for n in (400_000, 1_100_000)
     )
     for label in ("ggspatial", "LightGBM"):
-        model, prepare = matched(300)[label], on_coordinates if label == "LightGBM" else lambda X: X
+        model, prepare = matched(150)[label], on_coordinates if label == "LightGBM" else lambda X: X
         fit = timed(model.fit, prepare(sales.X), sales.y)[0]
         table = prepare(parcels.X)
         with peak_memory() as peak:

@@ -1,6 +1,7 @@
 """What each kind of layer is worth."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
 
 def layers() -> Rows:
-    """Five-fold MSE of six members, on raw coordinates and with each layer that suits the data."""
+    """Five-fold MSE on raw coordinates and with each layer that suits the data."""
     for name in (
         "u_shape_regression",
         "aral",
@@ -28,6 +29,7 @@ def layers() -> Rows:
         "torus_regression",
     ):
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
+        count = 1 if name in ("king_county", "us_election") else 6
         if "z" in data.X:
             flat, choices = data, {"Manifold": Manifold(["x", "y", "z"])}
         else:
@@ -37,37 +39,33 @@ def layers() -> Rows:
                 if data.boundary is None
                 else {"with boundary": Tessellation(data.boundary)}
             )
-        row = {"data": name, "coordinates": cross_validate(booster(flat, layers=[], n_members=6), flat)}
+        row = {
+            "data": name,
+            "members": count,
+            "coordinates": cross_validate(booster(flat, layers=[], n_members=count), flat),
+        }
         yield row | {
-            label: cross_validate(booster(data, layers=[own], n_members=6), data) for label, own in choices.items()
+            label: cross_validate(booster(data, layers=[own], n_members=count), data) for label, own in choices.items()
         }
 
 
 def pm10() -> Rows:
-    """MSE on a fifth of the stations, held out whole."""
-    data = datasets.load("pm10")
-    train, test = next(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
-    days = (data.X.date - data.X.date.min()).dt.days
-    for max_bins in (255, 5000):
-        model = booster(
-            data, layers=[Tessellation(), Cycle("season", "year")], max_bins=max_bins, n_members=1, learning_rate=0.1
-        )
-        yield {"model": f"ggspatial, {max_bins:,} bins", "MSE": cross_validate(model, data, [(train, test)])}
-    flat = replace(data, X=data.X.assign(date=days, season=data.X.date.dt.dayofyear))
+    """MSE on a fifth of the stations, held out whole. There are bins enough for each day to have its own."""
     import lightgbm
 
-    table, y = on_coordinates(flat.X), data.y
+    data = datasets.load("pm10")
+    train, test = next(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
+    shared: dict[str, Any] = {"n_estimators": 2000, "learning_rate": 0.15, "n_jobs": THREADS}
+    model = booster(data, layers=[Tessellation(), Cycle("season", "year")], max_bins=5000, n_members=1, **shared)
+    yield {"model": "ggspatial", "MSE": cross_validate(model, data, [(train, test)])}
+
+    days = (data.X.date - data.X.date.min()).dt.days
+    table, y = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.dayofyear)), data.y
     inner, held = np.split(np.random.default_rng(0).permutation(train), [round(0.9 * len(train))])
-    for max_bins in (255, 5000):
-        peer = lightgbm.LGBMRegressor(
-            n_estimators=5000, learning_rate=0.1, num_leaves=24, max_bin=max_bins, n_jobs=THREADS, verbose=-1
-        )
-        stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
-        peer.fit(table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop])
-        yield {
-            "model": f"LightGBM, {max_bins:,} bins",
-            "MSE": row_scores(data, test, np.asarray(peer.predict(table.iloc[test]))).mean(),
-        }
+    peer = lightgbm.LGBMRegressor(num_leaves=24, max_bin=5000, verbose=-1, **shared)
+    stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
+    peer.fit(table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop])
+    yield {"model": "LightGBM", "MSE": row_scores(data, test, np.asarray(peer.predict(table.iloc[test]))).mean()}
 
 
 def umap() -> Rows:
