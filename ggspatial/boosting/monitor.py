@@ -3,7 +3,7 @@
 from concurrent.futures import CancelledError
 from typing import Any, Self
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 
 class Monitor:

@@ -16,6 +16,7 @@ from ggspatial.graphs.paths import nearest_seed
 N_TESSELLATIONS = 32
 N_CHAINS = 32
 CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
+MAX_SEEDS = 4096
 NO_TABLE = np.empty(0, np.uint16)
 
 
@@ -91,7 +92,7 @@ def draw_layer_binnings(
 
     def tessellation(size_and_rng: tuple[float, np.random.Generator]) -> Binning:
         size, rng = size_and_rng
-        n_seeds = min(round(size), graph.n_sites, 30_000)  # with stranded components, cells fit 16 bits
+        n_seeds = min(round(size), graph.n_sites, MAX_SEEDS)
         sites = occupied if n_seeds <= len(occupied) else np.arange(graph.n_sites)
         cell = grow_cells(adjacency, component, rng.choice(sites, n_seeds, replace=False), rng)
         edges, strengths = merge_edges(cell[graph.edges], graph.strengths)

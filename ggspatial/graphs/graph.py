@@ -32,7 +32,7 @@ class SiteGraph:
     coordinates : array of shape (n_sites, n_dimensions), optional
         Give these only if a straight cut through them makes sense. Such cuts become candidates too.
     cells : (int, int)
-        The fewest and the most cells of a random tessellation.
+        The fewest and the most cells of a random tessellation, up to 4,096.
     """
 
     n_sites: int

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from ggspatial.layers.geography import Geography
 from ggspatial.layers.space import Space
-from ggspatial.layers.triangulation import faces_of, triangulate, voronoi_borders
+from ggspatial.layers.triangulation import HALF_GLOBE, faces_of, triangulate, voronoi_borders
 
 LONLAT = CRS(4326)
 
@@ -25,6 +25,8 @@ def study_area(geography: Geography) -> shapely.Geometry:
         return geography.outline
     if geography.patches_are_area:
         return shapely.union_all(geography.patches)
+    if geography.space.on_globe and geography.reach > 2 * HALF_GLOBE:
+        return shapely.Point(0, 0).buffer(30 * geography.reach)  # the globe, but for a speck where no data are
     places = geography.sites[~geography.is_fill]
     spacing = np.quantile(KDTree(places).query(places, k=min(4, len(places)))[0].reshape(len(places), -1)[:, -1], 0.9)
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)

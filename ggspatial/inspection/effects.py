@@ -14,6 +14,7 @@ from ggspatial.graphs.graph import components
 from ggspatial.inspection.atlas import Atlas, atlas_of, geographic_columns
 from ggspatial.inspection.inputs import choose_output, encode
 from ggspatial.inspection.ward import merge_sites
+from ggspatial.layers.cycle import NearestPhase
 from ggspatial.layers.geography import Geography
 
 EMPTY_SITE_WEIGHT = 0.02  # in rows; small, so that empty ground joins a region and does not found one
@@ -62,6 +63,8 @@ def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
     )
     if ids := getattr(atlas.layer.locate, "ids", None):
         table.insert(1, "id", np.array(ids + [None] * (atlas.layer.graph.n_sites - len(ids)), object)[site])
+    elif isinstance(atlas.layer.locate, NearestPhase):
+        table.insert(1, "id", [f"{position:.3g}" for position in atlas.layer.locate.positions()])
     return table
 
 
@@ -83,6 +86,7 @@ def location_effect(model: GGModel, X: Any, *, layer: str | None = None, output:
         One row for each site in the study area: ``site``, ``effect`` (the mean raw score), ``relative``
         (less its mean over the sites where the rows really are), ``percent`` (the same, for a log scale),
         ``n_rows``, the site's ``x`` and ``y``, and its cell as ``geometry``.
+        ``id`` names a node, a region or a place in a cycle.
 
     Examples
     --------
@@ -191,9 +195,10 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     gain = np.zeros(len(pairs))
     for binning in np.unique(nodes["binning"]):
         own, n_cells = nodes[nodes["binning"] == binning], int(forest.binnings.n_cells[binning])
-        sides = np.unpackbits(forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)], 1, bitorder="little")
-        cells = forest.binnings.table(binning)[pairs + 1].astype(np.int64)
-        which, distinct = pd.factorize(cells[:, 0] * n_cells + cells[:, 1])
-        gain += (own["gain"] @ (sides[:, distinct // n_cells] != sides[:, distinct % n_cells]))[which]
+        packed = forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)]
+        sides = np.unpackbits(packed, 1, bitorder="little").astype(float)
+        parted = (sides.T * own["gain"]) @ (1 - sides)  # [a, b]: the gain of splits that send only a left
+        a, b = forest.binnings.table(binning)[pairs.T + 1]
+        gain += parted[a, b] + parted[b, a]
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
     return atlas.frame({"site_a": pairs[order, 0], "site_b": pairs[order, 1], "gain": gain[order]}, lines[order])

@@ -25,6 +25,11 @@ class NearestPhase:
     time_zone: str
     phases: np.ndarray  # of the sites, ascending in [0, 1)
 
+    def positions(self) -> np.ndarray:
+        """Each site in the column's units; for a date, as a month from 1, a weekday from Monday at 0, or an hour."""
+        length = {"year": 12, "week": 7, "day": 24}[self.period] if isinstance(self.period, str) else self.period
+        return (self.phases * length + (self.period == "year")).round(6)
+
     def phase(self, X: pd.DataFrame) -> np.ndarray:
         if not isinstance(self.period, str):
             with np.errstate(invalid="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import PathCollection
 from matplotlib.colors import Normalize
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
@@ -82,7 +82,7 @@ def draw_shapes(ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: 
     parts, owner = shapely.get_parts(np.asarray(shapes), return_index=True)
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
-        area = min(ax.get_position().width, 1) ** 2 * np.clip(40_000 / max(len(parts), 1), 2, 60)
+        area = min(ax.get_position().width, 1) ** 2 * np.clip(800 / max(len(parts), 1) ** 0.5, 2, 300)
         x, y = shapely.get_coordinates(parts).T
         ax.scatter(x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2)
         return
@@ -91,14 +91,17 @@ def draw_shapes(ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: 
     codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
     cuts = np.searchsorted(polygon[ring], np.arange(1, len(parts)))
     paths = [Path(*piece) for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)]
-    ax.add_collection(PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round"))
+    ax.add_collection(
+        PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round"), autolim=False
+    )
 
 
-def draw_lines(ax: Axes, lines: Any, colours: Any, widths: Any, **style: Any) -> None:
-    segments, owner = segments_of(np.asarray(lines))
-    colours = colours if isinstance(colours, str) else colours[owner]
-    widths = widths if np.isscalar(widths) else widths[owner]
-    ax.add_collection(LineCollection(list(segments), colors=colours, linewidths=widths, capstyle="round", **style))
+def draw_lines(ax: Axes, lines: Any, colour: Any, width: float, zorder: float = 2) -> None:
+    """As one path, which is far quicker than one for each line."""
+    segments = segments_of(np.asarray(lines))[0]
+    path = Path(segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments)))
+    style: dict[str, Any] = {"facecolors": "none", "edgecolors": [colour], "capstyle": "round", "zorder": zorder}
+    ax.add_collection(PathCollection([path], linewidths=width, **style), autolim=False)
 
 
 def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
@@ -135,5 +138,5 @@ def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> 
     if atlas.is_geographic:
         draw_shapes(ax, [atlas.area], "none", INK, 0.6 if with_scale else 0.3)
     else:
-        draw_lines(ax, atlas.borders[1], "#00000030", 0.3, zorder=0.5)
+        draw_lines(ax, atlas.borders[1], "#00000040", 0.3 if len(atlas.shapes) > 100 else 1.2, zorder=0.5)
     return frame_map(ax, [atlas.area], atlas.crs, title, with_scale)

@@ -14,6 +14,7 @@ from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.fitted import Fitted
 from ggspatial.inspection.atlas import atlas_of
+from ggspatial.layers.cycle import NearestPhase
 from ggspatial.plot.canvas import (
     INK,
     PAPER,
@@ -23,6 +24,7 @@ from ggspatial.plot.canvas import (
     draw_shapes,
     finish,
     frame_map,
+    literal,
     raw_unit,
     side_bar,
 )
@@ -44,9 +46,12 @@ def location_effect(
     table = inspection.location_effect(model, X, layer=layer, output=output)
     scale = Scale.of(table.relative, fitted.is_logarithmic, SHOWN_SHARE)
     draw_shapes(ax, table.geometry, scale.colours(table.relative))
-    is_one = len(X) == 1
+    atlas, is_one = atlas_of(fitted, layer), len(X) == 1
+    if not atlas.is_geographic and "id" in table and (len(table) <= 40 or isinstance(atlas.layer.locate, NearestPhase)):
+        for site in table.iloc[:: 1 if len(table) <= 40 else len(table) // 12].itertuples():
+            ax.annotate(literal(site.id), (site.x, site.y), (9, 6), textcoords="offset points", fontsize=9)
     scale.legend(ax, relative_label(fitted).replace("the average", "its own" if is_one else "the average"))
-    return finish(ax, atlas_of(fitted, layer), "This row, anywhere" if is_one else "The effect of location")
+    return finish(ax, atlas, "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}")
 
 
 def regions(
@@ -109,13 +114,13 @@ def feature_effect(
 def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None) -> Axes:
     """Map `inspection.borders`: the lines along which the model's splits gain most."""
     ax, atlas = axes(ax), atlas_of(fitted_of(model), layer)
-    table = inspection.borders(model, layer=layer)[::-1]
+    table = inspection.borders(model, layer=layer)
     draw_shapes(ax, [atlas.area], PAPER)
     share = 100 * table.gain.to_numpy() / (table.gain.max() if len(table) else 1)
     top = np.quantile(share, 0.995) if len(share) else 100
     colouring = ScalarMappable(Normalize(0, top), ListedColormap(plt.colormaps["magma_r"](np.linspace(0.03, 1, 256))))
-    strength = np.minimum(share / top, 1)
-    draw_lines(ax, table.geometry, colouring.to_rgba(share), 0.05 + 1.8 * strength**2)
+    for strength, lines in table.groupby(np.ceil(32 * np.minimum(share / top, 1)) / 32):
+        draw_lines(ax, lines.geometry, colouring.cmap(strength), 0.05 + 1.8 * strength**2)
     side_bar(ax, colouring, "gain of the splits along a border (% of the strongest)", "max")
     return finish(ax, atlas, "Borders that the model relies on")
 

@@ -87,7 +87,8 @@ def candidate_graph(
     draw_shapes(ax, cells.geometry, SIDES[cells.below.astype(int)], "white", 0.8)
     width = float(np.clip(14 / np.sqrt(len(cells)), 0.4, 1.8))
     draw_lines(ax, edges.geometry, "#00000048", 0.4, zorder=3)
-    draw_lines(ax, arcs.geometry, np.array([BLUE, ORANGE])[arcs.below.astype(int)], width, zorder=4)
+    for is_below, side in arcs.groupby("below"):
+        draw_lines(ax, side.geometry, ORANGE if is_below else BLUE, width, zorder=4)
     x, y = shapely.get_coordinates(arcs.geometry).T
     ax.scatter(x, y, s=5 * width, c=INK, linewidths=0, zorder=5)
     draw_lines(ax, removed.geometry, "black", 3.0, zorder=6)

@@ -53,7 +53,9 @@ def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng,
     for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
         ax.clear()
         getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
-        assert {"PathCollection", "LineCollection"} <= {type(drawn).__name__ for drawn in ax.collections}
+        n_sites, n_links = model.layers_[0].graph.n_sites, len(model.layers_[0].graph.edges)
+        assert n_sites in [len(drawn.get_offsets()) for drawn in ax.collections]
+        assert 2 * n_links in [len(drawn.get_paths()[0]) for drawn in ax.collections]
 
 
 def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(quick, points, rng, ax):

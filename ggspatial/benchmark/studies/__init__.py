@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from ggspatial._atomic import atomic_path
 from ggspatial.benchmark.markdown import as_markdown
