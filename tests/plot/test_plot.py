@@ -45,10 +45,11 @@ def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax)
 
 
 @pytest.mark.parametrize(
-    "layer", [Network(nx.karate_club_graph(), "node"), Manifold(["node", "u", "v"]), Cycle("node", 34)]
+    "layer", [Network(nx.karate_club_graph(), "node"), Manifold(["along", "u", "v"]), Cycle("node", 34)]
 )
 def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
     X = pd.DataFrame({"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)})
+    X["along"] = X.node / 34
     model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, (X.node > 8) & (X.node < 22))
     for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
         ax.clear()

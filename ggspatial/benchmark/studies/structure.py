@@ -16,20 +16,23 @@ from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
 from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
+# With the number of members; the large ones get a single booster, for time.
+LAYER_TASKS = [
+    ("u_shape_regression", 1),
+    ("u_shape_regression", 6),
+    ("aral", 6),
+    ("king_county", 1),
+    ("us_election", 1),
+    ("nyc_education", 6),
+    ("las_rosas", 6),
+    ("torus_regression", 6),
+]
+
 
 def layers() -> Rows:
     """Five-fold MSE on raw coordinates and with each layer that suits the data."""
-    for name in (
-        "u_shape_regression",
-        "aral",
-        "king_county",
-        "us_election",
-        "nyc_education",
-        "las_rosas",
-        "torus_regression",
-    ):
+    for name, count in LAYER_TASKS:
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
-        count = 1 if name in ("king_county", "us_election") else 6
         if "z" in data.X:
             flat, choices = data, {"Manifold": Manifold(["x", "y", "z"])}
         else:
