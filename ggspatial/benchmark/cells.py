@@ -22,15 +22,16 @@ def row_scores(data: Dataset, test: np.ndarray, predicted: np.ndarray) -> np.nda
 def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]:
     """A cell's scores by fold and row. A model that does not suit the task has no folds."""
     data = TASKS[dataset].load()
-    scores, seconds = [], []
+    scores, seconds, cpu_seconds = [], [], []
     for train, test in TASKS[dataset].folds(data, seed) if MODELS[model].suits(data) else []:
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         predicted = MODELS[model].predict(data, train, test, threads)
         seconds.append(time.perf_counter() - start)
+        cpu_seconds.append(time.process_time() - cpu_start)
         scores.append(row_scores(data, test, predicted).tolist())
     metric = "mse" if data.task == "regression" else "accuracy"
     cell = {"dataset": dataset, "model": model, "seed": seed, "threads": threads, "metric": metric}
-    return cell | {"scores": scores, "seconds": seconds}
+    return cell | {"scores": scores, "fit_seconds": seconds, "cpu_seconds": cpu_seconds}
 
 
 def cache_path(output: Path, dataset: str, model: str, seed: int) -> Path:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
@@ -16,6 +17,7 @@ from ggspatial.datasets import Dataset
 
 MAX_ROUNDS = 6000
 PATIENCE = 100
+SMALL = 2000  # training rows
 
 Pair = tuple[np.ndarray, np.ndarray]
 # (classify, size, rounds, threads, training pair, validation pair) -> (model, best loss, best rounds)
@@ -93,7 +95,7 @@ def catboost(
     if validation is None:
         return model.fit(*train), np.nan, rounds
     # It gains slowly for a long time, which a small validation set hides.
-    patience = PATIENCE if wide or len(train[1]) > 2000 else 6 * PATIENCE
+    patience = PATIENCE if wide or len(train[1]) > SMALL else 6 * PATIENCE
     model.fit(*train, eval_set=validation, early_stopping_rounds=patience)
     return model, min(model.best_score_["validation"].values()), model.best_iteration_ + 1
 
@@ -107,17 +109,25 @@ def tuned_booster(
     test: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """Choose tree size and rounds on 15% of the training rows, then refit on all of them."""
+    """Choose tree size and rounds on 15% of the training rows, then refit on all of them.
+
+    One such holdout of a small table is too noisy a guide, so there the choice is averaged over three.
+    """
     classify, y = data.task == "classification", data.y.to_numpy()
-    inner, held = train_test_split(train, test_size=0.15, random_state=0)
-    X = features.hand_made(data, inner) if hand_made else features.plain(data)
-    trials = {
-        size: booster(classify, size, MAX_ROUNDS, threads, (X[inner], y[inner]), (X[held], y[held]))[1:]
-        for size in sizes
-    }
-    size = min(trials, key=trials.__getitem__)
-    X = features.hand_made(data, train) if hand_made else X
-    model = booster(classify, size, trials[size][1], threads, (X[train], y[train]), None)[0]
+
+    def table(known: np.ndarray) -> Any:
+        X = features.hand_made(data, known) if hand_made else features.plain(data)
+        return X if data.graph is None else sparse.csr_matrix(X)
+
+    trials = []
+    for seed in range(3 if len(train) < SMALL else 1):
+        inner, held = train_test_split(train, test_size=0.15, random_state=seed)
+        X = table(inner)
+        pairs = (X[inner], y[inner]), (X[held], y[held])
+        trials.append([booster(classify, size, MAX_ROUNDS, threads, *pairs)[1:] for size in sizes])
+    loss, rounds = np.mean(trials, axis=0).T
+    best, X = loss.argmin(), table(train)
+    model = booster(classify, sizes[best], round(rounds[best]), threads, (X[train], y[train]), None)[0]
     return np.ravel(model.predict(X[test]))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
 from ggspatial._atomic import atomic_path
@@ -20,7 +20,8 @@ from ggspatial.benchmark.models import MODELS
 from ggspatial.benchmark.tasks import TASKS
 
 SLIDES_COLUMNS = ("published", "xgboost", "random_forest", "bart")
-COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error", "fit_seconds", "threads", "slides"]
+TIMES = ("fit_seconds", "cpu_seconds")
+COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error", *TIMES, "threads", "slides"]
 
 
 def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) -> list[str]:
@@ -33,7 +34,7 @@ def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) 
 
 def _summarise(cell: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
     row = {name: cell[name] for name in ("dataset", "model", "metric", "threads")}
-    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]]), "fit_seconds": np.mean(cell["seconds"])}
+    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]])} | {name: np.mean(cell[name]) for name in TIMES}
     row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[cell["dataset"]].slides, strict=False)).get(cell["model"])
     if ours is not None and ours is not cell:
         by_fold = [np.subtract(a, b) for a, b in zip(cell["scores"], ours["scores"], strict=True)]
@@ -71,8 +72,8 @@ def _report(results: pd.DataFrame, skipped: list[str]) -> str:
         beside = results.score.map("{:#.4g}".format) + " (" + results.slides.map(str) + ")"
         parts += ["### Beside the slides\n\nOur run, then the slides' figure, whose data, folds and scaling differ.\n"]
         parts += [wide(beside, results.slides.notna())]
-    seconds = results.fit_seconds.map("{:.1f}".format) + " (" + results.threads.astype(str) + ")"
-    parts += ["### Seconds for a fold\n\nTuning, fitting and predicting, with the threads used.\n", wide(seconds)]
+    parts += ["### CPU seconds for a fold\n\nTuning, fitting and predicting; `results.csv` also has elapsed time.\n"]
+    parts += [wide(results.cpu_seconds.map("{:.1f}".format))]
     return "\n".join(parts + [f"Skipped: {reason}.\n" for reason in skipped])
 
 
@@ -107,7 +108,7 @@ def run(
     """Rebuild the accuracy tables, print them, and write them into the folder `output`.
 
     Cells are cached in ``output/cells``, so a run resumes; delete one to compute it again. They are joblib
-    tasks, which run one at a time unless a ``joblib.parallel_config`` says otherwise.
+    tasks, which run one at a time unless a ``joblib.parallel_config`` says otherwise, and share the cores.
 
     Parameters
     ----------
@@ -129,7 +130,8 @@ def run(
         raise ValueError(f"nothing to run: skipped {'; '.join(skipped)}")
     missing = [pair for pair in wanted if not cells.cache_path(output, *pair, seed).exists()]
     output.mkdir(parents=True, exist_ok=True)
-    tasks = (delayed(cells.compute)(*pair, seed, count_threads(-1)) for pair in missing)
+    threads = max(1, count_threads(-1) // effective_n_jobs(None))
+    tasks = (delayed(cells.compute)(*pair, seed, threads) for pair in missing)
     for cell in tqdm(Parallel(return_as="generator_unordered", batch_size=1)(tasks), "Cells", len(missing)):
         cells.store(output, cell)
 

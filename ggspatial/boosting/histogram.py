@@ -19,6 +19,7 @@ from ggspatial.boosting.binning import Binnings, Codes
 
 SUM_BITS = 50  # the most that a sum may take, for `_as_float`
 BLOCK_ROWS = 512
+N_SPARE = 4  # cells at the end of a histogram that are never read
 
 
 class Units(NamedTuple):
@@ -90,9 +91,9 @@ def pack(
 
 @inner_kernel
 def _part(offsets: np.ndarray, k: int, spare: int) -> int:
-    """Where the k-th byte of a row is counted. Padding goes to the spare cell at the end."""
+    """Where the k-th byte of a row is counted. Each byte of padding has a spare cell, so none waits for another."""
     is_packed = k < len(offsets) - 1 and offsets[k + 1] - offsets[k] <= 256
-    return np.int64(offsets[k]) if is_packed else spare  # type: ignore[return-value]
+    return np.int64(offsets[k]) if is_packed else spare + k % 4  # type: ignore[return-value]
 
 
 @inner_kernel
@@ -110,7 +111,7 @@ def accumulate(
 
     Four binnings at a time need one load for their cells, and their histograms stay in the first cache.
     """
-    row_bytes, byte, spare = np.uint64(4 * words.shape[1]), np.uint64(255), len(histogram) - 1
+    row_bytes, byte, spare = np.uint64(4 * words.shape[1]), np.uint64(255), len(histogram) - N_SPARE
     for first in range(0, len(rows), BLOCK_ROWS):
         block = rows[first : first + BLOCK_ROWS]
         if block[-1] - block[0] > 2 * len(block):  # rows far apart would each wait on memory

@@ -10,7 +10,7 @@ from ggspatial.boosting import sweeping
 from ggspatial.boosting.binning import Binnings, Codes, partition
 from ggspatial.boosting.forest import Forest
 
-BLOCK_ROWS = 6144  # a block's codes stay in cache while every tree passes over it
+BLOCK_ROWS = 16_384  # a block's codes stay in cache while every tree passes over it
 
 
 @allocating_kernel

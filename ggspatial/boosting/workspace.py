@@ -7,6 +7,7 @@ import numpy as np
 from ggspatial.boosting.binning import Codes
 from ggspatial.boosting.candidates import Candidates
 from ggspatial.boosting.forest import NODE
+from ggspatial.boosting.histogram import N_SPARE
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.scan import Rules
@@ -109,7 +110,7 @@ def allocate(codes: Codes, pool: Pool, recipe: Recipe, n_lanes: int, max_weight:
         open=np.zeros(n_slots, np.int64),
         free=np.zeros(n_slots, np.int64),
         values=np.zeros((n_lanes, n_rows), np.int64),
-        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1]) + 1), np.int64),
+        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1]) + N_SPARE), np.int64),
         shards=np.linspace(0, n_rows, n_shards + 1).astype(np.int64),
         rows=np.zeros(n_rows, np.uint32),
         scratch=np.zeros(n_rows, np.uint32),

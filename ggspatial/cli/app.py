@@ -44,7 +44,7 @@ def _output(kinds: str) -> typer.models.OptionInfo:
 
 @app.command()
 def fit(
-    data: Data, target: Target, output: Annotated[Path, _output("a model, by custom .ggb")],
+    data: Data, target: Target, output: Annotated[Path, _output("a model, usually ending in .ggb")],
     log: Log = False, classify: Classify = False, use: Use = None, drop: Drop = None,
     categorical: Categorical = None, boundary: Boundary = None, regions: Regions = None,
     skip_incomplete: Skip = False, seed: Seed = 0,

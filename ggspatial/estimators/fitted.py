@@ -34,7 +34,12 @@ class Fitted:
 
     def score_codes(self, codes: Codes) -> np.ndarray:
         """Raw scores before any offset, of shape (outputs, rows)."""
-        return self.forest.baseline[:, None] + sum_trees(self.forest, self.forest.trees, codes, Team(1))
+        # In the order of their sites, rows read each tessellation's table from end to end: half the time.
+        order = np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
+        by_site = Codes(*(part.take(order, axis=1) for part in codes))
+        raw = np.empty((len(self.forest.baseline), codes.n_rows))
+        raw[:, order] = self.forest.baseline[:, None] + sum_trees(self.forest, self.forest.trees, by_site, Team(1))
+        return raw
 
     def raw(self, X: pd.DataFrame, team: Team) -> np.ndarray:
         raw = np.empty((len(self.forest.baseline), len(X)))
