@@ -19,7 +19,9 @@ from ggspatial.boosting.binning import Binnings, Codes
 
 SUM_BITS = 50  # the most that a sum may take, for `_as_float`
 BLOCK_ROWS = 512
-N_SPARE = 4  # cells at the end of a histogram that are never read
+ROWS_AHEAD = 12  # a small node's rows lie far apart, and each would wait on memory
+GROUP_WORDS = 8  # the counters of this many words stay in cache while a block passes
+STRIDE = 264  # a byte's 256 counters, and a gap that spreads the busy ones over the cache's sets
 
 
 class Units(NamedTuple):
@@ -90,10 +92,23 @@ def pack(
 
 
 @inner_kernel
-def _part(offsets: np.ndarray, k: int, spare: int) -> int:
-    """Where the k-th byte of a row is counted. Each byte of padding has a spare cell, so none waits for another."""
-    is_packed = k < len(offsets) - 1 and offsets[k + 1] - offsets[k] <= 256
-    return np.int64(offsets[k]) if is_packed else spare + k % 4  # type: ignore[return-value]
+def _count_bytes(words: np.ndarray, rows: np.ndarray, values: np.ndarray, counters: np.ndarray) -> None:
+    """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte, read four to a word."""
+    row_bytes, last = np.uint64(4 * words.shape[1]), len(rows) - 1
+    for first in range(0, len(rows), BLOCK_ROWS):
+        for group in range(0, words.shape[1], GROUP_WORDS):
+            n_words, own = min(GROUP_WORDS, words.shape[1] - group), counters[4 * STRIDE * group :]
+            for i in range(first, min(first + BLOCK_ROWS, len(rows))):
+                row, ahead = rows[np.uint64(i)], rows[np.uint64(min(i + ROWS_AHEAD, last))]
+                address = words.ctypes.data + ahead * row_bytes + np.uint64(4 * group)
+                _prefetch(address)
+                _prefetch(address + np.uint64(4 * n_words - 1))
+                _prefetch(values.ctypes.data + ahead * np.uint64(8))
+                value = values[row]
+                for w in range(n_words):
+                    word = np.uint64(words[row, np.uint64(group + w)])
+                    for k in range(4):
+                        own[np.uint64(STRIDE * (4 * w + k)) + (word >> np.uint64(8 * k) & np.uint64(255))] += value
 
 
 @inner_kernel
@@ -105,31 +120,24 @@ def accumulate(
     offsets: np.ndarray,
     rows: np.ndarray,
     values: np.ndarray,
+    counters: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    """Add the rows' values to one lane. `words` holds the packed cells, four to a word.
-
-    Four binnings at a time need one load for their cells, and their histograms stay in the first cache.
-    """
-    row_bytes, byte, spare = np.uint64(4 * words.shape[1]), np.uint64(255), len(histogram) - N_SPARE
-    for first in range(0, len(rows), BLOCK_ROWS):
-        block = rows[first : first + BLOCK_ROWS]
-        if block[-1] - block[0] > 2 * len(block):  # rows far apart would each wait on memory
-            for i in range(len(block)):
-                _prefetch(words.ctypes.data + block[i] * row_bytes)
-                _prefetch(values.ctypes.data + block[i] * np.uint64(8))
-        for w in range(words.shape[1]):
-            a, b = histogram[_part(offsets, 4 * w, spare) :], histogram[_part(offsets, 4 * w + 1, spare) :]
-            c, d = (histogram[_part(offsets, 4 * w + 2, spare) :], histogram[_part(offsets, 4 * w + 3, spare) :])
-            for i in range(len(block)):
-                word, value = np.uint64(words[block[i], w]), values[block[i]]
-                a[word & byte] += value
-                b[word >> np.uint64(8) & byte] += value
-                c[word >> np.uint64(16) & byte] += value
-                d[word >> np.uint64(24)] += value
+    """Fill one lane of a histogram with the sums of the rows' values. `words` holds the packed cells."""
     for k in range(len(chosen)):
-        if offsets[k + 1] - offsets[k] > 256:
-            code_of_row = codes.wide[binnings.column[chosen[k]] - len(codes.narrow)]
-            table, part = binnings.tables[binnings.table_start[chosen[k]] :], histogram[offsets[k] :]
-            for i in range(len(rows)):
-                part[table[code_of_row[rows[i]]]] += values[rows[i]]
+        counted = counters[STRIDE * k :]
+        for cell in range(min(offsets[k + 1] - offsets[k], 256)):
+            counted[cell] = 0
+    _count_bytes(words, rows, values, counters)
+    for k in range(len(chosen)):
+        part, counted = histogram[offsets[k] : offsets[k + 1]], counters[STRIDE * k :]
+        if len(part) <= 256:
+            for cell in range(len(part)):
+                part[cell] = counted[cell]
+            continue
+        for cell in range(len(part)):
+            part[cell] = 0
+        code_of_row = codes.wide[binnings.column[chosen[k]] - len(codes.narrow)]
+        table = binnings.tables[binnings.table_start[chosen[k]] :]
+        for i in range(len(rows)):
+            part[table[code_of_row[rows[i]]]] += values[rows[i]]

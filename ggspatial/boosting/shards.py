@@ -12,12 +12,10 @@ from ggspatial.graphs.random import scramble, uniform
 @inner_kernel
 def _build_histogram(work: Workspace, node: int, shard: int) -> None:
     rows = work.rows[work.spans[node, shard, BAG, 0] : work.spans[node, shard, BAG, 1]]
-    chosen, offsets = work.candidates.chosen, work.candidates.offsets
+    binnings, chosen, offsets = work.pool.binnings, work.candidates.chosen, work.candidates.offsets
     for lane in range(len(work.values)):
-        histogram = work.histograms[shard, lane]
-        for cell in range(offsets[-1]):
-            histogram[cell] = 0
-        accumulate(work.words, work.codes, work.pool.binnings, chosen, offsets, rows, work.values[lane], histogram)
+        values, histogram = work.values[lane], work.histograms[shard, lane]
+        accumulate(work.words, work.codes, binnings, chosen, offsets, rows, values, work.counters[shard], histogram)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from ggspatial.boosting.binning import Codes
 from ggspatial.boosting.candidates import Candidates
 from ggspatial.boosting.forest import NODE
-from ggspatial.boosting.histogram import N_SPARE
+from ggspatial.boosting.histogram import STRIDE
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.scan import Rules
@@ -62,6 +62,7 @@ class Workspace(NamedTuple):
     open: np.ndarray  # the leaves that hold a histogram
     free: np.ndarray  # the slots that hold none
     values: np.ndarray  # (lanes, rows) in fixed point
+    counters: np.ndarray  # (shards, STRIDE for each byte of `cells`), for building histograms
     histograms: np.ndarray  # (slots, lanes, cells); the first slots belong to the shards
     shards: np.ndarray  # each thread owns a range of rows, and keeps them sorted by node
     rows: np.ndarray
@@ -110,7 +111,8 @@ def allocate(codes: Codes, pool: Pool, recipe: Recipe, n_lanes: int, max_weight:
         open=np.zeros(n_slots, np.int64),
         free=np.zeros(n_slots, np.int64),
         values=np.zeros((n_lanes, n_rows), np.int64),
-        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1]) + N_SPARE), np.int64),
+        counters=np.zeros((n_shards, STRIDE * cells.shape[1]), np.int64),
+        histograms=np.zeros((n_slots, n_lanes, int(candidates.offsets[-1])), np.int64),
         shards=np.linspace(0, n_rows, n_shards + 1).astype(np.int64),
         rows=np.zeros(n_rows, np.uint32),
         scratch=np.zeros(n_rows, np.uint32),
