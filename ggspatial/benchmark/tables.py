@@ -34,7 +34,8 @@ def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) 
 
 def _summarise(cell: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
     row = {name: cell[name] for name in ("dataset", "model", "metric", "threads")}
-    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]])} | {name: np.mean(cell[name]) for name in TIMES}
+    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]])}
+    row |= {name: np.mean(cell[name]) for name in TIMES}
     row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[cell["dataset"]].slides, strict=False)).get(cell["model"])
     if ours is not None and ours is not cell:
         by_fold = [np.subtract(a, b) for a, b in zip(cell["scores"], ours["scores"], strict=True)]
