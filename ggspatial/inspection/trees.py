@@ -159,8 +159,8 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
     cuts = [cut for cut in forest.cuts if span[0] <= cut.node < span[1] and columns[cut.node] == column]
     if not cuts:
         raise ValueError(
-            "no split on a tessellation has kept its arborescence here; only a member's first three rounds "
-            "keep theirs, so leave `tree` out or choose an earlier one"
+            "no split on a tessellation has kept its arborescence here; only a member's first three rounds keep theirs"
+            + (", and those split on chains alone" if tree is None else ", so leave `tree` out or choose another")
         )
     cut = max(cuts, key=lambda cut: forest.nodes["gain"][cut.node])
     atlas, node = atlas_of(fitted, layer), forest.nodes[cut.node]

@@ -50,7 +50,8 @@ def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax)
 def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
     X = pd.DataFrame({"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)})
     X["along"] = X.node / 34
-    model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, (X.node > 8) & (X.node < 22))
+    y = ((X.node > 8) & (X.node < 22)) ^ (rng.random(340) < 0.1)  # with no noise, one chain leaves nothing to cut
+    model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, y)
     for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
         ax.clear()
         getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
