@@ -47,6 +47,13 @@ class Binnings(NamedTuple):
     def table(self, binning: int) -> np.ndarray:
         return self.tables[self.table_start[binning] : self.table_start[binning + 1]]
 
+    def cells_of(self, codes: Codes, row: int) -> np.ndarray:
+        """One row's cell under each binning."""
+        cells = np.concatenate([part[:, row] for part in codes], dtype=np.int64)[self.column]
+        is_wide = self.column >= len(codes.narrow)
+        cells[is_wide] = self.tables[self.table_start[:-1][is_wide] + cells[is_wide]]
+        return cells
+
 
 def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
     """Cuts between distinct values that give at most `max_bins` bins of about equal size."""

@@ -4,16 +4,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel
+from ggspatial._kernel import inner_kernel, kernel
 from ggspatial._threads import Team, slices
 from ggspatial.boosting import sweeping
-from ggspatial.boosting.binning import Binnings, Codes, partition
+from ggspatial.boosting.binning import Binnings, Codes, holds, partition
 from ggspatial.boosting.forest import Forest
 
 BLOCK_ROWS = 16_384  # a block's codes stay in cache while every tree passes over it
+FEW_ROWS = 8  # up to this many go one at a time
 
 
-@allocating_kernel
+@kernel
+def _walk(
+    trees: np.ndarray, nodes: np.ndarray, bits: np.ndarray, cells: np.ndarray, at: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add the leaves of one row, which has `cells[b]` under binning b, to `totals[output]`.
+
+    It steps down `len(at)` trees together, so that the waits for memory overlap.
+    """
+    for first in range(0, len(trees), len(at)):
+        batch, is_moving = trees[first : first + len(at)], True
+        for k in range(len(batch)):
+            at[k] = batch[k].start
+        while is_moving:
+            is_moving = False
+            for k in range(len(batch)):
+                node = nodes[at[k]]
+                if node.binning >= 0:
+                    goes_left = np.int64(holds(bits[node.bits :], cells[node.binning]))
+                    at[k], is_moving = batch[k].start + node.left + 1 - goes_left, True
+        for k in range(len(batch)):
+            totals[batch[k].output] += nodes[at[k]].value
+
+
+@inner_kernel
+def _push(waiting: np.ndarray, top: int, index: int, low: int, high: int) -> int:
+    """Stack a node if it has rows, and return the stack's height."""
+    waiting[top, 0], waiting[top, 1], waiting[top, 2] = index, low, high
+    return top + (high > low)
+
+
+@kernel
 def _route(
     trees: np.ndarray,
     nodes: np.ndarray,
@@ -21,23 +52,21 @@ def _route(
     binnings: Binnings,
     codes: Codes,
     free: np.ndarray,
-    start: int,
-    stop: int,
+    rows: np.ndarray,
+    scratch: np.ndarray,
+    waiting: np.ndarray,
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
     """Add each leaf's value to `totals[tree.output]` for its rows, or if `reached` is not empty count them there.
 
-    A split on a `free` column sends every row both ways.
+    A split on a `free` column sends every row both ways. `waiting` is a stack of nodes with their spans of `rows`.
     """
-    rows, scratch = np.empty(stop - start, np.uint32), np.empty(stop - start, np.uint32)
-    for i in range(stop - start):
-        rows[i] = start + i
-    waiting = [(0, 0, 0) for _ in range(0)]
     for tree in trees:
-        waiting.append((tree.start, 0, len(rows)))
-        while waiting:
-            index, low, high = waiting.pop()
+        top = _push(waiting, 0, tree.start, 0, len(rows))
+        while top:
+            top -= 1
+            index, low, high = waiting[top, 0], waiting[top, 1], waiting[top, 2]
             node = nodes[index]
             if node.binning < 0:
                 if len(reached):
@@ -51,10 +80,8 @@ def _route(
             if not free[binnings.column[node.binning]]:
                 n_left = partition(codes, binnings, node.binning, bits[node.bits :], rows[low:high], scratch)
                 left_stop = right_start = low + n_left
-            if left_stop > low:
-                waiting.append((tree.start + node.left, low, left_stop))
-            if high > right_start:
-                waiting.append((tree.start + node.left + 1, right_start, high))
+            top = _push(waiting, top, tree.start + node.left, low, left_stop)
+            top = _push(waiting, top, tree.start + node.left + 1, right_start, high)
 
 
 def _pass(
@@ -68,8 +95,16 @@ def _pass(
 ) -> None:
     """One block of rows through the trees, by whichever kernel is quicker. Each adds trees in their order."""
     n, arrays = rows.stop - rows.start, (trees, forest.nodes, forest.bits, forest.binnings)
-    if n < sweeping.MIN_ROWS or (trees["stop"] - trees["start"] > sweeping.MAX_NODES).any():
-        _route(*arrays, codes, free, rows.start, rows.stop, totals, reached)
+    if n <= FEW_ROWS and not (free.any() or len(reached)):
+        for row in range(rows.start, rows.stop):
+            sums, cells = totals[:, row].copy(), forest.binnings.cells_of(codes, row)
+            _walk(trees, forest.nodes, forest.bits, cells, np.empty(32, np.int64), sums)
+            totals[:, row] = sums
+        return
+    most_nodes = (trees["stop"] - trees["start"]).max(initial=0)
+    if n < sweeping.MIN_ROWS or most_nodes > sweeping.MAX_NODES:
+        numbers, waiting = np.arange(rows.start, rows.stop, dtype=np.uint32), np.empty((most_nodes, 3), np.int64)
+        _route(*arrays, codes, free, numbers, np.empty_like(numbers), waiting, totals, reached)
         return
     block = (*arrays, forest.cutoffs, free, codes, rows.start, sweeping.Lookups.allocate(n))
     if free.any() or len(reached):

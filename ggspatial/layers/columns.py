@@ -63,7 +63,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
             column, (numbers.isna() & column.notna()).to_numpy(), "not a number", "this column must hold numbers"
         )
         column = numbers
-    return column.to_numpy(float, na_value=np.nan)
+    return column.array.to_numpy(float, na_value=np.nan)
 
 
 def as_dates(column: pd.Series) -> pd.Series:

@@ -29,6 +29,15 @@ def test_threads_never_change_a_result(quick, committee, sales):
         np.testing.assert_array_equal(one, three)
 
 
+def test_the_size_of_a_batch_never_changes_a_result(quick, committee, sales):
+    X = sales.X.assign(age=sales.X.age.mask(sales.X.index % 3 == 0))
+    three_classes = quick(kind=GGBoostClassifier, max_bins=400).fit(X, np.digitize(sales.y, [12.8, 13.2]))
+    for model in (committee, three_classes, quick(gamma=1e9).fit(X, sales.y)):
+        whole = model.predict_raw(X)
+        for n_rows in (1, 5, 100):
+            np.testing.assert_array_equal(model.predict_raw(X[:n_rows]), whole[:n_rows])
+
+
 def test_pickle_threads_and_worker_processes(committee, sales):
     expected = committee.predict(sales.X)
     with ThreadPoolExecutor(2) as threads:

@@ -106,10 +106,9 @@ def king_county() -> Rows:
         "measure": "one booster's fit over LightGBM's with as many trees and leaves",
         "value": seconds / timed(peer.fit, on_coordinates(X), y)[0],
     }
-    one_row = data.X.iloc[test[:1]]
     yield {
         "measure": "predicting one row (ms)",
-        "value": 1000 * np.median([timed(model.predict, one_row)[0] for _ in range(200)]),
+        "value": 1000 * np.median([timed(model.predict, data.X.iloc[[row]])[0] for row in test[:200]]),
     }
     yield {"measure": "1,000 explanations (s)", "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0]}
     with tempfile.TemporaryDirectory() as folder:
