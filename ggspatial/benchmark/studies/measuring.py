@@ -1,10 +1,11 @@
 """Scores, times and memory."""
 
+import ctypes
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,8 @@ def peak_memory() -> Iterator[list[float]]:
         me = psutil.Process()
         return sum(process.memory_info().rss for process in [me, *me.children(recursive=True)]) / 1e6
 
+    with suppress(OSError):  # glibc keeps freed memory, and its reuse would go uncounted
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
     before, peak, done = in_use(), [0.0], threading.Event()
 
     def watch() -> None:

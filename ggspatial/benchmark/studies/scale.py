@@ -23,7 +23,7 @@ from ggspatial.layers import Contiguity, Network, Tessellation
 def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
     warm_up()
     data = datasets.make_sales(n_rows, n_numeric=20, n_categorical=0, random_state=0)
-    model = matched(60, threads)["ggspatial"]
+    model = matched(300, threads)["ggspatial"]
     with peak_memory() as peak:
         seconds = timed(model.fit, data.X, data.y)[0]
     row = {"rows": n_rows, "threads": threads, "fit (s)": round(seconds, 1), "added memory (MB)": round(peak[0])}
@@ -34,10 +34,12 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
 
 
 def scaling() -> Rows:
-    """60 trees with the spatial layer on 20 features, each fit in a process of its own."""
-    for size in ((1_000_000, 1), (1_000_000, 2), (400_000, 2), (4_000_000, 2)):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            yield process.submit(_fit_at_scale, *size).result()
+    """300 trees with the spatial layer on 20 features: the quicker of two interleaved fits, each in a new process."""
+    n_rows, threads = (1_000_000, 1_000_000, 400_000, 4_000_000), (1, 2, 2, 2)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
+        repeats = [list(process.map(_fit_at_scale, n_rows, threads)) for _ in range(2)]
+    for fits in zip(*repeats, strict=True):
+        yield min(fits, key=lambda fit: fit["fit (s)"])
 
 
 def assessor() -> Rows:

@@ -100,11 +100,12 @@ def king_county() -> Rows:
         "value": timed(MODELS["lightgbm+"].predict, data, train, test, THREADS)[0],
     }
     yield {"measure": "one booster, five-fold MSE", "value": cross_validate(booster(data, n_members=1), data)}
-    seconds, alone = timed(booster(data, n_members=1, n_jobs=THREADS).fit, X, y)
+    alone = booster(data, n_members=1, n_jobs=THREADS).fit(X, y)
     peer = matched(alone.n_trees_)["LightGBM"].set_params(num_leaves=int(alone.apply(X).max() + 2) // 2)
+    pairs = [(timed(alone.fit, X, y)[0], timed(peer.fit, on_coordinates(X), y)[0]) for _ in range(5)]
     yield {
         "measure": "one booster's fit over LightGBM's with as many trees and leaves",
-        "value": seconds / timed(peer.fit, on_coordinates(X), y)[0],
+        "value": np.median([ours / theirs for ours, theirs in pairs]),
     }
     yield {
         "measure": "predicting one row (ms)",
