@@ -1,11 +1,14 @@
-"""How every numba kernel is compiled."""
+"""How every numba kernel is compiled, and the one instruction that numba lacks."""
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -33,6 +36,20 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that creates arrays or lists."""
     return _compile(function, _nrt=True)
+
+
+def _lower_prefetch(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(hint, [builder.inttoptr(arguments[0], cgutils.voidptr_t), int32(0), int32(3), int32(1)])
+        return context.get_dummy_value()
+
+    return types.void(types.uint64), generate
+
+
+prefetch: Any = intrinsic(_lower_prefetch)  # in a kernel: start loading an address, which need not be valid
 
 
 class _CompilationNotice(event.Listener):

@@ -6,15 +6,11 @@ is left out when every Hessian is 1. A gradient of mean size keeps 22 bits at a 
 million.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from ggspatial._kernel import inner_kernel
+from ggspatial._kernel import inner_kernel, prefetch
 from ggspatial.boosting.binning import Binnings, Codes
 
 SUM_BITS = 50  # the most that a sum may take, for `_as_float`
@@ -52,20 +48,6 @@ def unpack(units: Units, lane_0: int, lane_1: int) -> tuple[float, float, float]
     return _as_float(lane_0 >> units.count_bits) * units.gradient, sum_hessians, count
 
 
-def _lower_prefetch(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        builder.call(hint, [builder.inttoptr(arguments[0], cgutils.voidptr_t), int32(0), int32(3), int32(1)])
-        return context.get_dummy_value()
-
-    return types.void(types.uint64), generate
-
-
-_prefetch: Any = intrinsic(_lower_prefetch)
-
-
 @inner_kernel
 def pack(
     codes: Codes, binnings: Binnings, chosen: np.ndarray, stale: np.ndarray, start: int, cells: np.ndarray
@@ -101,9 +83,9 @@ def _count_bytes(words: np.ndarray, rows: np.ndarray, values: np.ndarray, counte
             for i in range(first, min(first + BLOCK_ROWS, len(rows))):
                 row, ahead = rows[np.uint64(i)], rows[np.uint64(min(i + ROWS_AHEAD, last))]
                 address = words.ctypes.data + ahead * row_bytes + np.uint64(4 * group)
-                _prefetch(address)
-                _prefetch(address + np.uint64(4 * n_words - 1))
-                _prefetch(values.ctypes.data + ahead * np.uint64(8))
+                prefetch(address)
+                prefetch(address + np.uint64(4 * n_words - 1))
+                prefetch(values.ctypes.data + ahead * np.uint64(8))
                 value = values[row]
                 for w in range(n_words):
                     word = np.uint64(words[row, np.uint64(group + w)])

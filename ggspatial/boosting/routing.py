@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel, kernel
+from ggspatial._kernel import inner_kernel, kernel, prefetch
 from ggspatial._threads import Team, slices
 from ggspatial.boosting import sweeping
 from ggspatial.boosting.binning import Binnings, Codes, holds, partition
@@ -31,8 +31,13 @@ def _walk(
             for k in range(len(batch)):
                 node = nodes[at[k]]
                 if node.binning >= 0:
+                    prefetch(bits.ctypes.data + np.uint64(node.bits + (cells[node.binning] >> 3)))
+            for k in range(len(batch)):
+                node = nodes[at[k]]
+                if node.binning >= 0:
                     goes_left = np.int64(holds(bits[node.bits :], cells[node.binning]))
                     at[k], is_moving = batch[k].start + node.left + 1 - goes_left, True
+                    prefetch(nodes.ctypes.data + np.uint64(at[k] * nodes.itemsize + nodes.itemsize // 2))
         for k in range(len(batch)):
             totals[batch[k].output] += nodes[at[k]].value
 
