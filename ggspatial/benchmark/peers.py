@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import ParameterGrid, train_test_split
 from sklearn.preprocessing import scale
 
 from ggspatial.benchmark import features
@@ -132,16 +132,16 @@ def tuned_booster(
 
 
 def random_forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """Choose the share of columns by out-of-bag score, then grow 300 trees."""
+    """Choose the share of columns and the size of a leaf by out-of-bag score, then grow 300 trees."""
     X, y = features.plain(data), data.y.to_numpy()
     kind = RandomForestClassifier if data.task == "classification" else RandomForestRegressor
 
-    def fit(share: Any, n_trees: int) -> Any:
-        forest = kind(n_trees, max_features=share, oob_score=True, n_jobs=threads, random_state=0)
+    def fit(settings: dict[str, Any], n_trees: int) -> Any:
+        forest = kind(n_trees, oob_score=True, n_jobs=threads, random_state=0, **settings)
         return forest.fit(X[train], y[train])
 
-    shares = ["sqrt", 0.1] if X.shape[1] > 200 else [0.33, 0.6]
-    return fit(max(shares, key=lambda share: fit(share, 60).oob_score_), 300).predict(X[test])
+    grid = {"max_features": ["sqrt", 0.1] if X.shape[1] > 200 else [0.33, 0.6], "min_samples_leaf": [1, 3]}
+    return fit(max(ParameterGrid(grid), key=lambda settings: fit(settings, 60).oob_score_), 300).predict(X[test])
 
 
 def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
