@@ -154,7 +154,8 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
     def posterior_mean(target: np.ndarray, draws: int, **settings: Any) -> np.ndarray:
         model = BARTModel()
         settings |= {"random_seed": 0, "num_threads": threads}
-        model.sample(X[train], target[train], X_test=X[test], num_mcmc=draws, general_params=settings)
+        chain = {"num_mcmc": draws, "num_burnin": 2 * draws if len(train) > 10_000 else 0}  # large tables mix slowly
+        model.sample(X[train], target[train], X_test=X[test], general_params=settings, **chain)
         return model.y_hat_test.mean(axis=1)
 
     if data.task == "regression":

@@ -61,9 +61,8 @@ class Scale(NamedTuple):
         return DIVERGING(0.5 + np.asarray(values, float) / (2 * self.limit))
 
     def label(self, value: float) -> str:
-        return (f"{100 * np.expm1(value):+,.3g}%" if self.as_percent else f"{value:+,.3g}").replace(
-            "-", "\N{MINUS SIGN}"
-        )
+        number, unit = (100 * np.expm1(value), "%") if self.as_percent else (value, "")
+        return (f"{number:+,.3g}" if number else "0").replace("-", "\N{MINUS SIGN}") + unit
 
     def legend(self, ax: Axes, label: str) -> None:
         colouring = ScalarMappable(Normalize(-self.limit, self.limit), DIVERGING)
