@@ -1,4 +1,5 @@
 import json
+import runpy
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ggspatial import inspection, load
 from ggspatial.estimators import archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+answers = runpy.run_path(FIXTURES / "answers.py")["answers"]
 
 
 @pytest.fixture
@@ -40,17 +42,15 @@ def test_a_loaded_model_is_whole(committee, saved, sales):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.ggb")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_files_of_every_released_version_still_open(path):
-    model, X, results = (
-        load(path),
-        gpd.read_parquet(path.with_name("X.parquet")),
-        np.load(path.with_name("results.npz")),
-    )
-    methods = [key.split(".")[1] for key in results if key.split(".")[0] == path.stem]
-    assert "predict" in methods and type(clone(model)) is type(model)
-    for method in methods:
-        assert getattr(model, method)(X).ravel().tolist() == pytest.approx(
-            results[f"{path.stem}.{method}"].ravel().tolist()
-        )
+    model = load(path)
+    found = answers(model, gpd.read_parquet(path.with_name("X.parquet")))
+    frozen = {}
+    for results in path.parent.glob("*.npz"):
+        frozen |= {key.split(".")[1]: values for key, values in np.load(results).items() if key.startswith(path.stem + ".")}
+    assert {"predict", "explanations", "apply", "importances"} <= set(frozen)
+    assert type(clone(model)) is type(model)
+    for name, expected in frozen.items():
+        assert found[name].ravel().tolist() == pytest.approx(expected.ravel().tolist(), nan_ok=True), name
 
 
 def test_the_current_version_has_fixtures():
