@@ -3,14 +3,17 @@
 A peer takes the data, the training and test rows and a thread count, and returns test predictions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid, train_test_split
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 
 from ggspatial.benchmark import features
 from ggspatial.datasets import Dataset
@@ -20,8 +23,10 @@ PATIENCE = 100
 SMALL = 2000  # training rows
 
 Pair = tuple[np.ndarray, np.ndarray]
-# (classify, size, rounds, threads, training pair, validation pair) -> (model, best loss, best rounds)
-Booster = Callable[[bool, int, int, int, Pair, Pair | None], tuple[Any, float, int]]
+# (classify, size, rounds, threads, training pair, validation pair, seed) -> (model, best loss, best rounds)
+Booster = Callable[[bool, int, int, int, Pair, Pair | None, int], tuple[Any, float, int]]
+TREE_SIZES = {"lightgbm": (6, 16, 48), "xgboost": (3, 5, 8), "catboost": (6,)}
+GPBOOST_RATES = (0.005, 0.02)  # its gradients are whitened, so a usual rate stops it after a few trees
 
 
 def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
@@ -30,7 +35,7 @@ def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
 
 
 def lightgbm(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
     import lightgbm as lgb
 
@@ -45,7 +50,7 @@ def lightgbm(
         colsample_bytree=columns,
         reg_lambda=1.0,
         n_jobs=threads,
-        random_state=0,
+        random_state=seed,
         verbose=-1,
     )
     if validation is None:
@@ -56,7 +61,7 @@ def lightgbm(
 
 
 def xgboost(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
     import xgboost as xgb
 
@@ -68,7 +73,7 @@ def xgboost(
         subsample=0.8,
         colsample_bytree=columns,
         n_jobs=threads,
-        random_state=0,
+        random_state=seed,
     )
     if validation is None:
         return model.fit(*train), np.nan, rounds
@@ -77,7 +82,7 @@ def xgboost(
 
 
 def catboost(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None
+    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
     import catboost as cb
 
@@ -88,7 +93,7 @@ def catboost(
         depth=size,
         rsm=0.2 if wide else 1.0,
         thread_count=threads,
-        random_seed=0,
+        random_seed=seed,
         verbose=False,
         allow_writing_files=False,
     )
@@ -100,20 +105,17 @@ def catboost(
     return model, min(model.best_score_["validation"].values()), model.best_iteration_ + 1
 
 
-def tuned_booster(
-    booster: Booster,
-    sizes: Sequence[int],
-    hand_made: bool,
-    data: Dataset,
-    train: np.ndarray,
-    test: np.ndarray,
-    threads: int,
-) -> np.ndarray:
-    """Choose tree size and rounds on 15% of the training rows, then refit on all of them.
+def _tuned_refits(
+    booster: Booster, hand_made: bool, data: Dataset, train: np.ndarray, threads: int, n_refits: int
+) -> tuple[list[Any], Any]:
+    """Choose tree size and rounds on 15% of the training rows, then refit on all of them with each seed.
 
     One such holdout of a small table is too noisy a guide, so there the choice is averaged over three.
+    The table that the models take is returned beside them.
     """
-    classify, y = data.task == "classification", data.y.to_numpy()
+    classify = data.task == "classification"
+    y = data.y.to_numpy()
+    sizes = TREE_SIZES[booster.__name__]
 
     def table(known: np.ndarray) -> Any:
         X = features.hand_made(data, known) if hand_made else features.plain(data)
@@ -124,11 +126,90 @@ def tuned_booster(
         inner, held = train_test_split(train, test_size=0.15, random_state=seed)
         X = table(inner)
         pairs = (X[inner], y[inner]), (X[held], y[held])
-        trials.append([booster(classify, size, MAX_ROUNDS, threads, *pairs)[1:] for size in sizes])
+        trials.append([booster(classify, size, MAX_ROUNDS, threads, *pairs, 0)[1:] for size in sizes])
     loss, rounds = np.mean(trials, axis=0).T
-    best, X = loss.argmin(), table(train)
-    model = booster(classify, sizes[best], round(rounds[best]), threads, (X[train], y[train]), None)[0]
+    best = loss.argmin()
+    X = table(train)
+    chosen = (classify, sizes[best], round(rounds[best]), threads, (X[train], y[train]), None)
+    return [booster(*chosen, seed)[0] for seed in range(n_refits)], X
+
+
+def tuned_booster(
+    booster: Booster, hand_made: bool, data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """One tuned model of one library."""
+    (model,), X = _tuned_refits(booster, hand_made, data, train, threads, n_refits=1)
     return np.ravel(model.predict(X[test]))
+
+
+def committee(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """The mean of three tuned LightGBM and three tuned CatBoost models, all with hand-made features."""
+    classify = data.task == "classification"
+    predictions = []
+    for booster in (lightgbm, catboost):
+        models, X = _tuned_refits(booster, True, data, train, threads, n_refits=3)
+        predictions += [model.predict_proba(X[test]) if classify else model.predict(X[test]) for model in models]
+    mean = np.mean(predictions, axis=0)
+    return np.unique(data.y)[mean.argmax(axis=1)] if classify else mean
+
+
+def kriging_moments(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Universal kriging's mean and variance: GPBoost's exponential process with a linear mean.
+
+    The mean is linear in the covariates or in their normal scores, whichever is likelier. The process is
+    exact below 3,000 training rows, and takes Vecchia's approximation above.
+    """
+    import gpboost as gpb
+
+    points = features.coordinates(data.X)
+    points = (points - points.mean(axis=0)) / points.std(axis=0).mean()
+    covariates = features.plain(data)[:, : -points.shape[1]]
+
+    def fit(columns: np.ndarray) -> tuple[Any, np.ndarray]:
+        # Principal components drop the collinear columns, on which a linear mean is undefined.
+        standard = (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-12)
+        axes, spread, _ = np.linalg.svd(standard, full_matrices=False)
+        design = np.column_stack([np.ones(len(points)), axes[:, spread > 1e-6] * np.sqrt(len(points))])
+        process = gpb.GPModel(
+            gp_coords=points[train],
+            cov_function="exponential",
+            gp_approx="none" if len(train) < 3000 else "vecchia",
+            num_parallel_threads=threads,
+        )
+        process.fit(data.y.to_numpy(float)[train], design[train])
+        return process, design
+
+    normal_scores = ndtri(rankdata(covariates, axis=0) / (len(points) + 1))
+    fits = [fit(covariates), fit(normal_scores)]
+    process, design = min(fits, key=lambda own: own[0].get_current_neg_log_likelihood())
+    predicted = process.predict(gp_coords_pred=points[test], X_pred=design[test], predict_var=True)
+    return predicted["mu"], predicted["var"]
+
+
+def kriging(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """The mean of `kriging_moments`."""
+    return kriging_moments(data, train, test, threads)[0]
+
+
+def smoothed_logistic(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """Logistic regression on unit-length words averaged twice over links (Wu et al., 2019).
+
+    Whether the raw and once-averaged words stand beside them is chosen on 15% of the training rows.
+    """
+    links = data.graph + sparse.eye_array(len(data.y))
+    shrink = sparse.diags_array(1 / np.sqrt(links.sum(axis=1)))
+    average = shrink @ links @ shrink
+    words = normalize(features.plain(data))
+    once = average @ words
+    twice = average @ once
+    y = data.y.to_numpy()
+    inner, held = train_test_split(train, test_size=0.15, random_state=0)
+
+    def fit(X: np.ndarray, rows: np.ndarray) -> Any:
+        return LogisticRegression(C=10, max_iter=1000).fit(X[rows], y[rows])
+
+    best = max([twice, np.hstack([words, once, twice])], key=lambda X: fit(X, inner).score(X[held], y[held]))
+    return fit(best, train).predict(best[test])
 
 
 def random_forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
@@ -168,12 +249,12 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
 
 
 def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """Trees with an exponential Gaussian process (Vecchia); rounds are chosen on 15% of the rows."""
+    """Trees with an exponential Gaussian process (Vecchia); the rate and rounds are chosen on 15% of the rows."""
     import gpboost as gpb
 
     X, y, points = features.plain(data), data.y.to_numpy(), features.coordinates(data.X)
     points = (points - points.mean(axis=0)) / points.std()
-    settings = {"learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 10, "verbose": -1}
+    settings = {"num_leaves": 12, "min_data_in_leaf": 10, "verbose": -1}
     settings["num_threads"] = threads
 
     def process(rows: np.ndarray) -> Any:
@@ -186,16 +267,23 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
         )
 
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
-    trial, table = process(inner), gpb.Dataset(X[inner], y[inner])
-    trial.set_prediction_data(gp_coords_pred=points[held])
-    rounds = gpb.train(
-        settings,
-        table,
-        1000,
-        gp_model=trial,
-        valid_sets=gpb.Dataset(X[held], y[held], reference=table),
-        early_stopping_rounds=20,
-        verbose_eval=False,
-    ).best_iteration
-    model = gpb.train(settings, gpb.Dataset(X[train], y[train]), rounds, gp_model=process(train))
+
+    def trial(rate: float) -> tuple[float, float, int]:
+        own = process(inner)
+        own.set_prediction_data(gp_coords_pred=points[held])
+        table = gpb.Dataset(X[inner], y[inner])
+        stopped = gpb.train(
+            settings | {"learning_rate": rate},
+            table,
+            1000,
+            gp_model=own,
+            valid_sets=gpb.Dataset(X[held], y[held], reference=table),
+            early_stopping_rounds=20,
+            verbose_eval=False,
+        )
+        return min(stopped.best_score["valid_0"].values()), rate, stopped.best_iteration
+
+    _, rate, rounds = min(map(trial, GPBOOST_RATES))
+    table = gpb.Dataset(X[train], y[train])
+    model = gpb.train(settings | {"learning_rate": rate}, table, rounds, gp_model=process(train))
     return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)["response_mean"]

@@ -52,6 +52,7 @@ TASKS = {
     "king_county": Task(_real("king_county"), (2.58, 2.96, 3.26, 2.83)),
     "las_rosas": Task(_real("las_rosas"), (2.34, 2.57, 2.22, 2.39)),
     "us_election": Task(_real("us_election"), (0.61, 0.68, 0.84, 0.70)),
+    "meuse": Task(_real("meuse")),
     "cora": Task(_real("cora"), (83.8, 76.4, 75.1, 70.1)),
     "pubmed": Task(_real("pubmed"), (90.3, 90.7, 89.0, 88.8)),
     "king_county_newest": Task(_real("king_county"), folds=_newest_sales),

@@ -25,6 +25,8 @@ class Dataset:
         Administrative areas that cover the rows.
     graph : scipy sparse matrix, optional
         Edges between the nodes that the column ``"paper"`` names.
+    grid : GeoDataFrame, optional
+        Places with no response, at which a map is wanted.
     """
 
     X: pd.DataFrame
@@ -34,6 +36,7 @@ class Dataset:
     boundary: Any = None
     regions: Any = None
     graph: Any = None
+    grid: Any = None
 
     def __repr__(self) -> str:
         return f"<Dataset: {self.task} of {self.y.name!r}, {len(self.X):,} rows, {self.X.shape[1]} columns>"

@@ -22,9 +22,9 @@ def _regression(frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **ext
     return Dataset(frame[[*columns, "geometry"]], y, "regression", frame, **extras)
 
 
-def _with_points(table: pd.DataFrame, longitude: str, latitude: str) -> gpd.GeoDataFrame:
+def _with_points(table: pd.DataFrame, x: str, y: str, crs: int = 4326) -> gpd.GeoDataFrame:
     table = table.reset_index(drop=True).rename(columns=str)
-    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table[longitude], table[latitude]), crs=4326)
+    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table[x], table[y]), crs=crs)
 
 
 def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
@@ -102,6 +102,23 @@ def _pm10() -> Dataset:
     return _regression(frame, ["date", "season"], frame.pm10)
 
 
+def _meuse() -> Dataset:
+    frame = _with_points(_read_r("meuse.rda", "meuse"), "x", "y", crs=28992)
+    grid = _with_points(_read_r("meuse.grid.rda", "meuse.grid"), "x", "y", crs=28992)
+    return _regression(frame, [], np.log(frame.zinc).rename("log_zinc"), grid=grid)
+
+
+def load_seattle() -> Dataset:
+    """43,313 house sales in Seattle from 2010 to 2016, with their dates; also ``load("seattle")``.
+
+    ``y`` is the log of ``frame.sale_price``, and ``frame.pinx`` names the parcel.
+    """
+    frame = _with_points(_read_r("seattle_sales.rda", "seattle_sales"), "longitude", "latitude")
+    frame["sale_date"] = pd.to_datetime(frame.sale_date, unit="D")
+    columns = ["use_type", "lot_sf", "wfnt", "bldg_grade", "tot_sf", "beds", "baths", "age", "eff_age", "sale_date"]
+    return _regression(frame, columns, np.log(frame.sale_price.astype(float)).rename("log_price"))
+
+
 def _sids() -> Dataset:
     frame = _read_zipped("sids.zip", "sids/sids.shp")
     return _regression(frame, ["BIR74"], frame.SID74)
@@ -133,6 +150,8 @@ _LOADERS: dict[str, Callable[[], Dataset]] = {
     "aral": _aral,
     "pm10": _pm10,
     "sids": _sids,
+    "meuse": _meuse,
+    "seattle": load_seattle,
     "berlin": _berlin,
     "baltimore": _baltimore,
 }
