@@ -21,15 +21,22 @@ __all__ = [
     "GGForestRegressor",
     "load",
 ]
-_HOMES = ("boosted", "intensity", "boosted", "bagged", "bagged", "loading")
+_MODULE_OF = {
+    "GGBoostClassifier": "boosted",
+    "GGBoostIntensity": "intensity",
+    "GGBoostRegressor": "boosted",
+    "GGForestClassifier": "bagged",
+    "GGForestRegressor": "bagged",
+    "load": "loading",
+}
 _MODULES = ("benchmark", "dask", "datasets", "inspection", "layers", "plot", "validation")
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"ggspatial.{name}")
-    if name in __all__:
-        return getattr(import_module(f"ggspatial.estimators.{_HOMES[__all__.index(name)]}"), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(f"ggspatial.estimators.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module 'ggspatial' has no attribute {name!r}")
 
 

@@ -1,18 +1,24 @@
-"""How every numba kernel is compiled, and the one instruction that numba lacks."""
+"""How every numba kernel is compiled, and the one instruction that numba lacks.
+
+All use of numba's private API is in this file: the options `_nrt` and `no_cfunc_wrapper`, and `numba.core`.
+"""
 
 import sys
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
+
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _OPTIONS
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no cache folder is writable, as in a read-only container
@@ -30,7 +36,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels may call. Leaving out its Python entry halves its compile time."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+    @wraps(function)
+    def from_python(*_: Any) -> None:
+        raise TypeError(f"{function.__name__} is an inner kernel, and only another kernel may call it")
+
+    overload(from_python, jit_options=_OPTIONS | {"_nrt": False}, strict=False)(lambda *_: function)
+    return from_python
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:

@@ -1,8 +1,6 @@
 """ggspatial's own entries: the default, the forest, and variants with one lever changed."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +16,6 @@ PUBLISHED = Recipe(
 )
 
 
-def _as_published(default: Recipe) -> Recipe:
-    """Bags of words keep the default's share of columns, and classes its learning rate."""
-    is_wide = default.max_features < Recipe.max_features
-    share = default.max_features if is_wide else PUBLISHED.max_features
-    return replace(PUBLISHED, learning_rate=default.learning_rate, max_features=share)
-
-
 def layers_for(data: Dataset) -> Any:
     """The generated domains and the networks are given their known structure; real maps get the default."""
     if data.graph is not None:
@@ -34,14 +25,20 @@ def layers_for(data: Dataset) -> Any:
     return [Tessellation(data.boundary)] if "signal" in data.frame else "auto"
 
 
-def booster(data: Dataset, change: Callable[[Recipe], Recipe] | None = None, **settings: Any) -> Any:
-    """An estimator for the task, with `change` applied to each member's recipe."""
+class Variant(NamedTuple):
+    """An estimator whose members follow other recipes than the default's."""
+
+    model: Any
+    recipes: tuple[Recipe, ...]
+
+    def fit(self, X: Any, y: Any) -> Any:
+        return self.model._fit(X, y, None, recipes=self.recipes)
+
+
+def booster(data: Dataset, **settings: Any) -> Any:
+    """An estimator for the task."""
     kind: Any = GGBoostRegressor if data.task == "regression" else GGBoostClassifier
-    model = kind(**{"layers": layers_for(data), "random_state": 0} | settings)
-    if change is not None:
-        plan = model._plan
-        model._plan = lambda *given: [own._replace(recipe=change(own.recipe)) for own in plan(*given)]
-    return model
+    return kind(**{"layers": layers_for(data), "random_state": 0} | settings)
 
 
 def fit_predict(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -54,7 +51,7 @@ def default(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
 
 def published(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
     layers = [Tessellation()] if layers_for(data) == "auto" else layers_for(data)
-    model = booster(data, _as_published, layers=layers, n_members=1, n_jobs=threads)
+    model = Variant(booster(data, layers=layers, n_members=1, n_jobs=threads), (PUBLISHED,))
     return fit_predict(model, data, train, test)
 
 

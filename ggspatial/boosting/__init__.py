@@ -1,1 +1,1 @@
-"""Losses, histograms, the split scan, tree growth and the forest. Arrays only."""
+"""Growing trees: losses, histograms, the scan, boosters and their committee. Arrays only."""

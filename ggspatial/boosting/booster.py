@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ggspatial._threads import Team, slices
-from ggspatial.boosting.binning import Codes
-from ggspatial.boosting.forest import Member, Tree
 from ggspatial.boosting.grower import Grower
 from ggspatial.boosting.histogram import Units
 from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.members import Member, Tree
 from ggspatial.boosting.monitor import Monitor
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.workspace import PASSENGERS, allocate
+from ggspatial.boosting.workspace import OUT_OF_BAG, allocate
+from ggspatial.forest.codes import Codes
 
 CHUNK_ROWS = 1 << 16  # fixed, so that float sums do not depend on the number of threads
 DRAWN_ROUNDS = 3  # these keep their arborescences
@@ -51,8 +51,8 @@ class _Rounds:
         self.has_hessians = not loss.unit_hessian or sample.weights is not None or recipe.bagged
         self.gradients = np.empty_like(self.raw)
         self.hessians = np.empty_like(self.raw) if self.has_hessians else self.gradients
-        n_lanes = 1 + self.has_hessians
-        work = allocate(sample.codes, pool, recipe, n_lanes, loss.max_weight, team.size)
+        n_statistics = 1 + self.has_hessians
+        work = allocate(sample.codes, pool, recipe, n_statistics, loss.max_weight, team.size)
         self.grower = Grower(work, recipe, team)
 
     def differentiate(self, weights: np.ndarray | None) -> np.ndarray:
@@ -84,9 +84,9 @@ class _Rounds:
             self.gradients[output], self.hessians[output], bag, units, self.recipe.noise * chance_gain, seed
         )
         for leaf in np.flatnonzero((nodes["binning"] < 0) & (nodes["cover"] > 0)) if self.loss.refits_leaves else ():
-            rows, bud = self.grower.bag_of(int(leaf)), self.grower.work.buds[leaf]
+            rows, split_info = self.grower.bag_of(int(leaf)), self.grower.work.tree.split_infos[leaf]
             (best,) = self.loss.best_constant(self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows])
-            nodes["value"][leaf] = min(max(best, bud["lowest"]), bud["highest"])
+            nodes["value"][leaf] = min(max(best, split_info["lowest"]), split_info["highest"])
         nodes["value"] *= step
 
 
@@ -153,7 +153,7 @@ def bag(
         sums = rounds.differentiate(draws)
         for output in range(loss.n_outputs):
             rounds.grow(output, sums, draws > 0, 1 / recipe.n_estimators, int(rng.integers(1 << 62)))
-            rounds.grower.add_to(out_of_bag[output], PASSENGERS)
+            rounds.grower.add_to(out_of_bag[output], OUT_OF_BAG)
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         times_out += draws == 0
         monitor.tick()

@@ -9,12 +9,13 @@ from joblib import Parallel, delayed
 
 from ggspatial._threads import Team
 from ggspatial.boosting.booster import Sample, bag, boost
-from ggspatial.boosting.forest import Forest, Member, merge
 from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.members import Member, merge
 from ggspatial.boosting.monitor import Monitor
 from ggspatial.boosting.neighbourhoods import Neighbours, find_neighbours, neighbourhood_chains
 from ggspatial.boosting.pool import Binning, Group, LayerBinnings, Pool, draw_layer_binnings
 from ggspatial.boosting.recipe import Recipe
+from ggspatial.forest.forest import Forest
 from ggspatial.graphs.graph import SiteGraph
 
 
@@ -39,7 +40,7 @@ class Sources:
         """The layers' columns follow the features'."""
         layers, neighbours = [], []
         for column, graph in enumerate(graphs, start=len(features)):
-            occupied = np.flatnonzero(np.bincount(sample.codes.wide[column - len(sample.codes.narrow)])[1:])
+            occupied = np.flatnonzero(np.bincount(sample.codes.column(column))[1:])
             layers.append(draw_layer_binnings(column, graph, occupied, rng, team))
             if with_neighbours:
                 neighbours.append(find_neighbours(column, graph, occupied, team))
@@ -66,6 +67,9 @@ class Plan(NamedTuple):
 
 
 class Committee(NamedTuple):
+    """The members' mean: a raw score is the offset, plus `baseline`, plus the forest."""
+
+    baseline: np.ndarray
     forest: Forest
     held_out_raw: np.ndarray  # (outputs, rows): the mean over the members that held a row out, else NaN
     curves: list[np.ndarray]
@@ -85,7 +89,7 @@ def _fit_member(
             return member, plan.held_out, np.ones(len(plan.held_out))
         member, times_out = bag(sample, loss, pool, plan.recipe, trainable, rng, team, monitor)
     rows = np.flatnonzero(times_out)
-    raw = member.baseline[:, None] + member.held_out_raw[:, rows] / times_out[rows]
+    raw = member.baseline[:, None] + member.held_out_raw[:, rows] / times_out[rows] + sample.offset_of(rows)
     return member._replace(held_out_raw=raw), rows, times_out[rows]
 
 
@@ -111,4 +115,9 @@ def fit_committee(
         total[:, rows] += member.held_out_raw * weights
         weight[rows] += weights
     members = [result[0] for result in results]
-    return Committee(merge(members), total / np.where(weight, weight, np.nan), [m.curve for m in members])
+    return Committee(
+        baseline=np.mean([member.baseline for member in members], axis=0),
+        forest=merge(members),
+        held_out_raw=total / np.where(weight, weight, np.nan),
+        curves=[member.curve for member in members],
+    )

@@ -8,56 +8,61 @@ import numpy as np
 from ggspatial._kernel import inner_kernel, kernel
 from ggspatial._threads import Team
 from ggspatial.boosting.candidates import draw_arborescences, draw_binnings
-from ggspatial.boosting.forest import Cut, Tree
 from ggspatial.boosting.histogram import Units
+from ggspatial.boosting.members import Tree
 from ggspatial.boosting.pool import Shape
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.shards import add_leaves, fill_root, split_rows
 from ggspatial.boosting.splitting import add_leaf, find_split, make_split
-from ggspatial.boosting.workspace import BAG, Workspace
+from ggspatial.boosting.workspace import IN_BAG, Workspace
+from ggspatial.forest.forest import Cut
 from ggspatial.graphs.arborescence import parents
+
+MAX_CUTS = 32  # arborescences kept from one tree, for drawing
 
 
 @inner_kernel
 def _collect(work: Workspace, index: int) -> None:
     """Give a node a slot, holding the sum of the shards' histograms."""
-    state = work.state[0]
+    state = work.tree.state[0]
     state.n_free -= 1
-    work.buds[index].slot = work.free[state.n_free]
-    for lane in range(len(work.values)):
-        total = work.histograms[work.buds[index].slot, lane]
-        for shard in range(len(work.shards) - 1):
-            part = work.histograms[shard, lane]
+    work.tree.split_infos[index].slot = work.histograms.free[state.n_free]
+    for statistic in range(len(work.shards.values)):
+        total = work.histograms.slots[work.tree.split_infos[index].slot, statistic]
+        for shard in range(len(work.shards.counters)):
+            part = work.histograms.slots[shard, statistic]
             for cell in range(work.candidates.offsets[-1]):
                 total[cell] = total[cell] + part[cell] if shard else part[cell]
 
 
 @inner_kernel
 def _release(work: Workspace, index: int) -> None:
-    state = work.state[0]
-    work.free[state.n_free] = work.buds[index].slot
+    """Free the slot of a node's histogram."""
+    state = work.tree.state[0]
+    work.histograms.free[state.n_free] = work.tree.split_infos[index].slot
     state.n_free += 1
 
 
 @inner_kernel
 def _may_split(work: Workspace, index: int) -> bool:
+    """Whether the limits on depth, rows and leaves let this leaf be split."""
     return (
-        work.buds[index].depth < work.limits.max_depth
-        and work.nodes[index].cover >= 2 * work.rules.min_samples_leaf
-        and work.state[0].n_nodes < 2 * work.limits.max_leaves - 1
-        and not (work.limits.symmetric and 1 << work.state[0].n_levels >= work.limits.max_leaves)
+        work.tree.split_infos[index].depth < work.limits.max_depth
+        and work.tree.nodes[index].cover >= 2 * work.rules.min_samples_leaf
+        and work.tree.state[0].n_nodes < 2 * work.limits.max_leaves - 1
+        and not (work.limits.symmetric and 1 << work.tree.state[0].n_levels >= work.limits.max_leaves)
     )
 
 
 @inner_kernel
 def _open(work: Workspace, units: Units, index: int) -> None:
     """Put a leaf with a histogram among those that wait to be split, unless it has no future."""
-    state = work.state[0]
-    work.open[state.n_open] = index
+    state = work.tree.state[0]
+    work.tree.open[state.n_open] = index
     hopeful = _may_split(work, index)
     if hopeful and not work.limits.symmetric:
-        find_split(work, units, work.open[state.n_open : state.n_open + 1])
-        hopeful = work.buds[index].gain > 0
+        find_split(work, units, work.tree.open[state.n_open : state.n_open + 1])
+        hopeful = work.tree.split_infos[index].gain > 0
     if hopeful:
         state.n_open += 1
     else:
@@ -67,35 +72,37 @@ def _open(work: Workspace, units: Units, index: int) -> None:
 @inner_kernel
 def _take_next(work: Workspace, units: Units) -> int:
     """Remove and return the open leaf to split next, or -1."""
-    state, limits = work.state[0], work.limits
+    state, limits = work.tree.state[0], work.limits
     while state.n_open and state.n_nodes < 2 * limits.max_leaves - 1:
         best = state.n_open - 1
-        for i in range(0 if limits.depth_first else state.n_open):
-            if work.buds[work.open[i]].gain > work.buds[work.open[best]].gain:
-                best = i
-        index = work.open[best]
-        if work.buds[index].gain > 0:
+        if not limits.depth_first:
+            for i in range(state.n_open):
+                if work.tree.split_infos[work.tree.open[i]].gain > work.tree.split_infos[work.tree.open[best]].gain:
+                    best = i
+        index = work.tree.open[best]
+        if work.tree.split_infos[index].gain > 0:
             state.n_open -= 1
-            work.open[best] = work.open[state.n_open]
+            work.tree.open[best] = work.tree.open[state.n_open]
             return index
         if 1 << state.n_levels >= limits.max_leaves:
             break
         state.n_levels += 1  # only in a symmetric tree do leaves wait without a split
-        find_split(work, units, work.open[: state.n_open])
+        find_split(work, units, work.tree.open[: state.n_open])
     return -1
 
 
 @kernel
 def _plant(work: Workspace, units: Units) -> None:
-    state, n_shards = work.state[0], len(work.shards) - 1
+    """Start a tree with one leaf. Assumes that every shard has called `fill_root`."""
+    state, n_shards = work.tree.state[0], len(work.shards.counters)
     state.n_nodes = state.n_bits = state.n_open = state.n_levels = 0
-    state.splitting, state.built, state.n_free = -1, 0, len(work.histograms) - n_shards
+    state.splitting, state.built, state.n_free = -1, 0, len(work.histograms.slots) - n_shards
     for i in range(state.n_free):
-        work.free[i] = len(work.histograms) - 1 - i
+        work.histograms.free[i] = len(work.histograms.slots) - 1 - i
     sum_0 = sum_1 = 0
     for shard in range(n_shards):
         for cell in range(work.candidates.offsets[1]):
-            sum_0, sum_1 = sum_0 + work.histograms[shard, 0, cell], sum_1 + work.histograms[shard, -1, cell]
+            sum_0, sum_1 = sum_0 + work.histograms.slots[shard, 0, cell], sum_1 + work.histograms.slots[shard, -1, cell]
     add_leaf(work, units, sum_0, sum_1, np.int64(0), -work.limits.max_weight, work.limits.max_weight)
     _collect(work, state.built)
 
@@ -103,7 +110,7 @@ def _plant(work: Workspace, units: Units) -> None:
 @kernel
 def _advance(work: Workspace, units: Units) -> bool:
     """Grow on. True means that every shard must call `split_rows` before this is called again."""
-    state = work.state[0]
+    state = work.tree.state[0]
     while True:
         if state.splitting < 0:
             _open(work, units, state.built)
@@ -112,11 +119,11 @@ def _advance(work: Workspace, units: Units) -> bool:
         else:
             # The larger child inherits its parent's histogram, less its sibling's.
             _collect(work, state.built)
-            larger = 2 * work.nodes[state.splitting].left + 1 - state.built
-            work.buds[larger].slot = work.buds[state.splitting].slot
-            for lane in range(len(work.values)):
-                whole = work.histograms[work.buds[larger].slot, lane]
-                part = work.histograms[work.buds[state.built].slot, lane]
+            larger = 2 * work.tree.nodes[state.splitting].left + 1 - state.built
+            work.tree.split_infos[larger].slot = work.tree.split_infos[state.splitting].slot
+            for statistic in range(len(work.shards.values)):
+                whole = work.histograms.slots[work.tree.split_infos[larger].slot, statistic]
+                part = work.histograms.slots[work.tree.split_infos[state.built].slot, statistic]
                 for cell in range(work.candidates.offsets[-1]):
                     whole[cell] -= part[cell]
             _open(work, units, larger)
@@ -126,12 +133,12 @@ def _advance(work: Workspace, units: Units) -> bool:
         if state.splitting < 0:
             return False
         make_split(work, units, state.splitting)
-        left = np.int64(work.nodes[state.splitting].left)
-        smaller = left + (work.nodes[left + 1].cover < work.nodes[left].cover)
+        left = np.int64(work.tree.nodes[state.splitting].left)
+        smaller = left + (work.tree.nodes[left + 1].cover < work.tree.nodes[left].cover)
         state.built = smaller if _may_split(work, left) or _may_split(work, left + 1) else -1
-        if work.nodes[state.splitting].cover >= work.limits.shared_rows:
+        if work.tree.nodes[state.splitting].cover >= work.limits.shared_rows:
             return True
-        for shard in range(len(work.shards) - 1):
+        for shard in range(len(work.shards.counters)):
             split_rows(work, shard)
 
 
@@ -142,38 +149,50 @@ class Grower:
         self.work, self.recipe, self.team = work, recipe, team
 
     def _on_shards(self, function: Callable[..., None], *arguments: Any) -> None:
-        self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards) - 1))
+        self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards.bounds) - 1))
 
     def grow(
         self, gradients: np.ndarray, hessians: np.ndarray, trainable: np.ndarray, units: Units, noise: float, seed: int
     ) -> np.ndarray:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
-        work.state["seed"], work.state["noise"] = seed, noise
+        work.tree.state["seed"], work.tree.state["noise"] = seed, noise
         draw_binnings(work.pool, work.candidates, seed)
         subsample = 1.0 if self.recipe.bagged else float(self.recipe.subsample)
         self._on_shards(fill_root, gradients, hessians, trainable, subsample, units)
         _plant(work, units)
-        root = work.histograms[len(work.shards) - 1]
+        root = work.histograms.slots[len(work.shards.counters)]
         draw_arborescences(work.pool, work.candidates, root, units, float(self.recipe.guidance), seed + 1)
         while _advance(work, units):
             self._on_shards(split_rows)
-        return work.nodes[: work.state["n_nodes"][0]]
+        return work.tree.nodes[: work.tree.state["n_nodes"][0]]
 
     def bag_of(self, node: int) -> np.ndarray:
         """The rows from which a node of the last tree was learned."""
-        return np.concatenate([self.work.rows[start:stop] for start, stop in self.work.spans[node, :, BAG]])
+        return np.concatenate(
+            [self.work.shards.rows[start:stop] for start, stop in self.work.shards.spans[node, :, IN_BAG]]
+        )
 
-    def add_to(self, raw: np.ndarray, first_kind: int = BAG) -> None:
+    def add_to(self, raw: np.ndarray, first_kind: int = IN_BAG) -> None:
+        """Add the last tree to the scores of all rows, or with OUT_OF_BAG of those that it did not learn from."""
         self._on_shards(add_leaves, first_kind, raw)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
-        work, (state,) = self.work, self.work.state
-        nodes, cuts = work.nodes[: state["n_nodes"]].copy(), list[Cut]()
-        for index in np.flatnonzero(nodes["binning"] >= 0) if with_cuts else ():
-            if work.pool.shape[nodes["binning"][index]] == Shape.GRAPH and len(cuts) < 32:
-                bud = work.buds[index]
-                part = slice(*work.candidates.start[bud["candidate"] :][:2])
-                order, end = work.candidates.order[part], work.candidates.end[part]
-                cuts.append(Cut(int(index), int(order[bud["position"]]), parents(order, end)))
-        return Tree(nodes, work.bits[: state["n_bits"]].copy(), round_, output, cuts)
+        """A copy of the last tree."""
+        tree = self.work.tree
+        nodes = tree.nodes[: tree.state["n_nodes"][0]].copy()
+        bits = tree.bits[: tree.state["n_bits"][0]].copy()
+        return Tree(nodes, bits, round_, output, self._cuts(nodes) if with_cuts else [])
+
+    def _cuts(self, nodes: np.ndarray) -> list[Cut]:
+        """The arborescences behind the last tree's first splits on tessellations."""
+        candidates = self.work.candidates
+        splits = np.flatnonzero(nodes["binning"] >= 0)
+        on_graphs = splits[self.work.pool.shape[nodes["binning"][splits]] == Shape.GRAPH]
+        cuts = []
+        for index in on_graphs[:MAX_CUTS]:
+            split_info = self.work.tree.split_infos[index]
+            start, stop = candidates.start[split_info["candidate"] :][:2]
+            order, end = candidates.order[start:stop], candidates.end[start:stop]
+            cuts.append(Cut(int(index), int(order[split_info["position"]]), parents(order, end)))
+        return cuts

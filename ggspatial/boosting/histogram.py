@@ -1,7 +1,7 @@
 """Sums of gradients by cell, in fixed point.
 
 Integer sums are the same in any order, so a model does not depend on the number of threads, and sibling
-subtraction is exact. Lane 0 holds a gradient above a row count in one int64. Lane 1 holds the Hessian, and
+subtraction is exact. Statistic 0 holds a gradient above a row count in one int64. Statistic 1 holds the Hessian, and
 is left out when every Hessian is 1. A gradient of mean size keeps 22 bits at a million rows, and 14 at 16
 million.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, prefetch
-from ggspatial.boosting.binning import Binnings, Codes
+from ggspatial.forest.codes import Binnings, Codes
 
 SUM_BITS = 50  # the most that a sum may take, for `_as_float`
 BLOCK_ROWS = 512
@@ -41,23 +41,23 @@ def _as_float(integer: int) -> float:
 
 
 @inner_kernel
-def unpack(units: Units, lane_0: int, lane_1: int) -> tuple[float, float, float]:
+def unpack(units: Units, gradient_and_count: int, hessian: int) -> tuple[float, float, float]:
     """G, H and the number of rows."""
-    count = _as_float(lane_0 & ((1 << units.count_bits) - 1))
-    sum_hessians = _as_float(lane_1) * units.hessian if units.hessian else count
-    return _as_float(lane_0 >> units.count_bits) * units.gradient, sum_hessians, count
+    count = _as_float(gradient_and_count & ((1 << units.count_bits) - 1))
+    sum_hessians = _as_float(hessian) * units.hessian if units.hessian else count
+    return _as_float(gradient_and_count >> units.count_bits) * units.gradient, sum_hessians, count
 
 
 @inner_kernel
 def pack(
-    codes: Codes, binnings: Binnings, chosen: np.ndarray, stale: np.ndarray, start: int, cells: np.ndarray
+    codes: Codes, binnings: Binnings, chosen: np.ndarray, stale: np.ndarray, start: int, packed: np.ndarray
 ) -> None:
-    """Write the cell of row `start + i` under the k-th chosen binning to `cells[i, k]`, if k is `stale`.
+    """Write the cell of row `start + i` under the k-th chosen binning to `packed[i, k]`, if k is `stale`.
 
     A binning with too many cells for a byte gets zeros.
     """
-    for first in range(0, len(cells), BLOCK_ROWS):
-        block = cells[first : first + BLOCK_ROWS]
+    for first in range(0, len(packed), BLOCK_ROWS):
+        block = packed[first : first + BLOCK_ROWS]
         for k in range(len(chosen)):
             column = binnings.column[chosen[k]]
             if not stale[k]:
@@ -105,7 +105,7 @@ def accumulate(
     counters: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    """Fill one lane of a histogram with the sums of the rows' values. `words` holds the packed cells."""
+    """Fill one statistic of a histogram with the sums of the rows' values. `words` holds the packed cells."""
     for k in range(len(chosen)):
         counted = counters[STRIDE * k :]
         for cell in range(min(offsets[k + 1] - offsets[k], 256)):

@@ -8,6 +8,12 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit, logsumexp, softmax
 
 Derivatives = tuple[np.ndarray, np.ndarray | None]
+LINKS = ("identity", "log", "logit", "softmax", "proportions")
+
+
+def bounded_exp(raw: np.ndarray) -> np.ndarray:
+    """The exponential, which stops at about 1e100 and does not overflow."""
+    return np.exp(np.minimum(raw, 230.0))
 
 
 def weighted_quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
@@ -196,7 +202,7 @@ def apply_link(link: str, raw: np.ndarray) -> np.ndarray:
     """Means or class probabilities, of shape (outputs, rows); "logit" gives both classes."""
     match link:
         case "log":
-            return np.exp(raw)
+            return bounded_exp(raw)
         case "logit":
             return expit(np.concatenate([-raw, raw]))
         case "softmax":

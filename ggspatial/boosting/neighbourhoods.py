@@ -71,15 +71,17 @@ def neighbourhood_chains(
 ) -> list[Binning]:
     """Nearby means of the response, and of its residual from a linear trend, at several scales."""
     n_sites = len(neighbours.sites)
-    code = sample.codes.wide[neighbours.column - len(sample.codes.narrow)]
+    code = sample.codes.column(neighbours.column)
     rows = np.flatnonzero(trainable & (code > 0))
     if not len(rows):
         return []
     site = code[rows].astype(np.int64) - 1
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     signals = loss.signals(sample.y[rows], sample.offset_of(rows)).T
-    narrow = sample.codes.narrow
-    covariates = _normal_scores(narrow[: len(narrow) * (len(narrow) <= MAX_COVARIATES), rows])
+    n_covariates = len(sample.codes.narrow)
+    if n_covariates > MAX_COVARIATES:
+        n_covariates = 0
+    covariates = _normal_scores(sample.codes.narrow[:n_covariates, rows])
     fold = rng.integers(N_TREND_FOLDS, size=n_sites)
     trends = _trends(covariates, signals, weights, fold[site])[fold]
 

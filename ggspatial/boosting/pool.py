@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial._threads import Team
-from ggspatial.boosting.binning import Binnings, digitize, quantile_thresholds
+from ggspatial.boosting.binning import digitize, quantile_thresholds
+from ggspatial.forest.codes import Binnings
 from ggspatial.graphs.coarsening import grow_cells
 from ggspatial.graphs.graph import SiteGraph, components, merge_edges
 from ggspatial.graphs.paths import nearest_seed

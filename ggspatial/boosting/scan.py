@@ -9,6 +9,8 @@ from ggspatial.boosting.histogram import Units, unpack
 
 
 class Rules(NamedTuple):
+    """What a split must satisfy, and how it is penalised."""
+
     reg_lambda: float
     gamma: float
     min_samples_leaf: float
@@ -17,6 +19,7 @@ class Rules(NamedTuple):
 
 @inner_kernel
 def leaf_weight(G: float, H: float, rules: Rules, lowest: float, highest: float) -> float:
+    """-G / (H + λ), within its bounds."""
     return min(max(-G / (H + rules.reg_lambda + 1e-300), lowest), highest)
 
 
@@ -24,6 +27,38 @@ def leaf_weight(G: float, H: float, rules: Rules, lowest: float, highest: float)
 def _reduction(G: float, H: float, weight: float, rules: Rules) -> float:
     """How far a leaf weight lowers the penalised second-order objective."""
     return -weight * (G + 0.5 * (H + rules.reg_lambda) * weight)
+
+
+@inner_kernel
+def split_gain(G_left: float, H_left: float, G: float, H: float, reg_lambda: float, cost: float) -> float:
+    """The slides' gain, ½ [G_L² / (H_L + λ) + G_R² / (H_R + λ)] - cost, with one division.
+
+    `cost` is the part that all of a node's splits share: ½ G² / (H + λ) + gamma.
+    """
+    G_right = G - G_left
+    left = H_left + reg_lambda
+    right = H - H_left + reg_lambda
+    return 0.5 * (G_left * G_left * right + G_right * G_right * left) / (left * right) - cost
+
+
+@inner_kernel
+def _bounded_gain(
+    G_left: float, H_left: float, G: float, H: float, rules: Rules, monotone: int, lowest: float, highest: float
+) -> float:
+    """What two leaves with bounded weights take off the objective;
+    minus infinity if they break the monotone order."""
+    left = leaf_weight(G_left, H_left, rules, lowest, highest)
+    right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
+    reduction = _reduction(G_left, H_left, left, rules) + _reduction(G - G_left, H - H_left, right, rules)
+    is_in_order = monotone * (left - right) >= 0  # below an edge of a chain lie its larger values
+    return reduction if is_in_order else -np.inf
+
+
+@inner_kernel
+def _if_allowed(gain: float, n_left: float, count: float, rules: Rules) -> float:
+    """The gain if it is positive and both leaves are large enough, and else 0."""
+    allowed = (n_left >= rules.min_samples_leaf) & (count - n_left >= rules.min_samples_leaf)
+    return gain if allowed & (gain > 0) else 0.0
 
 
 @inner_kernel
@@ -46,8 +81,8 @@ def add_gains(
     The split is the edge into position `v`; missing values (cell `first`) go below it on side 1 only.
     """
     n = len(order)
-    for lane in range(len(histogram)):
-        cells, suffix, below = histogram[lane, first + 1 :], sums[0, lane], sums[1, lane]
+    for statistic in range(len(histogram)):
+        cells, suffix, below = histogram[statistic, first + 1 :], sums[0, statistic], sums[1, statistic]
         suffix[n] = running = 0
         for step in range(n):
             at = np.uint64(n - 1 - step)
@@ -64,17 +99,13 @@ def add_gains(
     # Neither loop branches, so each runs on several edges at once.
     for side in range(n_sides):
         gain_at, extra_0, extra_1 = gains[side], side * missing_0, side * missing_1
-        for v in range(0 if rules.constrained else n):
-            G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
-            G_right, left, right = G - G_left, H_left + rules.reg_lambda, H - H_left + rules.reg_lambda
-            gain = 0.5 * (G_left * G_left * right + G_right * G_right * left) / (left * right) - before
-            allowed = (n_left >= rules.min_samples_leaf) & (count - n_left >= rules.min_samples_leaf)
-            gain_at[v] += gain if allowed & (gain > 0) else 0.0
-        for v in range(n if rules.constrained else 0):
-            G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
-            left = leaf_weight(G_left, H_left, rules, lowest, highest)
-            right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
-            gain = _reduction(G_left, H_left, left, rules) + _reduction(G - G_left, H - H_left, right, rules) - before
-            allowed = (n_left >= rules.min_samples_leaf) & (count - n_left >= rules.min_samples_leaf)
-            allowed &= monotone * (left - right) >= 0  # below an edge of a chain lie its larger values
-            gain_at[v] += gain if allowed & (gain > 0) else 0.0
+        if rules.constrained:
+            for v in range(n):
+                G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
+                gain = _bounded_gain(G_left, H_left, G, H, rules, monotone, lowest, highest) - before
+                gain_at[v] += _if_allowed(gain, n_left, count, rules)
+        else:
+            for v in range(n):
+                G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
+                gain = split_gain(G_left, H_left, G, H, rules.reg_lambda, before)
+                gain_at[v] += _if_allowed(gain, n_left, count, rules)

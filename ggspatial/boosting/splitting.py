@@ -11,32 +11,32 @@ from ggspatial.graphs.random import scramble, uniform
 
 @inner_kernel
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
-    """Sum the leaves' gains at each edge of a candidate into `work.gains`; return the sides tried."""
+    """Sum the leaves' gains at each edge of a candidate into `work.scan.gains`; return the sides tried."""
     candidates = work.candidates
     start, stop = candidates.start[candidate], candidates.start[candidate + 1]
     first = np.int64(candidates.offsets[candidates.drawn[candidate]])
     monotone = work.pool.monotone[candidates.chosen[candidates.drawn[candidate]]]
     n_sides = 1
     for leaf in leaves:
-        if work.histograms[work.buds[leaf].slot, 0, first]:
+        if work.histograms.slots[work.tree.split_infos[leaf].slot, 0, first]:
             n_sides = 2
     for side in range(n_sides):
         for v in range(stop - start):
-            work.gains[side, v] = 0.0
+            work.scan.gains[side, v] = 0.0
     for leaf in leaves:
-        bud = work.buds[leaf]
+        split_info = work.tree.split_infos[leaf]
         add_gains(
-            work.histograms[bud.slot],
+            work.histograms.slots[split_info.slot],
             first,
             candidates.order[start:stop],
             candidates.end[start:stop],
             units,
             work.rules,
             monotone,
-            bud.lowest,
-            bud.highest,
-            work.sums,
-            work.gains,
+            split_info.lowest,
+            split_info.highest,
+            work.scan.sums,
+            work.scan.gains,
             n_sides,
         )
     return n_sides
@@ -54,7 +54,7 @@ def _largest(gains: np.ndarray) -> float:
 @inner_kernel
 def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
     """Give the leaves the split that is best for them together: one leaf, or a symmetric tree's level."""
-    state = work.state[0]
+    state = work.tree.state[0]
     seed = scramble(state.seed, -2 - state.n_nodes - leaves[0])
     best_score, best_gain, best, best_position, best_side = -np.inf, 0.0, -1, 0, 0
     n_candidates = len(work.candidates.drawn)
@@ -67,64 +67,83 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
             continue
         gain, side = 0.0, 0
         for tried in range(_scan(work, units, leaves, candidate)):
-            gains = work.gains[tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]]
+            gains = work.scan.gains[tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]]
             largest = _largest(gains)
             if largest > gain:
                 gain, side = largest, tried
         score = gain + state.noise * np.sqrt(len(leaves)) * uniform(seed, 2 * candidate + 1)
         if gain > 0 and score > best_score:
             position = 0
-            while work.gains[side, position] != gain:
+            while work.scan.gains[side, position] != gain:
                 position += 1
             best_score, best_gain, best, best_position, best_side = score, gain, candidate, position, side
     if best < 0:
         return
     for i in range(len(leaves)):
-        bud = work.buds[leaves[i]]
+        split_info = work.tree.split_infos[leaves[i]]
         if len(leaves) > 1:
             n_sides = _scan(work, units, leaves[i : i + 1], best)
-            best_gain = work.gains[min(best_side, n_sides - 1), best_position]
-        bud.gain, bud.candidate, bud.position, bud.side = best_gain, best, best_position, best_side
+            best_gain = work.scan.gains[min(best_side, n_sides - 1), best_position]
+        split_info.gain, split_info.candidate, split_info.position, split_info.side = (
+            best_gain,
+            best,
+            best_position,
+            best_side,
+        )
 
 
 @inner_kernel
 def add_leaf(work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float) -> None:
-    state = work.state[0]
-    node, bud = work.nodes[state.n_nodes], work.buds[state.n_nodes]
+    """Append a leaf with these fixed-point sums, and these bounds on its weight."""
+    state = work.tree.state[0]
+    node, split_info = work.tree.nodes[state.n_nodes], work.tree.split_infos[state.n_nodes]
     G, H, count = unpack(units, sum_0, sum_1)
     node.binning, node.left, node.bits, node.gain, node.cover = -1, 0, 0, 0.0, count
     node.value = leaf_weight(G, H, work.rules, lowest, highest)
-    bud.sum_0, bud.sum_1, bud.lowest, bud.highest = sum_0, sum_1, lowest, highest
-    bud.depth, bud.gain, bud.slot = depth, 0.0, -1
+    split_info.sum_0, split_info.sum_1, split_info.lowest, split_info.highest = sum_0, sum_1, lowest, highest
+    split_info.depth, split_info.gain, split_info.slot = depth, 0.0, -1
     state.n_nodes += 1
 
 
 @inner_kernel
 def make_split(work: Workspace, units: Units, index: int) -> None:
     """Turn a leaf's best split into a set of cells and two new leaves."""
-    state, node, bud, candidates = work.state[0], work.nodes[index], work.buds[index], work.candidates
-    drawn, start = candidates.drawn[bud.candidate], candidates.start[bud.candidate]
-    node.binning, node.left, node.bits, node.gain = (candidates.chosen[drawn], state.n_nodes, state.n_bits, bud.gain)
+    state, node, split_info, candidates = (
+        work.tree.state[0],
+        work.tree.nodes[index],
+        work.tree.split_infos[index],
+        work.candidates,
+    )
+    drawn, start = candidates.drawn[split_info.candidate], candidates.start[split_info.candidate]
+    node.binning, node.left, node.bits, node.gain = (
+        candidates.chosen[drawn],
+        state.n_nodes,
+        state.n_bits,
+        split_info.gain,
+    )
     state.n_bits += (work.pool.binnings.n_cells[node.binning] + 7) // 8
-    cells = work.bits[node.bits : state.n_bits]
-    for byte in range(len(cells)):
-        cells[byte] = 0
+    left_set = work.tree.bits[node.bits : state.n_bits]
+    for byte in range(len(left_set)):
+        left_set[byte] = 0
 
-    histogram, first = work.histograms[bud.slot], np.int64(candidates.offsets[drawn])
-    sum_0, sum_1 = bud.side * histogram[0, first], bud.side * histogram[-1, first]
-    for v in range(bud.position, np.int64(candidates.end[start + bud.position])):
+    histogram, first = work.histograms.slots[split_info.slot], np.int64(candidates.offsets[drawn])
+    sum_0, sum_1 = split_info.side * histogram[0, first], split_info.side * histogram[-1, first]
+    for v in range(split_info.position, np.int64(candidates.end[start + split_info.position])):
         cell = np.int64(candidates.order[start + v]) + 1
-        cells[cell >> 3] |= 1 << (cell & 7)
+        left_set[cell >> 3] |= 1 << (cell & 7)
         sum_0, sum_1 = sum_0 + histogram[0, first + cell], sum_1 + histogram[-1, first + cell]
     G, H, n_left = unpack(units, sum_0, sum_1)
     # With no missing value to learn from, one follows the majority.
-    cells[0] |= bud.side if histogram[0, first] else np.int32(2 * n_left > node.cover)
+    left_set[0] |= split_info.side if histogram[0, first] else np.int32(2 * n_left > node.cover)
 
-    left = leaf_weight(G, H, work.rules, bud.lowest, bud.highest)
-    G, H, _ = unpack(units, bud.sum_0 - sum_0, bud.sum_1 - sum_1)
-    middle = (left + leaf_weight(G, H, work.rules, bud.lowest, bud.highest)) / 2
+    left = leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
+    G, H, _ = unpack(units, split_info.sum_0 - sum_0, split_info.sum_1 - sum_1)
+    middle = (left + leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)) / 2
     direction = np.int64(work.pool.monotone[node.binning])
     for _ in range(2):
-        lowest, highest = middle if direction > 0 else bud.lowest, middle if direction < 0 else bud.highest
-        add_leaf(work, units, sum_0, sum_1, np.int64(bud.depth + 1), lowest, highest)
-        sum_0, sum_1, direction = bud.sum_0 - sum_0, bud.sum_1 - sum_1, -direction
+        lowest, highest = (
+            middle if direction > 0 else split_info.lowest,
+            middle if direction < 0 else split_info.highest,
+        )
+        add_leaf(work, units, sum_0, sum_1, np.int64(split_info.depth + 1), lowest, highest)
+        sum_0, sum_1, direction = split_info.sum_0 - sum_0, split_info.sum_1 - sum_1, -direction

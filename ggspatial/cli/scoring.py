@@ -21,9 +21,8 @@ from ggspatial.cli.spelling import Table
 from ggspatial.cli.writing import TABLES, check_output, write_table
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.loading import load
-from ggspatial.inspection.inputs import encode
+from ggspatial.layers.base import locator_of
 from ggspatial.layers.columns import geometry_columns
-from ggspatial.layers.geography import Geography
 
 PICTURES = (".png", ".pdf", ".svg")
 BATCH_ROWS = 50_000
@@ -47,11 +46,12 @@ def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None) -> pd
         column = table.read(table.require(feature.label), feature.kind)
         columns[feature.label] = _as_known(column, feature.levels) if feature.kind == "category" else column
     for layer in schema.layers:
-        if ids := getattr(layer.locate, "ids", None):
+        locator = locator_of(layer)
+        if ids := locator.site_ids:
             columns |= {label: _as_known(table.categories(table.require(label)), ids) for label in layer.columns}
-        elif isinstance(layer.locate, Geography):
-            columns[layer.locate.column] = require_geometry(geometry)
-            if columns[layer.locate.column].crs is None and layer.locate.space.crs is not None:
+        elif geography := locator.geography:
+            columns[geography.column] = require_geometry(geometry)
+            if columns[geography.column].crs is None and geography.space.crs is not None:
                 raise ValueError("the model has a CRS and these coordinates have none; give --crs")
     for label in [label for label in schema.used if label not in columns]:
         name = table.require(label)
@@ -59,14 +59,14 @@ def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None) -> pd
     X = pd.DataFrame({label: columns.get(label, np.nan) for label in schema.labels}, table.cells.index)
 
     with warnings.catch_warnings(action="ignore"):  # prediction gives them
-        X, problems = sift(X, lambda rows: (encode(model, rows), schema.offsets(rows)))
+        X, problems = sift(X, model._encode)
     for problem in problems:
         warnings.warn(f"not scored: {problem}", stacklevel=1)
     return X
 
 
 def _results(model: Any, X: pd.DataFrame, interval: float | None, contributions: bool) -> pd.DataFrame:
-    results, classes = pd.DataFrame({"prediction": model.predict(X)}, X.index), fitted_of(model).classes
+    results, classes = pd.DataFrame({"prediction": model.predict(X)}, X.index), fitted_of(model).response.classes
     if classes is not None:
         results[[f"probability_{label}" for label in classes]] = model.predict_proba(X)
     if interval is not None:
@@ -117,7 +117,7 @@ def draw(
 ) -> None:
     check_output(output, [model_path, path], (*PICTURES, ".html", ".gpkg", ".geojson"))
     model, table, suffix = load(model_path), read_table(path, reading), output.suffix.lower()
-    X, classes = _model_input(model, table, locate(table)[0]), fitted_of(model).classes
+    X, classes = _model_input(model, table, locate(table)[0]), fitted_of(model).response.classes
     by_text = {str(own): own for own in ([] if classes is None else classes.tolist())}
     if label not in by_text and (label is not None or len(by_text) > 2):
         raise ValueError(f"--class must be one of the model's classes: {list(by_text)}")

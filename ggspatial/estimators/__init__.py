@@ -1,1 +1,1 @@
-"""The scikit-learn classes, the table schema and the model file."""
+"""The scikit-learn classes, their settings, the defaults and the order of a fit."""

@@ -8,20 +8,21 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Loss, Proportions
-from ggspatial.estimators.base import GGModel, Training, fitted_of
+from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.classification import Classifier
 from ggspatial.estimators.defaults import FOREST
-from ggspatial.estimators.parameters import given_recipe
 from ggspatial.estimators.regression import Regressor
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Training
 from ggspatial.layers.base import Label
 
 MAX_TASKS = 12
 
 
 class Bagged(GGModel):
-    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
+    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
         """Equal batches of trees are the members, so that their mean is the mean of the trees."""
-        given = given_recipe(self.get_params(deep=False))
+        given = settings.given_recipe
         given.setdefault("n_estimators", 240)
         n_tasks = max(n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0)
         given["n_estimators"] //= n_tasks
@@ -34,12 +35,12 @@ class Bagged(GGModel):
     @property
     def oob_prediction_(self) -> np.ndarray:
         """Each training row's prediction (or probabilities) by the trees that left it out; else NaN."""
-        return fitted_of(self).respond(fitted_of(self).held_out_raw)
+        return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
     @property
     def oob_score_(self) -> float | None:
         """R squared (of the logs, for a log target) or accuracy of the out-of-bag predictions."""
-        return fitted_of(self).held_out_score
+        return fitted_of(self).held_out.score
 
 
 class GGForestRegressor(Bagged, Regressor):
@@ -81,7 +82,19 @@ class GGForestRegressor(Bagged, Regressor):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._store(locals())
+        self.layers = layers
+        self.target_transform = target_transform
+        self.n_estimators = n_estimators
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.monotone = monotone
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
 
 class GGForestClassifier(Bagged, Classifier):
@@ -113,7 +126,18 @@ class GGForestClassifier(Bagged, Classifier):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._store(locals())
+        self.layers = layers
+        self.class_weight = class_weight
+        self.n_estimators = n_estimators
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _loss(self, n_classes: int) -> Loss:
+    def _loss(self, settings: Settings, n_classes: int) -> Loss:
         return Proportions(n_classes)

@@ -1,125 +1,70 @@
-"""What every estimator shares: the steps of a fit, and the uses of a flat forest."""
+"""What every estimator shares."""
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from ggspatial._threads import Team, count_threads
-from ggspatial.boosting import routing
-from ggspatial.boosting.booster import Sample
-from ggspatial.boosting.committee import Plan, Sources, fit_committee
-from ggspatial.boosting.losses import Loss, apply_link
-from ggspatial.estimators import archive
-from ggspatial.estimators.calibration import Calibration
-from ggspatial.estimators.fitted import Fitted
-from ggspatial.estimators.parameters import check_parameters
-from ggspatial.estimators.schema import Schema
-from ggspatial.estimators.tables import as_column, as_frame, as_weights
+from ggspatial._warnings import one_warning_each
+from ggspatial.boosting.committee import Plan
+from ggspatial.estimators.fitting import fit_model
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Target, Training
+from ggspatial.forest import routing
+from ggspatial.layers.columns import as_column, as_weights
+from ggspatial.model import archive, codec
+from ggspatial.model.encoding import align, encode
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.frames import as_frame
+from ggspatial.model.rows import Rows
 
 MAX_ROWS = 1 << 25  # beyond this the fixed-point sums keep too few bits of a gradient
-
-
-class Target(NamedTuple):
-    """The response as a loss takes it: the training rows, then any validation rows."""
-
-    y: np.ndarray
-    loss: Loss
-    weights: np.ndarray | None
-    classes: np.ndarray | None = None
-    is_logged: bool = False
-
-
-class Training(NamedTuple):
-    """What the plan of a committee may depend on."""
-
-    target: Target
-    rows: np.ndarray  # those with weight
-    validation: np.ndarray
-    n_columns: int
-
-
-def make_rng(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.Generator):
-        return np.random.default_rng(random_state.integers(1 << 62))
-    return np.random.default_rng(check_random_state(random_state).randint(1 << 31, size=4, dtype=np.int64))
-
-
-def _held_out_score(target: Target, raw: np.ndarray) -> float | None:
-    rows = ~np.isnan(raw[0])
-    y, predicted = target.y[rows], apply_link(target.loss.link, raw[:, rows])
-    if not len(y):
-        return None
-    if target.classes is not None:
-        return float(np.mean(predicted.argmax(axis=0) == y))
-    return float(1 - np.mean((y - predicted[0]) ** 2) / (y.var() or 1))
 
 
 class GGModel(BaseEstimator):
     """A subclass says how to read the response (`_target`) and what members to fit (`_plan`)."""
 
+    n_jobs: int | None
     _fitted: Fitted
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments unchanged under their own names, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    @classmethod
+    def _own_class(cls) -> Any:
+        """This class, or the one of ours that a user's class derives from."""
+        return next(base for base in cls.__mro__ if base.__module__.startswith("ggspatial.estimators."))
 
-    def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+    def _own_parameters(self) -> dict[str, Any]:
+        """The parameters of `_own_class`, whichever a user's subclass adds or hides."""
+        return {name: getattr(self, name) for name in self._own_class()().get_params(deep=False)}
+
+    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         raise NotImplementedError
 
-    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
+    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
         raise NotImplementedError
 
+    @one_warning_each()
     def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None, **overrides: Any) -> Self:
-        settings = self.get_params(deep=False) | overrides
-        check_parameters(settings)
-        name, X = getattr(y, "name", None), as_frame(X)
+        """Check the input and fit. `overrides` are fields of `Settings`."""
+        settings = Settings(**self._own_parameters() | overrides)
+        name = getattr(y, "name", None)
+        X = as_frame(X)
         if not 0 < len(X) <= MAX_ROWS or not X.shape[1]:
             raise ValueError(f"X has shape {X.shape}; fitting takes from 1 to {MAX_ROWS:,} rows and at least 1 column")
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
-        y, weights = as_column(y, "y", X), as_weights(sample_weight, X)
+        y = as_column(y, "y", X)
+        weights = as_weights(sample_weight, X)
         if X_val is not None:
             y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename("y or y_val")
-            weights = None if weights is None else np.append(weights, np.full(len(y) - len(X), weights.mean()))
-        target = self._target(y, weights, len(X))
-
-        rng, n_threads = make_rng(settings["random_state"]), count_threads(settings["n_jobs"])
-        usable = np.arange(len(X)) if target.weights is None else np.flatnonzero(target.weights[: len(X)])
-        plans = self._plan(Training(target, usable, np.arange(len(X), len(y)), X.shape[1]), rng)
-        with Team(n_threads) as team:
-            offsets = settings.get("exposure"), settings.get("offset")
-            schema = Schema.learn(X, settings["layers"], settings.get("max_bins", 255), offsets, rng, team)
-            features = schema.feature_binnings(settings.get("monotone") or {})
-            tables = [X] if X_val is None else [X, schema.align(X_val)]
-            codes = schema.encode(tables, team)
-            offset = np.concatenate([schema.offsets(table) for table in tables]) if schema.has_offset else None
-            sample = Sample(codes, target.y, target.weights, offset)
-            graphs, smooths = ([layer.graph for layer in schema.layers], any(p.recipe.neighbourhoods for p in plans))
-            sources = Sources.build(features, graphs, sample, smooths, rng, team)
-        forest, held_out, curves = fit_committee(
-            sample, target.loss, sources, plans, rng, n_threads, bool(settings["verbose"])
-        )
-        calibration = None
-        if target.classes is None:
-            calibration = Calibration.learn(sample, sources, apply_link(target.loss.link, held_out)[0], rng, n_threads)
-        self._fitted = Fitted(
-            schema,
-            forest,
-            target.loss.link,
-            target.is_logged,
-            name if isinstance(name, str) else "y",
-            target.classes,
-            held_out[:, : len(X)],
-            _held_out_score(target, held_out),
-            curves,
-            calibration,
-        )
+            if weights is not None:
+                weights = np.append(weights, np.full(len(y) - len(X), weights.mean()))
+        target = self._target(settings, y, weights, len(X))
+        self._fitted = fit_model(X, X_val, target, name if isinstance(name, str) else "y", settings, self._plan)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -131,11 +76,17 @@ class GGModel(BaseEstimator):
         return tags
 
     def _team(self) -> Team:
-        return Team(count_threads(self.get_params(deep=False)["n_jobs"]))
+        return Team(count_threads(self.n_jobs))
 
     def _prepare(self, X: Any) -> tuple[Fitted, pd.DataFrame]:
         fitted = fitted_of(self)
-        return fitted, fitted.schema.align(X, type(self).__name__)
+        return fitted, align(fitted.schema, X, type(self).__name__)
+
+    def _encode(self, X: Any) -> tuple[pd.DataFrame, Rows]:
+        """The aligned table, and its encoded rows."""
+        fitted, X = self._prepare(X)
+        with self._team() as team:
+            return X, encode(fitted.schema, X, team)
 
     def _raw(self, X: Any) -> np.ndarray:
         fitted, X = self._prepare(X)
@@ -144,15 +95,11 @@ class GGModel(BaseEstimator):
 
     def _staged(self, X: Any) -> Iterator[np.ndarray]:
         """Responses after each round. A member that has stopped keeps its last score."""
-        fitted, X = self._prepare(X)
-        forest = fitted.forest
-        by_round = forest.trees[np.argsort(forest.trees["round"], kind="stable")]
+        fitted = fitted_of(self)
+        _, rows = self._encode(X)
         with self._team() as team:
-            codes = fitted.schema.encode([X], team)
-            raw = forest.baseline[:, None] + fitted.schema.offsets(X)
-            for trees in np.split(by_round, np.flatnonzero(np.diff(by_round["round"])) + 1):
-                raw = raw + routing.sum_trees(forest, trees, codes, team)
-                yield fitted.respond(raw)
+            for raw in fitted.stages(rows, team):
+                yield fitted.response.predictions(raw)
 
     @property
     def n_features_in_(self) -> int:
@@ -193,15 +140,16 @@ class GGModel(BaseEstimator):
 
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_)."""
-        fitted, X = self._prepare(X)
+        _, rows = self._encode(X)
         with self._team() as team:
-            return routing.leaves(fitted.forest, fitted.schema.encode([X], team), team).T
+            return routing.leaves(fitted_of(self).forest, rows.codes, team).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ggspatial.load` opens. The file holds training locations."""
-        fitted, settings = fitted_of(self), self.get_params(deep=False)
+        fitted = fitted_of(self)
+        settings = self._own_parameters()
         for layer in fitted.schema.layers:
-            if type(layer.locate) not in archive.LOCATORS:
+            if type(layer.locate) not in codec.LOCATOR.by_class:
                 raise ValueError(
                     f"layer {layer.name!r} cannot be saved, because it locates rows with its own code and a model "
                     "file holds none; express it as a Network or Manifold, or pickle the model"
@@ -212,11 +160,11 @@ class GGModel(BaseEstimator):
             settings["loss"] = "custom"
         if isinstance(settings["random_state"], np.random.Generator | np.random.RandomState):
             settings["random_state"] = None
-        kind = next(base for base in type(self).__mro__ if base.__module__.startswith("ggspatial."))
-        archive.write(path, kind.__name__, settings, fitted)
+        archive.write(path, self._own_class().__name__, settings, fitted)
 
 
 def fitted_of(model: GGModel) -> Fitted:
+    """What a fitted estimator has learned."""
     if not isinstance(model, GGModel):
         raise TypeError(
             f"expected a ggspatial estimator, not {type(model).__name__}; for a pipeline pass its last step"

@@ -7,16 +7,18 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Custom, Logistic, Loss, Softmax
-from ggspatial.estimators.base import GGModel, Training, fitted_of
+from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.classification import Classifier
 from ggspatial.estimators.defaults import plan_members
 from ggspatial.estimators.regression import Regressor
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Training
 from ggspatial.layers.base import Label
 
 
 class Boosted(GGModel):
-    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
-        return plan_members(self.get_params(deep=False), training, rng)
+    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+        return plan_members(settings, training, rng)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Fit the model.
@@ -35,7 +37,7 @@ class Boosted(GGModel):
     @property
     def oof_prediction_(self) -> np.ndarray:
         """Each training row's prediction (or probabilities) by the members that held it out; else NaN."""
-        return fitted_of(self).respond(fitted_of(self).held_out_raw)
+        return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
 
 class GGBoostRegressor(Boosted, Regressor):
@@ -128,7 +130,30 @@ class GGBoostRegressor(Boosted, Regressor):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._store(locals())
+        self.layers = layers
+        self.loss = loss
+        self.target_transform = target_transform
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.reg_lambda = reg_lambda
+        self.gamma = gamma
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.early_stopping = early_stopping
+        self.n_members = n_members
+        self.monotone = monotone
+        self.quantile = quantile
+        self.tweedie_power = tweedie_power
+        self.huber_delta = huber_delta
+        self.exposure = exposure
+        self.offset = offset
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield predictions after each round, counting the members' rounds side by side."""
@@ -180,11 +205,29 @@ class GGBoostClassifier(Boosted, Classifier):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._store(locals())
+        self.layers = layers
+        self.loss = loss
+        self.class_weight = class_weight
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.reg_lambda = reg_lambda
+        self.gamma = gamma
+        self.subsample = subsample
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.early_stopping = early_stopping
+        self.n_members = n_members
+        self.monotone = monotone
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _loss(self, n_classes: int) -> Loss:
-        loss, monotone = (self.get_params(deep=False)[name] for name in ("loss", "monotone"))
-        if n_classes > 2 and (callable(loss) or monotone):
+    def _loss(self, settings: Settings, n_classes: int) -> Loss:
+        loss = settings.loss
+        if n_classes > 2 and (callable(loss) or settings.monotone):
             raise ValueError(f"a loss function and monotone constraints need two classes, and y has {n_classes}")
         if callable(loss):
             return Custom(loss, link="logit")

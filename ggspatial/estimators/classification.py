@@ -7,18 +7,19 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from ggspatial.boosting.losses import Loss
-from ggspatial.estimators.base import GGModel, Target, fitted_of
-from ggspatial.estimators.tables import finite_numbers
-from ggspatial.layers.columns import refuse_rows
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Target
+from ggspatial.layers.columns import finite_numbers, refuse_rows
 
 MAX_CLASSES = 256  # each class has its own trees
 
 
 class Classifier(ClassifierMixin, GGModel):
-    def _loss(self, n_classes: int) -> Loss:
+    def _loss(self, settings: Settings, n_classes: int) -> Loss:
         raise NotImplementedError
 
-    def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         refuse_rows(y, y.isna().to_numpy(), "NaN or missing", "drop those rows")
         if y.dtype.kind == "f" and (finite_numbers(y) % 1).any():
             raise ValueError("Unknown label type: y is continuous; use a regressor, or turn the labels into text")
@@ -27,7 +28,7 @@ class Classifier(ClassifierMixin, GGModel):
         if not 2 <= len(classes) <= MAX_CLASSES:
             count = "one class" if len(classes) == 1 else f"{len(classes):,} classes"
             raise ValueError(f"y has {count}; a classifier takes from 2 to {MAX_CLASSES}")
-        class_weight = self.get_params(deep=False)["class_weight"]
+        class_weight = settings.class_weight
         if isinstance(class_weight, str):
             by_class = n_training / len(classes) / np.bincount(codes[:n_training])
             weights = by_class[codes] * (1 if weights is None else weights)
@@ -38,15 +39,15 @@ class Classifier(ClassifierMixin, GGModel):
             if unknown or not (np.isfinite(by_class) & (by_class >= 0)).all() or not by_class.any():
                 raise ValueError(f"class_weight must give non-negative weights to classes among {labels[:10]}")
             weights = by_class[codes] * (1 if weights is None else weights)
-        return Target(codes.astype(float), self._loss(len(classes)), weights, classes)
+        return Target(codes.astype(float), self._loss(settings, len(classes)), weights, classes)
 
     @property
     def classes_(self) -> np.ndarray:
-        return np.asarray(fitted_of(self).classes)
+        return np.asarray(fitted_of(self).response.classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities in the order of ``classes_``, of shape (n_rows, n_classes)."""
-        return fitted_of(self).respond(self._raw(X))
+        return fitted_of(self).response.predictions(self._raw(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.estimators.base import Training
-from ggspatial.estimators.parameters import given_recipe
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Training
 
 # Many spatial candidates pay where place is a strong signal, and overfit small noisy data. No one setting
 # wins, so members take these kinds in turn.
@@ -19,10 +19,10 @@ SYMMETRIC = Recipe(symmetric=True, max_leaves=64, noise=2.0, n_arborescences=1, 
 NEIGHBOURHOODS = 0.3
 # Averaging removes variance, so a member's best round for the committee comes later than its own.
 OVERRUN = 1.5
-KINDS = [
+KINDS = tuple(
     replace(kind, neighbourhoods=NEIGHBOURHOODS * (number % 2 == 0), overrun=OVERRUN)
     for number, kind in enumerate([SYMMETRIC, RICH, LEAN] * 2)
-]
+)
 ALONE = Recipe(n_tessellations=1, n_arborescences=2, n_chains=2, guidance=1.0, reg_lambda=20.0, min_samples_leaf=5)
 FOREST = Recipe(bagged=True, max_leaves=None, reg_lambda=0.0, n_tessellations=4, n_arborescences=1, n_chains=4)
 
@@ -53,12 +53,11 @@ def _folds(
     return [np.sort(ring[window % len(ring)]) for window in windows]
 
 
-def plan_members(settings: dict[str, Any], training: Training, rng: np.random.Generator) -> list[Plan]:
+def plan_members(settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
     """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
     target, rows, validation, n_columns = training
-    count, stopping = settings["n_members"], settings.get("early_stopping", True)
-    if count == "auto":
-        count = count_members(len(rows), n_columns)
+    stopping = settings.early_stopping
+    count = count_members(len(rows), n_columns) if isinstance(settings.n_members, str) else settings.n_members
     if len(validation) and not stopping:
         raise ValueError("X_val and y_val serve early stopping, which is switched off; leave one or the other out")
     if len(validation) or not stopping or len(rows) < (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2):
@@ -68,14 +67,14 @@ def plan_members(settings: dict[str, Any], training: Training, rng: np.random.Ge
         strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
         folds = _folds(strata, rows, count, share, rng)
 
-    sized: dict[str, Any] = {"max_features": min(Recipe.max_features, MOST_COLUMNS / n_columns)}
+    sized: dict[str, Any] = {}
+    if MOST_COLUMNS / n_columns < Recipe.max_features:
+        sized["max_features"] = MOST_COLUMNS / n_columns
     if target.loss.n_outputs > 1:
         sized["learning_rate"] = MULTICLASS_RATE
     if not len(folds[0]):
         sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
-    kinds = [ALONE] if count == 1 else KINDS
+    kinds = list(settings.recipes or ([ALONE] if count == 1 else KINDS))
     if count > 1 and len(rows) < FEW_ROWS:
         kinds = [replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds]
-    return [
-        Plan(replace(kinds[m % len(kinds)], **sized | given_recipe(settings)), fold) for m, fold in enumerate(folds)
-    ]
+    return [Plan(replace(kinds[m % len(kinds)], **sized | settings.given_recipe), fold) for m, fold in enumerate(folds)]

@@ -11,14 +11,18 @@ from pyproj import Geod
 
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Logistic
-from ggspatial.estimators.base import GGModel, Target, Training, fitted_of, make_rng
+from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.defaults import plan_members
-from ggspatial.estimators.tables import as_frame
+from ggspatial.estimators.fitting import make_rng
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Target, Training
 from ggspatial.layers import Tessellation
 from ggspatial.layers.barriers import grid_sites
 from ggspatial.layers.columns import refuse_rows
 from ggspatial.layers.geography import Land
 from ggspatial.layers.space import Space, as_geoseries, geometry_of
+from ggspatial.model.frames import as_frame
+from ggspatial.model.response import Response
 
 DUMMIES_PER_EVENT = 4  # Baddeley's rule of thumb
 MIN_DUMMIES = 5000
@@ -58,19 +62,28 @@ class GGBoostIntensity(GGModel):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._store(locals())
+        self.layers = layers
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaves = max_leaves
+        self.min_samples_leaf = min_samples_leaf
+        self.reg_lambda = reg_lambda
+        self.n_members = n_members
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         return Target(y.to_numpy(float), Logistic(), weights, np.array([0, 1]))
 
-    def _plan(self, training: Training, rng: np.random.Generator) -> list[Plan]:
-        plans = plan_members(self.get_params(deep=False), training, rng)
+    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+        plans = plan_members(settings, training, rng)
         # Dummies are evenly spaced and events are not, so neighbourhood chains would give a site's kind away.
         return [plan._replace(recipe=replace(plan.recipe, neighbourhoods=0.0)) for plan in plans]
 
     def fit(self, events: Any, boundary: Any) -> Self:
         """Fit to the points of a GeoDataFrame or GeoSeries, seen within `boundary` (as in `Tessellation`)."""
-        events, settings = as_frame(events), self.get_params(deep=False)
+        events = as_frame(events)
         points = gpd.GeoSeries(events[geometry_of(events, "GGBoostIntensity")])
         if not len(points):
             raise ValueError("there are no events")
@@ -81,26 +94,22 @@ class GGBoostIntensity(GGModel):
         refuse_rows(points, is_outside, "outside the boundary", "drop those events or widen the boundary")
 
         count = max(MIN_DUMMIES, DUMMIES_PER_EVENT * len(points))
-        dummies = grid_sites(land, make_rng(settings["random_state"]), count)
+        dummies = grid_sites(land, make_rng(self.random_state), count)
         dummies = dummies[land.contains(dummies)]
         shares = _area_shares(space, dummies) * land.polygon.area / len(dummies)
         X = gpd.GeoDataFrame(geometry=[*points, *shapely.points(space.unproject(dummies))], crs=points.crs)
         is_event = np.arange(len(X)) < len(points)
-        layers = [Tessellation(area)] if settings["layers"] == "auto" else settings["layers"]
+        layers = [Tessellation(area)] if self.layers == "auto" else self.layers
         # The dummies' weights make up for a grid that is even in the plane and not on the ground.
         self._fit(X, is_event, np.append(np.ones(len(points)), shares / shares.mean()), layers=layers)
 
         fitted = fitted_of(self)
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
-        forest = replace(fitted.forest, baseline=fitted.forest.baseline + shift)
         self._fitted = replace(
             fitted,
-            forest=forest,
-            link="log",
-            classes=None,
-            target="intensity",
-            held_out_score=None,
-            held_out_raw=fitted.held_out_raw[:, is_event] + shift,
+            baseline=fitted.baseline + shift,
+            response=Response(name="intensity", link="log", is_logged=False, classes=None),
+            held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None),
         )
         return self
 

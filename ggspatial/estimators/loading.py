@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from ggspatial.estimators import archive
 from ggspatial.estimators.bagged import GGForestClassifier, GGForestRegressor
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.estimators.intensity import GGBoostIntensity
+from ggspatial.model import archive
 
 _ESTIMATORS = {
     kind.__name__: kind

@@ -7,46 +7,48 @@ import pandas as pd
 from scipy.stats import median_abs_deviation
 from sklearn.base import RegressorMixin
 
-from ggspatial.boosting.binning import Codes
-from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie, apply_link
-from ggspatial.estimators.base import GGModel, Target, fitted_of
-from ggspatial.estimators.calibration import MIN_ROWS, Calibration
-from ggspatial.estimators.tables import finite_numbers
-from ggspatial.layers.columns import refuse_rows
+from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie, apply_link, bounded_exp
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Target
+from ggspatial.layers.columns import finite_numbers, refuse_rows
+from ggspatial.model.calibration import MIN_ROWS, Calibration
+from ggspatial.model.encoding import map_rows
+from ggspatial.model.rows import Rows
 
 
-def _choose_loss(settings: dict[str, Any], y: np.ndarray) -> Loss:
-    match settings.get("loss", "squared_error"):
+def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
+    match settings.loss:
         case "squared_error":
             return SquaredError()
         case "absolute_error":
             return Quantile(0.5)
         case "quantile":
-            return Quantile(settings["quantile"])
-        case "huber" if settings["huber_delta"] == "auto":
+            return Quantile(settings.quantile)
+        case "huber" if settings.huber_delta == "auto":
             return Huber(float(median_abs_deviation(y) or y.std() or 1))
         case "huber":
-            return Huber(settings["huber_delta"])
+            return Huber(float(settings.huber_delta))
         case "poisson" | "gamma" | "tweedie" as name:
-            return Tweedie({"poisson": 1.0, "gamma": 2.0, "tweedie": settings["tweedie_power"]}[name])
+            return Tweedie({"poisson": 1.0, "gamma": 2.0, "tweedie": settings.tweedie_power}[name])
         case function if callable(function):
             return Custom(function, origin=Custom(function).best_constant(y, None, 0.0)[0])
     raise ValueError(
         "loss must be 'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'gamma', 'tweedie' "
-        f"or a function, not {settings['loss']!r}"
+        f"or a function, not {settings.loss!r}"
     )
 
 
 class Regressor(RegressorMixin, GGModel):
-    def _target(self, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
-        settings, values = self.get_params(deep=False), finite_numbers(y)
-        is_logged = settings["target_transform"] == "log"
+    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+        values = finite_numbers(y)
+        is_logged = settings.target_transform == "log"
         if is_logged:
             refuse_rows(y, values <= 0, "zero or negative", "a log target must be positive, so drop those rows")
             values = np.log(values)
         loss = _choose_loss(settings, values[:n_training])
         if isinstance(loss, Tweedie):
-            name = settings["loss"]
+            name = settings.loss
             if is_logged:
                 raise ValueError(f"the {name} loss already has a log link; leave target_transform out")
             if loss.power == 2:
@@ -54,7 +56,7 @@ class Regressor(RegressorMixin, GGModel):
             refuse_rows(y, values < 0, "negative", f"the {name} loss takes zero or more")
             if not values[:n_training].any():
                 raise ValueError(f"y is all zero, and the {name} loss needs a positive value")
-        elif settings.get("exposure") is not None and not is_logged:
+        elif settings.exposure is not None and not is_logged:
             raise ValueError("exposure needs a log scale: use loss='poisson', 'gamma' or 'tweedie', or a log target")
         return Target(values, loss, weights, is_logged=is_logged)
 
@@ -69,14 +71,14 @@ class Regressor(RegressorMixin, GGModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the units of ``y``, of shape (n_rows,). For a log target this is a median."""
-        return fitted_of(self).respond(self._raw(X))
+        return fitted_of(self).response.predictions(self._raw(X))
 
     def predict_mean(self, X: Any) -> np.ndarray:
         """For a log target, the expected value: `predict` times the mean of exp(held-out residual).
 
         Use it when predictions will be added up. Without a target transform it equals `predict`.
         """
-        return self.predict(X) * (self._calibration().smearing if fitted_of(self).log_target else 1.0)
+        return self.predict(X) * (self._calibration().smearing if fitted_of(self).response.is_logged else 1.0)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Conformal bounds in the units of ``y``, of shape (n_rows, 2).
@@ -87,12 +89,17 @@ class Regressor(RegressorMixin, GGModel):
         fitted, X = self._prepare(X)
         calibration = self._calibration()
         sides = np.array([-1, 1]) * calibration.multiple(coverage)
-        offsets, bounds = fitted.schema.offsets(X), np.empty((len(X), 2))
 
-        def fill(rows: slice, codes: Codes) -> None:
-            (predicted,) = apply_link(fitted.link, fitted.score_codes(codes) + offsets[rows])
-            bounds[rows] = predicted[:, None] + sides * calibration.spreads(codes, predicted)[:, None]
+        def bounds_of(rows: Rows) -> np.ndarray:
+            (predicted,) = apply_link(fitted.response.link, fitted.score(rows))
+            return predicted[:, None] + sides * calibration.spreads(rows.codes, predicted)[:, None]
 
         with self._team() as team:
-            fitted.schema.map_codes(X, fill, team)
-        return np.exp(bounds) if fitted.log_target else np.maximum(bounds, 0) if fitted.link == "log" else bounds
+            bounds = np.vstack(map_rows(fitted.schema, X, bounds_of, team))
+        return (
+            bounded_exp(bounds)
+            if fitted.response.is_logged
+            else np.maximum(bounds, 0)
+            if fitted.response.link == "log"
+            else bounds
+        )

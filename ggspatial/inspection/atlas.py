@@ -9,12 +9,12 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from ggspatial.estimators.fitted import Fitted
-from ggspatial.estimators.schema import Schema
-from ggspatial.inspection.cells import cell_faces, segments_of
+from ggspatial.inspection.faces import cell_faces, segments_of
 from ggspatial.inspection.layout import lay_out
 from ggspatial.layers import Sites
-from ggspatial.layers.geography import Geography
+from ggspatial.layers.base import Locator, locator_of
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,12 @@ class Atlas:
     crs: Any
 
     @property
+    def locator(self) -> Locator:
+        return locator_of(self.layer)
+
+    @property
     def is_geographic(self) -> bool:
-        return isinstance(self.layer.locate, Geography)
+        return self.locator.geography is not None
 
     def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
         return gpd.GeoDataFrame(columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs))
@@ -51,7 +55,7 @@ class Atlas:
         return self.dissolve(np.zeros(len(self.shapes), int))[1][0]
 
     @cached_property
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+    def ground(self) -> tuple[np.ndarray, np.ndarray]:
         """The sites that have ground in the study area, and that ground."""
         return self.dissolve(self.sites[0])
 
@@ -75,17 +79,13 @@ class Atlas:
 _BUILT: WeakKeyDictionary[Schema, dict[tuple[int, ...], Atlas]] = WeakKeyDictionary()
 
 
-def geographic_columns(schema: Schema) -> list[int]:
-    return [c for c, layer in enumerate(schema.layers, len(schema.features)) if isinstance(layer.locate, Geography)]
-
-
 def layer_column(schema: Schema, layer: str | None) -> int:
     """By default the first layer with geometry, or else the first."""
     names = schema.names[len(schema.features) :]
     if not names:
         raise ValueError("the model has no layer to map; fit it on a GeoDataFrame, or give it layers")
     if layer is None:
-        return [*geographic_columns(schema), len(schema.features)][0]
+        return [*schema.geographies, len(schema.features)][0]
     if layer not in names:
         raise ValueError(f"the model has no layer {layer!r}; its layers are {names}")
     return len(schema.features) + names.index(layer)
@@ -96,11 +96,11 @@ def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas
     schema = fitted.schema
     columns: tuple[int, ...] = (layer_column(schema, layer),)
     if overlaid and layer is None:
-        columns = tuple(geographic_columns(schema)) or columns
+        columns = tuple(schema.geographies) or columns
     built = _BUILT.setdefault(schema, {})
     if columns not in built:
-        layers = [schema.layers[column - len(schema.features)] for column in columns]
-        geographies = [layer.locate for layer in layers if isinstance(layer.locate, Geography)]
+        layers = [schema.layer(column) for column in columns]
+        geographies = [schema.geographies[column] for column in columns if column in schema.geographies]
         if geographies:
             space = geographies[0].space
             positions = space.unproject(geographies[0].sites)

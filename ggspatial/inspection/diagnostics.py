@@ -9,9 +9,8 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.tables import as_column, finite_numbers
 from ggspatial.inspection.inputs import choose_output
-from ggspatial.layers.columns import refuse_rows
+from ggspatial.layers.columns import as_column, finite_numbers, refuse_rows
 from ggspatial.layers.space import Space, geometry_of
 
 
@@ -29,18 +28,18 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
     """
     fitted, X = model._prepare(X)
     observed = as_column(y, "y", X)
-    if held_out and len(X) != fitted.held_out_raw.shape[1]:
-        raise ValueError(f"held_out needs the training table, which has {fitted.held_out_raw.shape[1]:,} rows")
-    predicted = fitted.respond(fitted.held_out_raw if held_out else model._raw(X))
+    if held_out and len(X) != fitted.held_out.raw.shape[1]:
+        raise ValueError(f"held_out needs the training table, which has {fitted.held_out.raw.shape[1]:,} rows")
+    predicted = fitted.response.predictions(fitted.held_out.raw if held_out else model._raw(X))
     choose_output(fitted, output)
-    if fitted.classes is not None:
-        label = fitted.classes[1] if output is None else output
-        predicted = predicted[:, fitted.classes.tolist().index(label)]
+    if fitted.response.classes is not None:
+        label = fitted.response.classes[1] if output is None else output
+        predicted = predicted[:, fitted.response.classes.tolist().index(label)]
         observed = observed == label
     values = finite_numbers(observed)
-    if fitted.log_target:
+    if fitted.response.is_logged:
         refuse_rows(observed, values <= 0, "zero or negative", "a log target must be positive")
-    residual = np.log(values / predicted) if fitted.log_target else values - predicted
+    residual = np.log(values / predicted) if fitted.response.is_logged else values - predicted
     columns = {"observed": values, "predicted": predicted, "residual": residual}
     return gpd.GeoDataFrame(columns, X.index, geometry=X[geometry_of(X, "a map of residuals")].array)
 
@@ -71,11 +70,11 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
 def learning_curve(model: GGModel) -> pd.DataFrame:
     """Each ``member``'s held-out ``loss`` after each ``round``, and whether that round was ``kept``."""
     fitted = fitted_of(model)
-    if not len(fitted.curves[0]):
+    if not len(fitted.held_out.curves[0]):
         raise ValueError("a learning curve needs a booster with held-out rows; refit with early_stopping=True")
     table = pd.concat(
         pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve})
-        for member, curve in enumerate(fitted.curves)
+        for member, curve in enumerate(fitted.held_out.curves)
     ).reset_index(drop=True)
     last_kept = pd.DataFrame(fitted.forest.trees).groupby("member")["round"].max() + 1
     return table.assign(kept=table["round"] <= table.member.map(last_kept))

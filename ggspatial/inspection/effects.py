@@ -6,16 +6,15 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ggspatial.boosting.binning import Codes
-from ggspatial.boosting.routing import mean_if_moved
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.fitted import Fitted
 from ggspatial.graphs.graph import components
-from ggspatial.inspection.atlas import Atlas, atlas_of, geographic_columns
-from ggspatial.inspection.inputs import choose_output, encode
+from ggspatial.inspection.atlas import Atlas, atlas_of
+from ggspatial.inspection.inputs import choose_output
 from ggspatial.inspection.ward import merge_sites
-from ggspatial.layers.cycle import NearestPhase
-from ggspatial.layers.geography import Geography
+from ggspatial.model.encoding import blank_rows
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.rows import Rows
+from ggspatial.model.schema import Schema
 
 EMPTY_SITE_WEIGHT = 0.02  # in rows; small, so that empty ground joins a region and does not found one
 
@@ -31,40 +30,54 @@ class SiteEffects(NamedTuple):
 
     def columns(self, fitted: Fitted, effect: np.ndarray) -> dict[str, np.ndarray]:
         relative = effect - self.average
-        percent = {"percent": 100 * np.expm1(relative)} if fitted.is_logarithmic else {}
+        percent = {"percent": 100 * np.expm1(relative)} if fitted.response.is_logarithmic else {}
         return {"effect": effect, "relative": relative} | percent
 
 
+def _places(schema: Schema, atlas: Atlas) -> tuple[Rows, np.ndarray]:
+    """A row at each of the atlas's sites, and the columns that change when a row moves there."""
+    n_sites = atlas.layer.graph.n_sites
+    (own,) = atlas.columns
+    places = blank_rows(schema, n_sites)
+    moved = np.zeros(places.codes.n_columns, bool)
+    for column in schema.geographies if atlas.is_geographic else [own]:
+        site, position = np.arange(n_sites), atlas.locator.site_positions
+        if column != own:
+            geography = schema.geographies[column]
+            points = geography.space.project(atlas.positions, atlas.crs)
+            site, position = geography.find(points)[0], geography.space.lift(points)
+            if geography.ids is not None:
+                position = geography.site_positions[site]
+        moved[column] = True
+        places.codes.column(column)[:] = site + 1
+        if column == schema.place:
+            places.positions[:] = position
+    return places, moved
+
+
 def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> SiteEffects:
+    """The mean raw score of `X` at each of a layer's sites."""
     fitted = fitted_of(model)
-    schema, atlas, (index, sign) = fitted.schema, atlas_of(fitted, layer), choose_output(fitted, output)
-    X, codes = encode(model, X)
+    atlas = atlas_of(fitted, layer)
+    index, sign = choose_output(fitted, output)
+    X, rows = model._encode(X)
     if not len(X):
         raise ValueError("X has no rows to average over")
-    n_sites, (column,) = atlas.layer.graph.n_sites, atlas.columns
-    places = Codes(*(np.zeros((len(part), n_sites), part.dtype) for part in codes))
-    moved = np.zeros(codes.n_columns, bool)
-    for other in geographic_columns(schema) if atlas.is_geographic else []:  # a move changes every one of them
-        geography = schema.layers[other - len(schema.features)].locate
-        assert isinstance(geography, Geography)
-        site = geography.find(geography.space.project(atlas.positions, atlas.crs))[0]
-        places.wide[other - schema.n_narrow], moved[other] = site + 1, True
-    places.wide[column - schema.n_narrow], moved[column] = np.arange(n_sites) + 1, True
+    places, moved = _places(fitted.schema, atlas)
     with model._team() as team:
-        effect = sign * (mean_if_moved(fitted.forest, codes, places, moved, team)[index] + schema.offsets(X).mean())
-    return SiteEffects(atlas, effect, np.bincount(codes.wide[column - schema.n_narrow], minlength=n_sites + 1)[1:])
+        effect = sign * fitted.mean_if_moved(rows, places, moved, team)[index]
+    n_rows = np.bincount(rows.codes.column(atlas.columns[0]), minlength=len(effect) + 1)[1:]
+    return SiteEffects(atlas, effect, n_rows)
 
 
 def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
-    site, geometry = atlas.cells
+    site, geometry = atlas.ground
     x, y = atlas.positions[site].T
     table = atlas.frame(
         {"site": site} | {name: values[site] for name, values in columns.items()} | {"x": x, "y": y}, geometry
     )
-    if ids := getattr(atlas.layer.locate, "ids", None):
+    if ids := atlas.locator.site_labels:
         table.insert(1, "id", np.array(ids + [None] * (atlas.layer.graph.n_sites - len(ids)), object)[site])
-    elif isinstance(atlas.layer.locate, NearestPhase):
-        table.insert(1, "id", [f"{position:.3g}" for position in atlas.layer.locate.positions()])
     return table
 
 
@@ -175,7 +188,7 @@ def feature_effect(
         changed[feature] = pd.Series([value]).repeat(len(X)).array
         ends.append(site_effects(model, changed, layer, output))
     change = ends[1].effect - ends[0].effect
-    percent = {"percent": 100 * np.expm1(change)} if fitted.is_logarithmic else {}
+    percent = {"percent": 100 * np.expm1(change)} if fitted.response.is_logarithmic else {}
     table = _by_site(ends[0].atlas, {"effect": change} | percent)
     table.attrs["values"] = [f"{value:,.6g}" if isinstance(value, float) else str(value) for value in values]
     return table

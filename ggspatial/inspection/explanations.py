@@ -7,10 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from ggspatial._threads import slices
-from ggspatial.boosting.routing import leaves
-from ggspatial.boosting.shapley import shapley_values
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.inputs import choose_output, encode
+from ggspatial.forest.routing import leaves
+from ggspatial.inspection.inputs import choose_output
 
 
 def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
@@ -38,12 +37,14 @@ def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
     ['baseline', 'sqft', 'age', 'lot', 'grade', 'type', 'location']
     """
     fitted = fitted_of(model)
-    schema, (index, sign), (X, codes) = fitted.schema, choose_output(fitted, output), encode(model, X)
+    schema = fitted.schema
+    index, sign = choose_output(fitted, output)
+    X, rows = model._encode(X)
     with model._team() as team:
-        values = sign * shapley_values(fitted.forest, codes, index, team)
+        values = sign * fitted.shapley_values(rows, index, team)
     order = [len(schema.names), *schema.table_order]
     table = pd.DataFrame(values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order])
-    return table.assign(offset=schema.offsets(X)) if schema.has_offset else table
+    return table.assign(offset=rows.offsets) if schema.has_offset else table
 
 
 def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
@@ -67,7 +68,10 @@ def comparables(model: GGModel, X: Any, sales: Any, n: int = 5) -> pd.DataFrame:
     DataFrame or GeoDataFrame
         Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the share of the trees.
     """
-    forest, (X, asked), (table, known) = fitted_of(model).forest, encode(model, X), encode(model, sales)
+    forest = fitted_of(model).forest
+    X, subjects = model._encode(X)
+    table, sold = model._encode(sales)
+    asked, known = subjects.codes, sold.codes
     if n < 1:
         raise ValueError(f"n must be at least 1, not {n}")
     n = min(n, len(table))

@@ -9,11 +9,11 @@ import pandas as pd
 import shapely
 
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.features import Feature
-from ggspatial.estimators.fitted import Fitted
 from ggspatial.graphs.graph import merge_edges
 from ggspatial.inspection.atlas import Atlas, atlas_of, layer_column
-from ggspatial.inspection.inputs import check_tree, encode
+from ggspatial.inspection.inputs import check_tree
+from ggspatial.model.features import Feature
+from ggspatial.model.fitted import Fitted
 
 
 def reach(
@@ -74,7 +74,7 @@ def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | No
     if row is not None:
         if len(row) != 1:
             raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
-        codes = np.concatenate([part[:, 0] for part in encode(model, row)[1]])
+        codes = np.concatenate([part[:, 0] for part in model._encode(row)[1].codes])
     nodes, weight = fitted.forest.nodes_of(tree), np.zeros(len(atlas.shapes))
     label = np.zeros(len(atlas.shapes), np.int64)
     for index, shapes, share in reach(fitted, tree, atlas, codes):

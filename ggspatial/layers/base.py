@@ -1,15 +1,80 @@
-"""The layer protocol."""
+"""What a layer is, and what it can say about a row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from ggspatial.graphs.graph import SiteGraph
 
+if TYPE_CHECKING:
+    from ggspatial.layers.geography import Geography
+
 Label = str | int  # a column's name, or its position in a matrix
+
+
+class Located(NamedTuple):
+    """Where a layer finds some rows."""
+
+    site: np.ndarray  # -1 where it is unknown
+    position: np.ndarray | None = None  # (rows, dimensions), comparable with `Locator.site_positions`
+    n_far: int = 0  # rows far outside the training area
+
+
+class Locator:
+    """Finds rows' sites. The defaults here say "cannot", and a subclass overrides what it can do."""
+
+    def search(self, X: pd.DataFrame) -> Located:
+        """Each row's site, and what else this locator knows of it."""
+        raise NotImplementedError
+
+    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+        return self.search(X).site
+
+    @property
+    def geography(self) -> "Geography | None":
+        """The sites' ground, if they can be mapped."""
+        return None
+
+    @property
+    def site_positions(self) -> np.ndarray | None:
+        """Points whose Euclidean distances are those between the sites, if the layer has distances."""
+        return None
+
+    @property
+    def site_ids(self) -> list[str] | None:
+        """The ids by which rows name their site, if they do."""
+        return None
+
+    @property
+    def site_labels(self) -> list[str] | None:
+        """Names to show for the first sites."""
+        return self.site_ids
+
+    @property
+    def trained_by_index(self) -> np.ndarray | None:
+        """Whether each site had a training row, if rows name their site in the table's index."""
+        return None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the sites run in order, so that a few evenly spaced labels explain them all."""
+        return False
+
+    def check(self, n_sites: int, columns: list[Label]) -> None:
+        """Raise ValueError unless this reads `columns` and finds only sites below `n_sites`."""
+
+
+@dataclass(frozen=True)
+class OwnFunction(Locator):
+    """The plain `locate` function of a user's layer."""
+
+    function: Callable[[pd.DataFrame], np.ndarray]
+
+    def search(self, X: pd.DataFrame) -> Located:
+        return Located(np.asarray(self.function(X)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,10 +99,16 @@ class Sites:
     locate: Callable[[pd.DataFrame], np.ndarray]
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Self:
+        """Return these sites unchanged."""
         return self
 
     def __repr__(self) -> str:
         return f"<Sites {self.name!r}: {self.graph.n_sites:,} sites, {len(self.graph.edges):,} edges>"
+
+
+def locator_of(layer: Sites) -> Locator:
+    """A layer's `locate`, with the abilities that it declares."""
+    return layer.locate if isinstance(layer.locate, Locator) else OwnFunction(layer.locate)
 
 
 @runtime_checkable

@@ -1,4 +1,4 @@
-"""Reading one column of a user's table as numbers, dates or labels."""
+"""Reading and checking one column of a user's table as numbers, dates or labels."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryDtype
+from sklearn.utils import column_or_1d
 
 from ggspatial.layers.base import Label
 
@@ -103,3 +104,36 @@ def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
         examples = ", ".join(map(repr, column[unknown].drop_duplicates().head(5).tolist()))
         refuse_rows(column, unknown, f"not in {where}: {examples}", f"its ids look like {known[0]!r}")
     return positions
+
+
+def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
+    """One value for each row of `X`, taken in order as in scikit-learn."""
+    if values is None:
+        raise ValueError(f"fit requires {name} to be passed, but the target {name} is None")
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    array = values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
+    if len(array) != len(X):
+        raise ValueError(f"X has {len(X):,} rows but {name} has {len(array):,}")
+    return pd.Series(array, X.index, name=name, dtype=array.dtype)
+
+
+def finite_numbers(column: pd.Series) -> np.ndarray:
+    values = as_numbers(column)
+    refuse_rows(column, ~np.isfinite(values), "NaN or infinite", "drop those rows or fill them in")
+    return values
+
+
+def as_weights(values: Any, X: pd.DataFrame) -> np.ndarray | None:
+    if values is None:
+        return None
+    if np.isscalar(values):
+        values = np.full(len(X), values)
+    elif np.ndim(np.asarray(values)) != 1:
+        raise ValueError("sample_weight must have one dimension")
+    column = as_column(values, "sample_weight", X)
+    weights = finite_numbers(column)
+    refuse_rows(column, weights < 0, "negative", "weights must be zero or more")
+    if not weights.any():
+        raise ValueError("sample_weight must contain at least one non-zero weight")
+    return weights

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from ggspatial._checks import require
 from ggspatial.graphs.graph import SiteGraph
-from ggspatial.layers.base import Label, Sites
+from ggspatial.layers.base import Label, Located, Locator, Sites
 from ggspatial.layers.columns import as_dates, as_numbers, kind_of, select
 
 MAX_POSITIONS = 366
@@ -19,7 +20,9 @@ _CALENDAR = {"year": "year", "week": "week", "day": "day", 7: "week", 24: "day"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NearestPhase:
+class NearestPhase(Locator):
+    """A row belongs to the site nearest to it round the cycle."""
+
     column: Label
     period: float | str
     time_zone: str
@@ -42,11 +45,26 @@ class NearestPhase:
             phase = (clock.month - 1 + (clock.day - 1 + phase) / clock.days_in_month) / 12
         return phase.to_numpy(float, na_value=np.nan)
 
-    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+    def search(self, X: pd.DataFrame) -> Located:
         phase = self.phase(X)
         ring = np.concatenate([self.phases[-1:] - 1, self.phases, self.phases[:1] + 1])
         nearest = np.searchsorted((ring[:-1] + ring[1:]) / 2, phase) - 1
-        return np.where(np.isnan(phase), -1, nearest % len(self.phases))
+        return Located(np.where(np.isnan(phase), -1, nearest % len(self.phases)))
+
+    @property
+    def site_labels(self) -> list[str]:
+        return [f"{position:.3g}" for position in self.positions()]
+
+    @property
+    def is_ordered(self) -> bool:
+        return True
+
+    def check(self, n_sites: int, columns: list[Label]) -> None:
+        require(columns == [self.column], "layers' columns")
+        require(len(self.phases) == n_sites and ((self.phases >= 0) & (self.phases < 1)).all(), "phases")
+        is_calendar = isinstance(self.period, str)
+        require(self.period in _CALENDAR if is_calendar else 0 < float(self.period) < np.inf, "periods")
+        pd.Timestamp(0, tz=self.time_zone)
 
 
 class Cycle(BaseEstimator):

@@ -8,8 +8,9 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
+from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial.graphs.graph import SiteGraph
-from ggspatial.layers.base import Label
+from ggspatial.layers.base import Label, Located, Locator
 from ggspatial.layers.columns import match_ids
 from ggspatial.layers.space import Space
 from ggspatial.layers.triangulation import HALF_GLOBE, edge_lengths, radius_of
@@ -52,7 +53,7 @@ class Land:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Geography:
+class Geography(Locator):
     """A place belongs to the site of the first patch that holds it, or else to the nearest site.
 
     Patches are a contiguity layer's polygons, or the parts of Voronoi cells that a barrier cuts off.
@@ -71,7 +72,7 @@ class Geography:
 
     @cached_property
     def _nearest(self) -> KDTree:
-        return KDTree(self.space.lift(self.sites), balanced_tree=False)
+        return KDTree(self.site_positions, balanced_tree=False)
 
     @cached_property
     def _patch_index(self) -> shapely.STRtree:
@@ -109,13 +110,37 @@ class Geography:
             site[held], far[held] = self.patch_sites[first[held]], False
         return site, far
 
-    def search(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def search(self, X: pd.DataFrame) -> Located:
         if self.ids is not None:
-            return match_ids(X[self.column], self._id_index, "the regions"), np.zeros(len(X), bool)
-        return self.find(self.space.points(X[self.column]))
+            site = match_ids(X[self.column], self._id_index, "the regions")
+            return Located(site, np.where(site[:, None] < 0, np.nan, self.site_positions[site]))
+        points = self.space.points(X[self.column])
+        site, is_far = self.find(points)
+        return Located(site, self.space.lift(points), int(is_far.sum()))
 
-    def __call__(self, X: pd.DataFrame) -> np.ndarray:
-        return self.search(X)[0]
+    @property
+    def geography(self) -> "Geography":
+        return self
+
+    @cached_property
+    def site_positions(self) -> np.ndarray:
+        return self.space.lift(self.sites)
+
+    @property
+    def site_ids(self) -> list[str] | None:
+        return self.ids
+
+    def check(self, n_sites: int, columns: list[Label]) -> None:
+        self.space.check()
+        require(columns == [self.column], "layers' columns")
+        require(self.sites.shape == (n_sites, 2) and are_moderate(self.sites), "sites")
+        require(self.is_fill.shape == (n_sites,) and not self.is_fill.all(), "sites")
+        require(len(self.patches) == len(self.patch_sites) and are_indices(self.patch_sites, n_sites), "patches")
+        require(len(self.patches) or not self.patches_are_area, "patches")
+        for shapes in (self.patches, [] if self.outline is None else [self.outline]):
+            require(are_moderate(shapely.get_coordinates(shapes)), "polygons")
+        require(self.outline is None or (self.outline.is_valid and self.outline.area > 0), "polygons")
+        require(self.ids is None or 0 < len(self.ids) == len(set(self.ids)) <= n_sites, "ids")
 
     def graph(self, edges: np.ndarray) -> SiteGraph:
         """Straight cuts would cross barriers, so a layer with a boundary offers none."""

@@ -9,8 +9,9 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator
 
+from ggspatial._checks import are_moderate, require
 from ggspatial.graphs.graph import SiteGraph, merge_edges
-from ggspatial.layers.base import Label, Sites
+from ggspatial.layers.base import Label, Located, Locator, Sites
 from ggspatial.layers.columns import as_numbers, select
 from ggspatial.layers.siting import FILLED_SITES, MAX_SITES
 
@@ -20,7 +21,9 @@ def _points(X: pd.DataFrame, columns: Sequence[Label]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NearestPoint:
+class NearestPoint(Locator):
+    """A row belongs to the site nearest to its values in some columns."""
+
     columns: list[Label]
     sites: np.ndarray
 
@@ -28,11 +31,19 @@ class NearestPoint:
     def _index(self) -> KDTree:
         return KDTree(self.sites)
 
-    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+    def search(self, X: pd.DataFrame) -> Located:
         points, site = _points(X, self.columns), np.full(len(X), -1)
         known = np.isfinite(points).all(axis=1)
         site[known] = self._index.query(points[known])[1]
-        return site
+        return Located(site, np.where(known[:, None], points, np.nan))
+
+    @property
+    def site_positions(self) -> np.ndarray:
+        return self.sites
+
+    def check(self, n_sites: int, columns: list[Label]) -> None:
+        require(len(columns) and columns == self.columns, "layers' columns")
+        require(self.sites.shape == (n_sites, len(columns)) and are_moderate(self.sites), "sites")
 
 
 class Manifold(BaseEstimator):

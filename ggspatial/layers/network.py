@@ -9,25 +9,42 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from ggspatial._checks import require
 from ggspatial.graphs.graph import SiteGraph, merge_edges
-from ggspatial.layers.base import Label, Sites
+from ggspatial.layers.base import Label, Located, Locator, Sites
 from ggspatial.layers.columns import as_numbers, as_text, match_ids, select
 
 MAX_CELLS = 3000  # a graph no larger than this is also used as it is, uncollapsed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NodeIds:
+class NodeIds(Locator):
+    """Rows name their node in a column, or with no column in the index."""
+
     column: Label | None
     ids: list[str]
+    trained: np.ndarray | None = None  # with no column: whether each node had a training row
 
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.ids, dtype=object)
 
-    def __call__(self, X: pd.DataFrame) -> np.ndarray:
+    def search(self, X: pd.DataFrame) -> Located:
         column = X.index.to_series(name="index") if self.column is None else X[self.column]
-        return match_ids(column, self._index, "the graph")
+        return Located(match_ids(column, self._index, "the graph"))
+
+    @property
+    def site_ids(self) -> list[str]:
+        return self.ids
+
+    @property
+    def trained_by_index(self) -> np.ndarray | None:
+        return self.trained
+
+    def check(self, n_sites: int, columns: list[Label]) -> None:
+        require(columns == ([] if self.column is None else [self.column]), "layers' columns")
+        require(len(self.ids) == len(set(self.ids)) == n_sites, "ids")
+        require(self.trained is None or len(self.trained) == n_sites, "nodes")
 
 
 def _from_matrix(matrix: Any, ids: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
@@ -110,4 +127,5 @@ class Network(BaseEstimator):
         cells = (max(2, min(32, len(ids) // 4)), min(len(ids), MAX_CELLS))
         graph = SiteGraph(len(ids), edges, 1 / strengths, strengths, cells=cells)
         name = self.name or ("network" if self.on is None else str(self.on))
-        return Sites(name, columns, graph, NodeIds(self.on, ids))
+        trained = np.isin(ids, as_text(X.index.tolist())) if self.on is None else None
+        return Sites(name, columns, graph, NodeIds(self.on, ids, trained))

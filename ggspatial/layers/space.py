@@ -16,6 +16,7 @@ import shapely
 from pyproj import CRS, Transformer
 from scipy.spatial import KDTree
 
+from ggspatial._checks import are_moderate, require
 from ggspatial.layers.base import Label
 from ggspatial.layers.columns import geometry_columns, refuse_rows
 
@@ -121,6 +122,14 @@ class Space:
     @property
     def on_globe(self) -> bool:
         return self.origin.ndim == 2
+
+    def check(self) -> None:
+        """Raise ValueError unless the axes suit the CRS."""
+        if _on_globe(self.crs):
+            require(self.origin.shape == (3, 3) and are_moderate(self.origin), "axes")
+            require(np.allclose(self.origin @ self.origin.T, np.eye(3)), "axes")
+        else:
+            require(self.origin.shape == (2,) and are_moderate(self.origin), "axes")
 
     def check_crs(self, column: pd.Series) -> None:
         crs = column.array.crs

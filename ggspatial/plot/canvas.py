@@ -13,9 +13,9 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from pyproj import Geod, Transformer
 
-from ggspatial.estimators.fitted import Fitted
 from ggspatial.inspection.atlas import Atlas
-from ggspatial.inspection.cells import segments_of
+from ggspatial.inspection.faces import segments_of
+from ggspatial.model.fitted import Fitted
 
 INK, PAPER = "#2b2b2b", "#efede8"
 BLUE, ORANGE = "#2a72b5", "#d9641e"  # told apart with any common colour blindness
@@ -32,10 +32,10 @@ def axes(ax: Axes | None, size: tuple[float, float] = (8, 7)) -> Axes:
 
 
 def raw_unit(fitted: Fitted) -> str:
-    name = fitted.target
-    if fitted.classes is not None:
-        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(fitted.link, "probability")
-    return f"log {name}" if fitted.is_logarithmic else name
+    name = fitted.response.name
+    if fitted.response.classes is not None:
+        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(fitted.response.link, "probability")
+    return f"log {name}" if fitted.response.is_logarithmic else name
 
 
 def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:

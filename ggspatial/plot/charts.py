@@ -74,7 +74,7 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     )
     ax.bar_label(
         bars,
-        [Scale(1, False, fitted.is_logarithmic).label(step) for step in steps],
+        [Scale(1, False, fitted.response.is_logarithmic).label(step) for step in steps],
         padding=3,
         fontsize=9,
         bbox={"fc": "white", "ec": "none", "pad": 1},
@@ -85,11 +85,13 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     ax.use_sticky_edges = False
     ax.margins(x=0.15)
 
-    in_units = np.exp if fitted.is_logarithmic else np.asarray
-    if fitted.is_logarithmic:
+    in_units = np.exp if fitted.response.is_logarithmic else np.asarray
+    if fitted.response.is_logarithmic:
         low, high = np.exp(ax.get_xlim())
         ticks = [float(tick) for tick in MaxNLocator(5).tick_values(low, high) if low <= tick <= high]
         ax.set_xticks(np.log(ticks), [_number(tick) for tick in ticks])
-    ax.set_xlabel(literal(f"{fitted.target} (log scale)" if fitted.is_logarithmic else raw_unit(fitted)))
+    ax.set_xlabel(
+        literal(f"{fitted.response.name} (log scale)" if fitted.response.is_logarithmic else raw_unit(fitted))
+    )
     baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
     return _tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")

@@ -12,9 +12,8 @@ from matplotlib.patheffects import withStroke
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.fitted import Fitted
 from ggspatial.inspection.atlas import atlas_of
-from ggspatial.layers.cycle import NearestPhase
+from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
     INK,
     PAPER,
@@ -33,8 +32,8 @@ SHOWN_SHARE = 0.99  # of the values; the rest take the end colours
 
 
 def relative_label(fitted: Fitted) -> str:
-    if fitted.is_logarithmic:
-        return f"{fitted.target}, against the average place (%)"
+    if fitted.response.is_logarithmic:
+        return f"{fitted.response.name}, against the average place (%)"
     return f"{raw_unit(fitted)}, less that of the average place"
 
 
@@ -44,10 +43,10 @@ def location_effect(
     """Map `inspection.location_effect`: how the same rows would fare in each place."""
     fitted, ax = fitted_of(model), axes(ax)
     table = inspection.location_effect(model, X, layer=layer, output=output)
-    scale = Scale.of(table.relative, fitted.is_logarithmic, SHOWN_SHARE)
+    scale = Scale.of(table.relative, fitted.response.is_logarithmic, SHOWN_SHARE)
     draw_shapes(ax, table.geometry, scale.colours(table.relative))
     atlas, is_one = atlas_of(fitted, layer), len(X) == 1
-    if not atlas.is_geographic and "id" in table and (len(table) <= 40 or isinstance(atlas.layer.locate, NearestPhase)):
+    if not atlas.is_geographic and "id" in table and (len(table) <= 40 or atlas.locator.is_ordered):
         for site in table.iloc[:: 1 if len(table) <= 40 else len(table) // 12].itertuples():
             ax.annotate(literal(site.id), (site.x, site.y), (9, 6), textcoords="offset points", fontsize=9)
     scale.legend(ax, relative_label(fitted).replace("the average", "its own" if is_one else "the average"))
@@ -60,7 +59,7 @@ def regions(
     """Map `inspection.regions`, each labelled with its effect."""
     fitted, ax = fitted_of(model), axes(ax)
     table, atlas = (inspection.regions(model, X, n_regions, layer=layer, output=output), atlas_of(fitted, layer))
-    scale = Scale.of(table.relative, fitted.is_logarithmic)
+    scale = Scale.of(table.relative, fitted.response.is_logarithmic)
     draw_shapes(ax, table.geometry, scale.colours(0.9 * table.relative), "white", 0.8)
     if atlas.is_geographic:
         spots = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
@@ -96,15 +95,17 @@ def feature_effect(
     """Map `inspection.feature_effect`. An effect with one sign everywhere gets sequential colours."""
     fitted, ax = fitted_of(model), axes(ax)
     table = inspection.feature_effect(model, X, feature, values, layer=layer, output=output)
-    shown = table.percent if fitted.is_logarithmic else table.effect
-    label = f"change in {fitted.target} (%)" if fitted.is_logarithmic else f"change in {raw_unit(fitted)}"
+    shown = table.percent if fitted.response.is_logarithmic else table.effect
+    label = (
+        f"change in {fitted.response.name} (%)" if fitted.response.is_logarithmic else f"change in {raw_unit(fitted)}"
+    )
     low, high = np.quantile(shown, [1 - SHOWN_SHARE, SHOWN_SHARE])
     if low * high > 0:
         colouring = ScalarMappable(Normalize(low, high), "viridis")
         draw_shapes(ax, table.geometry, colouring.to_rgba(shown.to_numpy()))
         side_bar(ax, colouring, label, "both")
     else:
-        scale = Scale.of(table.effect, fitted.is_logarithmic, SHOWN_SHARE)
+        scale = Scale.of(table.effect, fitted.response.is_logarithmic, SHOWN_SHARE)
         draw_shapes(ax, table.geometry, scale.colours(table.effect))
         scale.legend(ax, label)
     title = "Changing {} from {} to {}".format(feature, *table.attrs["values"])
@@ -136,10 +137,11 @@ def residuals(
     shapes = table.geometry.to_numpy()
     if (shapely.get_dimensions(shapes) < 2).any():
         shapes = shapely.centroid(shapes)
-    scale = Scale.of(table.residual, fitted.log_target, 0.98)
+    scale = Scale.of(table.residual, fitted.response.is_logged, 0.98)
     draw_shapes(ax, shapes, scale.colours(table.residual))
-    unit = "probability" if fitted.classes is not None else fitted.target
+    unit = "probability" if fitted.response.classes is not None else fitted.response.name
     scale.legend(
-        ax, f"observed {unit}, against predicted (%)" if fitted.log_target else f"observed less predicted {unit}"
+        ax,
+        f"observed {unit}, against predicted (%)" if fitted.response.is_logged else f"observed less predicted {unit}",
     )
     return frame_map(ax, shapes, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})")

@@ -10,10 +10,10 @@ from matplotlib.patches import Patch
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.fitted import Fitted
 from ggspatial.inspection.atlas import atlas_of
 from ggspatial.inspection.inputs import check_tree
 from ggspatial.inspection.trees import reach
+from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
     BLUE,
     INK,
@@ -32,7 +32,11 @@ SIDES = np.array(["#bcd7ec", "#f7c9a3"])  # light, so that the graph shows on to
 
 
 def _weight_label(fitted: Fitted) -> str:
-    return f"leaf weight (% of {fitted.target})" if fitted.is_logarithmic else f"leaf weight ({raw_unit(fitted)})"
+    return (
+        f"leaf weight (% of {fitted.response.name})"
+        if fitted.response.is_logarithmic
+        else f"leaf weight ({raw_unit(fitted)})"
+    )
 
 
 def partition(
@@ -41,7 +45,7 @@ def partition(
     """Map `inspection.partition`, coloured by leaf weight."""
     fitted, ax = fitted_of(model), axes(ax)
     table = inspection.partition(model, tree, row=row, layer=layer)
-    scale = Scale.of(table.leaf_weight, fitted.is_logarithmic)
+    scale = Scale.of(table.leaf_weight, fitted.response.is_logarithmic)
     draw_shapes(ax, table.geometry, scale.colours(table.leaf_weight), INK, 0.35)
     scale.legend(ax, _weight_label(fitted))
     title = f"Tree {tree}: {len(table)} region{'s' * (len(table) > 1)}"
@@ -66,7 +70,7 @@ def partition_grid(
         table = inspection.partition(model, tree, row=row, layer=layer)
         down, across = divmod(k, n_columns)
         panel = ax.inset_axes((across / n_columns, 1 - (down + 0.94) / n_rows, 0.96 / n_columns, 0.84 / n_rows))
-        scale = Scale.of(table.leaf_weight, fitted.is_logarithmic)
+        scale = Scale.of(table.leaf_weight, fitted.response.is_logarithmic)
         draw_shapes(panel, table.geometry, scale.colours(table.leaf_weight), INK, 0.2)
         finish(panel, atlas, with_scale=False).set_title(f"Round {listed['round'][tree] + 1}", fontsize=10)
         key = f"blue {scale.label(-scale.limit)} to red {scale.label(scale.limit)}"
@@ -117,7 +121,7 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
     tree = check_tree(fitted, tree)
     nodes, splits = fitted.forest.nodes_of(tree), inspection.splits(model, tree).set_index("node")
     layers = fitted.schema.names[len(fitted.schema.features) :]
-    scale = Scale.of(nodes["value"][nodes["binning"] < 0], fitted.is_logarithmic)
+    scale = Scale.of(nodes["value"][nodes["binning"] < 0], fitted.response.is_logarithmic)
     places: dict[int, tuple[float, int]] = {}
     ends: list[int] = []
 

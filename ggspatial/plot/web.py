@@ -94,7 +94,7 @@ def interactive(model: GGModel, X: Any, n_regions: int = 12, *, layer: str | Non
     atlas, relative = effects.atlas, effects.effect - effects.average
     if not atlas.is_geographic:
         raise ValueError(f"layer {atlas.layer.name!r} has no geometry; draw it with plot.location_effect")
-    scale = Scale.of(relative[atlas.sites[0]], fitted.is_logarithmic, SHOWN_SHARE)
+    scale = Scale.of(relative[atlas.sites[0]], fitted.response.is_logarithmic, SHOWN_SHARE)
     crs = 4326 if atlas.crs is not None and atlas.crs.geodetic_crs is not None else None
 
     def placed(shapes: Any) -> np.ndarray:

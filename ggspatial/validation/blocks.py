@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
-from ggspatial.estimators.base import make_rng
-from ggspatial.estimators.tables import as_frame
+from ggspatial.estimators.fitting import make_rng
 from ggspatial.layers.space import Space, geometry_of
+from ggspatial.model.frames import as_frame
 
 BLOCKS_PER_FOLD = 12
 

@@ -6,8 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ggspatial.estimators.tables import as_column, finite_numbers
-from ggspatial.layers.columns import refuse_rows
+from ggspatial.layers.columns import as_column, finite_numbers, refuse_rows
 from ggspatial.layers.space import Space, as_geoseries
 
 

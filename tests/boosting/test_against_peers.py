@@ -51,7 +51,7 @@ def test_each_loss_is_within_two_percent_of_lightgbm():
         losses.Proportions(2),
         losses.Custom(lambda y, raw: (np.sinh(raw - y), np.cosh(raw - y))),
     ],
-    ids=repr,
+    ids=lambda loss: type(loss).__name__,
 )
 def test_derivatives_match_finite_differences(loss, rng):
     y, raw = rng.integers(2, size=50).astype(float), rng.normal(size=(loss.n_outputs, 50))

@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 
 from ggspatial._threads import Team
-from ggspatial.boosting.binning import Codes, digitize, quantile_thresholds
+from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.boosting.grower import Grower
 from ggspatial.boosting.histogram import Units
 from ggspatial.boosting.pool import Binning, Group, Pool, Shape
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.workspace import allocate
+from ggspatial.forest.codes import Codes
 from ggspatial.graphs.arborescence import parents
 
 
@@ -49,7 +50,7 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
 
     assert root["gain"] == pytest.approx(max(gains.values()), rel=1e-9)
     # The stored set is a whole side of the arborescence, cells with no rows included.
-    bits = np.unpackbits(work.bits, bitorder="little")[: pool.binnings.n_cells[root["binning"]]]
+    bits = np.unpackbits(work.tree.bits, bitorder="little")[: pool.binnings.n_cells[root["binning"]]]
     chosen = frozenset(np.flatnonzero(bits).tolist())
     assert gains[root["binning"], chosen] == pytest.approx(root["gain"], rel=1e-9)
     rows = np.isin([chain, site][root["binning"]], list(chosen))

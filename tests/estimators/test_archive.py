@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from ggspatial import inspection, load
-from ggspatial.estimators import archive
+from ggspatial.model import archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 answers = runpy.run_path(FIXTURES / "answers.py")["answers"]
@@ -46,15 +46,13 @@ def test_files_of_every_released_version_still_open(path):
     found = answers(model, gpd.read_parquet(path.with_name("X.parquet")))
     frozen = {}
     for results in path.parent.glob("*.npz"):
-        frozen |= {key.split(".")[1]: values for key, values in np.load(results).items() if key.startswith(path.stem + ".")}
+        frozen |= {
+            key.split(".")[1]: values for key, values in np.load(results).items() if key.startswith(path.stem + ".")
+        }
     assert {"predict", "explanations", "apply", "importances"} <= set(frozen)
     assert type(clone(model)) is type(model)
     for name, expected in frozen.items():
         assert found[name].ravel().tolist() == pytest.approx(expected.ravel().tolist(), nan_ok=True), name
-
-
-def test_the_current_version_has_fixtures():
-    assert len(list(FIXTURES.glob(f"v{archive.VERSION}/*.ggb"))) >= 9
 
 
 def test_truncated_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypatch):

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from ggspatial import GGBoostClassifier, datasets
+from ggspatial import GGBoostClassifier, _kernel, datasets
+from ggspatial.forest.codes import holds
 
 
 def run(script, **environment):
@@ -99,3 +100,15 @@ def test_ctrl_c_stops_every_member(committee):
             assert process.communicate(timeout=60)[0] == b"stopped\n"
         finally:
             process.kill()
+
+
+def test_an_inner_kernel_called_from_python_raises():
+    with pytest.raises(TypeError, match="only another kernel"):
+        holds(np.zeros(1, np.uint8), 0)
+
+
+def test_numbas_private_options_still_switch_off_reference_counting():
+    """If this fails, numba has moved what `_kernel.py` relies on."""
+    with pytest.raises(Exception, match="NRT required but not enabled"):
+        _kernel.kernel(lambda n: np.zeros(n))(3)
+    assert _kernel.allocating_kernel(lambda n: np.zeros(n))(3).tolist() == [0, 0, 0]

@@ -12,7 +12,6 @@ from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, GGForestRegressor, datasets, inspection
 from ggspatial.inspection.effects import label_regions, site_effects
-from ggspatial.inspection.inputs import encode
 from ggspatial.layers import Network, Tessellation
 
 
@@ -29,7 +28,7 @@ def expected_score(forest, codes, players, output):
         return sum(descend(nodes, child) * nodes[child]["cover"] for child in children) / node["cover"]
 
     trees = np.flatnonzero(forest.trees["output"] == output)
-    return forest.baseline[output] + sum(descend(forest.nodes_of(tree), 0) for tree in trees)
+    return sum(descend(forest.nodes_of(tree), 0) for tree in trees)
 
 
 @pytest.mark.parametrize("kind", ["committee", "forest", "classes"])
@@ -45,10 +44,10 @@ def test_shapley_values_equal_enumeration(kind, quick, sales):
         )
         model.fit(X, sales.y)
     explanation, names = inspection.explain(model, X[5:7], output=output), model._fitted.schema.names
-    for row, codes in zip((5, 6), np.vstack(encode(model, X[5:7])[1]).T, strict=True):
+    for row, codes in zip((5, 6), np.vstack(model._encode(X[5:7])[1].codes).T, strict=True):
         subsets = [frozenset(s) for size in range(6) for s in itertools.combinations(range(5), size)]
         worth = {s: expected_score(model._fitted.forest, codes, s, output or 0) for s in subsets}
-        assert explanation.baseline[row] == pytest.approx(worth[frozenset()])
+        assert explanation.baseline[row] == pytest.approx(model._fitted.baseline[output or 0] + worth[frozenset()])
         for player, name in enumerate(names):
             value = sum(
                 (worth[s | {player}] - worth[s]) / (5 * math.comb(4, len(s))) for s in subsets if player not in s

@@ -1,14 +1,12 @@
 """Sending rows down the trees of a forest."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel, prefetch
 from ggspatial._threads import Team, slices
-from ggspatial.boosting import sweeping
-from ggspatial.boosting.binning import Binnings, Codes, holds, partition
-from ggspatial.boosting.forest import Forest
+from ggspatial.forest import sweeping
+from ggspatial.forest.codes import Binnings, Codes, holds, partition
+from ggspatial.forest.forest import Forest
 
 BLOCK_ROWS = 16_384  # a block's codes stay in cache while every tree passes over it
 FEW_ROWS = 8  # up to this many go one at a time
@@ -128,27 +126,21 @@ def _sum_leaves(
     return totals
 
 
-def _with_values(forest: Forest, values: np.ndarray) -> Forest:
-    nodes = forest.nodes.copy()
-    nodes["value"] = values
-    return replace(forest, nodes=nodes)
-
-
 def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np.ndarray:
     """What the given trees add to the raw scores, of shape (outputs, rows)."""
-    return _sum_leaves(forest, trees, codes, np.zeros(codes.n_columns, bool), len(forest.baseline), team)
+    return _sum_leaves(forest, trees, codes, np.zeros(codes.n_columns, bool), forest.n_outputs, team)
 
 
 def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)) -> np.ndarray:
     """The node that each row ends in, counted from each tree's root, of shape (trees, rows)."""
-    trees, numbered = forest.trees[batch].copy(), _with_values(forest, np.arange(len(forest.nodes)))
+    trees, numbered = forest.trees[batch].copy(), forest.with_values(np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
     numbers = _sum_leaves(numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team)
     return (numbers - trees["start"][:, None]).astype(np.int32)
 
 
 def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team) -> np.ndarray:
-    """For each of `places`, the mean raw score of `codes` with the `moved` columns taken from that place.
+    """For each of `places`, the mean of what the trees add for `codes` with the `moved` columns taken from that place.
 
     A leaf is reached when the row passes its splits on other columns and the place passes the rest. So one
     pass finds the share of rows for each leaf, and one more adds up the leaves for each place.
@@ -160,5 +152,5 @@ def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray
             _pass(forest, forest.trees[trees], codes, moved, rows, np.empty((0, 0)), reached)
 
     team.map(count, slices(len(forest.trees), 256))
-    weighted = _with_values(forest, forest.nodes["value"] * reached / codes.n_rows)
-    return forest.baseline[:, None] + _sum_leaves(weighted, forest.trees, places, ~moved, len(forest.baseline), team)
+    weighted = forest.with_values(forest.nodes["value"] * reached / codes.n_rows)
+    return _sum_leaves(weighted, forest.trees, places, ~moved, forest.n_outputs, team)

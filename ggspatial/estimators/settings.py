@@ -1,12 +1,15 @@
-"""The values that each parameter may take."""
+"""An estimator's parameters as checked, typed values."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from ggspatial.boosting.binning import MAX_BINS
+from ggspatial.boosting.recipe import Recipe
+from ggspatial.forest.codes import MAX_BINS
+from ggspatial.layers.base import Label
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -33,7 +36,7 @@ _FRACTION: Rule = (lambda v: _is_number(v) and 0 < v <= 1), "a fraction in (0, 1
 _SHARE: Rule = (lambda v: _is_number(v) and 0 < v < 1), "a fraction in (0, 1)"
 _MAPPING: Rule = (lambda v: isinstance(v, Mapping)), "a dict"
 
-RECIPE_RULES = {
+_RECIPE_RULES = {
     "n_estimators": _either(_integer(1), "auto"),
     "learning_rate": _either(_POSITIVE, "auto"),
     "max_leaves": _either(_integer(2), "auto", None),
@@ -44,7 +47,7 @@ RECIPE_RULES = {
     "subsample": _either(_FRACTION, "auto"),
     "max_features": _either(_FRACTION, "auto"),
 }
-_RULES = RECIPE_RULES | {
+_RULES = _RECIPE_RULES | {
     "max_bins": _integer(2, MAX_BINS),
     "early_stopping": _either(_SHARE, True, False),
     "n_members": _either(_integer(1), "auto"),
@@ -58,12 +61,45 @@ _RULES = RECIPE_RULES | {
 }
 
 
-def check_parameters(parameters: Mapping[str, Any]) -> None:
-    for name, value in parameters.items():
-        if name in _RULES and not _RULES[name][0](value.item() if isinstance(value, np.generic) else value):
-            raise ValueError(f"{name} must be {_RULES[name][1]}, not {value!r}")
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters of `GGBoostRegressor` and its kin. One that an estimator lacks has its default here."""
 
+    layers: Any = "auto"
+    loss: str | Callable[..., Any] = "squared_error"
+    target_transform: str | None = None
+    class_weight: Mapping[Any, float] | str | None = None
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
+    max_leaves: int | str | None = "auto"
+    max_depth: int | None = None
+    min_samples_leaf: int | str = "auto"
+    reg_lambda: float | str = "auto"
+    gamma: float = 0.0
+    subsample: float | str = "auto"
+    max_features: float | str = "auto"
+    max_bins: int = 255
+    early_stopping: bool | float = True
+    n_members: int | str = "auto"
+    monotone: Mapping[Label, int] | None = None
+    quantile: float = 0.5
+    tweedie_power: float = 1.5
+    huber_delta: float | str = "auto"
+    exposure: Label | None = None
+    offset: Label | None = None
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
+    recipes: tuple[Recipe, ...] = ()  # for benchmarks: the kinds of member, in place of the default's
 
-def given_recipe(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe's fields that the user has fixed."""
-    return {name: value for name, value in parameters.items() if name in RECIPE_RULES and value != "auto"}
+    def __post_init__(self) -> None:
+        for name, (accepts, wanted) in _RULES.items():
+            value = getattr(self, name)
+            if not accepts(value.item() if isinstance(value, np.generic) else value):
+                raise ValueError(f"{name} must be {wanted}, not {value!r}")
+
+    @property
+    def given_recipe(self) -> dict[str, Any]:
+        """The fields of a member's recipe that the user has fixed."""
+        values = {name: getattr(self, name) for name in _RECIPE_RULES}
+        return {name: value for name, value in values.items() if value != "auto"}

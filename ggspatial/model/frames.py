@@ -1,4 +1,4 @@
-"""Whatever a user passes as X, y or weights, turned into checked values."""
+"""Whatever a user passes as X, as a DataFrame."""
 
 from typing import Any
 
@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
-
-from ggspatial.layers.columns import as_numbers, refuse_rows
+from sklearn.utils import check_array
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -36,36 +34,3 @@ def as_frame(X: Any) -> pd.DataFrame:
             X = X.copy(deep=False)
             X[label] = gpd.array.from_shapely(X[label].to_numpy())
     return X
-
-
-def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
-    """One value for each row of `X`, taken in order as in scikit-learn."""
-    if values is None:
-        raise ValueError(f"fit requires {name} to be passed, but the target {name} is None")
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    array = values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
-    if len(array) != len(X):
-        raise ValueError(f"X has {len(X):,} rows but {name} has {len(array):,}")
-    return pd.Series(array, X.index, name=name, dtype=array.dtype)
-
-
-def finite_numbers(column: pd.Series) -> np.ndarray:
-    values = as_numbers(column)
-    refuse_rows(column, ~np.isfinite(values), "NaN or infinite", "drop those rows or fill them in")
-    return values
-
-
-def as_weights(values: Any, X: pd.DataFrame) -> np.ndarray | None:
-    if values is None:
-        return None
-    if np.isscalar(values):
-        values = np.full(len(X), values)
-    elif np.ndim(np.asarray(values)) != 1:
-        raise ValueError("sample_weight must have one dimension")
-    column = as_column(values, "sample_weight", X)
-    weights = finite_numbers(column)
-    refuse_rows(column, weights < 0, "negative", "weights must be zero or more")
-    if not weights.any():
-        raise ValueError("sample_weight must contain at least one non-zero weight")
-    return weights

@@ -14,8 +14,8 @@ import numpy as np
 
 from ggspatial._kernel import allocating_kernel
 from ggspatial._threads import Team, slices
-from ggspatial.boosting.binning import Binnings, Codes, holds
-from ggspatial.boosting.forest import Forest
+from ggspatial.forest.codes import Binnings, Codes, holds
+from ggspatial.forest.forest import Forest
 
 BLOCK_ROWS = 32
 
@@ -60,12 +60,12 @@ def _add_trees(
         q, product = np.ones((len(nodes), n)), np.ones((len(nodes), n))
         for index in range(1, len(nodes)):
             split = nodes[parent[index]]
-            cells, table = bits[split.bits :], binnings.tables[binnings.table_start[split.binning] :]
+            left_set, table = bits[split.bits :], binnings.tables[binnings.table_start[split.binning] :]
             for i in range(n):
                 if player[index] < len(codes.narrow):
-                    left = holds(cells, codes.narrow[player[index], start + i])
+                    left = holds(left_set, codes.narrow[player[index], start + i])
                 else:
-                    left = holds(cells, table[codes.wide[player[index] - len(codes.narrow), start + i]])
+                    left = holds(left_set, table[codes.wide[player[index] - len(codes.narrow), start + i]])
                 follows = (left == 1) == (index == split.left)
                 q[index, i] = q[previous[index], i] * follows * split.cover / nodes[index].cover
         for node in nodes:
@@ -97,7 +97,7 @@ def _add_trees(
 
 
 def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.ndarray:
-    """Of shape (columns + 1, rows); the last is the baseline."""
+    """Of shape (columns + 1, rows); the last is the trees' mean over the training rows."""
     trees = forest.trees[forest.trees["output"] == output]
     most = (min(codes.n_columns, int((trees["stop"] - trees["start"]).max(initial=0)) // 2) + 1) // 2
     points, weights = np.zeros((2, most + 1, most + 1))
@@ -107,7 +107,6 @@ def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.
 
     def block(rows: slice) -> np.ndarray:
         values = np.zeros((codes.n_columns + 1, rows.stop - rows.start))
-        values[-1] = forest.baseline[output]
         _add_trees(trees, forest.nodes, forest.bits, forest.binnings, codes, points, weights, rows.start, values)
         return values
 

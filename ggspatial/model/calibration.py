@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ggspatial._checks import are_moderate, require
 from ggspatial._threads import Team
-from ggspatial.boosting.binning import Codes, digitize, quantile_thresholds
+from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Plan, Sources, fit_committee
-from ggspatial.boosting.forest import Forest
-from ggspatial.boosting.losses import Tweedie
+from ggspatial.boosting.losses import Tweedie, bounded_exp
 from ggspatial.boosting.pool import Binning
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.routing import sum_trees
+from ggspatial.forest.codes import Codes
+from ggspatial.forest.forest import Forest
+from ggspatial.forest.routing import sum_trees
+from ggspatial.model.schema import Schema
 
 MAX_ROWS = 50_000
 MIN_ROWS = 9  # the fewest that can give 90% coverage
@@ -32,6 +35,7 @@ class Calibration:
     """`spread` models the log of the mean absolute error, from the columns and the binned prediction."""
 
     spread: Forest
+    baseline: float
     thresholds: np.ndarray
     scores: np.ndarray  # ascending: each error over a spread that was fitted without that row
     smearing: float  # the mean of exp(residual): Duan's factor from a log model's median to its mean
@@ -62,7 +66,7 @@ class Calibration:
         )
         scores = np.sort(np.abs(residuals) / np.exp(committee.held_out_raw[0]))
         smearing = np.average(np.exp(np.minimum(residuals, 50)), weights=sample.weights_of(rows))
-        return cls(committee.forest, thresholds, scores, float(smearing))
+        return cls(committee.forest, float(committee.baseline[0]), thresholds, scores, float(smearing))
 
     def multiple(self, coverage: float) -> float:
         """How many spreads each side of the prediction give this coverage."""
@@ -78,4 +82,10 @@ class Calibration:
 
     def spreads(self, codes: Codes, predicted: np.ndarray) -> np.ndarray:
         codes = _with_prediction(codes, predicted, self.thresholds)
-        return np.exp(self.spread.baseline[0] + sum_trees(self.spread, self.spread.trees, codes, Team(1))[0])
+        return bounded_exp(self.baseline + sum_trees(self.spread, self.spread.trees, codes, Team(1))[0])
+
+    def check(self, schema: Schema) -> None:
+        """Raise ValueError unless this gives finite intervals for rows of the schema."""
+        require(self.spread.n_outputs == 1 and len(self.thresholds) <= PREDICTION_BINS, "spreads")
+        self.spread.check([*schema.n_codes, len(self.thresholds) + 2], schema.n_narrow)
+        require(are_moderate(self.scores) and are_moderate([self.baseline, self.smearing]), "residuals")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial._kernel import allocating_kernel, inner_kernel, kernel
-from ggspatial.boosting.binning import Binnings, Codes, holds
+from ggspatial.forest.codes import Binnings, Codes, holds
 
 MAX_NODES = 255  # a row's node is a byte
 MIN_ROWS = 256  # with fewer, following paths is as quick
@@ -22,9 +22,9 @@ def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.
     for index in range(len(nodes)):
         binning, cutoffs[index] = nodes[index].binning, -1
         if binning >= 0 and binnings.table_start[binning] == binnings.table_start[binning + 1]:
-            cells, last_out, n_out = bits[nodes[index].bits :], 0, 0
+            left_set, last_out, n_out = bits[nodes[index].bits :], 0, 0
             for cell in range(1, binnings.n_cells[binning]):
-                if not holds(cells, cell):
+                if not holds(left_set, cell):
                     last_out, n_out = cell, n_out + 1
             if last_out == n_out:
                 cutoffs[index] = last_out
@@ -69,9 +69,9 @@ def _look_up(
             by_cell[cell] = 0
         for index in range(first, len(nodes)):
             if nodes[index].binning == binning and bit < 8:
-                cells = bits[nodes[index].bits :]
+                left_set = bits[nodes[index].bits :]
                 for cell in range(len(by_cell)):
-                    by_cell[cell] |= holds(cells, cell) << np.uint64(bit)
+                    by_cell[cell] |= holds(left_set, cell) << np.uint64(bit)
                 lookups.slot[index], lookups.mask[index], bit = n_slots, 1 << bit, bit + 1
         column, answers = binnings.column[binning], lookups.answers[n_slots]
         n_slots += 1

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ggspatial.boosting.binning import MAX_NARROW_BINS, digitize, quantile_thresholds
+from ggspatial._checks import require
+from ggspatial.boosting.binning import digitize, quantile_thresholds
+from ggspatial.forest.codes import MAX_BINS, MAX_NARROW_BINS
 from ggspatial.layers.base import Label
 from ggspatial.layers.columns import as_numbers, as_seconds, as_text, kind_of, match
 
@@ -17,6 +19,8 @@ THRESHOLD_ROWS = 200_000  # bins are placed on a sample of this size
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Feature:
+    """The bins of a number or date, or the levels of a category."""
+
     label: Label
     kind: str  # "number", "date" (as seconds since 1970) or "category"
     thresholds: np.ndarray
@@ -56,3 +60,10 @@ class Feature:
         if self.kind == "category":
             return np.minimum(match(column, self._level_index) + 1, self.n_bins)
         return digitize(as_seconds(column) if self.kind == "date" else as_numbers(column), self.thresholds)
+
+    def check(self) -> None:
+        """Raise ValueError unless `encode` gives only codes up to `n_bins`."""
+        require(self.kind in ("number", "date", "category") and 1 <= self.n_bins <= MAX_BINS, "bins")
+        require(len(set(self.levels)) == len(self.levels), "levels")
+        require(self.kind == "category" or len(self.thresholds) + 1 == self.n_bins, "bins")
+        require(self.thresholds[1:] >= self.thresholds[:-1], "bins")

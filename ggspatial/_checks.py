@@ -1,0 +1,24 @@
+"""Checks on what a model file holds."""
+
+from typing import Any
+
+import numpy as np
+
+LARGEST = 1e100  # sums and squares of numbers below this stay finite
+
+
+def require(condition: Any, what: str) -> None:
+    """Raise ValueError, naming the part `what`, unless all of `condition` holds."""
+    if not np.all(condition):
+        raise ValueError(f"its {what} are inconsistent")
+
+
+def are_moderate(values: Any) -> bool:
+    """Whether every number is finite and small enough to compute with."""
+    return bool(np.all(np.abs(values) <= LARGEST))
+
+
+def are_indices(values: Any, length: int) -> bool:
+    """Whether every integer is a position in something of this length."""
+    values = np.asarray(values)
+    return bool(np.all((values >= 0) & (values < length)))

@@ -1,0 +1,39 @@
+"""Warnings about users' data, given once for each call."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_topics_given: ContextVar[set[str] | None] = ContextVar("topics_given", default=None)
+
+
+@contextmanager
+def one_warning_each() -> Iterator[None]:
+    """Within this block, or a function that it decorates, only the first warning on each topic is given."""
+    given = _topics_given.get()
+    token = _topics_given.set(set() if given is None else given)
+    try:
+        yield
+    finally:
+        _topics_given.reset(token)
+
+
+def warn(topic: str, message: str) -> None:
+    """Warn from the user's own line."""
+    given = _topics_given.get()
+    if given is not None:
+        if topic in given:
+            return
+        given.add(topic)
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, stacklevel=level)

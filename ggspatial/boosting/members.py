@@ -1,0 +1,61 @@
+"""What one booster leaves, and how several become one forest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ggspatial.forest.codes import Binnings
+from ggspatial.forest.forest import NODE, TREE, Cut, Forest
+
+
+class Tree(NamedTuple):
+    """One grown tree. `bits` holds the sets of cells that go left."""
+
+    nodes: np.ndarray
+    bits: np.ndarray
+    round: int
+    output: int
+    cuts: list[Cut]
+
+
+class Member(NamedTuple):
+    """One fitted booster."""
+
+    trees: list[Tree]
+    binnings: Binnings
+    baseline: np.ndarray
+    held_out_raw: np.ndarray  # (outputs, rows held out)
+    curve: np.ndarray  # the held-out loss after each round
+
+
+def merge(members: Sequence[Member]) -> Forest:
+    """Average the members' trees, keeping one copy of each binning that a split uses."""
+    number_of: dict[tuple[int, int, bytes], int] = {}
+    nodes, trees, cuts = [np.empty(0, NODE)], [], []
+    n_nodes = n_bits = 0
+    for index, member in enumerate(members):
+        own = np.concatenate([np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]).view(NODE)
+        renumbered, pool = np.full(len(member.binnings.column) + 1, -1), member.binnings
+        for used in np.unique(own["binning"][own["binning"] >= 0]):
+            key = (pool.column[used], pool.n_cells[used], pool.table(used).tobytes())
+            renumbered[used] = number_of.setdefault(key, len(number_of))
+        own["binning"] = renumbered[own["binning"]]
+        own["value"] /= len(members)
+        first_bits = []
+        for tree in member.trees:
+            trees.append((n_nodes, n_nodes + len(tree.nodes), index, tree.round, tree.output))
+            cuts += [cut._replace(node=n_nodes + cut.node) for cut in tree.cuts]
+            first_bits.append(n_bits)
+            n_nodes, n_bits = n_nodes + len(tree.nodes), n_bits + len(tree.bits)
+        own["bits"] += np.repeat(np.array(first_bits, int), [len(tree.nodes) for tree in member.trees])
+        nodes.append(own)
+    tables = [np.frombuffer(key[2], np.uint16) for key in number_of]
+    return Forest(
+        len(members[0].baseline),
+        np.array(trees, TREE),
+        np.concatenate(nodes),
+        np.concatenate([np.empty(0, np.uint8), *(tree.bits for member in members for tree in member.trees)]),
+        Binnings.of([key[0] for key in number_of], [key[1] for key in number_of], tables),
+        cuts,
+    )

@@ -1,0 +1,1 @@
+"""Finished trees: their arrays, routing and Shapley values. Arrays only."""

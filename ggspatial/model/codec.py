@@ -1,0 +1,99 @@
+"""The format of a model file, record by record. docs/model-file.md describes it.
+
+The names in this file *are* the format, whatever the classes and their attributes are called. To rename an
+attribute, give its field here as `Renamed`. To change a field, raise `VERSION` and add to `migrations.py`.
+"""
+
+from ggspatial.forest.codes import Binnings
+from ggspatial.forest.forest import Cut, Forest
+from ggspatial.graphs.graph import SiteGraph
+from ggspatial.layers import Sites
+from ggspatial.layers.cycle import NearestPhase
+from ggspatial.layers.geography import Geography
+from ggspatial.layers.manifold import NearestPoint
+from ggspatial.layers.network import NodeIds
+from ggspatial.layers.space import Space
+from ggspatial.model.calibration import Calibration
+from ggspatial.model.features import Feature
+from ggspatial.model.fitted import Fitted, HeldOut
+from ggspatial.model.kinds import Array, ListOf, Maybe, OneOf, Plain, Record, Renamed, Shape, Shapes, Table, Value
+from ggspatial.model.response import Response
+from ggspatial.model.schema import Schema
+from ggspatial.model.terms import ForestTerm
+
+VERSION = 2
+
+TEXT = Plain(str)
+INTEGER = Plain(int)
+NUMBER = Plain(int, float)
+FLAG = Plain(bool)
+LABEL = Plain(str, int)
+FLOATS = Array("<f8")
+MATRIX = Array("<f8", ndim=2)
+
+LOCATOR = OneOf(
+    Record(
+        "Geography",
+        Geography,
+        column=LABEL,
+        space=Record("Space", Space, crs_wkt=Maybe(TEXT), origin=Array("<f8", ndim=None)),
+        sites=MATRIX,
+        is_fill=Array("|b1"),
+        patches=Shapes(),
+        patch_sites=Array("<i8"),
+        outline=Maybe(Shape()),
+        patches_are_area=FLAG,
+        ids=Maybe(ListOf(TEXT)),
+    ),
+    Record("NodeIds", NodeIds, column=Maybe(LABEL), ids=ListOf(TEXT), trained=Maybe(Array("|b1"))),
+    Record("NearestPoint", NearestPoint, columns=ListOf(LABEL), sites=MATRIX),
+    Record("NearestPhase", NearestPhase, column=LABEL, period=Plain(str, int, float), time_zone=TEXT, phases=FLOATS),
+)
+GRAPH = Record(
+    "SiteGraph",
+    SiteGraph,
+    n_sites=INTEGER,
+    edges=Array("<i4", ndim=2),
+    lengths=Array("<f4"),
+    strengths=Maybe(Array("<f4")),
+    coordinates=Maybe(MATRIX),
+    cells=Value(),
+)
+FEATURE = Record("Feature", Feature, label=LABEL, kind=TEXT, thresholds=FLOATS, levels=ListOf(TEXT), n_bins=INTEGER)
+SCHEMA = Record(
+    "Schema",
+    Schema,
+    labels=ListOf(LABEL),
+    features=ListOf(FEATURE),
+    layers=ListOf(Record("Sites", Sites, name=TEXT, columns=ListOf(LABEL), graph=GRAPH, locate=LOCATOR)),
+    exposure=Maybe(LABEL),
+    offset=Maybe(LABEL),
+    fingerprints=Maybe(Array("<u4")),
+)
+FOREST = Record(
+    "Forest",
+    Forest,
+    n_outputs=INTEGER,
+    trees=Table(start="<i8", stop="<i8", member="<i8", round="<i8", output="<i8"),
+    nodes=Table(value="<f8", gain="<f8", bits="<i8", binning="<i4", left="<i4", cover="<i8"),
+    bits=Array("|u1"),
+    binnings=Record(
+        "Binnings", Binnings, column=Array("<i4"), n_cells=Array("<i4"), table_start=Array("<i8"), tables=Array("<u2")
+    ),
+    cuts=ListOf(Record("Cut", Cut, node=INTEGER, vertex=INTEGER, parents=Array("<i4"))),
+)
+TERM = OneOf(Record("ForestTerm", ForestTerm, forest=FOREST))
+CALIBRATION = Record(
+    "Calibration", Calibration, spread=FOREST, baseline=NUMBER, thresholds=FLOATS, scores=FLOATS, smearing=NUMBER
+)
+FITTED = Record(
+    "Fitted",
+    Fitted,
+    schema=SCHEMA,
+    response=Record("Response", Response, name=TEXT, link=TEXT, log_target=Renamed("is_logged", FLAG), classes=Value()),
+    baseline=FLOATS,
+    terms=ListOf(TERM),
+    held_out=Record("HeldOut", HeldOut, raw=MATRIX, score=Maybe(NUMBER), curves=ListOf(FLOATS)),
+    calibration=Maybe(CALIBRATION),
+    reading=Value(),
+)

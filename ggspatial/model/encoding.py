@@ -1,0 +1,126 @@
+"""From a user's table to encoded rows."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ggspatial._threads import Team, slices
+from ggspatial._warnings import warn
+from ggspatial.forest.codes import Codes
+from ggspatial.layers.columns import RowsError, finite_numbers, geometry_columns, refuse_rows
+from ggspatial.model.frames import as_frame
+from ggspatial.model.rows import Rows
+from ggspatial.model.schema import Schema
+
+CHUNK_ROWS = 1 << 16  # tables are read in chunks, which bounds memory and feeds the threads
+Result = TypeVar("Result")
+
+
+def _with_training_labels(schema: Schema, X: Any, estimator: str) -> pd.DataFrame:
+    """Columns are matched by name if both tables have names, and else by position."""
+    has_labels = isinstance(X, pd.DataFrame | pd.Series) or hasattr(X, "to_pandas")
+    X = as_frame(X)
+    both_have_names = all(any(isinstance(label, str) for label in own) for own in (X.columns, schema.labels))
+    if has_labels and (both_have_names or set(schema.labels) <= set(X.columns)):
+        return X
+    if X.shape[1] != len(schema.labels):
+        raise ValueError(
+            f"X has {X.shape[1]} features, but {estimator} is expecting {len(schema.labels)} features as input"
+        )
+    return X.set_axis(schema.labels, axis=1)
+
+
+def _with_training_geometry(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
+    """Put the table's geometry under the name that it had in training."""
+    found = geometry_columns(X)
+    for label in {own.column for own in schema.geographies.values() if own.ids is None}:
+        if not found:
+            raise ValueError(f"X has no geometry, and the model was trained with the column {label!r}")
+        if label not in found:
+            X = pd.DataFrame(X).copy(deep=False)
+            X[label] = X[found[0]]
+    return X
+
+
+def align(schema: Schema, X: Any, estimator: str = "the model") -> pd.DataFrame:
+    """`X` with every column that the model reads, under the training labels."""
+    X = _with_training_geometry(schema, _with_training_labels(schema, X, estimator))
+    missing = [label for label in schema.used if label not in X.columns]
+    if missing:
+        raise ValueError(f"X lacks {len(missing)} column(s) that the model was trained with: {missing[:10]}")
+    return X
+
+
+def _offsets(schema: Schema, X: pd.DataFrame) -> np.ndarray:
+    """What is added to each row's raw score."""
+    total = np.zeros(len(X))
+    if schema.offset is not None:
+        total += finite_numbers(X[schema.offset])
+    if schema.exposure is not None:
+        exposure = finite_numbers(X[schema.exposure])
+        refuse_rows(X[schema.exposure], exposure <= 0, "zero or negative", "an exposure must be positive")
+        total += np.log(exposure)
+    return total
+
+
+def blank_rows(schema: Schema, n_rows: int) -> Rows:
+    """Rows in which everything is missing."""
+    n_wide = len(schema.features) + len(schema.layers) - schema.n_narrow
+    return Rows(
+        codes=Codes(np.zeros((schema.n_narrow, n_rows), np.uint8), np.zeros((n_wide, n_rows), np.uint32)),
+        positions=np.full((n_rows, schema.site_positions.shape[1]), np.nan),
+        times=np.full(n_rows, np.nan),
+        offsets=np.zeros(n_rows),
+    )
+
+
+def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, int]:
+    """The rows, and how many of them are far outside the training area."""
+    rows = blank_rows(schema, len(X))
+    n_far = 0
+    for column, locator in schema.locators.items():
+        layer = schema.layer(column)
+        located = locator.search(X)
+        site = located.site
+        is_integers = site.shape == (len(X),) and site.dtype.kind in "iu"
+        if not is_integers or ((site < -1) | (site >= layer.graph.n_sites)).any():
+            raise ValueError(
+                f"layer {layer.name!r} must locate each row at an integer from -1 to {layer.graph.n_sites - 1}"
+            )
+        rows.codes.column(column)[:] = site + np.int64(1)
+        n_far = max(n_far, located.n_far)
+        if column == schema.place:
+            rows.positions[:] = located.position
+    for column, feature in enumerate(schema.features):
+        rows.codes.column(column)[:] = feature.encode(X[feature.label])
+    rows.offsets[:] = _offsets(schema, X)
+    return rows, n_far
+
+
+def map_rows(schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result], team: Team) -> list[Result]:
+    """Call `function` on each encoded chunk of an aligned table, in order. There is always a chunk."""
+
+    def on_chunk(chunk: slice) -> tuple[Result, int]:
+        is_whole = chunk.stop - chunk.start == len(X)
+        rows, n_far = _encode_chunk(schema, X if is_whole else X.iloc[chunk])
+        return function(rows), n_far
+
+    if not len(X):
+        return [function(blank_rows(schema, 0))]
+    share = (len(X) + team.size - 1) // team.size
+    try:
+        done = team.map(on_chunk, slices(len(X), min(CHUNK_ROWS, max(256, share))))
+    except RowsError:
+        done = None
+    if done is None:
+        done = [on_chunk(slice(0, len(X)))]  # raises again, counting the bad rows of the whole table
+    if n_far := sum(count for _, count in done):
+        warn("far", f"{n_far:,} of {len(X):,} rows lie far outside the training area; each takes its nearest site")
+    return [result for result, _ in done]
+
+
+def encode(schema: Schema, X: pd.DataFrame, team: Team) -> Rows:
+    """All the rows of an aligned table."""
+    return Rows.concatenate(map_rows(schema, X, lambda rows: rows, team))

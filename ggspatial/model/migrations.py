@@ -1,0 +1,54 @@
+"""Older model files, rewritten as the JSON of today's version. Arrays are referred to, not copied."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ggspatial.model.kinds import Get
+
+Entry = dict[str, Any]
+
+
+def _record(name: str, /, **fields: Any) -> Entry:
+    return {"record": name, "fields": fields}
+
+
+def _schema_from_1(schema: Entry) -> Entry:
+    """Version 1 kept nothing of the training rows, so the checks that need them are skipped."""
+    fields = schema["fields"]
+    for layer in fields["layers"]:
+        locator = layer["fields"]["locate"]
+        if locator["record"] == "NodeIds":
+            locator["fields"]["trained"] = None
+    return _record("Schema", **fields, fingerprints=None)
+
+
+def _calibration_from_1(calibration: Entry, get: Get) -> Entry:
+    fields = calibration["fields"]
+    spread = fields["spread"]["fields"]
+    (baseline,) = get(spread.pop("baseline")["array"]).tolist()
+    spread["n_outputs"] = 1
+    return _record("Calibration", **fields, baseline=baseline)
+
+
+def _from_1(fitted: Entry, get: Get) -> Entry:
+    """The forest, which held the baseline, becomes the only term."""
+    old = fitted["fields"]
+    forest = old["forest"]
+    baseline = forest["fields"].pop("baseline")
+    forest["fields"]["n_outputs"] = len(get(baseline["array"]))
+    return _record(
+        "Fitted",
+        schema=_schema_from_1(old["schema"]),
+        response=_record(
+            "Response", name=old["target"], link=old["link"], log_target=old["log_target"], classes=old["classes"]
+        ),
+        baseline=baseline,
+        terms=[_record("ForestTerm", forest=forest)],
+        held_out=_record("HeldOut", raw=old["held_out_raw"], score=old["held_out_score"], curves=old["curves"]),
+        calibration=old["calibration"] and _calibration_from_1(old["calibration"], get),
+        reading={"mapping": []},
+    )
+
+
+# From each version to the next.
+MIGRATIONS: dict[int, Callable[[Entry, Get], Entry]] = {1: _from_1}

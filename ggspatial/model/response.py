@@ -1,0 +1,36 @@
+"""How raw scores become predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ggspatial._checks import require
+from ggspatial.boosting.losses import LINKS, apply_link, bounded_exp
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What the model predicts."""
+
+    name: str  # for legends
+    link: str
+    is_logged: bool  # the target's logarithm was fitted
+    classes: np.ndarray | None
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether a difference of raw scores is the log of a ratio of predictions."""
+        return self.is_logged or self.link == "log"
+
+    def predictions(self, raw: np.ndarray) -> np.ndarray:
+        """Predictions in the user's units, or class probabilities of shape (rows, classes)."""
+        values = apply_link(self.link, raw)
+        if self.classes is not None:
+            return values.T
+        return bounded_exp(values[0]) if self.is_logged else values[0]
+
+    def check(self, n_outputs: int) -> None:
+        """Raise ValueError unless this many raw scores give one prediction, or one for each class."""
+        require(self.link in LINKS and n_outputs > 0, "links")
+        n_predicted = len(apply_link(self.link, np.zeros((n_outputs, 1))))
+        require(n_predicted == (1 if self.classes is None else len(self.classes)), "classes")

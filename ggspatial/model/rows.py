@@ -1,0 +1,39 @@
+"""Rows in the form that every term reads."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ggspatial.forest.codes import Codes
+
+
+class Rows(NamedTuple):
+    """Encoded rows."""
+
+    codes: Codes
+    positions: np.ndarray  # (rows, dimensions) in the schema's `place` layer, unsnapped; NaN where unknown
+    times: np.ndarray  # the time column, unbinned; NaN where it is blank or there is none
+    offsets: np.ndarray
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The rows of each part in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        narrow = np.hstack([part.codes.narrow for part in parts])
+        wide = np.hstack([part.codes.wide for part in parts])
+        return cls(
+            codes=Codes(narrow, wide),
+            positions=np.vstack([part.positions for part in parts]),
+            times=np.concatenate([part.times for part in parts]),
+            offsets=np.concatenate([part.offsets for part in parts]),
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.n_rows
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """The rows at the listed positions."""
+        return Rows(self.codes.take(rows), self.positions[rows], self.times[rows], self.offsets[rows])
