@@ -39,3 +39,10 @@ def test_members_and_cells_run_on_the_cluster(client, committee, sales, tmp_path
     np.testing.assert_array_equal(model.predict(sales.X), committee.predict(sales.X))
     keys = " ".join(str(task["key"]) for task in stream.data)
     assert keys.count("_fit_member") >= 6 and "compute" in keys and results.score[0] < 0.3
+
+
+def test_booleans_with_nulls(quick, sales):
+    X = sales.X.assign(pool=np.array([True, False, None] * 200))
+    model = quick().fit(X, sales.y + (X.index % 3 == 0))
+    scored = dask.predict(model, dask_geopandas.from_geopandas(X, npartitions=2))
+    np.testing.assert_array_equal(scored.compute(), model.predict(X))

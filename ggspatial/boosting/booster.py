@@ -83,11 +83,32 @@ class _Rounds:
         nodes = self.grower.grow(
             self.gradients[output], self.hessians[output], bag, units, self.recipe.noise * chance_gain, seed
         )
-        for leaf in np.flatnonzero((nodes["binning"] < 0) & (nodes["cover"] > 0)) if self.loss.refits_leaves else ():
-            rows, split_info = self.grower.bag_of(int(leaf)), self.grower.work.tree.split_infos[leaf]
-            (best,) = self.loss.best_constant(self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows])
-            nodes["value"][leaf] = min(max(best, split_info["lowest"]), split_info["highest"])
+        if self.loss.refits_leaves:
+            self._refit_leaves(nodes)
         nodes["value"] *= step
+
+    def _best_constant(self, node: int) -> float:
+        rows = self.grower.bag_of(node)
+        return self.loss.best_constant(self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows])[0]
+
+    def _refit_leaves(self, nodes: np.ndarray) -> None:
+        """Give each leaf the best constant for its rows.
+
+        The grower's monotone bounds are in the units of gradients, so they are derived anew for residuals.
+        """
+        lowest = np.full(len(nodes), -np.inf)
+        highest = np.full(len(nodes), np.inf)
+        for index, (binning, left, cover) in enumerate(nodes[["binning", "left", "cover"]].tolist()):
+            if binning < 0:
+                if cover:
+                    nodes["value"][index] = min(max(self._best_constant(index), lowest[index]), highest[index])
+                continue
+            lowest[left : left + 2] = lowest[index]
+            highest[left : left + 2] = highest[index]
+            if direction := self.grower.work.pool.monotone[binning]:
+                sides = [self._best_constant(left), self._best_constant(left + 1)]
+                higher, lower = (left, left + 1) if direction > 0 else (left + 1, left)
+                lowest[higher] = highest[lower] = np.clip(sides, lowest[index], highest[index]).mean()
 
 
 def boost(

@@ -39,6 +39,10 @@ class Loss:
         """The raw score, beyond the offset, with the least loss. This default suits residual losses."""
         return np.array([np.average(y - offset, weights=weights)])
 
+    def hessian_unit(self, y: np.ndarray) -> float:
+        """The part of a row's Hessian that comes from the units of `y`."""
+        return 1.0
+
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
         """The response in a form worth averaging over neighbours, of shape (outputs, rows)."""
         return (y - offset)[None]
@@ -65,7 +69,8 @@ class Quantile(Loss):
         return 2 * (raw[0] - y) * ((raw[0] > y) - self.share)
 
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
-        return 2 * ((raw > y) - self.share), None
+        # A tie has no slope. Otherwise a target that starts at its minimum has one gradient for all rows.
+        return np.where(raw == y, 0.0, 2 * ((raw > y) - self.share)), None
 
     def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
         return np.array([weighted_quantile(y - offset, self.share, weights)])
@@ -111,6 +116,10 @@ class Tweedie(Loss):
         observed = np.average(y * np.exp((1 - self.power) * offset), weights=weights)
         expected = np.average(np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights)
         return np.log([max(observed / expected, 1e-300)])
+
+    def hessian_unit(self, y: np.ndarray) -> float:
+        # For rare counts this is about 1, so that a leaf's Hessian stays its expected count.
+        return float(np.average(y, weights=y) ** (2 - self.power))
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
         return (y / np.exp(offset))[None]

@@ -25,6 +25,7 @@ Layer = Annotated[str | None, Option(help="The layer or sheet, if the file has s
 Encoding = Annotated[str | None, Option(help="The text encoding, such as cp1252. By default UTF-8.")]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, if 1.234 is ambiguous.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="The order in dates like 01/02/2024.")]
+Nodata = Annotated[list[float] | None, Option(help="A number that means missing, such as -9999. May be repeated.")]
 
 Target = Annotated[str, Option(help="The column to predict.")]
 Log = Annotated[bool, Option("--log", help="Fit on the target's logarithm, as suits prices.")]
@@ -34,6 +35,8 @@ Drop = Annotated[list[str] | None, Option(help="Leave these columns out.")]
 Categorical = Annotated[list[str] | None, Option(help="Treat these columns as categories.")]
 Boundary = Annotated[Path | None, Option(help="Polygons of the land; neighbours stay inside them.")]
 Regions = Annotated[Path | None, Option(help="Polygons such as school districts, as a further layer.")]
+BoundaryLayer = Annotated[str | None, Option(help="The boundary's layer, if its file has several.")]
+RegionsLayer = Annotated[str | None, Option(help="The regions' layer, if their file has several.")]
 Skip = Annotated[bool, Option("--skip-incomplete", help="Leave out, and list, rows with no usable target or place.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
@@ -46,11 +49,11 @@ def _output(kinds: str) -> typer.models.OptionInfo:
 def fit(
     data: Data, target: Target, output: Annotated[Path, _output("a model, usually ending in .ggb")],
     log: Log = False, classify: Classify = False, use: Use = None, drop: Drop = None,
-    categorical: Categorical = None, boundary: Boundary = None, regions: Regions = None,
+    categorical: Categorical = None, boundary: Boundary = None, boundary_layer: BoundaryLayer = None, regions: Regions = None, regions_layer: RegionsLayer = None,
     skip_incomplete: Skip = False, seed: Seed = 0,
     x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None,
-) -> None:  # fmt: skip
+    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+) -> None:
     """Fit a model, report its held-out error and save it."""
     arguments = dict(locals())
     from ggspatial.cli.training import fit
@@ -64,8 +67,8 @@ def predict(
     interval: Annotated[float | None, Option(help="Add bounds with this coverage, such as 0.9.")] = None,
     contributions: Annotated[bool, Option("--contributions", help="Add each column's Shapley value.")] = False,
     x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None,
-) -> None:  # fmt: skip
+    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+) -> None:
     """Write the input's rows, in order, with a prediction column."""
     arguments = dict(locals())
     from ggspatial.cli.scoring import predict
@@ -80,8 +83,8 @@ def map_(
     show: Annotated[Literal["regions", "effect"], Option(help="Regions, or every site's effect.")] = "regions",
     class_: Annotated[str | None, Option("--class", help="The class to map, for a classifier.")] = None,
     x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None,
-) -> None:  # fmt: skip
+    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+) -> None:
     """Map what the model learned about place, averaged over the input's rows."""
     arguments = dict(locals())
     from ggspatial.cli.scoring import draw
@@ -98,11 +101,11 @@ def evaluate(
     buffer: Annotated[float, Option(help="Metres left between training rows and a block.")] = 0.0,
     date: Annotated[str | None, Option(help="The column that orders time folds.")] = None,
     log: Log = False, classify: Classify = False, use: Use = None, drop: Drop = None,
-    categorical: Categorical = None, boundary: Boundary = None, regions: Regions = None,
+    categorical: Categorical = None, boundary: Boundary = None, boundary_layer: BoundaryLayer = None, regions: Regions = None, regions_layer: RegionsLayer = None,
     skip_incomplete: Skip = False, seed: Seed = 0,
     x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None,
-) -> None:  # fmt: skip
+    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+) -> None:
     """Cross-validate, and report errors and a ratio study."""
     arguments = dict(locals())
     from ggspatial.cli.evaluation import evaluate

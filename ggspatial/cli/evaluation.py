@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from tqdm import tqdm
 
+from ggspatial.cli.errors import errors
 from ggspatial.cli.options import Reading, Training
-from ggspatial.cli.report import errors
 from ggspatial.cli.rows import describe
 from ggspatial.cli.training import Job, prepare
 from ggspatial.layers.columns import kind_of
@@ -42,7 +42,7 @@ def evaluate(
 ) -> None:
     if (kind != "block" and (block_size or buffer)) or (kind != "time" and date):
         raise ValueError("--block-size and --buffer go with --folds block, and --date with --folds time")
-    X, y, model, _ = job = prepare(path, training, reading)
+    X, y, model, *_ = job = prepare(path, training, reading)
     if kind == "time":
         folds = _time_folds(job, n_folds, date)
     elif kind == "block":

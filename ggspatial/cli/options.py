@@ -22,6 +22,7 @@ class Reading(_Options):
     encoding: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    nodata: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Training(_Options):
     drop: list[str] | None
     categorical: list[str] | None
     boundary: Path | None
+    boundary_layer: str | None
     regions: Path | None
+    regions_layer: str | None
     skip_incomplete: bool
     seed: int

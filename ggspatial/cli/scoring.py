@@ -1,6 +1,5 @@
 """Using a saved model on a user's table."""
 
-import contextlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,16 @@ from tqdm import tqdm
 from ggspatial import inspection
 from ggspatial._atomic import atomic_path
 from ggspatial._threads import slices
-from ggspatial.cli.files import read_table
+from ggspatial.cli.files.passing import passed_through
+from ggspatial.cli.files.places import locate, recall, require_geometry
+from ggspatial.cli.files.reading import read_table
+from ggspatial.cli.files.spelling import TEXT, Table
+from ggspatial.cli.files.writing import TABLES, check_output, write_table
 from ggspatial.cli.options import Reading
-from ggspatial.cli.places import locate, require_geometry
 from ggspatial.cli.rows import sift
-from ggspatial.cli.spelling import Table
-from ggspatial.cli.writing import TABLES, check_output, write_table
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.loading import load
 from ggspatial.layers.base import locator_of
-from ggspatial.layers.columns import geometry_columns
 
 PICTURES = (".png", ".pdf", ".svg")
 BATCH_ROWS = 50_000
@@ -34,7 +33,7 @@ def _as_known(values: pd.Series, known: list[str]) -> pd.Series:
     def loose(texts: pd.Series) -> pd.Series:
         return texts.str.strip().str.casefold().str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
-    spellings = pd.Series(known, loose(pd.Series(known, dtype="str")), dtype="str")
+    spellings = pd.Series(known, loose(pd.Series(known, dtype=TEXT)), dtype=TEXT)
     spellings = spellings[~spellings.index.duplicated(keep=False)]
     return values.where(values.isin(known), loose(values).map(spellings).fillna(values))
 
@@ -56,10 +55,9 @@ def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None) -> pd
     for label in [label for label in schema.used if label not in columns]:
         name = table.require(label)
         columns[label] = table.read(name, "date" if table.kind(name) == "date" else "number")
-    X = pd.DataFrame({label: columns.get(label, np.nan) for label in schema.labels}, table.cells.index)
+    X = pd.DataFrame({label: columns.get(label, np.nan) for label in schema.labels}, table.frame.index)
 
-    with warnings.catch_warnings(action="ignore"):  # prediction gives them
-        X, problems = sift(X, model._encode)
+    X, problems = sift(X, model._encode)  # which warns of the whole table, so that its batches need not
     for problem in problems:
         warnings.warn(f"not scored: {problem}", stacklevel=1)
     return X
@@ -79,23 +77,13 @@ def _results(model: Any, X: pd.DataFrame, interval: float | None, contributions:
     return results.join(pd.concat(parts).add_prefix("contribution_"))
 
 
-def _tidied(table: Table) -> pd.DataFrame:
-    """The input with numbers and dates in plain form. A column that is in doubt stays as it was written."""
-    tidy = pd.DataFrame(table.cells).copy()
-    for name in tidy.columns.difference(geometry_columns(tidy)):
-        if pd.api.types.is_string_dtype(tidy[name].dtype):
-            tidy[name] = tidy[name].astype("str")
-            with contextlib.suppress(ValueError):
-                if (kind := table.kind(name)) == "date" or (kind == "number" and tidy[name].str.contains(r"\d").any()):
-                    tidy[name] = table.read(name, kind).convert_dtypes()
-    return tidy
-
-
 def predict(
     model_path: Path, path: Path, output: Path, interval: float | None, contributions: bool, reading: Reading
 ) -> None:
     check_output(output, [model_path, path], TABLES)
-    model, table = load(model_path), read_table(path, reading)
+    model = load(model_path)
+    table = read_table(path, reading)
+    recall(table, fitted_of(model).reading)
     if interval is not None and not hasattr(model, "predict_interval"):
         raise ValueError("--interval needs a regression model")
     geometry = locate(table)[0]
@@ -104,11 +92,8 @@ def predict(
     results = pd.concat([_results(model, X.iloc[rows], interval, contributions) for rows in batches])
     if taken := [name for name in results if table.find(name)]:
         raise ValueError(f"the input already has a column {taken[0]!r}; rename it, so that it is not lost")
-    scored = _tidied(table).join(results)
-    if geometry is not None and output.suffix.lower() not in (".csv", ".xlsx"):
-        name = (geometry_columns(scored) or [table.find("geometry") or "geometry"])[0]
-        scored = gpd.GeoDataFrame(scored.assign(**{str(name): geometry}), geometry=name)
-    write_table(scored, output)
+    scored = passed_through(table, geometry, output.suffix.lower()).join(results)
+    write_table(scored, output, None if table.feature_ids is None else table.feature_ids.name)
     print(f"Scored {len(X):,} of {len(scored):,} rows into {output}")
 
 
@@ -117,6 +102,7 @@ def draw(
 ) -> None:
     check_output(output, [model_path, path], (*PICTURES, ".html", ".gpkg", ".geojson"))
     model, table, suffix = load(model_path), read_table(path, reading), output.suffix.lower()
+    recall(table, fitted_of(model).reading)
     X, classes = _model_input(model, table, locate(table)[0]), fitted_of(model).response.classes
     by_text = {str(own): own for own in ([] if classes is None else classes.tolist())}
     if label not in by_text and (label is not None or len(by_text) > 2):

@@ -14,7 +14,7 @@ from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
 from ggspatial.estimators.fitting import fit_model
 from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Target, Training
+from ggspatial.estimators.targets import Target, Training, with_usual_weights
 from ggspatial.forest import routing
 from ggspatial.layers.columns import as_column, as_weights
 from ggspatial.model import archive, codec
@@ -63,7 +63,7 @@ class GGModel(BaseEstimator):
             y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename("y or y_val")
             if weights is not None:
                 weights = np.append(weights, np.full(len(y) - len(X), weights.mean()))
-        target = self._target(settings, y, weights, len(X))
+        target = with_usual_weights(self._target(settings, y, weights, len(X)), settings)
         self._fitted = fit_model(X, X_val, target, name if isinstance(name, str) else "y", settings, self._plan)
         return self
 

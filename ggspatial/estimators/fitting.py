@@ -1,6 +1,7 @@
 """The order of a fit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
         (predicted,) = apply_link(target.loss.link, committee.held_out_raw)
         calibration = Calibration.learn(sample, sources, predicted, rng, n_threads)
     return Fitted(
-        schema=schema,
+        schema=replace(schema, fingerprints=schema.fingerprint(rows.codes)[: len(X)]),
         response=Response(name=name, link=target.loss.link, is_logged=target.is_logged, classes=target.classes),
         baseline=committee.baseline,
         terms=[ForestTerm(committee.forest)],

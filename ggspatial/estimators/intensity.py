@@ -107,6 +107,7 @@ class GGBoostIntensity(GGModel):
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
         self._fitted = replace(
             fitted,
+            schema=replace(fitted.schema, fingerprints=None),  # they would count the dummies
             baseline=fitted.baseline + shift,
             response=Response(name="intensity", link="log", is_logged=False, classes=None),
             held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None),

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import median_abs_deviation
 from sklearn.base import RegressorMixin
 
+from ggspatial._checks import LARGEST
 from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie, apply_link, bounded_exp
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import Settings
@@ -14,6 +15,7 @@ from ggspatial.estimators.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
 from ggspatial.model.calibration import MIN_ROWS, Calibration
 from ggspatial.model.encoding import map_rows
+from ggspatial.model.nodata import count_nodata, ordinary_range, warn_of_nodata
 from ggspatial.model.rows import Rows
 
 
@@ -42,6 +44,8 @@ def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
 class Regressor(RegressorMixin, GGModel):
     def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         values = finite_numbers(y)
+        refuse_rows(y, np.abs(values) > LARGEST, "beyond 1e100", "drop those rows, or rescale the target")
+        warn_of_nodata(y.name, count_nodata(values, ordinary_range(values)))
         is_logged = settings.target_transform == "log"
         if is_logged:
             refuse_rows(y, values <= 0, "zero or negative", "a log target must be positive, so drop those rows")

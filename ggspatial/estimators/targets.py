@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial.boosting.losses import Loss
+from ggspatial.estimators.settings import Settings
+
+SMALLEST_UNIT = 0.1
 
 
 class Target(NamedTuple):
@@ -24,3 +27,17 @@ class Training(NamedTuple):
     rows: np.ndarray  # those with weight
     validation: np.ndarray
     n_columns: int
+
+
+def with_usual_weights(target: Target, settings: Settings) -> Target:
+    """Scale the weights so that a typical row's Hessian is near 1, as the default `reg_lambda` assumes.
+
+    A given `reg_lambda` meets the weights as they are, unless they are so small that nothing would be learned.
+    """
+    unit = target.loss.hessian_unit(target.y)
+    if target.weights is not None:
+        unit *= target.weights[target.weights > 0].mean()
+    if unit == 1 or (settings.reg_lambda != "auto" and unit > SMALLEST_UNIT):
+        return target
+    weights = np.ones(len(target.y)) if target.weights is None else target.weights
+    return target._replace(weights=weights / unit)

@@ -14,6 +14,20 @@ from ggspatial.layers.columns import as_column, finite_numbers, refuse_rows
 from ggspatial.layers.space import Space, geometry_of
 
 
+def _require_training_table(model: GGModel, X: pd.DataFrame) -> None:
+    fitted = fitted_of(model)
+    n_rows = fitted.held_out.raw.shape[1]
+    if len(X) != n_rows:
+        raise ValueError(f"held_out needs the training table, which has {n_rows:,} rows")
+    if fitted.schema.fingerprints is not None:
+        differs = fitted.schema.fingerprint(model._encode(X)[1].codes) != fitted.schema.fingerprints
+        if differs.any():
+            raise ValueError(
+                f"held_out needs the training table in its own order, and {differs.sum():,} rows differ from it "
+                f"(first: index {X.index[differs].tolist()[0]!r})"
+            )
+
+
 def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None) -> gpd.GeoDataFrame:
     """Observed less predicted values, with the geometry of `X`.
 
@@ -28,8 +42,8 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
     """
     fitted, X = model._prepare(X)
     observed = as_column(y, "y", X)
-    if held_out and len(X) != fitted.held_out.raw.shape[1]:
-        raise ValueError(f"held_out needs the training table, which has {fitted.held_out.raw.shape[1]:,} rows")
+    if held_out:
+        _require_training_table(model, X)
     predicted = fitted.response.predictions(fitted.held_out.raw if held_out else model._raw(X))
     choose_output(fitted, output)
     if fitted.response.classes is not None:

@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.graphs.graph import components
 from ggspatial.inspection.atlas import Atlas, atlas_of
@@ -152,6 +153,7 @@ def regions(
     return regions_of(fitted_of(model), site_effects(model, X, layer, output), n_regions)
 
 
+@one_warning_each()
 def feature_effect(
     model: GGModel, X: Any, feature: Any, values: Any = None, *, layer: str | None = None, output: Any = None
 ) -> gpd.GeoDataFrame:

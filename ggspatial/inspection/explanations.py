@@ -7,9 +7,12 @@ import pandas as pd
 from scipy import sparse
 
 from ggspatial._threads import slices
+from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.forest.routing import leaves
 from ggspatial.inspection.inputs import choose_output
+from ggspatial.layers.columns import as_numbers, as_seconds, kind_of
+from ggspatial.model.frames import as_frame
 
 
 def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
@@ -47,17 +50,53 @@ def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
     return table.assign(offset=rows.offsets) if schema.has_offset else table
 
 
+def _shown_values(players: pd.DataFrame, X: Any) -> pd.DataFrame:
+    """The values of `X` for each explained row and player, matched by label."""
+    table = pd.DataFrame(as_frame(X)).rename(columns=lambda label: label if isinstance(label, str) else f"x{label}")
+    if isinstance(X, pd.DataFrame) and not table.index.equals(players.index):
+        if not (table.index.is_unique and players.index.isin(table.index).all()):
+            raise ValueError("X must hold each explained row once, under the same index label")
+        table = table.loc[players.index]
+    if len(table) != len(players):
+        raise ValueError(f"X has {len(table):,} rows and the explanation has {len(players):,}")
+    return table.reindex(columns=players.columns)
+
+
+def _as_colours(column: pd.Series) -> np.ndarray:
+    """shap colours by number. A category takes its level's rank, and a layer has no value."""
+    kind = kind_of(column)
+    if kind == "category":
+        return pd.factorize(column.astype(str), sort=True)[0].astype(float)
+    return as_seconds(column) if kind == "date" else as_numbers(column)
+
+
 def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
-    """The result of `explain` as a ``shap.Explanation``. `X` supplies the feature values that plots show."""
+    """The result of `explain` as a ``shap.Explanation``.
+
+    Parameters
+    ----------
+    explanation : DataFrame
+    X : table, optional
+        The feature values that plots show. Its rows and columns are matched to the explanation's by label.
+
+    Returns
+    -------
+    shap.Explanation
+    """
     import shap
 
     players = explanation.drop(columns="baseline")
-    data = None if X is None else pd.DataFrame(X).reindex(columns=players.columns).to_numpy()
+    shown = None if X is None else _shown_values(players, X)
     return shap.Explanation(
-        players.to_numpy(), explanation["baseline"].to_numpy(), data=data, feature_names=list(players)
+        players.to_numpy(),
+        explanation["baseline"].to_numpy(),
+        data=None if shown is None else np.column_stack([_as_colours(shown[name]) for name in shown]),
+        display_data=None if shown is None else shown.to_numpy(object),
+        feature_names=list(players),
     )
 
 
+@one_warning_each()
 def comparables(model: GGModel, X: Any, sales: Any, n: int = 5) -> pd.DataFrame:
     """For each row of `X`, the `n` rows of `sales` that share its leaf in the most trees.
 

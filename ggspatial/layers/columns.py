@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryDtype
 from sklearn.utils import column_or_1d
 
+from ggspatial._warnings import warn
 from ggspatial.layers.base import Label
 
 
@@ -59,7 +60,9 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     elif column.dtype.kind not in "fiub":
-        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+        values = column.astype(object)
+        values = values.mask(values.isin(["True"]), 1).mask(values.isin(["False"]), 0)  # as Dask spells booleans
+        numbers = pd.to_numeric(values, errors="coerce")
         refuse_rows(
             column, (numbers.isna() & column.notna()).to_numpy(), "not a number", "this column must hold numbers"
         )
@@ -106,12 +109,30 @@ def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
     return positions
 
 
+def unmasked(values: np.ma.MaskedArray) -> np.ndarray:
+    """A plain array with NaN for what a mask hides."""
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    return values.astype(float if values.dtype.kind in "fiub" else object).filled(np.nan)
+
+
+def is_reordering(index: pd.Index, other: pd.Index) -> bool:
+    """Whether two indexes hold the same distinct labels in different orders."""
+    if len(index) != len(other) or index.equals(other) or not (index.is_unique and other.is_unique):
+        return False
+    return bool(index.isin(other).all())
+
+
 def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
     """One value for each row of `X`, taken in order as in scikit-learn."""
     if values is None:
         raise ValueError(f"fit requires {name} to be passed, but the target {name} is None")
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    if np.ma.isMaskedArray(values):
+        values = unmasked(values)
+    if isinstance(values, pd.Series) and is_reordering(values.index, X.index):
+        warn(f"order of {name}", f"{name} has the index of X in another order, and is paired with it by position")
     array = values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
     if len(array) != len(X):
         raise ValueError(f"X has {len(X):,} rows but {name} has {len(array):,}")

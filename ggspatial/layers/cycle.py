@@ -1,6 +1,7 @@
 """The layer for time that comes round again."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, timezone
 from numbers import Real
 
 import numpy as np
@@ -67,6 +68,15 @@ class NearestPhase(Locator):
         pd.Timestamp(0, tz=self.time_zone)
 
 
+def _time_zone_name(values: pd.Series) -> str:
+    """A name from which pandas rebuilds the column's time zone on any machine."""
+    zone = getattr(values.dtype, "tz", None) or UTC
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    # A zone from dateutil has no name but that of its file.
+    return str(getattr(zone, "_filename", zone)).rpartition("zoneinfo/")[2]
+
+
 class Cycle(BaseEstimator):
     """Assumes that the end of a period is like its beginning, as December is like January.
 
@@ -106,7 +116,7 @@ class Cycle(BaseEstimator):
             raise ValueError(
                 f"{self.column!r} does not hold dates, so period must be a positive number, not {period!r}"
             )
-        locate = NearestPhase(self.column, period, str(getattr(values.dtype, "tz", None) or "UTC"), np.empty(0))
+        locate = NearestPhase(self.column, period, _time_zone_name(values), np.empty(0))
         phase = locate.phase(X)
         phases = np.unique(np.round(phase[~np.isnan(phase)], 9) % 1)
         if not len(phases):

@@ -4,14 +4,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from sklearn.base import BaseEstimator
 
+from ggspatial._warnings import warn
 from ggspatial.layers.barriers import cut_off_patches, grid_sites, sites_on_land
 from ggspatial.layers.base import Sites
 from ggspatial.layers.geography import Geography, Land
 from ggspatial.layers.siting import curve_order, distinct_places, fill_sites, jitter
 from ggspatial.layers.space import Space, as_geoseries, geometry_of
+from ggspatial.layers.strays import find_strays
 from ggspatial.layers.triangulation import triangulate
+
+
+def _warn_of_heights(shapes: pd.Series) -> None:
+    heights = shapely.get_z(np.asarray(shapes.array))
+    heights = heights[~np.isnan(heights)]
+    if len(heights) and np.ptp(heights):
+        warn(
+            "heights",
+            f"{len(heights):,} points of {shapes.name!r} have a Z that varies, and it is ignored; "
+            "if height or depth matters, add it as a column",
+        )
+
+
+def _plane_without_strays(shapes: pd.Series) -> tuple[Space, np.ndarray]:
+    """The plane of the rows, and their points in it. Strays would stretch both, and are left out."""
+    space = Space.around(shapes, shapes.array.crs)
+    points = space.points(shapes)
+    is_stray = find_strays(space.lift(points))
+    if not is_stray.any():
+        return space, points
+    warn(
+        "far",
+        f"{is_stray.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far from all the rest, as failed geocodes "
+        f"do (first: index {shapes.index[is_stray].tolist()[0]!r}); each takes its nearest site, so correct or drop them",
+    )
+    space = Space.around(shapes[~is_stray], shapes.array.crs)
+    return space, space.points(shapes[~is_stray])
 
 
 class Tessellation(BaseEstimator):
@@ -43,8 +73,8 @@ class Tessellation(BaseEstimator):
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         column = geometry_of(X, "Tessellation")
-        space = Space.around(X[column], X[column].array.crs)
-        points = space.points(X[column])
+        _warn_of_heights(X[column])
+        space, points = _plane_without_strays(X[column])
         land = None if self.boundary is None else self._land(space, points)
         places = jitter(distinct_places(points if land is None else land.snap(points), rng), rng)
         fill = fill_sites(space, places, rng)

@@ -30,6 +30,12 @@ def _with_prediction(codes: Codes, predicted: np.ndarray, thresholds: np.ndarray
     return codes._replace(wide=np.vstack([codes.wide, digitize(predicted, thresholds)], dtype=np.uint32))
 
 
+def _smearing(residuals: np.ndarray, weights: np.ndarray | None) -> float:
+    """Duan's factor, with residuals capped far out in their tail, so that one wrong price cannot carry it."""
+    middle, high = np.quantile(residuals, [0.5, 0.99], method="lower")
+    return float(np.average(np.exp(np.minimum(residuals, min(2 * high - middle, 50))), weights=weights))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
     """`spread` models the log of the mean absolute error, from the columns and the binned prediction."""
@@ -65,7 +71,7 @@ class Calibration:
             n_threads,
         )
         scores = np.sort(np.abs(residuals) / np.exp(committee.held_out_raw[0]))
-        smearing = np.average(np.exp(np.minimum(residuals, 50)), weights=sample.weights_of(rows))
+        smearing = _smearing(residuals, sample.weights_of(rows))
         return cls(committee.forest, float(committee.baseline[0]), thresholds, scores, float(smearing))
 
     def multiple(self, coverage: float) -> float:

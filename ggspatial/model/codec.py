@@ -59,7 +59,7 @@ GRAPH = Record(
     coordinates=Maybe(MATRIX),
     cells=Value(),
 )
-FEATURE = Record("Feature", Feature, label=LABEL, kind=TEXT, thresholds=FLOATS, levels=ListOf(TEXT), n_bins=INTEGER)
+FEATURE = Record("Feature", Feature, label=LABEL, kind=TEXT, thresholds=FLOATS, levels=ListOf(TEXT), n_bins=INTEGER, unknown_share=Maybe(NUMBER), ordinary=Maybe(ListOf(NUMBER)))
 SCHEMA = Record(
     "Schema",
     Schema,

@@ -5,14 +5,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from geopandas import GeoDataFrame
 
 from ggspatial._threads import Team, slices
-from ggspatial._warnings import warn
 from ggspatial.forest.codes import Codes
 from ggspatial.layers.columns import RowsError, finite_numbers, geometry_columns, refuse_rows
 from ggspatial.model.frames import as_frame
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
+from ggspatial.model.suspicions import Suspicions
 
 CHUNK_ROWS = 1 << 16  # tables are read in chunks, which bounds memory and feeds the threads
 Result = TypeVar("Result")
@@ -33,12 +34,13 @@ def _with_training_labels(schema: Schema, X: Any, estimator: str) -> pd.DataFram
 
 
 def _with_training_geometry(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
-    """Put the table's geometry under the name that it had in training."""
+    """Put the table's active geometry under the name that it had in training."""
     found = geometry_columns(X)
     for label in {own.column for own in schema.geographies.values() if own.ids is None}:
         if not found:
             raise ValueError(f"X has no geometry, and the model was trained with the column {label!r}")
-        if label not in found:
+        is_active = isinstance(X, GeoDataFrame) and X.active_geometry_name == found[0]
+        if label not in found or (is_active and label != found[0]):
             X = pd.DataFrame(X).copy(deep=False)
             X[label] = X[found[0]]
     return X
@@ -76,10 +78,10 @@ def blank_rows(schema: Schema, n_rows: int) -> Rows:
     )
 
 
-def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, int]:
-    """The rows, and how many of them are far outside the training area."""
+def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
+    """The rows, and what is suspicious about them."""
     rows = blank_rows(schema, len(X))
-    n_far = 0
+    suspicions = Suspicions.none(schema)
     for column, locator in schema.locators.items():
         layer = schema.layer(column)
         located = locator.search(X)
@@ -90,22 +92,23 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, int]:
                 f"layer {layer.name!r} must locate each row at an integer from -1 to {layer.graph.n_sites - 1}"
             )
         rows.codes.column(column)[:] = site + np.int64(1)
-        n_far = max(n_far, located.n_far)
+        suspicions.far[0] = max(suspicions.far[0], located.n_far)
         if column == schema.place:
             rows.positions[:] = located.position
     for column, feature in enumerate(schema.features):
-        rows.codes.column(column)[:] = feature.encode(X[feature.label])
+        rows.codes.column(column)[:], suspicions.nodata[column] = feature.encode(X[feature.label])
     rows.offsets[:] = _offsets(schema, X)
-    return rows, n_far
+    suspicions.add_rows(schema, rows.codes)
+    return rows, suspicions
 
 
 def map_rows(schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result], team: Team) -> list[Result]:
     """Call `function` on each encoded chunk of an aligned table, in order. There is always a chunk."""
 
-    def on_chunk(chunk: slice) -> tuple[Result, int]:
+    def on_chunk(chunk: slice) -> tuple[Result, Suspicions]:
         is_whole = chunk.stop - chunk.start == len(X)
-        rows, n_far = _encode_chunk(schema, X if is_whole else X.iloc[chunk])
-        return function(rows), n_far
+        rows, suspicions = _encode_chunk(schema, X if is_whole else X.iloc[chunk])
+        return function(rows), suspicions
 
     if not len(X):
         return [function(blank_rows(schema, 0))]
@@ -116,8 +119,7 @@ def map_rows(schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result]
         done = None
     if done is None:
         done = [on_chunk(slice(0, len(X)))]  # raises again, counting the bad rows of the whole table
-    if n_far := sum(count for _, count in done):
-        warn("far", f"{n_far:,} of {len(X):,} rows lie far outside the training area; each takes its nearest site")
+    Suspicions.total([suspicions for _, suspicions in done]).warn(schema, X)
     return [result for result, _ in done]
 
 

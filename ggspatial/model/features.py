@@ -11,6 +11,7 @@ from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.forest.codes import MAX_BINS, MAX_NARROW_BINS
 from ggspatial.layers.base import Label
 from ggspatial.layers.columns import as_numbers, as_seconds, as_text, kind_of, match
+from ggspatial.model.nodata import count_nodata, ordinary_range
 
 MAX_LEVELS = 65_000
 MIN_LEVEL_ROWS = 3  # rarer levels of a category share one bin
@@ -26,14 +27,26 @@ class Feature:
     thresholds: np.ndarray
     levels: list[str]  # those with a bin of their own come first
     n_bins: int
+    # What training was like, for warnings. Version 1 files have neither.
+    unknown_share: float | None = None  # the chance that a new row is blank or has a new level
+    ordinary: list[float] | None = None  # a number's range, nodata codes aside
 
     @classmethod
     def learn(cls, column: pd.Series, max_bins: int, sample: np.ndarray | slice) -> "Feature":
         label, kind = column.name, kind_of(column)
         if kind != "category" and column.notna().any():
             read = as_seconds if kind == "date" else as_numbers
-            thresholds = quantile_thresholds(read(column.iloc[sample]), max_bins)
-            return cls(label, kind, thresholds, [], len(thresholds) + 1)
+            numbers = read(column.iloc[sample])
+            thresholds = quantile_thresholds(numbers, max_bins)
+            return cls(
+                label=label,
+                kind=kind,
+                thresholds=thresholds,
+                levels=[],
+                n_bins=len(thresholds) + 1,
+                unknown_share=float(np.isnan(numbers).mean()),
+                ordinary=ordinary_range(numbers) if kind == "number" else None,
+            )
         try:
             codes, values = pd.factorize(column)
         except TypeError as error:
@@ -45,7 +58,15 @@ class Feature:
             )
         counts = pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int).groupby(level=0).sum()
         common, rare = counts.index[counts >= MIN_LEVEL_ROWS], counts.index[counts < MIN_LEVEL_ROWS]
-        return cls(label, "category", np.empty(0), [*common, *rare], max(1, len(common) + bool(len(rare))))
+        return cls(
+            label=label,
+            kind="category",
+            thresholds=np.empty(0),
+            levels=[*common, *rare],
+            n_bins=max(1, len(common) + bool(len(rare))),
+            # Levels seen once say how often a new one comes (Good and Turing).
+            unknown_share=float(((codes < 0).sum() + (counts == 1).sum()) / len(column)),
+        )
 
     @property
     def is_narrow(self) -> bool:
@@ -55,15 +76,18 @@ class Feature:
     def _level_index(self) -> pd.Index:
         return pd.Index(self.levels, dtype=object)
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        """Codes from 1 to `n_bins`; 0 for a missing value or a level never seen."""
+    def encode(self, column: pd.Series) -> tuple[np.ndarray, int]:
+        """Codes from 1 to `n_bins`, or 0 for a missing value or a level never seen; and a count of nodata codes."""
         if self.kind == "category":
-            return np.minimum(match(column, self._level_index) + 1, self.n_bins)
-        return digitize(as_seconds(column) if self.kind == "date" else as_numbers(column), self.thresholds)
+            return np.minimum(match(column, self._level_index) + 1, self.n_bins), 0
+        values = as_seconds(column) if self.kind == "date" else as_numbers(column)
+        return digitize(values, self.thresholds), count_nodata(values, self.ordinary)
 
     def check(self) -> None:
         """Raise ValueError unless `encode` gives only codes up to `n_bins`."""
         require(self.kind in ("number", "date", "category") and 1 <= self.n_bins <= MAX_BINS, "bins")
         require(len(set(self.levels)) == len(self.levels), "levels")
+        require(self.ordinary is None or np.array(self.ordinary, float).shape == (2,), "ranges")
+        require(self.unknown_share is None or 0 <= self.unknown_share <= 1, "shares")
         require(self.kind == "category" or len(self.thresholds) + 1 == self.n_bins, "bins")
         require(self.thresholds[1:] >= self.thresholds[:-1], "bins")

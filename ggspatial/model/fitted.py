@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ class Fitted:
     terms: list[Term]  # the forest comes first
     held_out: HeldOut
     calibration: Calibration | None
-    reading: dict[str, str] = field(default_factory=dict)  # how the command line read the training file
+    reading: dict[str, Any] = field(default_factory=dict)  # how the command line read the training file
 
     @property
     def _forest_term(self) -> ForestTerm:
@@ -90,6 +91,7 @@ class Fitted:
         """Raise ValueError unless the parts fit together."""
         n_outputs = self.forest.n_outputs
         require(len(self.baseline) == n_outputs and are_moderate(self.baseline), "baselines")
+        require(isinstance(self.reading, dict), "options")
         self.schema.check()
         self.response.check(n_outputs)
         for term in self.terms:

@@ -9,11 +9,15 @@ import shapely
 from scipy import sparse
 from sklearn.utils import check_array
 
+from ggspatial.layers.columns import unmasked
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame whose labels are unique strings or integers. A sparse matrix stays sparse."""
     if isinstance(X, gpd.GeoSeries):
         X = gpd.GeoDataFrame(geometry=X.rename("geometry"))
+    elif np.ma.isMaskedArray(X):
+        return as_frame(unmasked(X))
     elif sparse.issparse(X):
         matrix = check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         columns = {j: pd.arrays.SparseArray.from_spmatrix(matrix[:, [j]]) for j in range(matrix.shape[1])}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 import shapely
 
 Put = Callable[[np.ndarray], int]  # stores an array, and returns its number
@@ -133,6 +134,10 @@ class Value:
         match value:
             case None | str() | int() | float():
                 return value
+            case pd.Interval():
+                return {"interval": self.write([value.left, value.right, value.closed], put)}
+            case pd.Timestamp():
+                return {"timestamp": value.isoformat()}
             case list():
                 return [self.write(item, put) for item in value]
             case tuple():
@@ -149,6 +154,10 @@ class Value:
         match entry:
             case list():
                 return [self.read(item, get) for item in entry]
+            case {"interval": items}:
+                return pd.Interval(*self.read(items, get))
+            case {"timestamp": text}:
+                return pd.Timestamp(text)
             case {"tuple": items}:
                 return tuple(self.read(items, get))
             case {"mapping": items}:

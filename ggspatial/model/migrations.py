@@ -15,6 +15,8 @@ def _record(name: str, /, **fields: Any) -> Entry:
 def _schema_from_1(schema: Entry) -> Entry:
     """Version 1 kept nothing of the training rows, so the checks that need them are skipped."""
     fields = schema["fields"]
+    for feature in fields["features"]:
+        feature["fields"] |= {"unknown_share": None, "ordinary": None}
     for layer in fields["layers"]:
         locator = layer["fields"]["locate"]
         if locator["record"] == "NodeIds":

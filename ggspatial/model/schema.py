@@ -12,6 +12,7 @@ import shapely
 from ggspatial._checks import require
 from ggspatial._threads import Team
 from ggspatial.boosting.pool import NO_TABLE, Binning, Shape
+from ggspatial.forest.codes import Codes
 from ggspatial.layers import Contiguity, Layer, Sites, Tessellation
 from ggspatial.layers.base import Label, Locator, locator_of
 from ggspatial.layers.columns import geometry_columns, select
@@ -136,6 +137,14 @@ class Schema:
     @property
     def has_offset(self) -> bool:
         return self.exposure is not None or self.offset is not None
+
+    def fingerprint(self, codes: Codes) -> np.ndarray:
+        """A hash of each row's codes (FNV-1a), by which a training row is known again."""
+        hashes = np.full(codes.n_rows, 2166136261, np.uint32)
+        for column in range(codes.n_columns):
+            hashes ^= codes.column(column)
+            hashes *= np.uint32(16777619)
+        return hashes
 
     def feature_binnings(self, monotone: Mapping[Label, int]) -> list[Binning]:
         """One binning for each feature, whose cells are its bins."""

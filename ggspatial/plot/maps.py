@@ -13,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import atlas_of
+from ggspatial.layers.strays import find_strays
 from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
     INK,
@@ -144,4 +145,5 @@ def residuals(
         ax,
         f"observed {unit}, against predicted (%)" if fitted.response.is_logged else f"observed less predicted {unit}",
     )
-    return frame_map(ax, shapes, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})")
+    in_view = shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
+    return frame_map(ax, in_view, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})")

@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 from matplotlib.colors import to_hex
 
+from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.effects import regions_of, site_effects
 from ggspatial.layers.columns import geometry_columns
@@ -82,6 +83,7 @@ def _markers(X: pd.DataFrame, crs: Any) -> _Layer:
     )
 
 
+@one_warning_each()
 def interactive(model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None) -> Any:
     """A ``folium.Map`` of the regions, the location effect and some rows, with tooltips (needs folium).
 

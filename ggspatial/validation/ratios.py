@@ -6,7 +6,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ggspatial.layers.columns import as_column, finite_numbers, refuse_rows
+from ggspatial._warnings import warn
+from ggspatial.layers.columns import as_column, finite_numbers, is_reordering, refuse_rows
 from ggspatial.layers.space import Space, as_geoseries
 
 
@@ -31,6 +32,14 @@ def _region_of(X: Any, regions: gpd.GeoDataFrame) -> np.ndarray:
     index = gpd.GeoSeries(space.shapes(as_geoseries(regions, None, "regions"))).sindex
     nearest = index.nearest(gpd.points_from_xy(*space.points(X.geometry).T), return_all=False)[1]
     return np.asarray(regions.get("region", regions.index))[nearest]
+
+
+def _in_order_of(rows: pd.DataFrame, values: Any, name: str) -> Any:
+    """Labelled values follow their labels if those are the sales', in another order."""
+    if isinstance(values, pd.Series | pd.DataFrame) and is_reordering(values.index, rows.index):
+        warn(f"order of {name}", f"{name} has the index of sale_price in another order, and is paired with it by label")
+        return values.loc[rows.index]
+    return values
 
 
 def ratio_study(sale_price: Any, estimate: Any, by: Any = None, *, X: Any = None) -> pd.DataFrame:
@@ -60,6 +69,10 @@ def ratio_study(sale_price: Any, estimate: Any, by: Any = None, *, X: Any = None
     rows = pd.DataFrame(index=sale_price.index if isinstance(sale_price, pd.Series) else range(len(sale_price)))
     if not len(rows):
         raise ValueError("a ratio study needs at least one sale")
+    if isinstance(sale_price, pd.Series):
+        estimate = _in_order_of(rows, estimate, "estimate")
+        X = _in_order_of(rows, X, "X")
+        by = _in_order_of(rows, by, "by") if isinstance(by, pd.Series) else by
     values = []
     for column in (as_column(estimate, "estimate", rows), as_column(sale_price, "sale_price", rows)):
         values.append(finite_numbers(column))

@@ -2,15 +2,21 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from ggspatial import GGBoostRegressor, inspection
 from ggspatial._threads import Team
+from ggspatial.benchmark.ours import Variant
 from ggspatial.boosting.binning import digitize, quantile_thresholds
+from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.grower import Grower
 from ggspatial.boosting.histogram import Units
+from ggspatial.boosting.losses import SquaredError
+from ggspatial.boosting.neighbourhoods import find_neighbours, neighbourhood_chains
 from ggspatial.boosting.pool import Binning, Group, Pool, Shape
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.workspace import allocate
 from ggspatial.forest.codes import Codes
 from ggspatial.graphs.arborescence import parents
+from ggspatial.graphs.graph import SiteGraph
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -66,3 +72,56 @@ def test_codes_agree_with_searchsorted(max_bins, rng):
     values = np.append(values, thresholds)
     expected = np.where(np.isnan(values), 0, np.searchsorted(thresholds, values) + 1)
     np.testing.assert_array_equal(digitize(values, thresholds), expected)
+
+
+def test_a_symmetric_trees_level_shares_one_split(sales):
+    model = Variant(GGBoostRegressor(n_members=1, n_estimators=5), (Recipe(symmetric=True, max_leaves=8),))
+    model = model.fit(sales.X, sales.y)
+    for tree in range(model.n_trees_):
+        splits, depth = inspection.splits(model, tree), {0: 0}
+        for split in splits.itertuples():
+            depth[split.left] = depth[split.left + 1] = depth[split.node] + 1
+        levels = splits.groupby(splits.node.map(depth))
+        assert levels.size().max() > 1 and len(levels) == 3
+        assert (levels[["feature", "condition"]].nunique() == 1).all(axis=None)
+
+
+@pytest.mark.parametrize("overrun", [1.0, 2.5])
+def test_a_member_keeps_its_best_rounds_times_the_overrun(overrun, sales):
+    model = Variant(GGBoostRegressor(n_members=1), (Recipe(overrun=overrun, learning_rate=0.5),)).fit(sales.X, sales.y)
+    best_rounds = inspection.learning_curve(model).loss.argmin() + 1
+    assert model.n_trees_ == int(overrun * best_rounds)
+
+
+def test_a_guided_spanning_tree_crosses_a_step_once():
+    """Two halves of a grid have opposite gradients. Chance alone joins them by many edges."""
+    edges = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(10, 10)).edges, np.int32)
+    grid = Binning(0, 101, Shape.GRAPH, np.arange(101, dtype=np.uint16), 0, edges, np.ones(len(edges)))
+    codes = Codes(np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None])
+    half = np.arange(100) < 50
+
+    def crossings(guidance, seed):
+        recipe = Recipe(max_leaves=2, subsample=1, n_arborescences=1, guidance=guidance)
+        work = allocate(codes, Pool.of([Group([grid], 1)]), recipe, 1, np.inf, 1)
+        Grower(work, recipe, Team(1)).grow(half - 0.5, half * 1.0, np.ones(100, bool), Units.to_hold(100, 50.0, 0.0), 0.0, seed)
+        parent = parents(work.candidates.order[:100], work.candidates.end[:100])
+        return np.count_nonzero((half != half[parent]) & (parent >= 0))
+
+    assert {crossings(1.0, seed) for seed in range(10)} == {1}
+    assert np.mean([crossings(0.0, seed) for seed in range(10)]) > 3
+
+
+def test_a_neighbourhood_chain_uses_neither_a_sites_own_response_nor_held_out_ones(rng):
+    graph = SiteGraph(100, np.array(nx.cycle_graph(100).edges), np.ones(100))
+    neighbours = find_neighbours(0, graph, np.arange(100), Team(1))
+    codes = Codes(np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None])
+    trainable = np.arange(100) != 70
+
+    def cells(y):
+        sample = Sample(codes, y, None, None)
+        chains = neighbourhood_chains(neighbours, sample, SquaredError(), trainable, np.random.default_rng(0))
+        return np.array([chain.table[1:] for chain in chains])
+
+    only_row_20 = cells(1.0 * (np.arange(100) == 20))
+    assert (only_row_20[:, 20] == 1).all() and only_row_20[:, 21].max() > 1
+    assert (cells(1.0 * (np.arange(100) == 70)) == 1).all()

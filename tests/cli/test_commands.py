@@ -1,5 +1,3 @@
-import contextlib
-import shutil
 
 import geopandas as gpd
 import numpy as np
@@ -8,31 +6,6 @@ import pandas as pd
 import pytest
 
 from ggspatial import load
-from ggspatial.cli import main
-
-
-@pytest.fixture(scope="module")
-def prepared(sales, tmp_path_factory):
-    folder, places = tmp_path_factory.mktemp("cli"), sales.frame[:300].to_crs(4326)
-    table = pd.DataFrame(places.drop(columns="geometry")).assign(lon=places.geometry.x, lat=places.geometry.y)
-    table.assign(sold=pd.date_range("2024", periods=300)).to_csv(folder / "sales.csv", index=False)
-    with contextlib.chdir(folder):
-        assert main(["fit", "sales.csv", "--target", "price", "--log", "--drop", "sold", "-o", "homes.ggb"]) == 0
-    return folder
-
-
-@pytest.fixture
-def run(prepared, tmp_path, monkeypatch, capsys):
-    shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, status=0):
-        capsys.readouterr()
-        found, printed = main(line.split()), capsys.readouterr()
-        assert found == status, printed.err
-        return printed.out + printed.err
-
-    return command
 
 
 @pytest.mark.parametrize("name", ["p.gpkg", "p.geojson", "p.shp", "p.shp.zip", "p.parquet", "wkt.csv", "xy.xlsx"])
@@ -63,7 +36,7 @@ def test_unscorable_rows_are_kept_and_named_and_formulas_stay_text(run):
     scored = pd.read_csv("out.csv", dtype={"zip": str})
     assert scored.prediction.isna().tolist() == [False, True, False, True] and scored.zip[0] == "02134"
     assert scored["'=note"].tolist() == ["'=1+1", "'@cmd", "'-2+3", "plain"]
-    np.testing.assert_allclose(scored.lon, table.lon)
+    assert scored.lon.tolist() == pd.read_csv("in.csv", sep=";").lon.tolist()
     run("predict homes.ggb in.csv -o out.xlsx")
     cells = [cell for row in openpyxl.load_workbook("out.xlsx").active.iter_rows() for cell in row]
     assert [cell.data_type for cell in cells if cell.value in ("=1+1", "=note")] == ["s", "s"]

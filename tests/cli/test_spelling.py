@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ggspatial.cli.files import read_table
+from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.options import Reading
 
 CLEAN = "price,baths,sold,zip\n1250000,2.5,2024-03-25,02134\n480000,,2024-11-02,10001\n99000,1.25,2023-01-09,02134\n"
@@ -88,3 +88,21 @@ def test_a_workbook_with_a_title_and_numbers_typed_as_text(tmp_path):
     table = read_table(tmp_path / "s.xlsx", Reading())
     assert [table.kind(name) for name in EXPECTED] == ["number", "number", "date", "category"]
     assert table.numbers("price").to_dict() == {4: 1_250_000, 5: 480_000, 6: 99_000}
+
+
+@pytest.mark.parametrize(
+    ("spellings", "expected"),
+    [
+        (("October-27-2020", "May-03-2019", "Jan-9-2023"), ("2020-10-27", "2019-05-03", "2023-01-09")),
+        (("2013-7", "2013-11", "2014-1"), ("2013-07-01", "2013-11-01", "2014-01-01")),
+        (("2023Q4", "2024-Q1", "Q2 2024"), ("2023-10-01", "2024-01-01", "2024-04-01")),
+        (("3/25/65", "11/2/99", "1/9/23"), ("1965-03-25", "1999-11-02", "2023-01-09")),
+    ],
+)
+def test_months_quarters_and_short_years(spellings, expected, tmp_path):
+    assert read(tmp_path, dates(*spellings))["sold"] == list(map(pd.Timestamp, expected))
+
+
+def test_mostly_censored_numbers_are_an_error_and_not_a_category(tmp_path):
+    with pytest.raises(ValueError, match=r"line 2, column 'price': '<1.2' \(and 1 more\) is not a number"):
+        read(tmp_path, swap("1250000", "<1.2", "480000", "<1.2"))

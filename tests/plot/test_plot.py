@@ -41,7 +41,12 @@ PICTURES = {
 @pytest.mark.parametrize("name", PICTURES)
 def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax):
     assert getattr(plot, name)(committee, *PICTURES[name](sales.X, sales.frame.price), ax=ax) is ax
-    assert (np.ptp(pixels(ax), axis=2) > 0.1).mean() > 0.004
+    image = pixels(ax)
+    left, bottom, right, top = ax.get_window_extent().extents.astype(int)  # a colour bar lies outside this
+    inside = image[bottom:top, left:right].reshape(-1, 3)
+    coloured = inside[np.ptp(inside, axis=1) > 0.1]
+    assert len(coloured) > 0.01 * len(inside)
+    assert np.ptp(coloured, axis=0).max() > 0.3  # one flat colour says nothing
 
 
 @pytest.mark.parametrize(

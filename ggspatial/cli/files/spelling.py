@@ -1,29 +1,27 @@
-"""Where the table is in a sheet of text, and how its numbers and dates are spelled.
+"""How the numbers and dates of a table are spelled.
 
 A value is read only if the column or the file settles its meaning. Otherwise the error names the option.
 """
 
-import csv
-import io
 import re
 import sys
 from collections import Counter
 from functools import cached_property
-from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow
-import pyarrow.csv
 
 from ggspatial.cli.options import Reading
-from ggspatial.layers.columns import as_text, geometry_columns, kind_of
+from ggspatial.layers.columns import as_numbers, as_text, geometry_columns, kind_of
+from ggspatial.model.nodata import HUGE
 
-HEAD_ROWS = 60  # the header is looked for in these
+try:
+    TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+except TypeError:  # pandas 2.2 has another name for it
+    TEXT = pd.StringDtype("pyarrow_numpy")
 MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>"]
 TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
-CODE_NAMES = re.compile(r"zip(code|5)?|post(al)?code|plz|fips|geoid\d*|(census)?tract")
+CODE_NAMES = re.compile(r"\w*(zip|post(al)?)code|(situs|site|property|prop)?zip5?|plz|\w*fips|geoid\d*|(census)?tract")
 _CURRENCY = r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD)\b"
 _SPACES = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 _TIME = r"(?:[ T,]+\d{1,2}:?\d{2}.*)?"
@@ -33,9 +31,10 @@ _DATE = "|".join(
     [
         _DAY_AND_MONTH,
         r"\d{4}[./-]\d{1,2}[./-]\d{1,2}" + _TIME,
-        r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])",
+        r"(?:19|20)\d\d-(?:0?[1-9]|1[0-2])",
+        r"(?:19|20)\d\d[ -]?[Qq][1-4]|[Qq][1-4][ -]?(?:19|20)\d\d",
         r"\d{8}T\d{4,6}.*",
-        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH} \d{{1,2}}\w*),?[ /-]\d{{2,4}}{_TIME}",
+        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH}[ /-]\d{{1,2}}\w*),?[ /-]\d{{2,4}}{_TIME}",
         rf"{_MONTH}[ -]\d{{4}}",
     ]
 )
@@ -50,7 +49,7 @@ def key_of(name: object) -> str:
     return re.sub(r"[\s_]+", "", str(name)).casefold()
 
 
-def _numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
+def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     """The texts as numbers under one decimal mark; NaN where they are not."""
     point, group = (r"\.", ",") if decimal == "point" else (",", r"\.")
     is_money = texts.str.contains(_CURRENCY)  # which does not have three decimals
@@ -74,7 +73,7 @@ class _Values:
         self.column = column
         self.codes, distinct = pd.factorize(column)
         self.texts = pd.Series(
-            distinct if distinct.dtype == "str" else as_text(distinct.tolist()), dtype="str"
+            distinct if distinct.dtype == TEXT else as_text(distinct.tolist()), dtype=TEXT
         ).str.strip()
         self.is_missing = self.texts.str.lower().isin(MISSING)
         self.typed = pd.Series(np.nan, self.texts.index)
@@ -83,7 +82,7 @@ class _Values:
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
-        return {mark: self.typed.fillna(_numbers_with(self.texts, mark)) for mark in ("point", "comma")}
+        return {mark: self.typed.fillna(numbers_with(self.texts, mark)) for mark in ("point", "comma")}
 
     @cached_property
     def marks(self) -> set[str]:
@@ -109,31 +108,37 @@ class _Values:
 class Table:
     """The cells of a file, read column by column as numbers, dates or categories."""
 
-    def __init__(self, cells: pd.DataFrame, reading: Reading, usual_mark: str | None = "point") -> None:
-        self.cells = cells.set_axis([" ".join(str(name).split()) for name in cells.columns], axis=1)
+    def __init__(
+        self, cells: pd.DataFrame, reading: Reading, usual_mark: str | None = "point", *, is_typed: bool = True
+    ) -> None:
+        self.original = cells  # to be written out again as it came
+        self.is_typed = is_typed  # whether text in the file is text by its owner's choice
+        self.feature_ids: pd.Series | None = None  # a GDAL source's, if they do more than count the rows
+        names = [" ".join(str(name).split()) or f"unnamed {k + 1}" for k, name in enumerate(cells.columns)]
+        self.frame = cells.set_axis(names, axis=1)
         self.reading, self._usual_mark, self._values = reading, usual_mark, dict[str, _Values]()
-        repeated = [key for key, count in Counter(map(key_of, self.cells.columns)).items() if count > 1]
+        repeated = [key for key, count in Counter(map(key_of, self.frame.columns)).items() if count > 1]
         if repeated:
-            names = [name for name in self.cells if key_of(name) == repeated[0]]
+            names = [name for name in self.frame if key_of(name) == repeated[0]]
             raise ValueError(f"two columns have the same name ({names}); rename one")
         if not len(cells):
             raise ValueError("the file has a header but no rows")
 
     def find(self, name: object) -> str | None:
-        return next((own for own in self.cells if key_of(own) == key_of(name)), None)
+        return next((own for own in self.frame if key_of(own) == key_of(name)), None)
 
     def require(self, name: object) -> str:
         found = self.find(name)
         if found is None:
-            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.cells.columns[:40])}")
+            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.frame.columns[:40])}")
         return found
 
     def _is_text(self, name: str) -> bool:
-        return name not in geometry_columns(self.cells) and kind_of(self.cells[name]) == "category"
+        return name not in geometry_columns(self.frame) and kind_of(self.frame[name]) == "category"
 
     def _of(self, name: str) -> _Values:
         if name not in self._values:
-            self._values[name] = _Values(self.cells[name])
+            self._values[name] = _Values(self.frame[name])
         return self._values[name]
 
     def kind(self, name: str) -> str:
@@ -141,7 +146,7 @@ class Table:
         if CODE_NAMES.fullmatch(key_of(name)):
             return "category"
         if not self._is_text(name):
-            return kind_of(self.cells[name])
+            return kind_of(self.frame[name])
         values = self._of(name)
         if values.share(values.texts.str.fullmatch(_DATE)) > 0.5:
             return "date"
@@ -149,18 +154,28 @@ class Table:
             return "category"  # codes, whose leading zeros or last digits a number would lose
         is_truth = values.texts.str.lower().isin(list(TRUTH))
         is_number = values.readings["point"].notna() | values.readings["comma"].notna()
+        # A censored value such as "<1.2" is a number, though one that cannot be read.
+        is_number |= values.texts.str.fullmatch(r"[<>≤≥]=?\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
         return "number" if values.share(is_number) > 0.5 or values.share(is_truth) == 1 else "category"
 
     @cached_property
     def _file_mark(self) -> str | None:
         """The decimal mark that the file's unambiguous columns agree on."""
-        marks = [self._of(name).marks for name in self.cells if self._is_text(name)]
+        marks = [self._of(name).marks for name in self.frame if self._is_text(name)]
         settled = {next(iter(own)) for own in marks if len(own) == 1}
         return None if len(settled) == 2 else next(iter(settled), self._usual_mark)
 
     def numbers(self, name: str) -> pd.Series:
+        """The column as numbers, with declared nodata codes missing."""
+        numbers = self._spelled_numbers(name)
+        for code in self.reading.nodata or []:
+            tolerance = 1e-2 if abs(code) > HUGE else 1e-7  # the ends of float32's range are rounded in many ways
+            numbers = numbers.mask(np.isclose(as_numbers(numbers), code, rtol=tolerance, atol=0))
+        return numbers
+
+    def _spelled_numbers(self, name: str) -> pd.Series:
         if not self._is_text(name):
-            return self.cells[name]
+            return self.frame[name]
         values = self._of(name)
         if (truth := values.texts.str.lower().map(TRUTH)).notna().any() and values.share(truth.notna()) == 1:
             return values.spread(truth)
@@ -178,8 +193,8 @@ class Table:
         return values.spread(values.readings[mark])
 
     def dates(self, name: str) -> pd.Series:
-        if kind_of(self.cells[name]) == "date":
-            return self.cells[name]
+        if kind_of(self.frame[name]) == "date":
+            return self.frame[name]
         values = self._of(name)
         values.refuse(~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date")
         parts = values.texts.str.extract(f"^{_DAY_AND_MONTH}$")
@@ -193,8 +208,14 @@ class Table:
         month_first = values.texts.str.replace(
             r"^(\d{1,2})[./-](\d{1,2})[./-]", r"\2/\1/" if is_day_first else r"\1/\2/", regex=True
         )
-        dates = pd.to_datetime(month_first, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+        plain = month_first.str.replace(r"^[Qq](\d)[ -]?(\d{4})$", r"\2Q\1", regex=True)
+        plain = plain.str.replace(r"^(\d{4})[ -]?[Qq](\d)$", r"\1Q\2", regex=True)
+        dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
         values.refuse(dates.isna(), "is not a date")
+        is_in_future = ~plain.str.contains(r"\d{4}") & (dates > pd.Timestamp.now() + pd.Timedelta(days=1))
+        if is_in_future.any():
+            note(f"in {name!r}, two-digit years that would lie in the future are taken as 19xx")
+            dates = dates.mask(is_in_future, dates - pd.DateOffset(years=100))
         return values.spread(dates)
 
     def categories(self, name: str) -> pd.Series:
@@ -204,85 +225,3 @@ class Table:
         return {"number": self.numbers, "date": self.dates, "category": self.categories}[kind](name)
 
 
-def _header_row(rows: list[list[Any]]) -> int:
-    """The first row that is as full as any, or lacks only its first cell as a saved index does."""
-    filled = [[str(cell).strip() != "" for cell in row] for row in rows]
-    most = max(map(sum, filled), default=0)
-    if not most:
-        raise ValueError("the file is empty")
-    header = next(k for k, row in enumerate(filled) if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0]))
-    names = pd.Series([str(cell).strip() for cell in rows[header]], dtype="str")
-    if (_numbers_with(names, "point").notna() | _numbers_with(names, "comma").notna()).sum() > most / 2:
-        raise ValueError(
-            f"line {header + 1} is the first full row but holds numbers; every column needs a name above it"
-        )
-    if any(map(any, filled[:header])):
-        note(f"the header is line {header + 1}; what stands above it is ignored")
-    return header
-
-
-def _below_header(grid: pd.DataFrame, reading: Reading, usual_mark: str | None) -> Table:
-    """The first row of `grid` is the header. Blank rows and columns go."""
-    is_blank = grid.apply(lambda column: column.astype("str").str.strip() == "")
-    grid = grid.loc[~is_blank.all(axis=1), ~is_blank.all(axis=0)]
-    names = [str(name).strip() or f"unnamed {number + 1}" for number, name in grid.iloc[0].items()]
-    cells = grid.iloc[1:].set_axis(names, axis=1)
-    if grid.dtypes.iloc[0] == np.dtype(object):  # a spreadsheet's columns may be typed throughout
-        cells = cells.mask(cells == "").infer_objects()
-    return Table(cells, reading, usual_mark)
-
-
-def read_grid(sheet: pd.DataFrame, reading: Reading) -> Table:
-    sheet = sheet.fillna("").set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
-    return _below_header(sheet.iloc[_header_row(sheet.head(HEAD_ROWS).to_numpy().tolist()) :], reading, None)
-
-
-def read_delimited(text: str, reading: Reading) -> Table:
-    text = text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
-    if "\0" in text[:4096]:
-        raise ValueError("the file is not plain text; save it as CSV UTF-8, or give --encoding")
-    csv.field_size_limit(1 << 30)  # a cell may hold a whole coastline as WKT
-
-    def head(delimiter: str) -> list[tuple[list[str], int]]:
-        reader = csv.reader(io.StringIO(text[: 1 << 24]), delimiter=delimiter, skipinitialspace=True)
-        return [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
-
-    def regularity(delimiter: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row, _ in head(delimiter) if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    delimiter = max(";\t|,", key=regularity)
-    rows = head(delimiter)
-    header = _header_row([row[: regularity(delimiter)[1] or 1] for row, _ in rows])
-    above, width = rows[header - 1][1] if header else 0, len(rows[header][0])
-    skipped, uneven = [], []
-
-    def on_uneven_row(row: Any) -> str:
-        skipped.append(row.number - 1)
-        if row.text.strip(f" \t\x1a{delimiter}"):
-            uneven.append(row)
-        return "error" if uneven else "skip"
-
-    names = [str(k) for k in range(width)]
-    try:
-        grid = pyarrow.csv.read_csv(
-            io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_uneven_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
-        ).to_pandas()
-    except pyarrow.ArrowInvalid:
-        if not uneven:
-            raise
-        raise ValueError(
-            f"line {above + uneven[0].number} has {uneven[0].actual_columns} cell(s) and the header has {width}; "
-            f"correct or delete it: {uneven[0].text[:60]!r}"
-        ) from None
-    lines = np.delete(np.arange(len(grid) + len(skipped)), skipped) + above + 1
-    grid = grid.set_axis(pd.Index(lines, name="line")).set_axis(range(width), axis=1)
-    return _below_header(grid, reading, "point" if delimiter == "," else None)

@@ -1,0 +1,69 @@
+"""Columns that a command only passes through. They come out as they went in."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from ggspatial.cli.files.spelling import TEXT, Table
+from ggspatial.layers.columns import geometry_columns
+
+MOST_DIGITS = 15  # spreadsheets and JavaScript round longer whole numbers
+
+
+def unused_name(wanted: str, taken: pd.Index) -> str:
+    """`wanted`, with underscores added until no column has that name in any case."""
+    while wanted.lower() in taken.str.lower():
+        wanted += "_"
+    return wanted
+
+
+def _typed_if_lossless(texts: pd.Series) -> pd.Series:
+    """Numbers or dates, if writing those plainly would give every text back."""
+    texts = texts.mask(texts == "")
+    distinct = texts.dropna().drop_duplicates()
+    if not len(distinct):
+        return texts
+    is_whole = distinct.str.fullmatch(rf"(?:0|-?[1-9]\d{{0,{MOST_DIGITS - 1}}})")
+    if is_whole.all():
+        return texts.astype(float).astype("Int64")
+    fractions = distinct[~is_whole]
+    if fractions.str.fullmatch(r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?").all():
+        is_plain = [repr(float(text)) == text for text in fractions]
+        return texts.astype(float) if all(is_plain) else texts
+    for pattern in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"):
+        if (pd.to_datetime(distinct, format=pattern, errors="coerce").dt.strftime(pattern) == distinct).all():
+            return pd.to_datetime(texts, format=pattern)
+    return texts
+
+
+def _as_one_type(column: pd.Series) -> pd.Series:
+    """A spreadsheet's column may mix numbers and text, which other typed formats cannot."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        is_nested = column.map(lambda value: isinstance(value, np.ndarray | list | dict)).any()
+        return column if is_nested else column.map(str, na_action="ignore").astype(TEXT)
+    return column
+
+
+def passed_through(table: Table, geometry: gpd.GeoSeries | None, suffix: str) -> pd.DataFrame:
+    """The input's columns for a file of this kind, with geometry if that can hold it."""
+    frame = table.original.copy(deep=False)
+    if table.feature_ids is not None:
+        frame.insert(0, table.feature_ids.name, table.feature_ids)
+    if suffix == ".csv":
+        return frame
+    if not table.is_typed:
+        frame = frame.apply(_typed_if_lossless)
+    if suffix == ".xlsx":
+        return frame
+    shapes = geometry_columns(frame)
+    for name in frame.columns.difference(shapes):
+        frame[name] = _as_one_type(frame[name])
+    # These formats need a name for every column.
+    frame.columns = [name if str(name).strip() else f"unnamed {k + 1}" for k, name in enumerate(frame.columns)]
+    if geometry is None or (shapes and frame[shapes[0]].array.crs is not None):
+        return frame
+    if shapes:
+        return frame.set_crs(geometry.crs) if geometry.crs else frame
+    source = geometry.attrs["sources"][0]
+    name = source if source.lower() == "geometry" and source in frame else unused_name("geometry", frame.columns)
+    return gpd.GeoDataFrame(frame.assign(**{name: geometry}), geometry=name)

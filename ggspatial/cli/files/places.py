@@ -1,0 +1,118 @@
+"""Finding the geometry in a user's table."""
+
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from ggspatial.cli.files.spelling import Table
+from ggspatial.layers.columns import geometry_columns
+
+LONGITUDES, LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
+EASTINGS, NORTHINGS = ("x", "easting", "xcoord", "pointx"), ("y", "northing", "ycoord", "pointy")
+WKT_NAMES = ("geometry", "wkt", "geom", "the_geom", "shape")
+_SRID = r"^(?i:SRID)=(\d+);"
+
+
+def _present(table: Table, names: tuple[str, ...]) -> list[str]:
+    return [found for name in names if (found := table.find(name))]
+
+
+def _pair(table: Table, xs: tuple[str, ...], ys: tuple[str, ...]) -> list[str]:
+    x, y = _present(table, xs), _present(table, ys)
+    if x and y and len(x + y) > 2:
+        raise ValueError(f"any of {x + y} could be the coordinates; choose with --x and --y")
+    return x + y if x and y else []
+
+
+def _from_wkt(table: Table, name: str) -> tuple[np.ndarray, CRS | None]:
+    """The shapes, and the CRS that they declare if they are EWKT."""
+    texts = table.categories(name)
+    codes = texts.str.extract(_SRID)[0].dropna().unique().tolist()
+    if len(codes) > 1:
+        raise ValueError(f"column {name!r} mixes the SRIDs {codes[:5]}; convert it to one")
+    texts = texts.str.replace(_SRID, "", regex=True)
+    shapes = shapely.from_wkt(texts.to_numpy(object, na_value=None), on_invalid="ignore")
+    if (broken := shapely.is_missing(shapes) & texts.notna()).any():
+        line = texts.index[broken][0]
+        raise ValueError(f"{texts.index.name} {line}, column {name!r}: {texts[line][:40]!r} is not WKT geometry")
+    return shapes, CRS.from_epsg(codes[0]) if codes and int(codes[0]) else None
+
+
+def _one_crs(declared: CRS | None, given: CRS | None) -> CRS | None:
+    if given is not None and declared is not None and not given.equals(declared, ignore_axis_order=True):
+        raise ValueError(f"the file declares its CRS ({declared.name}), and --crs says otherwise; leave --crs out")
+    return declared or given
+
+
+def _from_coordinates(table: Table, pair: list[str], crs: CRS | None) -> np.ndarray:
+    x, y = (table.numbers(name).to_numpy(float, na_value=np.nan) for name in pair)
+    if crs is not None and crs.is_geographic:
+        x = np.where((x > 180) & (x <= 360), x - 360, x)
+    return np.where(np.isnan(x + y), np.array(None), shapely.points(x, y))
+
+
+def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
+    """The rows' geometry, if the table has any, and every column that only restates it."""
+    reading, own, texts = table.reading, list(map(str, geometry_columns(table.frame))), _present(table, WKT_NAMES)
+    if (reading.x is None) != (reading.y is None):
+        raise ValueError("give both --x and --y")
+    crs = None if reading.crs is None else CRS.from_user_input(reading.crs)
+    if reading.x is not None:
+        pair = [table.require(reading.x), table.require(reading.y)]
+    else:
+        pair = [] if own or reading.wkt else _pair(table, LONGITUDES, LATITUDES) or _pair(table, EASTINGS, NORTHINGS)
+
+    if pair:
+        sources = pair
+        if crs is None and pair[0] in _present(table, LONGITUDES):
+            crs = CRS(4326)
+        shapes = _from_coordinates(table, pair, crs)
+    elif own and not reading.wkt:
+        sources = own[:1]
+        shapes = np.asarray(table.frame[own[0]].array)
+        crs = _one_crs(table.frame[own[0]].array.crs, crs)
+    elif reading.wkt or texts:
+        sources = [table.require(reading.wkt or texts[0])]
+        shapes, declared = _from_wkt(table, sources[0])
+        crs = _one_crs(declared, crs)
+    else:
+        return None, []
+    restating = [*own, *_present(table, WKT_NAMES[:-1] + LONGITUDES + LATITUDES), *_pair(table, EASTINGS, NORTHINGS)]
+    geometry = gpd.GeoSeries(shapes, table.frame.index, crs=crs, name="geometry")
+    geometry.attrs["sources"] = sources
+    return geometry, list(dict.fromkeys(sources + restating))
+
+
+def to_remember(table: Table, geometry: gpd.GeoSeries) -> dict[str, Any]:
+    """The options with which a later table that has the same columns is read."""
+    remembered: dict[str, Any] = {"nodata": table.reading.nodata}
+    sources = geometry.attrs["sources"]
+    if sources[0] not in geometry_columns(table.frame):
+        remembered |= {"place": sources, "crs": table.reading.crs}
+    return remembered
+
+
+def recall(table: Table, remembered: dict[str, Any]) -> None:
+    """Take the options of `fit` as defaults, if the table has the same columns and no geometry of its own."""
+    reading = replace(table.reading, nodata=table.reading.nodata or remembered.get("nodata"))
+    place = remembered.get("place") or []
+    given = [name for name in (reading.x, reading.y, reading.wkt) if name]
+    found = [table.find(name) for name in place]
+    is_same = [table.find(name) for name in given] in ([], found)
+    if place and all(found) and is_same and not geometry_columns(table.frame):
+        if len(place) == 2:
+            reading = replace(reading, x=place[0], y=place[1], crs=reading.crs or remembered["crs"])
+        else:
+            is_ewkt = table.categories(table.require(place[0])).str.match(_SRID).any()
+            reading = replace(reading, wkt=place[0], crs=reading.crs or (None if is_ewkt else remembered["crs"]))
+    table.reading = reading
+
+
+def require_geometry(geometry: gpd.GeoSeries | None) -> gpd.GeoSeries:
+    if geometry is None:
+        raise ValueError("no coordinates were found; name them longitude and latitude, or give --x and --y, or --wkt")
+    return geometry

@@ -1,0 +1,74 @@
+"""Input that can be scored, but is probably not what the user meant."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ggspatial._warnings import warn
+from ggspatial.forest.codes import Codes
+from ggspatial.model.nodata import warn_of_nodata
+from ggspatial.model.schema import Schema
+
+NEARLY_ALL = 0.9
+BY_CHANCE = 1e-3  # unknown values that training makes likelier than this get no warning
+
+
+class Suspicions(NamedTuple):
+    """Counts of rows, which add up over the chunks of a table."""
+
+    far: np.ndarray  # one count: far outside the training area
+    unknown: np.ndarray  # for each feature: blank, or a level never seen
+    nodata: np.ndarray  # for each feature
+    at_trained_nodes: np.ndarray  # two counts: all such rows, and those unlike the node's training row
+
+    @classmethod
+    def none(cls, schema: Schema) -> "Suspicions":
+        """All counts at zero."""
+        n_features = len(schema.features)
+        return cls(*(np.zeros(length, int) for length in (1, n_features, n_features, 2)))
+
+    @classmethod
+    def total(cls, parts: Sequence["Suspicions"]) -> "Suspicions":
+        """The sum of each count."""
+        return cls(*(np.sum(counts, axis=0) for counts in zip(*parts, strict=True)))
+
+    def add_rows(self, schema: Schema, codes: Codes) -> None:
+        """Count what the codes show."""
+        n_known = [np.count_nonzero(codes.column(column)) for column in range(len(schema.features))]
+        self.unknown[:] = codes.n_rows - np.array(n_known, int)
+        for column, locator in schema.locators.items():
+            if locator.trained_by_index is not None and schema.fingerprints is not None:
+                at_trained = np.append(False, locator.trained_by_index)[codes.column(column)]
+                is_training_row = np.isin(schema.fingerprint(codes)[at_trained], schema.fingerprints)
+                self.at_trained_nodes[:] = len(is_training_row), np.count_nonzero(~is_training_row)
+
+    def warn(self, schema: Schema, X: pd.DataFrame) -> None:
+        """Give one warning for each thing found in the table."""
+        if n_far := self.far[0]:
+            warn("far", f"{n_far:,} of {len(X):,} rows lie far outside the training area; each takes its nearest site")
+        for column in np.flatnonzero(self.nodata):
+            warn_of_nodata(schema.features[column].label, self.nodata[column])
+        for column in np.flatnonzero(self.unknown >= NEARLY_ALL * len(X)):
+            self._warn_of_unknown(schema, column, X)
+        n_trained, n_unlike = self.at_trained_nodes
+        if n_unlike > 0.1 * n_trained and X.index.equals(pd.RangeIndex(len(X))):
+            warn(
+                "index",
+                f"the network reads each row's node from the index, which here just counts the rows, and {n_unlike:,} "
+                "rows differ from their node's training row. After reset_index, or with an array, the nodes are "
+                "wrong; keep the index, or name them in a column with Network(graph, on='column')",
+            )
+
+    def _warn_of_unknown(self, schema: Schema, column: int, X: pd.DataFrame) -> None:
+        feature = schema.features[column]
+        count = self.unknown[column]
+        share = feature.unknown_share
+        if share is None or share > 0.5 or share**count > BY_CHANCE:
+            return
+        values = X[feature.label].dropna()
+        problem = "are blank, though it was filled in training"
+        if feature.kind == "category" and len(values) > len(X) - count:
+            problem = f"are blank or hold levels never seen, such as {values.iloc[0]!r} where training had {feature.levels[:3]}"
+        warn(f"unknown in {feature.label}", f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; they count as missing")
