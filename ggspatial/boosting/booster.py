@@ -28,6 +28,7 @@ class Sample:
     y: np.ndarray
     weights: np.ndarray | None
     offset: np.ndarray | None
+    units: np.ndarray | None = None  # numbered from 0; a bootstrap draws a unit's rows together
 
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
@@ -78,11 +79,8 @@ class _Rounds:
 
     def grow(self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int) -> None:
         n_rows, (sum_abs_gradients, sum_hessians) = len(bag), sums[output].tolist()
-        chance_gain = sum_abs_gradients**2 / n_rows / (sum_hessians or n_rows)
         units = Units.to_hold(n_rows, sum_abs_gradients, sum_hessians)
-        nodes = self.grower.grow(
-            self.gradients[output], self.hessians[output], bag, units, self.recipe.noise * chance_gain, seed
-        )
+        nodes = self.grower.grow(self.gradients[output], self.hessians[output], bag, units, seed)
         if self.loss.refits_leaves:
             self._refit_leaves(nodes)
         nodes["value"] *= step
@@ -158,7 +156,7 @@ def bag(
     team: Team,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray]:
-    """Average trees grown on bootstrap samples, which draw rows in proportion to their weights.
+    """Average trees grown on bootstrap samples, which draw units in proportion to their weights.
 
     The member's `held_out_raw` holds each row's sum over the rounds that left it out, less the baseline.
     The number of those rounds is returned beside it.
@@ -167,10 +165,15 @@ def bag(
     trees: list[Tree] = []
     out_of_bag, times_out = np.zeros_like(rounds.raw), np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)
-    chances = None if sample.weights is None else sample.weights[rows] / sample.weights[rows].sum()
+    unit = np.unique(rows if sample.units is None else sample.units[rows], return_inverse=True)[1]
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    unit_weights = np.bincount(unit, weights) / np.bincount(unit)
+    n_units = len(unit_weights)
+    chances = None if sample.weights is None else unit_weights / unit_weights.sum()
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
-        drawn = rng.choice(rows, max(1, round(recipe.subsample * len(rows))), p=chances)
-        draws = np.bincount(drawn, minlength=len(trainable))
+        drawn = rng.choice(n_units, max(1, round(recipe.subsample * n_units)), p=chances)
+        draws = np.zeros(len(trainable))
+        draws[rows] = np.bincount(drawn, minlength=n_units)[unit] * weights / unit_weights[unit]
         sums = rounds.differentiate(draws)
         for output in range(loss.n_outputs):
             rounds.grow(output, sums, draws > 0, 1 / recipe.n_estimators, int(rng.integers(1 << 62)))

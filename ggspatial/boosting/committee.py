@@ -63,7 +63,8 @@ class Plan(NamedTuple):
     """One member's settings and the rows it holds out."""
 
     recipe: Recipe
-    held_out: np.ndarray
+    held_out: np.ndarray  # it stops early on these
+    unseen: np.ndarray = np.empty(0, int)  # and takes nothing at all from these
 
 
 class Committee(NamedTuple):
@@ -82,6 +83,7 @@ def _fit_member(
     rng = np.random.default_rng(seed)
     trainable = np.ones(len(sample.y), bool) if sample.weights is None else sample.weights > 0
     trainable[plan.held_out] = False
+    trainable[plan.unseen] = False
     pool = sources.pool(plan.recipe, sample, loss, trainable, rng)
     with Team(n_threads) as team:
         if not plan.recipe.bagged:

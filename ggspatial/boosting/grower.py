@@ -152,11 +152,11 @@ class Grower:
         self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards.bounds) - 1))
 
     def grow(
-        self, gradients: np.ndarray, hessians: np.ndarray, trainable: np.ndarray, units: Units, noise: float, seed: int
+        self, gradients: np.ndarray, hessians: np.ndarray, trainable: np.ndarray, units: Units, seed: int
     ) -> np.ndarray:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
-        work.tree.state["seed"], work.tree.state["noise"] = seed, noise
+        work.tree.state["seed"] = seed
         draw_binnings(work.pool, work.candidates, seed)
         subsample = 1.0 if self.recipe.bagged else float(self.recipe.subsample)
         self._on_shards(fill_root, gradients, hessians, trainable, subsample, units)

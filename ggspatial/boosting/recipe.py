@@ -18,7 +18,6 @@ class Recipe:
     max_features: float = 0.5
 
     symmetric: bool = False  # all the leaves of a level share one split
-    noise: float = 0.0  # added to a candidate's gain, in units of the gain that chance alone gives
     overrun: float = 1.0  # the rounds kept, over the rounds that were best on the held-out rows
     bagged: bool = False  # independent trees on bootstrap samples; `max_features` then acts at each node
     # Candidates drawn for each tree from each layer:

@@ -56,14 +56,17 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
     """Give the leaves the split that is best for them together: one leaf, or a symmetric tree's level."""
     state = work.tree.state[0]
     seed = scramble(state.seed, -2 - state.n_nodes - leaves[0])
-    best_score, best_gain, best, best_position, best_side = -np.inf, 0.0, -1, 0, 0
+    best = -1
+    best_gain = 0.0
+    best_position = 0
+    best_side = 0
     n_candidates = len(work.candidates.drawn)
     for turn in range(2 * n_candidates):
         # Candidates that chance passed over get their turn if none of the others can split.
         candidate, second_turn = turn % n_candidates, turn >= n_candidates
         if second_turn and best >= 0:
             break
-        if (uniform(seed, 2 * candidate) < work.limits.node_features) == second_turn:
+        if (uniform(seed, candidate) < work.limits.node_features) == second_turn:
             continue
         gain, side = 0.0, 0
         for tried in range(_scan(work, units, leaves, candidate)):
@@ -71,12 +74,13 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
             largest = _largest(gains)
             if largest > gain:
                 gain, side = largest, tried
-        score = gain + state.noise * np.sqrt(len(leaves)) * uniform(seed, 2 * candidate + 1)
-        if gain > 0 and score > best_score:
-            position = 0
-            while work.scan.gains[side, position] != gain:
-                position += 1
-            best_score, best_gain, best, best_position, best_side = score, gain, candidate, position, side
+        if gain > best_gain:
+            best = candidate
+            best_gain = gain
+            best_side = side
+            best_position = 0
+            while work.scan.gains[side, best_position] != gain:
+                best_position += 1
     if best < 0:
         return
     for i in range(len(leaves)):

@@ -32,8 +32,7 @@ SPLIT_INFO = np.dtype(
     align=True,
 )
 STATE = np.dtype(
-    [(name, np.int64) for name in ("seed", "n_nodes", "n_bits", "n_open", "n_free", "n_levels", "splitting", "built")]
-    + [("noise", np.float64)],
+    [(name, np.int64) for name in ("seed", "n_nodes", "n_bits", "n_open", "n_free", "n_levels", "splitting", "built")],
     align=True,
 )
 

@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return app(arguments, prog_name="ggspatial", standalone_mode=False) or 0
         except Exception as error:
             text = error.format_message() if hasattr(error, "format_message") else str(error)
-            if isinstance(error, ModuleNotFoundError):
+            if isinstance(error, ModuleNotFoundError) and error.name:
                 text = f"this needs the package {error.name}; install it with pip"
             elif isinstance(error, OSError) and error.filename:
                 text = f"{error.filename}: {error.strerror}"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from ggspatial.cli.options import Reading, Training
+from ggspatial.cli.options import Comparing, Dividing, Folding, Reading, Results, Training, Using, spread_options
 
 app = typer.Typer(
     help="Gradient boosting that splits along geography.",
@@ -17,28 +17,8 @@ app = typer.Typer(
 
 Data = Annotated[Path, Argument(help="CSV, xlsx, GeoParquet, or anything that GDAL reads.")]
 Model = Annotated[Path, Argument(help="A model written by `ggspatial fit`.")]
-X = Annotated[str | None, Option("--x", help="The column of longitudes or eastings.")]
-Y = Annotated[str | None, Option("--y", help="The column of latitudes or northings.")]
-Wkt = Annotated[str | None, Option(help="The column of geometry as WKT.")]
-Crs = Annotated[str | None, Option(help="The CRS of the coordinates, such as EPSG:2926.")]
-Layer = Annotated[str | None, Option(help="The layer or sheet, if the file has several.")]
-Encoding = Annotated[str | None, Option(help="The text encoding, such as cp1252. By default UTF-8.")]
-Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, if 1.234 is ambiguous.")]
-DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="The order in dates like 01/02/2024.")]
-Nodata = Annotated[list[float] | None, Option(help="A number that means missing, such as -9999. May be repeated.")]
-
-Target = Annotated[str, Option(help="The column to predict.")]
-Log = Annotated[bool, Option("--log", help="Fit on the target's logarithm, as suits prices.")]
-Classify = Annotated[bool, Option("--classify", help="The target holds classes.")]
-Use = Annotated[list[str] | None, Option(help="Use only these columns (separate them with commas).")]
-Drop = Annotated[list[str] | None, Option(help="Leave these columns out.")]
-Categorical = Annotated[list[str] | None, Option(help="Treat these columns as categories.")]
-Boundary = Annotated[Path | None, Option(help="Polygons of the land; neighbours stay inside them.")]
-Regions = Annotated[Path | None, Option(help="Polygons such as school districts, as a further layer.")]
-BoundaryLayer = Annotated[str | None, Option(help="The boundary's layer, if its file has several.")]
-RegionsLayer = Annotated[str | None, Option(help="The regions' layer, if their file has several.")]
-Skip = Annotated[bool, Option("--skip-incomplete", help="Leave out, and list, rows with no usable target or place.")]
-Seed = Annotated[int, Option(help="The random seed.")]
+Observed = Annotated[str | None, Option("--target", help="The column of observed values. By default the model's.")]
+Resolution = Annotated[float | None, Option(help="The side of a GeoTIFF's cells, in the units of the model's CRS.")]
 
 
 def _output(kinds: str) -> typer.models.OptionInfo:
@@ -46,71 +26,108 @@ def _output(kinds: str) -> typer.models.OptionInfo:
 
 
 @app.command()
+@spread_options
 def fit(
-    data: Data, target: Target, output: Annotated[Path, _output("a model, usually ending in .ggb")],
-    log: Log = False, classify: Classify = False, use: Use = None, drop: Drop = None,
-    categorical: Categorical = None, boundary: Boundary = None, boundary_layer: BoundaryLayer = None, regions: Regions = None, regions_layer: RegionsLayer = None,
-    skip_incomplete: Skip = False, seed: Seed = 0,
-    x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+    data: Data,
+    output: Annotated[Path, _output("a model, usually ending in .ggb")],
+    training: Training,
+    reading: Reading,
 ) -> None:
     """Fit a model, report its held-out error and save it."""
-    arguments = dict(locals())
     from ggspatial.cli.training import fit
 
-    fit(data, output, Training.of(arguments), Reading.of(arguments))
+    fit(data, output, training, reading)
 
 
 @app.command()
+@spread_options
 def predict(
-    model: Model, data: Data, output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
-    interval: Annotated[float | None, Option(help="Add bounds with this coverage, such as 0.9.")] = None,
-    contributions: Annotated[bool, Option("--contributions", help="Add each column's Shapley value.")] = False,
-    x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+    model: Model,
+    data: Annotated[Path | None, Argument(help="A table; or, for a GeoTIFF, a raster of features or nothing.")] = None,
+    *,
+    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson, .parquet or .tif")],
+    results: Results,
+    using: Using,
+    resolution: Resolution = None,
+    constant: Annotated[
+        list[str] | None, Option(help="For a GeoTIFF, a column that is the same everywhere, as NAME=VALUE.")
+    ] = None,
+    reading: Reading,
 ) -> None:
-    """Write the input's rows, in order, with a prediction column."""
-    arguments = dict(locals())
-    from ggspatial.cli.scoring import predict
+    """Write the input's rows, in order, with a prediction column; or predict over a raster."""
+    from ggspatial.cli import scoring
 
-    predict(model, data, output, interval, contributions, Reading.of(arguments))
+    if output.suffix.lower() in scoring.RASTERS:
+        scoring.predict_raster(model, data, output, resolution, constant or [], results, using, reading)
+    elif data is None or resolution is not None or constant:
+        raise ValueError("a table needs DATA, and takes neither --resolution nor --constant; those are for .tif")
+    else:
+        scoring.predict(model, data, output, results, using, reading)
 
 
 @app.command("map")
+@spread_options
 def map_(
-    model: Model, data: Data, output: Annotated[Path, _output(".png, .pdf, .svg, .html, .gpkg or .geojson")],
-    n_regions: Annotated[int, Option(help="The number of regions.", min=1)] = 12,
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(".png, .pdf, .svg, .html, .gpkg, .geojson or .tif")],
     show: Annotated[Literal["regions", "effect"], Option(help="Regions, or every site's effect.")] = "regions",
-    class_: Annotated[str | None, Option("--class", help="The class to map, for a classifier.")] = None,
-    x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+    points: Annotated[bool, Option("--points", help="Draw the rows on a picture.")] = False,
+    basemap: Annotated[bool, Option("--basemap", help="Draw a picture on a street map, from the network.")] = False,
+    resolution: Resolution = None,
+    *,
+    dividing: Dividing,
+    using: Using,
+    reading: Reading,
 ) -> None:
     """Map what the model learned about place, averaged over the input's rows."""
-    arguments = dict(locals())
-    from ggspatial.cli.scoring import draw
+    from ggspatial.cli.showing import draw
 
-    draw(model, data, output, n_regions, show, class_, Reading.of(arguments))
+    draw(model, data, output, show, {"points": points, "basemap": basemap}, resolution, dividing, using, reading)
 
 
 @app.command()
-def evaluate(
-    data: Data, target: Target,
-    folds: Annotated[Literal["random", "block", "time"], Option(help="How rows are held out.")] = "random",
-    n_folds: Annotated[int, Option(help="The number of folds.", min=2)] = 5,
-    block_size: Annotated[float | None, Option(help="The side of a block, in metres.")] = None,
-    buffer: Annotated[float, Option(help="Metres left between training rows and a block.")] = 0.0,
-    date: Annotated[str | None, Option(help="The column that orders time folds.")] = None,
-    log: Log = False, classify: Classify = False, use: Use = None, drop: Drop = None,
-    categorical: Categorical = None, boundary: Boundary = None, boundary_layer: BoundaryLayer = None, regions: Regions = None, regions_layer: RegionsLayer = None,
-    skip_incomplete: Skip = False, seed: Seed = 0,
-    x: X = None, y: Y = None, wkt: Wkt = None, crs: Crs = None, layer: Layer = None,
-    encoding: Encoding = None, decimal: Decimal = None, date_order: DateOrder = None, nodata: Nodata = None,
+@spread_options
+def comparables(
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    target: Observed = None,
+    *,
+    comparing: Comparing,
+    using: Using,
+    reading: Reading,
 ) -> None:
+    """List the sales most like each row, with the adjustments from each price to the row."""
+    from ggspatial.cli.comparing import compare
+
+    compare(model, data, output, target, comparing, using, reading)
+
+
+@app.command()
+@spread_options
+def report(
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(".html")],
+    target: Observed = None,
+    *,
+    dividing: Dividing,
+    reading: Reading,
+) -> None:
+    """Write one page on the model's errors, ratios, index and regions, for rows with observed values."""
+    from ggspatial.cli.showing import report
+
+    report(model, data, output, target, dividing, reading)
+
+
+@app.command()
+@spread_options
+def evaluate(data: Data, training: Training, folding: Folding, reading: Reading) -> None:
     """Cross-validate, and report errors and a ratio study."""
-    arguments = dict(locals())
     from ggspatial.cli.evaluation import evaluate
 
-    evaluate(data, folds, n_folds, block_size, buffer, date, Training.of(arguments), Reading.of(arguments))
+    evaluate(data, folding, training, reading)
 
 
 @app.command()

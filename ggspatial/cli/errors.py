@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.cli.options import Training
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+from ggspatial.model.wording import amount
 
 
 def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
@@ -17,12 +14,12 @@ def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
         lines["commonest class"] = f"{y.value_counts(normalize=True).iloc[0]:.1%}"
     else:
         error = predicted - observed
-        lines = {"mean absolute error": _amount(np.abs(error).mean())}
+        lines = {"mean absolute error": amount(np.abs(error).mean())}
         if (observed > 0).all():
             lines["median error"] = f"{np.median(np.abs(error) / observed):.1%}"
         if training.log:
             observed, error = np.log(observed), np.log(predicted / observed)
         scale = " of logs" * training.log
-        lines["RMSE" + scale] = _amount(np.sqrt(np.mean(error**2)))
+        lines["RMSE" + scale] = amount(np.sqrt(np.mean(error**2)))
         lines["R squared" + scale] = f"{1 - np.mean(error**2) / (observed.var() or np.nan):.3f}"
     return "\n".join(f"  {name:<21} {value}" for name, value in lines.items())

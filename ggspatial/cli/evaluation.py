@@ -1,5 +1,6 @@
 """Cross-validation from the command line."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,10 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from tqdm import tqdm
 
 from ggspatial.cli.errors import errors
-from ggspatial.cli.options import Reading, Training
+from ggspatial.cli.files.reading import read_table
+from ggspatial.cli.options import Folding, Reading, Training
 from ggspatial.cli.rows import describe
-from ggspatial.cli.training import Job, prepare
+from ggspatial.cli.training import Job, is_feature, prepare
 from ggspatial.layers.columns import kind_of
 from ggspatial.validation import SpatialBlockCV, ratio_study
 
@@ -30,25 +32,37 @@ def _time_folds(job: Job, n_folds: int, date: str | None) -> list[tuple[np.ndarr
     return [(np.flatnonzero(period <= past[-1]), np.flatnonzero(np.isin(period, now))) for past, now in splits]
 
 
-def evaluate(
-    path: Path,
-    kind: str,
-    n_folds: int,
-    block_size: float | None,
-    buffer: float,
-    date: str | None,
-    training: Training,
-    reading: Reading,
-) -> None:
-    if (kind != "block" and (block_size or buffer)) or (kind != "time" and date):
-        raise ValueError("--block-size and --buffer go with --folds block, and --date with --folds time")
-    X, y, model, *_ = job = prepare(path, training, reading)
+def _unit_folds(job: Job, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Random folds that keep each group, and the copies of each observation, together."""
+    units = job.model._units(job.X, job.y)
+    if units.max() + 1 < n_folds:
+        raise ValueError(f"there are {units.max() + 1} groups, too few for {n_folds} folds")
+    splits = KFold(n_folds, shuffle=True, random_state=seed).split(np.arange(units.max() + 1))
+    return [(np.flatnonzero(np.isin(units, train)), np.flatnonzero(np.isin(units, test))) for train, test in splits]
+
+
+def evaluate(path: Path, folding: Folding, training: Training, reading: Reading) -> None:
+    """Print the errors of a model that is fitted anew for each fold."""
+    kind = folding.folds
+    n_folds = folding.n_folds
+    if kind != "block" and (folding.block_size or folding.buffer):
+        raise ValueError("--block-size and --buffer go with --folds block")
+    if kind == "group" and training.group is None:
+        raise ValueError("--folds group needs --group")
+    table = read_table(path, reading)
+    date = training.date
+    if kind == "time" and date and (training.classify or not is_feature(table, training, date)):
+        training = replace(training, date=None)  # it only orders the folds
+    X, y, model, *_ = job = prepare(table, training)
     if kind == "time":
         folds = _time_folds(job, n_folds, date)
     elif kind == "block":
-        folds = list(SpatialBlockCV(n_folds, block_size=block_size, buffer=buffer, random_state=training.seed).split(X))
+        blocks = SpatialBlockCV(
+            n_folds, block_size=folding.block_size, buffer=folding.buffer, random_state=training.seed
+        )
+        folds = list(blocks.split(X))
     else:
-        folds = list(KFold(n_folds, shuffle=True, random_state=training.seed).split(X))
+        folds = _unit_folds(job, n_folds, training.seed)
     model.set_params(verbose=False)
     progress = tqdm(folds, "Folds", disable=None)
     predicted = np.concatenate(

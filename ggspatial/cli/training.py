@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.cli.errors import errors
-from ggspatial.cli.files.places import locate, require_geometry, to_remember
+from ggspatial.cli.files.places import add_rasters, locate, require_geometry, to_remember
 from ggspatial.cli.files.reading import read_polygons, read_table
 from ggspatial.cli.files.spelling import Table, key_of, note
 from ggspatial.cli.files.writing import check_output
@@ -24,13 +25,22 @@ from ggspatial.layers import Contiguity, Tessellation
 from ggspatial.layers.columns import kind_of, refuse_rows
 from ggspatial.layers.space import Space
 from ggspatial.model.archive import is_model
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.wording import error_texts
 
 # Matched to a header without its case, spaces and underscores.
-ID_NAMES = re.compile(r"id|fid|pin|apn|uuid|parid|(object|parcel|sale|row|account|mls|listing)(id|no|num|number|#)\.?|unnamed:?\d+")
+ID_NAMES = re.compile(
+    r"id|fid|pin|apn|uuid|parid|(object|parcel|sale|row|account|mls|listing)(id|no|num|number|#)\.?|unnamed:?\d+"
+)
 LIKELY_ID_NAMES = re.compile(r"(.*[\s_])?(id|fid|pin|apn|uuid|key)|index|parcel", re.IGNORECASE)
 
 
+COMPACT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d"
+
+
 class Job(NamedTuple):
+    """A model, and what it is to be fitted on."""
+
     X: gpd.GeoDataFrame
     y: pd.Series
     model: Any
@@ -41,6 +51,13 @@ class Job(NamedTuple):
 def _named(table: Table, given: list[str] | None) -> list[str]:
     """Commas separate names, unless the whole is a column's name."""
     return [table.require(name) for text in given or [] for name in ([text] if table.find(text) else text.split(","))]
+
+
+def is_feature(table: Table, training: Training, name: str) -> bool:
+    """Whether --use, --drop and --categorical let a column in as it is."""
+    name = table.require(name)
+    is_used = not training.use or name in _named(table, training.use)
+    return is_used and name not in _named(table, training.drop) + _named(table, training.categorical)
 
 
 def _is_id(table: Table, name: str) -> bool:
@@ -78,24 +95,75 @@ def _layers(training: Training) -> Any:
     return layers
 
 
-def prepare(path: Path, training: Training, reading: Reading) -> Job:
-    """Read the table, say which column is taken as what, and set up a model."""
-    table = read_table(path, reading)
-    (found, place_columns), target = locate(table), table.require(training.target)
-    geometry = require_geometry(found)
-    if training.log and training.classify:
-        raise ValueError("--log and --classify do not go together")
-    if not training.classify and table.kind(target) != "number":
-        raise ValueError(f"the target {target!r} does not hold numbers; if it holds classes, give --classify")
-    y = table.categories(target) if training.classify else table.numbers(target).astype(float)
-    used, forced = _named(table, training.use), _named(table, training.categorical)
-    unused = {target, *place_columns, *_named(table, training.drop)}
-    names = [name for name in table.frame if name not in unused and (name in used or not used)]
-    for name in [name for name in names if name not in used + forced and _is_id(table, name)]:
+def _features(table: Table, training: Training, unused: set[str]) -> dict[str, str]:
+    """The kind of each column that is a feature."""
+    used = _named(table, training.use)
+    forced = _named(table, training.categorical)
+    kept = used + forced + _named(table, training.increasing) + _named(table, training.decreasing)
+    date = training.date and table.require(training.date)
+    names = [name for name in table.frame if name not in unused and (name in used or not used or name == date)]
+    for name in [name for name in names if name not in kept and name != date and _is_id(table, name)]:
         note(f"{name!r} looks like an id and is left out; to keep it, name it in --use")
         names.remove(name)
     kinds = {name: "category" if name in forced else table.kind(name) for name in names}
-    X = gpd.GeoDataFrame({name: table.read(name, kind) for name, kind in kinds.items()}, geometry=geometry)
+    if date and date not in kinds:
+        raise ValueError(f"--date names {date!r}, which is dropped or has another role")
+    if date and (kinds[date] == "category" or table.categories(date).dropna().str.fullmatch(COMPACT_DATE).all()):
+        kinds[date] = "date"
+    return kinds
+
+
+def _model(table: Table, training: Training, group: str | None) -> Any:
+    """An estimator with the settings that the options ask for."""
+    rising = _named(table, training.increasing)
+    falling = _named(table, training.decreasing)
+    if both := set(rising) & set(falling):
+        raise ValueError(f"{both.pop()!r} cannot be both --increasing and --decreasing")
+    settings = {
+        "layers": _layers(training),
+        "groups": group,
+        "monotone": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
+        "n_members": training.members or "auto",
+        "n_jobs": training.threads or -1,
+        "random_state": training.seed,
+        "verbose": sys.stderr.isatty(),
+    }
+    if training.classify:
+        return GGBoostClassifier(**settings)
+    time = "auto" if training.date is None else table.require(training.date)
+    return GGBoostRegressor(
+        target_transform="log" if training.log else None,
+        loss=training.loss or "squared_error",
+        quantile=0.5 if training.quantile is None else training.quantile,
+        kriging=False if training.no_kriging else "auto",
+        time=None if training.no_trend else time,
+        **settings,
+    )
+
+
+def _check_options(training: Training) -> None:
+    regression_only = {"--log": training.log, "--loss": training.loss, "--date": training.date}
+    for option, value in regression_only.items():
+        if value and training.classify:
+            raise ValueError(f"{option} and --classify do not go together")
+    if training.quantile is not None and training.loss != "quantile":
+        raise ValueError("--quantile goes with --loss quantile")
+
+
+def prepare(table: Table, training: Training) -> Job:
+    """Say which column is taken as what, and set up a model."""
+    _check_options(training)
+    found, place_columns = locate(table)
+    geometry = require_geometry(found)
+    add_rasters(table, geometry)
+    target = table.require(training.target)
+    if not training.classify and table.kind(target) != "number":
+        raise ValueError(f"the target {target!r} does not hold numbers; if it holds classes, give --classify")
+    y = table.categories(target) if training.classify else table.numbers(target).astype(float)
+    groups = [] if training.group is None else [table.require(training.group)]
+    kinds = _features(table, training, {target, *place_columns, *groups, *_named(table, training.drop)})
+    columns = {name: table.read(name, kind) for name, kind in (kinds | dict.fromkeys(groups, "category")).items()}
+    X = gpd.GeoDataFrame(columns, geometry=geometry)
 
     def check(rows: pd.DataFrame) -> None:
         own = y[rows.index]
@@ -111,26 +179,31 @@ def prepare(path: Path, training: Training, reading: Reading) -> Job:
         note(f"left out {problem}")
     y = y[X.index]
 
+    sources = geometry.attrs["sources"]
     crs = "no CRS, so a flat plane (see --crs)" if geometry.crs is None else geometry.crs.name
-    roles = {
-        "target": [target + " (log)" * training.log],
-        "location": [f"{', '.join(geometry.attrs['sources'])} ({crs})"],
-    }
+    roles = {"target": [target + " (log)" * training.log], "location": [f"{', '.join(sources)} ({crs})"]}
     roles |= {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "date", "category")}
-    roles["not used"] = [n for n in table.frame if n not in {*kinds, target, *geometry.attrs["sources"]}]
+    roles["group"] = groups
+    roles["not used"] = [name for name in table.frame if name not in {*columns, target, *sources}]
     print(f"{len(X):,} rows")
     for role, members in roles.items():
         if members:
             print(f"  {role:<9} {', '.join(members)}", flush=True)
-    for name in names:
+    for name in kinds:
         _warn_of_leaks(X[name], y)
+    return Job(X, y, _model(table, training, *groups or [None]), table, to_remember(table, geometry))
 
-    settings = {"layers": _layers(training), "random_state": training.seed, "verbose": sys.stderr.isatty()}
-    if training.classify:
-        model: Any = GGBoostClassifier(**settings)
-    else:
-        model = GGBoostRegressor(target_transform="log" if training.log else None, **settings)
-    return Job(X, y, model, table, to_remember(table, geometry))
+
+def _print_terms(fitted: Fitted) -> None:
+    """What the defaults chose."""
+    dates = [feature.label for feature in fitted.schema.features if feature.kind == "date"]
+    if (clock := fitted.schema.clock) is not None:
+        span = f"from {clock.describe(clock.first)} to {clock.describe(clock.last)}"
+        print(f"The time column is {fitted.schema.time}, with a trend {span}.")
+    elif len(dates) > 1 and fitted.response.classes is None:
+        print(f"There is no trend, since {len(dates)} columns hold dates; name one with --date.")
+    if fitted.field_share:
+        print(f"Kriging has {fitted.field_share:.0%} of the blend with the trees.")
 
 
 def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
@@ -138,16 +211,20 @@ def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
     check_output(output, [path, training.boundary, training.regions])
     if output.exists() and output.stat().st_size and not is_model(output):
         raise ValueError(f"{output} exists and is not a model, so it is not replaced; choose another name")
-    X, y, model, _, remembered = prepare(path, training, reading)
+    X, y, model, _, remembered = prepare(read_table(path, reading), training)
     predicted = model.fit(X, y).oof_prediction_
+    fitted = fitted_of(model)
+    _print_terms(fitted)
     held_out = ~np.isnan(predicted.reshape(len(y), -1)[:, 0])
     if training.classify:
         predicted = model.classes_[predicted.argmax(axis=1)]
     if held_out.any():
         print(f"Held-out error, on {held_out.sum():,} rows:")
         print(errors(y[held_out], predicted[held_out], training))
+        print("The error depends on where and when the model is used:")
+        print(textwrap.indent(error_texts(fitted).to_string(), "  "))
     else:
         note("there are too few rows to hold any out, so the error is unknown")
-    model._fitted = replace(fitted_of(model), reading=remembered)
+    model._fitted = replace(fitted, reading=remembered)
     model.save(output)
     print(f"Saved {output}")

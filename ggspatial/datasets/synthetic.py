@@ -93,13 +93,21 @@ def make_torus(
 
 
 def make_sales(
-    n: int = 5000, *, n_numeric: int = 4, n_categorical: int = 1, random_state: int | None = None
+    n: int = 5000,
+    *,
+    n_numeric: int = 4,
+    n_categorical: int = 1,
+    trend: float | None = None,
+    random_state: int | None = None,
 ) -> Dataset:
     """House sales in an invented county, 40 km square, in UTM zone 10.
 
     The log price adds a premium for each of 60 districts, a slope away from the centre, a term for each
     column (weaker for later ones) and normal noise of 0.12. The county is the same for every seed, so
     two calls give a training set and parcels to score. ``y`` is the log of ``frame.price``.
+
+    With `trend`, sales have a date ``sold_on`` from 2020 to 2023, and the log price rises by `trend` a year.
+    ``frame.trend`` holds that part.
 
     Examples
     --------
@@ -125,5 +133,12 @@ def make_sales(
         columns["type" if j == 0 else f"class_{j}"] = pd.Categorical.from_codes(level, labels)
         log_price += county.normal(0, 0.1 / (1 + j), n_levels)[level]
     X = gpd.GeoDataFrame(columns, geometry=shapely.points(1000 * km + (550_000, 5_270_000)), crs=32610)
-    price = pd.Series(np.round(np.exp(log_price + rng.normal(0, 0.12, n)), -2))
-    return Dataset(X, np.log(price).rename("log_price"), "regression", X.assign(price=price))
+    log_price += rng.normal(0, 0.12, n)
+    truth = {}
+    if trend is not None:
+        days = rng.integers(4 * 365 + 1, size=n)
+        X.insert(len(columns), "sold_on", pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D"))
+        truth["trend"] = trend * days / 365.25
+        log_price += truth["trend"]
+    price = pd.Series(np.round(np.exp(log_price), -2))
+    return Dataset(X, np.log(price).rename("log_price"), "regression", X.assign(price=price, **truth))

@@ -57,6 +57,13 @@ class GGForestRegressor(Bagged, Regressor):
     max_features : float, default 0.4
         The chance that a column or candidate graph is tried at a node.
 
+    Attributes
+    ----------
+    oob_prediction_ : array of shape (n_rows,)
+    oob_score_ : float
+    held_out_errors_, feature_importances_, layers_, n_trees_, n_features_in_, feature_names_in_
+        As in `GGBoostRegressor`.
+
     Examples
     --------
     >>> from ggspatial import datasets
@@ -78,6 +85,8 @@ class GGForestRegressor(Bagged, Regressor):
         max_features: float = 0.4,
         max_bins: int = 255,
         monotone: Mapping[Label, int] | None = None,
+        time: Label | None = "auto",
+        groups: Label | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: bool = False,
@@ -92,6 +101,8 @@ class GGForestRegressor(Bagged, Regressor):
         self.max_features = max_features
         self.max_bins = max_bins
         self.monotone = monotone
+        self.time = time
+        self.groups = groups
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -101,6 +112,13 @@ class GGForestClassifier(Bagged, Classifier):
     """A forest that averages class proportions, with `n_estimators` trees for each class.
 
     Parameters are those of `GGForestRegressor`, and ``class_weight`` is that of `GGBoostClassifier`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    oob_prediction_ : array of shape (n_rows, n_classes)
+    oob_score_, held_out_errors_, feature_importances_, layers_, n_trees_
+        As in `GGForestRegressor`.
 
     Examples
     --------
@@ -122,6 +140,7 @@ class GGForestClassifier(Bagged, Classifier):
         subsample: float = 1.0,
         max_features: float = 0.4,
         max_bins: int = 255,
+        groups: Label | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: bool = False,
@@ -135,6 +154,7 @@ class GGForestClassifier(Bagged, Classifier):
         self.subsample = subsample
         self.max_features = max_features
         self.max_bins = max_bins
+        self.groups = groups
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

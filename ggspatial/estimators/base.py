@@ -12,8 +12,9 @@ from sklearn.exceptions import NotFittedError
 from ggspatial._threads import Team, count_threads
 from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
-from ggspatial.estimators.fitting import fit_model
+from ggspatial.estimators.fitting import fit_model, make_rng
 from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.study import Study
 from ggspatial.estimators.targets import Target, Training, with_usual_weights
 from ggspatial.forest import routing
 from ggspatial.layers.columns import as_column, as_weights
@@ -66,6 +67,13 @@ class GGModel(BaseEstimator):
         target = with_usual_weights(self._target(settings, y, weights, len(X)), settings)
         self._fitted = fit_model(X, X_val, target, name if isinstance(name, str) else "y", settings, self._plan)
         return self
+
+    def _units(self, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+        """Numbers for the rows, equal for those that a fit would hold out together."""
+        settings = Settings(**self._own_parameters())
+        target = self._target(settings, y, None, len(X))
+        with self._team() as team:
+            return Study.of(X, None, target, settings, make_rng(settings.random_state), team).units.labels
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -124,11 +132,28 @@ class GGModel(BaseEstimator):
 
     @property
     def feature_importances_(self) -> pd.Series:
-        """Each feature's and each layer's share of the total gain, in the order of the columns."""
+        """Each feature's and each layer's share of the gain, in the order of the columns.
+
+        It describes the trees alone. For the whole model, average the size of `inspection.explain`.
+        """
         fitted = fitted_of(self)
         names = fitted.schema.names
-        gains = np.bincount(fitted.forest.split_columns() + 1, fitted.forest.nodes["gain"], len(names) + 1)[1:]
+        gains = fitted.forest.gains(len(names))
         return pd.Series(gains / (gains.sum() or 1), names, name="importance").iloc[fitted.schema.table_order]
+
+    @property
+    def held_out_errors_(self) -> pd.DataFrame:
+        """Errors on rows held out at "known places", at "new places", in "new areas" and at "later dates".
+
+        A kind that the data does not have is left out, and a model without distances has "random rows".
+        Each has ``n_rows`` and their median ``distance`` to the nearest training place. A classifier adds
+        ``accuracy``. A regressor adds ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and
+        ``median_percent``.
+        """
+        errors = fitted_of(self).held_out.errors
+        if errors is None:
+            raise AttributeError("a model saved in format version 1 has no table of held-out errors; refit it")
+        return pd.DataFrame.from_dict(errors, orient="index")
 
     def predict_raw(self, X: Any) -> np.ndarray:
         """Scores before the link or target transform is undone: logs or log odds.
@@ -139,13 +164,16 @@ class GGModel(BaseEstimator):
         return raw[0] if len(raw) == 1 else raw.T
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_)."""
+        """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_). Kriging has no leaves."""
         _, rows = self._encode(X)
         with self._team() as team:
             return routing.leaves(fitted_of(self).forest, rows.codes, team).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which `ggspatial.load` opens. The file holds training locations."""
+        """Write the model to one file, which `ggspatial.load` opens.
+
+        The file holds each training row's place and binned features, from which its response can be recovered.
+        """
         fitted = fitted_of(self)
         settings = self._own_parameters()
         for layer in fitted.schema.layers:

@@ -87,11 +87,36 @@ class GGBoostRegressor(Boosted, Regressor):
         The column of ``X`` by which a rate is multiplied, such as births for a count of deaths.
     offset : str or int, optional
         The column of ``X`` that is added to the raw score.
+    kriging : "auto", True or False, default "auto"
+        Blend the trees with a Gaussian process over place and features. "auto" does for squared error and a
+        layer with distances, unless ``monotone`` is given or ``n_members`` is 1. True raises where it cannot.
+    time : "auto", str, int or None, default "auto"
+        The date or numeric column along which a trend is fitted and carried on. "auto" takes the date
+        feature if there is exactly one, unless it is monotone or ``layers=[]``. At prediction a blank or
+        absent time means the last training date.
+    groups : str or int, optional
+        The column of ``X``, such as a station or parcel, whose rows are held out together. It is not a
+        feature, and prediction does not need it.
     n_jobs : int, default -1
         Threads; -1 is every core. It never changes a result.
     random_state : int, optional
     verbose : bool, default False
         Show a progress bar.
+
+    Attributes
+    ----------
+    held_out_errors_ : DataFrame
+        Errors at known places, at new places, in new areas and at later dates.
+    oof_prediction_ : array of shape (n_rows,)
+        Each training row's prediction by a fit that did without it.
+    kriging_share_ : float
+        Kriging's share of the blend, from 0 to 1.
+    feature_importances_ : Series
+        Each feature's and layer's share of the trees' gain.
+    layers_ : list of Sites
+    n_trees_ : int
+    n_features_in_ : int
+    feature_names_in_ : array of str
 
     Examples
     --------
@@ -126,6 +151,9 @@ class GGBoostRegressor(Boosted, Regressor):
         huber_delta: float | str = "auto",
         exposure: Label | None = None,
         offset: Label | None = None,
+        kriging: bool | str = "auto",
+        time: Label | None = "auto",
+        groups: Label | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: bool = False,
@@ -151,12 +179,20 @@ class GGBoostRegressor(Boosted, Regressor):
         self.huber_delta = huber_delta
         self.exposure = exposure
         self.offset = offset
+        self.kriging = kriging
+        self.time = time
+        self.groups = groups
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
+    @property
+    def kriging_share_(self) -> float:
+        """Kriging's share of the blend with the trees; 0 if it is off or did not help."""
+        return fitted_of(self).field_share
+
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield predictions after each round, counting the members' rounds side by side."""
+        """Yield predictions after each round of the trees. Kriging and the trend are there from the start."""
         return self._staged(X)
 
 
@@ -173,6 +209,13 @@ class GGBoostClassifier(Boosted, Classifier):
     class_weight : dict or "balanced", optional
     monotone : dict, optional
         For two classes only; it constrains the probability of ``classes_[1]``.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    oof_prediction_ : array of shape (n_rows, n_classes)
+    held_out_errors_, feature_importances_, layers_, n_trees_, n_features_in_, feature_names_in_
+        As in `GGBoostRegressor`.
 
     Examples
     --------
@@ -201,6 +244,7 @@ class GGBoostClassifier(Boosted, Classifier):
         early_stopping: bool | float = True,
         n_members: int | str = "auto",
         monotone: Mapping[Label, int] | None = None,
+        groups: Label | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: bool = False,
@@ -221,6 +265,7 @@ class GGBoostClassifier(Boosted, Classifier):
         self.early_stopping = early_stopping
         self.n_members = n_members
         self.monotone = monotone
+        self.groups = groups
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

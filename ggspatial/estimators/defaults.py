@@ -9,12 +9,13 @@ from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.targets import Training
+from ggspatial.estimators.units import draw_folds
 
 # Many spatial candidates pay where place is a strong signal, and overfit small noisy data. No one setting
 # wins, so members take these kinds in turn.
 RICH = Recipe(n_tessellations=2, n_arborescences=4, n_chains=1, guidance=1.0, reg_lambda=6.0)
 LEAN = Recipe(n_tessellations=1, n_arborescences=1, n_chains=1, max_leaves=16, reg_lambda=2.0)
-SYMMETRIC = Recipe(symmetric=True, max_leaves=64, noise=2.0, n_arborescences=1, n_chains=3, reg_lambda=3.0)
+SYMMETRIC = Recipe(symmetric=True, max_leaves=64, n_arborescences=1, n_chains=3, reg_lambda=3.0)
 # Members with and without neighbourhood chains err differently, and half of each beats all of either.
 NEIGHBOURHOODS = 0.3
 # Averaging removes variance, so a member's best round for the committee comes later than its own.
@@ -39,33 +40,20 @@ def count_members(n_rows: int, n_columns: int) -> int:
     return 1 if n_rows >= LARGE_ROWS else 12 if n_rows < SMALL_ROWS and n_rows * n_columns < SMALL_VALUES else 6
 
 
-def _folds(
-    strata: np.ndarray, rows: np.ndarray, n_members: int, share: float, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Consecutive windows of a shuffle in which each stratum is spread evenly."""
-    rows = rng.permutation(rows)
-    by_stratum = rows[np.argsort(strata[rows], kind="stable")]
-    place = np.empty(len(strata))
-    place[by_stratum] = np.arange(len(rows)) * (np.sqrt(5) - 1) / 2 % 1
-    ring = rows[np.argsort(place[rows])]
-    size = np.clip(share * len(rows), 1, len(rows) - 1)
-    windows = (np.arange(round(m * size), round((m + 1) * size)) for m in range(n_members))
-    return [np.sort(ring[window % len(ring)]) for window in windows]
-
-
 def plan_members(settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
     """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
-    target, rows, validation, n_columns = training
+    target, rows, units, validation, n_columns = training
     stopping = settings.early_stopping
     count = count_members(len(rows), n_columns) if isinstance(settings.n_members, str) else settings.n_members
     if len(validation) and not stopping:
         raise ValueError("X_val and y_val serve early stopping, which is switched off; leave one or the other out")
-    if len(validation) or not stopping or len(rows) < (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2):
+    is_divisible = len(rows) >= (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2) and np.ptp(units[rows]) > 0
+    if len(validation) or not stopping or not is_divisible:
         folds = [validation] * count
     else:
         share = (0.1 if count == 1 else 1 / max(count, 6)) if stopping == 1 else stopping
         strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
-        folds = _folds(strata, rows, count, share, rng)
+        folds = draw_folds(rows, units, strata, count, share, rng)
 
     sized: dict[str, Any] = {}
     if MOST_COLUMNS / n_columns < Recipe.max_features:

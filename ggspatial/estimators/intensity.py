@@ -101,7 +101,7 @@ class GGBoostIntensity(GGModel):
         is_event = np.arange(len(X)) < len(points)
         layers = [Tessellation(area)] if self.layers == "auto" else self.layers
         # The dummies' weights make up for a grid that is even in the plane and not on the ground.
-        self._fit(X, is_event, np.append(np.ones(len(points)), shares / shares.mean()), layers=layers)
+        self._fit(X, is_event, np.append(np.ones(len(points)), shares / shares.mean()), layers=layers, trials=False)
 
         fitted = fitted_of(self)
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
@@ -110,7 +110,7 @@ class GGBoostIntensity(GGModel):
             schema=replace(fitted.schema, fingerprints=None),  # they would count the dummies
             baseline=fitted.baseline + shift,
             response=Response(name="intensity", link="log", is_logged=False, classes=None),
-            held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None),
+            held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None, errors={}),
         )
         return self
 

@@ -8,13 +8,16 @@ from scipy.stats import median_abs_deviation
 from sklearn.base import RegressorMixin
 
 from ggspatial._checks import LARGEST
-from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie, apply_link, bounded_exp
+from ggspatial._warnings import warn
+from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
 from ggspatial.model.calibration import MIN_ROWS, Calibration
 from ggspatial.model.encoding import map_rows
+from ggspatial.model.growth import FEW_GROUPS
+from ggspatial.model.intervals import bounds
 from ggspatial.model.nodata import count_nodata, ordinary_range, warn_of_nodata
 from ggspatial.model.rows import Rows
 
@@ -87,23 +90,22 @@ class Regressor(RegressorMixin, GGModel):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Conformal bounds in the units of ``y``, of shape (n_rows, 2).
 
-        They assume that new rows resemble the rows held out in fitting, and are wider where errors
-        were larger.
+        They are wider where held-out errors were larger, and the further a row is from the training data in
+        space and time. Their sides differ if the errors are skewed.
         """
         fitted, X = self._prepare(X)
         calibration = self._calibration()
-        sides = np.array([-1, 1]) * calibration.multiple(coverage)
+        calibration.multiples(coverage)  # refuses a coverage that cannot be given, before any work
+        n_groups = calibration.n_groups or (calibration.growth.n_places if calibration.growth else 0)
+        if 0 < n_groups < FEW_GROUPS:
+            kind = "groups" if calibration.n_groups else "places"
+            warn(
+                "few groups",
+                f"only {n_groups} {kind} could be held out, so intervals at new ones are rough, and widened",
+            )
 
         def bounds_of(rows: Rows) -> np.ndarray:
-            (predicted,) = apply_link(fitted.response.link, fitted.score(rows))
-            return predicted[:, None] + sides * calibration.spreads(rows.codes, predicted)[:, None]
+            return bounds(fitted, calibration, rows, fitted.score(rows), coverage)
 
         with self._team() as team:
-            bounds = np.vstack(map_rows(fitted.schema, X, bounds_of, team))
-        return (
-            bounded_exp(bounds)
-            if fitted.response.is_logged
-            else np.maximum(bounds, 0)
-            if fitted.response.link == "log"
-            else bounds
-        )
+            return np.vstack(map_rows(fitted.schema, X, bounds_of, team))

@@ -34,6 +34,7 @@ _POSITIVE: Rule = (lambda v: _is_number(v) and v > 0), "a positive number"
 _NON_NEGATIVE: Rule = (lambda v: _is_number(v) and v >= 0), "a number of at least 0"
 _FRACTION: Rule = (lambda v: _is_number(v) and 0 < v <= 1), "a fraction in (0, 1]"
 _SHARE: Rule = (lambda v: _is_number(v) and 0 < v < 1), "a fraction in (0, 1)"
+_LABEL: Rule = (lambda v: isinstance(v, str | int) and not isinstance(v, bool)), "the name of a column of X"
 _MAPPING: Rule = (lambda v: isinstance(v, Mapping)), "a dict"
 
 _RECIPE_RULES = {
@@ -56,6 +57,9 @@ _RULES = _RECIPE_RULES | {
     "quantile": _SHARE,
     "tweedie_power": ((lambda v: _is_number(v) and 1 <= v <= 2), "a number from 1 to 2"),
     "huber_delta": _either(_POSITIVE, "auto"),
+    "kriging": ((lambda v: isinstance(v, bool) or (isinstance(v, str) and v == "auto")), "'auto', True or False"),
+    "time": _either(_LABEL, "auto", None),
+    "groups": _either(_LABEL, None),
     "monotone": _either(_MAPPING, None),
     "class_weight": _either(_MAPPING, "balanced", None),
 }
@@ -63,7 +67,7 @@ _RULES = _RECIPE_RULES | {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The parameters of `GGBoostRegressor` and its kin. One that an estimator lacks has its default here."""
+    """The parameters of `GGBoostRegressor` and its kin. One that an estimator lacks has the value here."""
 
     layers: Any = "auto"
     loss: str | Callable[..., Any] = "squared_error"
@@ -87,10 +91,14 @@ class Settings:
     huber_delta: float | str = "auto"
     exposure: Label | None = None
     offset: Label | None = None
+    kriging: bool | str = False
+    time: Label | None = None
+    groups: Label | None = None
     n_jobs: int | None = -1
     random_state: Any = None
     verbose: bool = False
     recipes: tuple[Recipe, ...] = ()  # for benchmarks: the kinds of member, in place of the default's
+    trials: bool = True  # whether quick fits measure the error at new places and dates
 
     def __post_init__(self) -> None:
         for name, (accepts, wanted) in _RULES.items():

@@ -25,6 +25,7 @@ class Training(NamedTuple):
 
     target: Target
     rows: np.ndarray  # those with weight
+    units: np.ndarray  # of every training row; a unit is held out whole
     validation: np.ndarray
     n_columns: int
 

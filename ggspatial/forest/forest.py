@@ -73,6 +73,10 @@ class Forest:
         """The column that each node splits, or -1 for a leaf."""
         return np.append(self.binnings.column, -1)[self.nodes["binning"]]
 
+    def gains(self, n_columns: int) -> np.ndarray:
+        """The total gain of the splits on each column."""
+        return np.bincount(self.split_columns() + 1, self.nodes["gain"], n_columns + 1)[1:].astype(float)
+
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
         """Raise ValueError unless every index that a kernel would follow stays inside its array."""
         trees, nodes = self.trees, self.nodes

@@ -3,9 +3,13 @@
 A layer with no geometry, such as a network, is laid out in a plane and its sites come back as points.
 """
 
+from ggspatial.inspection.applicability import support
+from ggspatial.inspection.comparison import comparables
 from ggspatial.inspection.diagnostics import learning_curve, morans_i, residuals
-from ggspatial.inspection.effects import borders, feature_effect, location_effect, regions
-from ggspatial.inspection.explanations import comparables, explain, to_shap
+from ggspatial.inspection.effects import borders, feature_effect, location_effect
+from ggspatial.inspection.explanations import explain, to_shap
+from ggspatial.inspection.submarkets import regions
+from ggspatial.inspection.time import price_index
 from ggspatial.inspection.trees import candidate_graph, partition, splits
 
 __all__ = [
@@ -18,8 +22,10 @@ __all__ = [
     "location_effect",
     "morans_i",
     "partition",
+    "price_index",
     "regions",
     "residuals",
     "splits",
+    "support",
     "to_shap",
 ]

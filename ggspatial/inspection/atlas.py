@@ -60,19 +60,25 @@ class Atlas:
         return self.dissolve(self.sites[0])
 
     @cached_property
-    def borders(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of sites, and the border between them or, with no geometry, the link that joins them."""
-        if not self.is_geographic:
-            return self.layer.graph.edges, shapely.linestrings(self.positions[self.layer.graph.edges])
+    def shared_segments(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each straight piece of border between two polygons: those two, and its ends."""
         segments, shape = segments_of(shapely.boundary(self.shapes))
         ends = np.sort(segments[..., 0] + 1j * segments[..., 1], axis=1)
         order = np.lexsort(ends.view(float).T)
         twin = np.flatnonzero((ends[order[:-1]] == ends[order[1:]]).all(axis=1))
-        pairs = np.sort(self.sites[0][shape[np.column_stack([order[twin], order[twin + 1]])]], axis=1)
+        return shape[np.column_stack([order[twin], order[twin + 1]])], segments[order[twin]]
+
+    @cached_property
+    def borders(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of sites, and the border between them or, with no geometry, the link that joins them."""
+        if not self.is_geographic:
+            return self.layer.graph.edges, shapely.linestrings(self.positions[self.layer.graph.edges])
+        shapes, segments = self.shared_segments
+        pairs = np.sort(self.sites[0][shapes], axis=1)
         between = pairs[:, 0] != pairs[:, 1]
         pairs, border = np.unique(pairs[between], axis=0, return_inverse=True)
         by_border = np.argsort(border, kind="stable")
-        lines = shapely.linestrings(segments[order[twin[between][by_border]]])
+        lines = shapely.linestrings(segments[between][by_border])
         return pairs, shapely.multilinestrings(lines, indices=border[by_border]) if len(lines) else lines
 
 

@@ -8,10 +8,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from ggspatial._extras import import_extra
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import as_column, finite_numbers, refuse_rows
 from ggspatial.layers.space import Space, geometry_of
+from ggspatial.model.fitted import Fitted
 
 
 def _require_training_table(model: GGModel, X: pd.DataFrame) -> None:
@@ -36,15 +38,45 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
 
     Parameters
     ----------
+    model, X, output
+        As in `location_effect`.
+    y : array of shape (n_rows,)
     held_out : bool, default False
         If `X` is the training table, use the predictions of the members that did not learn from each row.
         Rows that no member held out then have no residual.
+
+    Returns
+    -------
+    GeoDataFrame
+        With the index of `X`: ``observed``, ``predicted`` and ``residual``.
     """
     fitted, X = model._prepare(X)
-    observed = as_column(y, "y", X)
     if held_out:
         _require_training_table(model, X)
-    predicted = fitted.response.predictions(fitted.held_out.raw if held_out else model._raw(X))
+    return residuals_of(fitted, X, y, fitted.held_out.raw if held_out else model._raw(X), output)
+
+
+def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Raw scores, held-out ones (or NaN) for rows that are known from training; and which rows those are."""
+    fitted = fitted_of(model)
+    _, rows = model._encode(X)
+    raw = model._raw(X)
+    known = fitted.schema.fingerprints
+    if known is None:
+        return raw, np.zeros(rows.n_rows, bool)
+    own = fitted.schema.fingerprint(rows.codes)
+    training_row = np.arange(len(known))
+    if not np.array_equal(own, known):
+        order = np.argsort(known, kind="stable")
+        training_row = order[np.minimum(np.searchsorted(known[order], own), len(known) - 1)]
+    is_training = known[training_row] == own
+    return np.where(is_training, fitted.held_out.raw[:, training_row], raw), is_training
+
+
+def residuals_of(fitted: Fitted, X: pd.DataFrame, y: Any, raw: np.ndarray, output: Any) -> gpd.GeoDataFrame:
+    """The table of `residuals`, for an aligned table and its raw scores."""
+    observed = as_column(y, "y", X)
+    predicted = fitted.response.predictions(raw)
     choose_output(fitted, output)
     if fitted.response.classes is not None:
         label = fitted.response.classes[1] if output is None else output
@@ -61,14 +93,19 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
 def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
     """Moran's I of the result of `residuals`, over each row's nearest neighbours (needs esda).
 
+    Parameters
+    ----------
+    residuals : GeoDataFrame
+    n_neighbors : int, default 8
+
     Returns
     -------
     DataFrame
         One row: ``morans_i``, its ``expected`` value if no spatial pattern is left, and a ``p_value``.
     """
-    import esda
     from libpysal.graph import Graph
 
+    esda = import_extra("esda", "maps")
     known = residuals[residuals["residual"].notna()]
     if len(known) <= max(n_neighbors, 3):
         raise ValueError(f"Moran's I over {n_neighbors} neighbours needs more than {len(known)} residuals")
@@ -82,7 +119,17 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
 
 
 def learning_curve(model: GGModel) -> pd.DataFrame:
-    """Each ``member``'s held-out ``loss`` after each ``round``, and whether that round was ``kept``."""
+    """How the trees' held-out loss fell, before any blend with kriging.
+
+    Parameters
+    ----------
+    model : fitted booster
+
+    Returns
+    -------
+    DataFrame
+        Each ``member``'s ``loss`` after each ``round``, and whether that round was ``kept``.
+    """
     fitted = fitted_of(model)
     if not len(fitted.held_out.curves[0]):
         raise ValueError("a learning curve needs a booster with held-out rows; refit with early_stopping=True")

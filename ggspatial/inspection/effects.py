@@ -8,51 +8,59 @@ import pandas as pd
 
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.graphs.graph import components
 from ggspatial.inspection.atlas import Atlas, atlas_of
 from ggspatial.inspection.inputs import choose_output
-from ggspatial.inspection.ward import merge_sites
 from ggspatial.model.encoding import blank_rows
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 
-EMPTY_SITE_WEIGHT = 0.02  # in rows; small, so that empty ground joins a region and does not found one
-
 
 class SiteEffects(NamedTuple):
+    """The mean raw score at each site of a layer, and where the rows really are."""
+
     atlas: Atlas
     effect: np.ndarray
     n_rows: np.ndarray
+    site_of_row: np.ndarray  # -1 where it is unknown
 
     @property
     def average(self) -> float:
+        """The mean effect over the rows' own sites."""
         return float(np.average(self.effect, weights=self.n_rows if self.n_rows.any() else None))
 
     def columns(self, fitted: Fitted, effect: np.ndarray) -> dict[str, np.ndarray]:
+        """An effect in the forms that tables give it."""
         relative = effect - self.average
         percent = {"percent": 100 * np.expm1(relative)} if fitted.response.is_logarithmic else {}
         return {"effect": effect, "relative": relative} | percent
+
+
+def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]:
+    """Otherwise blank rows at some points, and which coded columns say where they are."""
+    places = blank_rows(schema, len(xy))
+    for column, geography in schema.geographies.items():
+        points = geography.space.project(xy, crs)
+        site, _ = geography.find(points)
+        places.codes.column(column)[:] = site + 1
+        if column == schema.place:
+            has_own_position = geography.ids is None
+            places.positions[:] = geography.space.lift(points) if has_own_position else geography.site_positions[site]
+    return places, np.isin(np.arange(places.codes.n_columns), list(schema.geographies))
 
 
 def _places(schema: Schema, atlas: Atlas) -> tuple[Rows, np.ndarray]:
     """A row at each of the atlas's sites, and the columns that change when a row moves there."""
     n_sites = atlas.layer.graph.n_sites
     (own,) = atlas.columns
-    places = blank_rows(schema, n_sites)
-    moved = np.zeros(places.codes.n_columns, bool)
-    for column in schema.geographies if atlas.is_geographic else [own]:
-        site, position = np.arange(n_sites), atlas.locator.site_positions
-        if column != own:
-            geography = schema.geographies[column]
-            points = geography.space.project(atlas.positions, atlas.crs)
-            site, position = geography.find(points)[0], geography.space.lift(points)
-            if geography.ids is not None:
-                position = geography.site_positions[site]
-        moved[column] = True
-        places.codes.column(column)[:] = site + 1
-        if column == schema.place:
-            places.positions[:] = position
+    if atlas.is_geographic:
+        places, moved = rows_at(schema, atlas.positions, atlas.crs)
+    else:
+        places = blank_rows(schema, n_sites)
+        moved = np.arange(places.codes.n_columns) == own
+    places.codes.column(own)[:] = np.arange(n_sites) + 1
+    if own == schema.place:
+        places.positions[:] = schema.site_positions
     return places, moved
 
 
@@ -67,8 +75,8 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     places, moved = _places(fitted.schema, atlas)
     with model._team() as team:
         effect = sign * fitted.mean_if_moved(rows, places, moved, team)[index]
-    n_rows = np.bincount(rows.codes.column(atlas.columns[0]), minlength=len(effect) + 1)[1:]
-    return SiteEffects(atlas, effect, n_rows)
+    codes = rows.codes.column(atlas.columns[0]).astype(int)
+    return SiteEffects(atlas, effect, np.bincount(codes, minlength=len(effect) + 1)[1:], codes - 1)
 
 
 def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
@@ -114,45 +122,6 @@ def location_effect(model: GGModel, X: Any, *, layer: str | None = None, output:
     return _by_site(effects.atlas, effects.columns(fitted_of(model), effects.effect) | {"n_rows": effects.n_rows})
 
 
-def label_regions(effects: SiteEffects, n_regions: int) -> np.ndarray:
-    """Each site's region, numbered from 0 in order of falling effect."""
-    graph = effects.atlas.layer.graph
-    is_shown = np.isin(np.arange(graph.n_sites), effects.atlas.sites[0])
-    fewest, most = components(graph.n_sites, graph.edges).max() + 1, is_shown.sum()
-    if not isinstance(n_regions, int | np.integer) or not fewest <= n_regions <= most:
-        raise ValueError(
-            f"n_regions must be an integer from {fewest}, the number of connected parts of the layer, "
-            f"to {most}, the number of its sites; it is {n_regions!r}"
-        )
-    weights = effects.n_rows + np.where(is_shown, EMPTY_SITE_WEIGHT, 1e-12)
-    label = merge_sites(effects.effect, weights, graph.edges, n_regions)
-    return np.argsort(np.argsort(-np.bincount(label, weights * effects.effect) / np.bincount(label, weights)))[label]
-
-
-def regions_of(fitted: Fitted, effects: SiteEffects, n_regions: int) -> gpd.GeoDataFrame:
-    label, weights = label_regions(effects, n_regions), effects.n_rows + 1e-9
-    region, geometry = effects.atlas.dissolve(label[effects.atlas.sites[0]])
-    effect = (np.bincount(label, weights * effects.effect) / np.bincount(label, weights))[region]
-    n_rows = np.bincount(label, effects.n_rows).astype(int)[region]
-    return effects.atlas.frame({"region": region + 1} | effects.columns(fitted, effect) | {"n_rows": n_rows}, geometry)
-
-
-def regions(
-    model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None
-) -> gpd.GeoDataFrame:
-    """Contiguous submarkets: neighbouring sites merged, by Ward's rule, while their effects are alike.
-
-    Each region is connected in the site graph, and together they tile the study area.
-
-    Returns
-    -------
-    GeoDataFrame
-        ``region`` (from 1, the highest effect first), ``n_rows`` of `X`, and the means over those rows of
-        the columns of `location_effect`.
-    """
-    return regions_of(fitted_of(model), site_effects(model, X, layer, output), n_regions)
-
-
 @one_warning_each()
 def feature_effect(
     model: GGModel, X: Any, feature: Any, values: Any = None, *, layer: str | None = None, output: Any = None
@@ -161,6 +130,8 @@ def feature_effect(
 
     Parameters
     ----------
+    model, X, layer, output
+        As in `location_effect`.
     feature : column label
     values : pair, optional
         The change is from the first to the second. By default, from the lower to the upper quartile of
@@ -198,6 +169,14 @@ def feature_effect(
 
 def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     """Borders between neighbouring sites, with the total ``gain`` of the splits that part the two.
+
+    It describes the trees alone: kriging draws no borders.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    layer : str, optional
+        By default the first layer with geometry.
 
     Returns
     -------

@@ -1,22 +1,31 @@
 """Why one row gets its prediction."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy.special import exprel
 
-from ggspatial._threads import slices
-from ggspatial._warnings import one_warning_each
+from ggspatial._extras import import_extra
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.forest.routing import leaves
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import as_numbers, as_seconds, kind_of
 from ggspatial.model.frames import as_frame
 
 
-def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
-    """Exact path-dependent Shapley values, with each layer as a single player.
+def in_money(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Steps of a logarithm, of shape (steps, rows), as amounts that lead from `start` to where the steps do.
+
+    Each amount is in proportion to its step, so none depends on an order.
+    """
+    return start * exprel(steps.sum(axis=0)) * steps
+
+
+def explain(model: GGModel, X: Any, *, output: Any = None, units: Literal["raw", "target"] = "raw") -> pd.DataFrame:
+    """Exact Shapley values, with each layer as a single player.
+
+    The trees' are path-dependent, kriging's draw an absent column from the training rows, and the trend
+    goes to the time column.
 
     Parameters
     ----------
@@ -24,12 +33,14 @@ def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
     X : table with the training columns
     output : class label, optional
         Needed when there are more than two classes.
+    units : {"raw", "target"}, default "raw"
+        "target" gives a regressor's values in the units of ``y``, such as money.
 
     Returns
     -------
     DataFrame
         With the index of `X`: ``baseline``, a column for each feature or layer, and ``offset`` if the model
-        has one. Each row sums to ``model.predict_raw``.
+        has one. Each row sums to ``model.predict_raw``, or to ``model.predict`` in the target's units.
 
     Examples
     --------
@@ -42,12 +53,19 @@ def explain(model: GGModel, X: Any, *, output: Any = None) -> pd.DataFrame:
     fitted = fitted_of(model)
     schema = fitted.schema
     index, sign = choose_output(fitted, output)
+    if units not in ("raw", "target") or (units == "target" and fitted.response.classes is not None):
+        raise ValueError(f"units must be 'raw' or, for a regressor, 'target', not {units!r}")
     X, rows = model._encode(X)
     with model._team() as team:
         values = sign * fitted.shapley_values(rows, index, team)
     order = [len(schema.names), *schema.table_order]
     table = pd.DataFrame(values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order])
-    return table.assign(offset=rows.offsets) if schema.has_offset else table
+    if schema.has_offset:
+        table["offset"] = rows.offsets
+    if units == "target" and fitted.response.is_logarithmic:
+        table["baseline"] = np.exp(table["baseline"])
+        table.iloc[:, 1:] = in_money(table["baseline"].to_numpy(), table.to_numpy()[:, 1:].T).T
+    return table
 
 
 def _shown_values(players: pd.DataFrame, X: Any) -> pd.DataFrame:
@@ -83,8 +101,7 @@ def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
     -------
     shap.Explanation
     """
-    import shap
-
+    shap = import_extra("shap", "shap")
     players = explanation.drop(columns="baseline")
     shown = None if X is None else _shown_values(players, X)
     return shap.Explanation(
@@ -94,43 +111,3 @@ def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
         display_data=None if shown is None else shown.to_numpy(object),
         feature_names=list(players),
     )
-
-
-@one_warning_each()
-def comparables(model: GGModel, X: Any, sales: Any, n: int = 5) -> pd.DataFrame:
-    """For each row of `X`, the `n` rows of `sales` that share its leaf in the most trees.
-
-    `sales` is usually the training table, and may have further columns such as the price.
-
-    Returns
-    -------
-    DataFrame or GeoDataFrame
-        Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the share of the trees.
-    """
-    forest = fitted_of(model).forest
-    X, subjects = model._encode(X)
-    table, sold = model._encode(sales)
-    asked, known = subjects.codes, sold.codes
-    if n < 1:
-        raise ValueError(f"n must be at least 1, not {n}")
-    n = min(n, len(table))
-    best, similarity = np.empty((len(X), n), int), np.empty((len(X), n))
-    with model._team() as team:
-
-        def memberships(codes: Any, batch: slice) -> sparse.csr_array:
-            leaf = (leaves(forest, codes, team, batch) + forest.trees["start"][batch, None]).T
-            starts = np.arange(len(leaf) + 1) * leaf.shape[1]
-            return sparse.csr_array(
-                (np.ones(leaf.size, np.float32), leaf.ravel(), starts), (len(leaf), len(forest.nodes))
-            )
-
-        for rows in slices(len(X), max(1, (1 << 24) // max(1, len(table)))):
-            part = type(asked)(*(np.ascontiguousarray(codes[:, rows]) for codes in asked))
-            shared = np.zeros((len(table), part.n_rows))
-            for batch in slices(len(forest.trees), max(1, (1 << 23) // max(len(table), part.n_rows))):
-                shared += (memberships(known, batch) @ memberships(part, batch).T).toarray()
-            best[rows] = np.argsort(-shared.T, axis=1, kind="stable")[:, :n]
-            similarity[rows] = np.take_along_axis(shared.T, best[rows], axis=1) / max(1, len(forest.trees))
-    found = (sales if isinstance(sales, pd.DataFrame) else table).iloc[best.ravel()]
-    index = pd.MultiIndex.from_arrays([X.index.repeat(n), found.index], names=["row", "sale"])
-    return found.set_axis(index).assign(similarity=similarity.ravel())

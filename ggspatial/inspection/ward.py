@@ -1,24 +1,61 @@
-"""Ward's clustering along the edges of a graph.
+"""Connected clusters along the edges of a graph, by Ward's rule.
 
-scikit-learn's takes no weights, and joins components by a search over all pairs.
+scikit-learn's clustering takes no weights, and joins components by a search over all pairs.
 """
 
 import numpy as np
+from scipy import sparse
 
 from ggspatial.graphs.graph import components, merge_edges
 
 BATCH = 40  # a pass makes one merge for each this many regions too many, so the last merges are made singly
+N_SWEEPS = 60
 
 
-def merge_sites(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, n_regions: int) -> np.ndarray:
-    """Label each site with one of `n_regions` connected regions, or with its component if those are more."""
-    label, totals, edges = np.arange(len(values)), values * weights, merge_edges(edges)[0]
+def _totals(label: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(label, column) for column in values.T])
+
+
+def merge(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.ndarray, n_regions: int) -> np.ndarray:
+    """Merge the connected regions in `label` until there are `n_regions`. `values` has a row for each vertex."""
+    totals = _totals(label, values * weights[:, None])
+    weights = np.bincount(label, weights)
+    edges, _ = merge_edges(label[edges])
     while len(weights) > n_regions and len(edges):
         a, b = edges.T
-        step = totals[a] / weights[a] - totals[b] / weights[b]
-        cost = weights[a] * weights[b] / (weights[a] + weights[b]) * (step**2 + 1e-18)
+        means = totals / weights[:, None]
+        squared_steps = ((means[a] - means[b]) ** 2).sum(axis=1)
+        costs = weights[a] * weights[b] / (weights[a] + weights[b]) * (squared_steps + 1e-18)
         n_merges = min(len(edges), max(1, (len(weights) - n_regions) // BATCH))
-        merged = components(len(weights), edges[np.argpartition(cost, n_merges - 1)[:n_merges]])
-        label, edges = merged[label], merge_edges(merged[edges])[0]
-        totals, weights = np.bincount(merged, totals), np.bincount(merged, weights)
+        merged = components(len(weights), edges[np.argpartition(costs, n_merges - 1)[:n_merges]])
+        label = merged[label]
+        edges, _ = merge_edges(merged[edges])
+        totals = _totals(merged, totals)
+        weights = np.bincount(merged, weights)
     return label
+
+
+def relax(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.ndarray, tension: float) -> np.ndarray:
+    """Let vertices on a border join the neighbouring region that suits them best, as k-means would.
+
+    A vertex also pays `tension` times the share of its neighbours that are in other regions, which straightens
+    borders. The regions that come back are connected, and may be more or fewer.
+    """
+    n_vertices = len(label)
+    tails, heads = np.vstack([edges, edges[:, ::-1]]).T
+    degrees = np.bincount(tails, minlength=n_vertices)
+    rng = np.random.default_rng(0)
+    label = label.copy()
+    for _ in range(N_SWEEPS):
+        means = _totals(label, values * weights[:, None]) / np.maximum(np.bincount(label, weights), 1e-300)[:, None]
+        is_moving = np.zeros(n_vertices, bool)
+        is_moving[tails[label[tails] != label[heads]]] = True
+        is_moving &= rng.random(n_vertices) < 0.5  # neighbours that all moved at once could swap for ever
+        own = is_moving[tails]
+        votes = sparse.coo_array((np.ones(own.sum()), (tails[own], label[heads[own]])), (n_vertices, len(means)))
+        votes.sum_duplicates()
+        vertex, region = votes.coords
+        costs = ((values[vertex] - means[region]) ** 2).sum(axis=1) - tension * votes.data / degrees[vertex]
+        dearest_first = np.argsort(-costs, kind="stable")
+        label[vertex[dearest_first]] = region[dearest_first]
+    return components(n_vertices, edges[label[edges[:, 0]] == label[edges[:, 1]]])

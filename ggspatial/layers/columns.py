@@ -113,7 +113,7 @@ def unmasked(values: np.ma.MaskedArray) -> np.ndarray:
     """A plain array with NaN for what a mask hides."""
     if not np.ma.is_masked(values):
         return np.asarray(values)
-    return values.astype(float if values.dtype.kind in "fiub" else object).filled(np.nan)
+    return np.ma.filled(values.astype(float if values.dtype.kind in "fiub" else object), np.nan)
 
 
 def is_reordering(index: pd.Index, other: pd.Index) -> bool:

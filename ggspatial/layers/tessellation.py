@@ -18,7 +18,8 @@ from ggspatial.layers.triangulation import triangulate
 
 
 def _warn_of_heights(shapes: pd.Series) -> None:
-    heights = shapely.get_z(np.asarray(shapes.array))
+    geometries = np.asarray(shapes.array)
+    heights = shapely.get_z(geometries[shapely.has_z(geometries) & ~shapely.is_empty(geometries)])
     heights = heights[~np.isnan(heights)]
     if len(heights) and np.ptp(heights):
         warn(

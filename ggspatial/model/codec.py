@@ -7,6 +7,8 @@ attribute, give its field here as `Renamed`. To change a field, raise `VERSION` 
 from ggspatial.forest.codes import Binnings
 from ggspatial.forest.forest import Cut, Forest
 from ggspatial.graphs.graph import SiteGraph
+from ggspatial.kriging.covariance import Covariance
+from ggspatial.kriging.field import Curve, Field
 from ggspatial.layers import Sites
 from ggspatial.layers.cycle import NearestPhase
 from ggspatial.layers.geography import Geography
@@ -14,12 +16,17 @@ from ggspatial.layers.manifold import NearestPoint
 from ggspatial.layers.network import NodeIds
 from ggspatial.layers.space import Space
 from ggspatial.model.calibration import Calibration
+from ggspatial.model.clock import Clock
 from ggspatial.model.features import Feature
 from ggspatial.model.fitted import Fitted, HeldOut
+from ggspatial.model.growth import Growth
 from ggspatial.model.kinds import Array, ListOf, Maybe, OneOf, Plain, Record, Renamed, Shape, Shapes, Table, Value
+from ggspatial.model.newness import Footprint
 from ggspatial.model.response import Response
 from ggspatial.model.schema import Schema
-from ggspatial.model.terms import ForestTerm
+from ggspatial.model.support import Axis, Support
+from ggspatial.model.terms import FieldTerm, ForestTerm, TrendTerm
+from ggspatial.trend.trend import Trend
 
 VERSION = 2
 
@@ -30,6 +37,7 @@ FLAG = Plain(bool)
 LABEL = Plain(str, int)
 FLOATS = Array("<f8")
 MATRIX = Array("<f8", ndim=2)
+SINGLE_MATRIX = Array("<f4", ndim=2)
 
 LOCATOR = OneOf(
     Record(
@@ -59,7 +67,20 @@ GRAPH = Record(
     coordinates=Maybe(MATRIX),
     cells=Value(),
 )
-FEATURE = Record("Feature", Feature, label=LABEL, kind=TEXT, thresholds=FLOATS, levels=ListOf(TEXT), n_bins=INTEGER, unknown_share=Maybe(NUMBER), ordinary=Maybe(ListOf(NUMBER)))
+FEATURE = Record(
+    "Feature",
+    Feature,
+    label=LABEL,
+    kind=TEXT,
+    thresholds=FLOATS,
+    levels=ListOf(TEXT),
+    n_bins=INTEGER,
+    unknown_share=Maybe(NUMBER),
+    ordinary=Maybe(ListOf(NUMBER)),
+)
+CLOCK = Record(
+    "Clock", Clock, column=INTEGER, is_date=FLAG, first=NUMBER, last=NUMBER, edges=FLOATS, counts=Array("<i8")
+)
 SCHEMA = Record(
     "Schema",
     Schema,
@@ -69,6 +90,8 @@ SCHEMA = Record(
     exposure=Maybe(LABEL),
     offset=Maybe(LABEL),
     fingerprints=Maybe(Array("<u4")),
+    clock=Maybe(CLOCK),
+    groups=Maybe(LABEL),
 )
 FOREST = Record(
     "Forest",
@@ -82,9 +105,76 @@ FOREST = Record(
     ),
     cuts=ListOf(Record("Cut", Cut, node=INTEGER, vertex=INTEGER, parents=Array("<i4"))),
 )
-TERM = OneOf(Record("ForestTerm", ForestTerm, forest=FOREST))
+FIELD = Record(
+    "Field",
+    Field,
+    curves=ListOf(Record("Curve", Curve, column=INTEGER, values=FLOATS, effects=FLOATS)),
+    covariance=Record(
+        "Covariance", Covariance, variances=FLOATS, ranges=FLOATS, column_weights=FLOATS, is_category=Array("|b1")
+    ),
+    place=INTEGER,
+    origin=FLOATS,
+    metric=MATRIX,
+    detours=SINGLE_MATRIX,
+    cell_of_site=Array("<u4", ndim=2),
+    codes=Array("<u2", ndim=2),
+    sites=Array("<u4"),
+    positions=SINGLE_MATRIX,
+    weights=SINGLE_MATRIX,
+    unit=NUMBER,
+)
+TREND = Record(
+    "Trend",
+    Trend,
+    knots=FLOATS,
+    levels=FLOATS,
+    errors=FLOATS,
+    slope=NUMBER,
+    fading=NUMBER,
+    drift=NUMBER,
+    year=NUMBER,
+    season=FLOATS,
+)
+TERM = OneOf(
+    Record("ForestTerm", ForestTerm, forest=FOREST),
+    Record("FieldTerm", FieldTerm, field=FIELD, share=NUMBER),
+    Record("TrendTerm", TrendTerm, trend=TREND, column=INTEGER),
+)
 CALIBRATION = Record(
-    "Calibration", Calibration, spread=FOREST, baseline=NUMBER, thresholds=FLOATS, scores=FLOATS, smearing=NUMBER
+    "Calibration",
+    Calibration,
+    spread=FOREST,
+    baseline=NUMBER,
+    thresholds=FLOATS,
+    scores=FLOATS,
+    is_signed=FLAG,
+    growth=Maybe(
+        Record(
+            "Growth",
+            Growth,
+            same_place=NUMBER,
+            ranges=FLOATS,
+            horizon=NUMBER,
+            sizes=FLOATS,
+            usual=NUMBER,
+            strength=NUMBER,
+            n_places=INTEGER,
+        )
+    ),
+    n_groups=INTEGER,
+    is_non_negative=FLAG,
+    smearing=NUMBER,
+)
+SUPPORT = Record(
+    "Support",
+    Support,
+    footprint=Record("Footprint", Footprint, origin=FLOATS, places=SINGLE_MATRIX, last=Maybe(NUMBER)),
+    axes=ListOf(Record("Axis", Axis, column=INTEGER, weight=NUMBER, centre=NUMBER, spread=NUMBER, levels=Array("<i8"))),
+    reference=SINGLE_MATRIX,
+    unit=NUMBER,
+    max_dissimilarity=NUMBER,
+    max_distance=NUMBER,
+    max_horizon=NUMBER,
 )
 FITTED = Record(
     "Fitted",
@@ -93,7 +183,8 @@ FITTED = Record(
     response=Record("Response", Response, name=TEXT, link=TEXT, log_target=Renamed("is_logged", FLAG), classes=Value()),
     baseline=FLOATS,
     terms=ListOf(TERM),
-    held_out=Record("HeldOut", HeldOut, raw=MATRIX, score=Maybe(NUMBER), curves=ListOf(FLOATS)),
+    held_out=Record("HeldOut", HeldOut, raw=MATRIX, score=Maybe(NUMBER), curves=ListOf(FLOATS), errors=Value()),
     calibration=Maybe(CALIBRATION),
+    support=Maybe(SUPPORT),
     reading=Value(),
 )

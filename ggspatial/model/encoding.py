@@ -8,8 +8,10 @@ import pandas as pd
 from geopandas import GeoDataFrame
 
 from ggspatial._threads import Team, slices
+from ggspatial.boosting.binning import digitize
 from ggspatial.forest.codes import Codes
 from ggspatial.layers.columns import RowsError, finite_numbers, geometry_columns, refuse_rows
+from ggspatial.model.clock import read_times
 from ggspatial.model.frames import as_frame
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
@@ -47,8 +49,11 @@ def _with_training_geometry(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
 
 
 def align(schema: Schema, X: Any, estimator: str = "the model") -> pd.DataFrame:
-    """`X` with every column that the model reads, under the training labels."""
+    """`X` with every column that the model reads, under the training labels. An absent time is blank."""
     X = _with_training_geometry(schema, _with_training_labels(schema, X, estimator))
+    if schema.time is not None and schema.time not in X.columns:
+        X = X.copy(deep=False)
+        X[schema.time] = np.nan
     missing = [label for label in schema.used if label not in X.columns]
     if missing:
         raise ValueError(f"X lacks {len(missing)} column(s) that the model was trained with: {missing[:10]}")
@@ -78,6 +83,15 @@ def blank_rows(schema: Schema, n_rows: int) -> Rows:
     )
 
 
+def at_times(schema: Schema, rows: Rows, times: np.ndarray) -> Rows:
+    """The same rows at other times. With no time column they are unchanged."""
+    if schema.clock is None:
+        return rows
+    codes = Codes(rows.codes.narrow.copy(), rows.codes.wide.copy())
+    codes.column(schema.clock.column)[:] = digitize(times, schema.features[schema.clock.column].thresholds)
+    return rows._replace(codes=codes, times=times)
+
+
 def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
     """The rows, and what is suspicious about them."""
     rows = blank_rows(schema, len(X))
@@ -97,6 +111,10 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
             rows.positions[:] = located.position
     for column, feature in enumerate(schema.features):
         rows.codes.column(column)[:], suspicions.nodata[column] = feature.encode(X[feature.label])
+    if (clock := schema.clock) is not None:
+        times = read_times(X[schema.time], clock.is_date)
+        suspicions.times[:] = np.isnan(times).sum(), (times > clock.far).sum()
+        rows = at_times(schema, rows, np.nan_to_num(times, nan=clock.last))
     rows.offsets[:] = _offsets(schema, X)
     suspicions.add_rows(schema, rows.codes)
     return rows, suspicions

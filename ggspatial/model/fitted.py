@@ -12,10 +12,13 @@ from ggspatial._threads import Team
 from ggspatial.forest.forest import Forest
 from ggspatial.model.calibration import Calibration
 from ggspatial.model.encoding import map_rows
+from ggspatial.model.newness import Newness
 from ggspatial.model.response import Response
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
-from ggspatial.model.terms import ForestTerm, Term
+from ggspatial.model.support import Support
+from ggspatial.model.terms import FieldTerm, ForestTerm, Term, TrendTerm
+from ggspatial.trend.trend import Trend
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +28,7 @@ class HeldOut:
     raw: np.ndarray  # (outputs, training rows); NaN for a row that no member held out
     score: float | None  # R squared or accuracy of those
     curves: list[np.ndarray]  # each member's loss by round
+    errors: dict[str, dict[str, float]] | None  # by how new the rows were; version 1 has none
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,6 +41,7 @@ class Fitted:
     terms: list[Term]  # the forest comes first
     held_out: HeldOut
     calibration: Calibration | None
+    support: Support | None  # version 1 has none
     reading: dict[str, Any] = field(default_factory=dict)  # how the command line read the training file
 
     @property
@@ -50,6 +55,22 @@ class Fitted:
     def forest(self) -> Forest:
         """The trees, for whatever describes them alone."""
         return self._forest_term.forest
+
+    @property
+    def trend(self) -> Trend | None:
+        """The trend, for whatever describes it alone."""
+        return next((term.trend for term in self.terms if isinstance(term, TrendTerm)), None)
+
+    @property
+    def field_share(self) -> float:
+        """Kriging's share of the blend with the trees."""
+        return next((term.share for term in self.terms if isinstance(term, FieldTerm)), 0.0)
+
+    def newness(self, rows: Rows) -> Newness:
+        """How far rows are from the training data. To a version 1 model none is new."""
+        if self.support is None:
+            return Newness(np.zeros(rows.n_rows), np.zeros(rows.n_rows))
+        return self.support.footprint.newness(rows)
 
     def score(self, rows: Rows) -> np.ndarray:
         """Raw scores, of shape (outputs, rows), on one thread."""
@@ -97,5 +118,11 @@ class Fitted:
         for term in self.terms:
             term.check(self.schema, n_outputs)
         require(len(self.held_out.raw) == n_outputs and len(self.held_out.curves), "held-out scores")
+        prints = self.schema.fingerprints
+        require(prints is None or 0 < len(prints) == self.held_out.raw.shape[1], "held-out scores")
+        errors = {} if self.held_out.errors is None else self.held_out.errors
+        require(isinstance(errors, dict) and all(isinstance(row, dict) for row in errors.values()), "errors")
+        if self.support is not None:
+            self.support.check(self.schema)
         if self.calibration is not None:
             self.calibration.check(self.schema)

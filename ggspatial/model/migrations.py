@@ -21,15 +21,23 @@ def _schema_from_1(schema: Entry) -> Entry:
         locator = layer["fields"]["locate"]
         if locator["record"] == "NodeIds":
             locator["fields"]["trained"] = None
-    return _record("Schema", **fields, fingerprints=None)
+    return _record("Schema", **fields, fingerprints=None, clock=None, groups=None)
 
 
-def _calibration_from_1(calibration: Entry, get: Get) -> Entry:
+def _calibration_from_1(calibration: Entry, link: str, get: Get) -> Entry:
     fields = calibration["fields"]
     spread = fields["spread"]["fields"]
     (baseline,) = get(spread.pop("baseline")["array"]).tolist()
     spread["n_outputs"] = 1
-    return _record("Calibration", **fields, baseline=baseline)
+    return _record(
+        "Calibration",
+        **fields,
+        baseline=baseline,
+        is_signed=False,
+        growth=None,
+        n_groups=0,
+        is_non_negative=link == "log",
+    )
 
 
 def _from_1(fitted: Entry, get: Get) -> Entry:
@@ -46,8 +54,11 @@ def _from_1(fitted: Entry, get: Get) -> Entry:
         ),
         baseline=baseline,
         terms=[_record("ForestTerm", forest=forest)],
-        held_out=_record("HeldOut", raw=old["held_out_raw"], score=old["held_out_score"], curves=old["curves"]),
-        calibration=old["calibration"] and _calibration_from_1(old["calibration"], get),
+        held_out=_record(
+            "HeldOut", raw=old["held_out_raw"], score=old["held_out_score"], curves=old["curves"], errors=None
+        ),
+        calibration=old["calibration"] and _calibration_from_1(old["calibration"], old["link"], get),
+        support=None,
         reading={"mapping": []},
     )
 

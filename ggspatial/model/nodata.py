@@ -4,7 +4,9 @@ import numpy as np
 
 from ggspatial._warnings import warn
 
-CODES = np.array([-999_999, -99_999, -32_768, -32_767, -9999.9, -9999, -999.9, -999, 9999, 32_767, 65_535, 99_999, 999_999])
+CODES = np.array(
+    [-999_999, -99_999, -32_768, -32_767, -9999.9, -9999, -999.9, -999, 9999, 32_767, 65_535, 99_999, 999_999]
+)
 HUGE = 1e30  # rasters use the ends of float32's range, rounded in various ways
 
 

@@ -13,7 +13,7 @@ class Rows(NamedTuple):
 
     codes: Codes
     positions: np.ndarray  # (rows, dimensions) in the schema's `place` layer, unsnapped; NaN where unknown
-    times: np.ndarray  # the time column, unbinned; NaN where it is blank or there is none
+    times: np.ndarray  # the time column, unbinned; NaN if there is none, and for a training row with a blank
     offsets: np.ndarray
 
     @classmethod

@@ -17,6 +17,7 @@ from ggspatial.layers import Contiguity, Layer, Sites, Tessellation
 from ggspatial.layers.base import Label, Locator, locator_of
 from ggspatial.layers.columns import geometry_columns, select
 from ggspatial.layers.geography import Geography
+from ggspatial.model.clock import Clock
 from ggspatial.model.features import THRESHOLD_ROWS, Feature
 
 
@@ -42,6 +43,8 @@ class Schema:
     exposure: Label | None
     offset: Label | None
     fingerprints: np.ndarray | None = None  # a hash of each training row's codes; version 1 has none
+    clock: Clock | None = None
+    groups: Label | None = None
 
     @classmethod
     def learn(
@@ -52,6 +55,7 @@ class Schema:
         max_bins: int,
         exposure: Label | None,
         offset: Label | None,
+        groups: Label | None,
         rng: np.random.Generator,
         team: Team,
     ) -> "Schema":
@@ -62,13 +66,15 @@ class Schema:
             if not isinstance(built, Sites):
                 raise TypeError(f"{type(layer).__name__}.build must return Sites, not {type(built).__name__}")
         consumed = [label for layer in sites for label in layer.columns]
-        consumed += [label for label in (exposure, offset) if label is not None]
+        consumed += [label for label in (exposure, offset, groups) if label is not None]
         taken = {select(X, label).name for label in consumed} | set(geometry_columns(X))
         sample = np.sort(rng.choice(len(X), THRESHOLD_ROWS, replace=False)) if len(X) > THRESHOLD_ROWS else slice(None)
         columns = [X[label] for label in X.columns if label not in taken]
         features = team.map(lambda column: Feature.learn(column, max_bins, sample), columns)
         features.sort(key=lambda feature: not feature.is_narrow)
-        return cls(labels=X.columns.tolist(), features=features, layers=sites, exposure=exposure, offset=offset)
+        return cls(
+            labels=X.columns.tolist(), features=features, layers=sites, exposure=exposure, offset=offset, groups=groups
+        )
 
     @cached_property
     def locators(self) -> dict[int, Locator]:
@@ -135,6 +141,11 @@ class Schema:
         return [label for label in self.labels if label in used or label in (self.exposure, self.offset)]
 
     @property
+    def time(self) -> Label | None:
+        """The label of the time column, if there is one."""
+        return None if self.clock is None else self.features[self.clock.column].label
+
+    @property
     def has_offset(self) -> bool:
         return self.exposure is not None or self.offset is not None
 
@@ -142,7 +153,10 @@ class Schema:
         """A hash of each row's codes (FNV-1a), by which a training row is known again."""
         hashes = np.full(codes.n_rows, 2166136261, np.uint32)
         for column in range(codes.n_columns):
-            hashes ^= codes.column(column)
+            own = codes.column(column)
+            if self.clock is not None and column == self.clock.column:
+                own = np.where(own, own, self.n_codes[column] - 1)  # as a blank time is filled in at prediction
+            hashes ^= own
             hashes *= np.uint32(16777619)
         return hashes
 
@@ -174,5 +188,7 @@ class Schema:
         for column, feature in enumerate(self.features):
             feature.check()
             require(feature.is_narrow == (column < self.n_narrow), "bins")
+        if self.clock is not None:
+            self.clock.check([feature.kind for feature in self.features])
         for layer in self.layers:
             locator_of(layer).check(layer.graph.n_sites, layer.columns)

@@ -22,12 +22,13 @@ class Suspicions(NamedTuple):
     unknown: np.ndarray  # for each feature: blank, or a level never seen
     nodata: np.ndarray  # for each feature
     at_trained_nodes: np.ndarray  # two counts: all such rows, and those unlike the node's training row
+    times: np.ndarray  # two counts: blank, and far past the last training date
 
     @classmethod
     def none(cls, schema: Schema) -> "Suspicions":
         """All counts at zero."""
         n_features = len(schema.features)
-        return cls(*(np.zeros(length, int) for length in (1, n_features, n_features, 2)))
+        return cls(*(np.zeros(length, int) for length in (1, n_features, n_features, 2, 2)))
 
     @classmethod
     def total(cls, parts: Sequence["Suspicions"]) -> "Suspicions":
@@ -48,10 +49,11 @@ class Suspicions(NamedTuple):
         """Give one warning for each thing found in the table."""
         if n_far := self.far[0]:
             warn("far", f"{n_far:,} of {len(X):,} rows lie far outside the training area; each takes its nearest site")
-        for column in np.flatnonzero(self.nodata):
+        for column in np.flatnonzero(self.nodata).tolist():
             warn_of_nodata(schema.features[column].label, self.nodata[column])
-        for column in np.flatnonzero(self.unknown >= NEARLY_ALL * len(X)):
+        for column in np.flatnonzero(self.unknown >= NEARLY_ALL * len(X)).tolist():
             self._warn_of_unknown(schema, column, X)
+        self._warn_of_times(schema, len(X))
         n_trained, n_unlike = self.at_trained_nodes
         if n_unlike > 0.1 * n_trained and X.index.equals(pd.RangeIndex(len(X))):
             warn(
@@ -59,6 +61,19 @@ class Suspicions(NamedTuple):
                 f"the network reads each row's node from the index, which here just counts the rows, and {n_unlike:,} "
                 "rows differ from their node's training row. After reset_index, or with an array, the nodes are "
                 "wrong; keep the index, or name them in a column with Network(graph, on='column')",
+            )
+
+    def _warn_of_times(self, schema: Schema, n_rows: int) -> None:
+        if schema.clock is None:
+            return
+        n_blank, n_far = self.times
+        last = f"the last training date, {schema.clock.describe(schema.clock.last)}"
+        if n_blank:
+            warn("blank time", f"{n_blank:,} of {n_rows:,} rows have no {schema.time!r}, and are valued as of {last}")
+        if n_far:
+            warn(
+                "far time",
+                f"{n_far:,} of {n_rows:,} rows have a {schema.time!r} far past {last}; the trend is a guess there",
             )
 
     def _warn_of_unknown(self, schema: Schema, column: int, X: pd.DataFrame) -> None:
@@ -71,4 +86,7 @@ class Suspicions(NamedTuple):
         problem = "are blank, though it was filled in training"
         if feature.kind == "category" and len(values) > len(X) - count:
             problem = f"are blank or hold levels never seen, such as {values.iloc[0]!r} where training had {feature.levels[:3]}"
-        warn(f"unknown in {feature.label}", f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; they count as missing")
+        warn(
+            f"unknown in {feature.label}",
+            f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; they count as missing",
+        )

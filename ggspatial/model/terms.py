@@ -6,13 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
+from ggspatial._blas import one_blas_thread
 from ggspatial._checks import require
 from ggspatial._threads import Team
 from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
 from ggspatial.forest.shapley import shapley_values
+from ggspatial.kriging import shapley as field_shapley
+from ggspatial.kriging.field import Field
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
+from ggspatial.trend.trend import Trend
 
 
 class Term(Protocol):
@@ -60,3 +64,51 @@ class ForestTerm:
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(self.forest.n_outputs == n_outputs, "outputs")
         self.forest.check(schema.n_codes, schema.n_narrow)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FieldTerm:
+    """Kriging, which draws smooth change over place and among like rows nearby."""
+
+    field: Field
+    share: float  # of the blend with the trees; it is already folded into both
+
+    def score(self, rows: Rows) -> np.ndarray:
+        return self.field.score(rows.codes, rows.positions)[None]
+
+    @one_blas_thread()
+    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+        return field_shapley.shapley_values(self.field, rows.codes, rows.positions, team)
+
+    @one_blas_thread()
+    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+        if moved[self.field.place]:
+            return self.field.mean_at(rows.codes, places.codes, places.positions, team)[None]
+        return np.full((1, places.n_rows), self.score(rows).mean())
+
+    def check(self, schema: Schema, n_outputs: int) -> None:
+        require(n_outputs == 1 and self.field.place == schema.place and 0 <= self.share <= 1, "kriging's layers")
+        self.field.check(schema.n_codes, schema.site_positions.shape[1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrendTerm:
+    """The level of the whole market at each time."""
+
+    trend: Trend
+    column: int  # of the time
+
+    def score(self, rows: Rows) -> np.ndarray:
+        return self.trend.score(rows.times)[None]
+
+    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+        values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
+        values[self.column] = self.trend.score(rows.times)
+        return values
+
+    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+        return np.full((1, places.n_rows), self.score(rows).mean())
+
+    def check(self, schema: Schema, n_outputs: int) -> None:
+        require(n_outputs == 1 and schema.clock is not None and schema.clock.column == self.column, "trend's columns")
+        self.trend.check()

@@ -1,7 +1,7 @@
 """Pictures of what a model learned. Each function takes a matplotlib ``ax`` and returns it."""
 
-from ggspatial.plot.charts import importances, learning_curve, waterfall
-from ggspatial.plot.maps import borders, feature_effect, location_effect, regions, residuals
+from ggspatial.plot.charts import importances, learning_curve, price_index, ratios, waterfall
+from ggspatial.plot.maps import borders, feature_effect, location_effect, regions, residuals, support
 from ggspatial.plot.trees import candidate_graph, partition, partition_grid, tree
 from ggspatial.plot.web import interactive
 
@@ -15,8 +15,11 @@ __all__ = [
     "location_effect",
     "partition",
     "partition_grid",
+    "price_index",
+    "ratios",
     "regions",
     "residuals",
+    "support",
     "tree",
     "waterfall",
 ]

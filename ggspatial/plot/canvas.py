@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import geopandas as gpd
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -13,8 +15,10 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from pyproj import Geod, Transformer
 
+from ggspatial._extras import import_extra
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.faces import segments_of
+from ggspatial.layers.space import geometry_of
 from ggspatial.model.fitted import Fitted
 
 INK, PAPER = "#2b2b2b", "#efede8"
@@ -130,6 +134,30 @@ def frame_map(ax: Axes, shapes: Any, crs: Any, title: str = "", with_scale: bool
     if with_scale and crs is not None and crs.geodetic_crs is not None:
         _scale_bar(ax, crs, bounds)
     return ax
+
+
+def add_basemap(ax: Axes, crs: Any, basemap: Any) -> None:
+    """Tiles under what is drawn, which becomes translucent. True is a pale street map, from the network."""
+    if basemap is None or basemap is False:
+        return
+    if crs is None:
+        raise ValueError("a basemap needs a model that was fitted with a CRS")
+    contextily = import_extra("contextily", "maps")
+    aspect = ax.get_aspect()
+    for collection in ax.collections:
+        if len(collection.get_facecolor()):
+            collection.set_alpha(0.7)
+    source = contextily.providers.CartoDB.Positron if basemap is True else basemap
+    contextily.add_basemap(ax, crs=crs, source=source, zorder=0, attribution_size=6)
+    ax.set_aspect(aspect)
+
+
+def draw_points(ax: Axes, X: pd.DataFrame, crs: Any) -> None:
+    """A dot for each row of an aligned table that has geometry."""
+    shapes = gpd.GeoSeries(X[geometry_of(X, "points=True")])
+    spots = (shapes if crs is None else shapes.to_crs(crs)).representative_point()
+    size = np.clip(1500 / len(X), 0.15, 9)
+    ax.scatter(spots.x, spots.y, s=size, c=INK, alpha=0.8 if size > 1 else 0.5, linewidths=0, zorder=2.5)
 
 
 def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> Axes:

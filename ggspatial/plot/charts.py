@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.model.wording import amount
 from ggspatial.plot.canvas import BLUE, INK, ORANGE, Scale, axes, literal, raw_unit
+from ggspatial.validation.ratios import RANGES, paired
 
 
 def _tidy(ax: Axes, title: str) -> Axes:
@@ -27,23 +30,45 @@ def _largest(values: pd.Series, n: int) -> pd.Series:
 
 def _number(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
+        return amount(float(value))
     return f"{value:%Y-%m-%d}" if isinstance(value, pd.Timestamp) else str(value)
 
 
 def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
-    """Bars of ``model.feature_importances_``, with layers in orange."""
+    """Bars of ``model.feature_importances_``, with layers in orange. It describes the trees alone.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    n : int, default 15
+        The most bars; the smallest are added into one.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     ax, shares, schema = axes(ax, (7, 4.5)), _largest(model.feature_importances_, n), fitted_of(model).schema
     colours = [ORANGE if name in schema.names[len(schema.features) :] else BLUE for name in shares.index]
     ax.barh(range(len(shares)), shares, color=colours, tick_label=[literal(name) for name in shares.index])
     ax.invert_yaxis()
-    ax.set_xlabel("share of the total gain")
+    ax.set_xlabel("share of the trees' gain")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return _tidy(ax, "Importance")
 
 
 def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
-    """Each member's held-out loss by round, with a dot where it stopped."""
+    """Each member's held-out loss by round, with a dot where it stopped.
+
+    Parameters
+    ----------
+    model : fitted booster
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     ax, table = axes(ax, (7, 4.5)), inspection.learning_curve(model)
     for _, curve in table.groupby("member"):
         ax.plot(curve["round"], curve.loss, color=BLUE, alpha=0.6, lw=1)
@@ -60,6 +85,19 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     """The steps of `inspection.explain` from the baseline to one row's prediction.
 
     On a log scale the steps are percentages, which multiply, and the axis is in the units of the target.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    row : table of one row
+    n : int, default 10
+        The most steps; the smallest are added into one.
+    output : class label, optional
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
     if len(row) != 1:
         raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
@@ -95,3 +133,83 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     )
     baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
     return _tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")
+
+
+def price_index(
+    model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw `inspection.price_index` with its 95% band. The part after the last training date is dashed.
+
+    Parameters
+    ----------
+    model, X, regions, n_ahead
+        As in `inspection.price_index`. Each region is a thin line; the highest and lowest are named.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    fitted = fitted_of(model)
+    table = inspection.price_index(model, n_ahead=n_ahead)
+    ax = axes(ax, (8, 4.5))
+    n_seen = np.count_nonzero(~table.extrapolated)
+    seen = table.iloc[:n_seen]
+    ahead = table.iloc[n_seen - 1 :]
+    ax.fill_between(table.index, table.lower, table.upper, color=BLUE, alpha=0.18, lw=0, label="95% band")
+    ax.plot(seen.index, seen["index"], color=BLUE, lw=2, marker="o" * (n_seen < 15), label="index", zorder=3)
+    if len(ahead) > 1:
+        ax.plot(ahead.index, ahead["index"], color=BLUE, lw=2, ls="--", label="extrapolated", zorder=3)
+        ax.axvspan(ahead.index[0], ahead.index[-1], color="#00000009", lw=0)
+    if X is not None or regions is not None:
+        by_region = inspection.price_index(model, X, regions, n_ahead=0)["index"].unstack("region")
+        ax.plot(by_region.index, by_region.to_numpy(), color=ORANGE, lw=0.7, alpha=0.7)
+        ax.plot([], [], color=ORANGE, lw=0.7, label="regions")
+        ends = by_region.iloc[-1]
+        for region in {ends.idxmin(), ends.idxmax()}:
+            at = (by_region.index[-1], ends[region])
+            ax.annotate(literal(region), at, (3, 0), textcoords="offset points", va="center", fontsize=8)
+    first = table.index[0]
+    if isinstance(table.index, pd.DatetimeIndex):
+        locator = AutoDateLocator(minticks=3, maxticks=9)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=len(table) < 45))
+        first = first.date()
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+        ax.set_xlabel(literal(fitted.schema.time))
+    name = fitted.response.name
+    ax.set_ylabel(literal(f"{name} ({first} = 100)" if fitted.response.is_logarithmic else f"change in {name}"))
+    ax.grid(axis="y", color="#00000018")
+    ax.legend(frameon=False, loc="best")
+    return _tidy(ax, "The level over time, at constant quality")
+
+
+def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
+    """The median and quartiles of estimate over price, in each tenth of the sales by price.
+
+    Estimates that only follow the evidence fall from left to right a little, since a price that was high by
+    chance both sorts to the right and lowers its own ratio.
+
+    Parameters
+    ----------
+    sale_price, estimate
+        As in `validation.ratio_study`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    _, prices, estimates = paired(sale_price, estimate)
+    sales = pd.DataFrame({"price": prices, "ratio": estimates / prices}).dropna()
+    deciles = sales.groupby(10 * (sales.price.rank(method="first") - 1) // len(sales))
+    lower, middle, upper = (deciles.ratio.quantile(share).to_numpy() for share in (0.25, 0.5, 0.75))
+    ax = axes(ax, (8, 4.5))
+    ax.axhspan(*RANGES["median_ratio"], color="#00000010", lw=0, label="the standard's range for the median")
+    ax.axhline(1, color=INK, lw=0.8)
+    spread = [middle - lower, upper - middle]
+    ax.errorbar(range(len(middle)), middle, spread, fmt="o", color=BLUE, capsize=3, label="median and quartiles")
+    ax.set_xticks(range(len(middle)), [_number(price) for price in deciles.price.median()], fontsize=8)
+    ax.set(xlabel="median price of each decile", ylabel="estimate over price")
+    ax.legend(frameon=False)
+    return _tidy(ax, "Ratios by price decile")

@@ -2,25 +2,32 @@
 
 from typing import Any
 
+import geopandas as gpd
 import matplotlib.pyplot as plt
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap, Normalize, to_rgba
+from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from ggspatial import inspection
+from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.atlas import atlas_of
+from ggspatial.inspection.atlas import Atlas, atlas_of
+from ggspatial.layers.space import geometry_of
 from ggspatial.layers.strays import find_strays
 from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
     INK,
+    ORANGE,
     PAPER,
     Scale,
+    add_basemap,
     axes,
     draw_lines,
+    draw_points,
     draw_shapes,
     finish,
     frame_map,
@@ -39,48 +46,108 @@ def relative_label(fitted: Fitted) -> str:
 
 
 def location_effect(
-    model: GGModel, X: Any, *, layer: str | None = None, output: Any = None, ax: Axes | None = None
+    model: GGModel,
+    X: Any,
+    *,
+    layer: str | None = None,
+    output: Any = None,
+    points: bool = False,
+    scale_bar: bool = True,
+    basemap: Any = False,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Map `inspection.location_effect`: how the same rows would fare in each place."""
-    fitted, ax = fitted_of(model), axes(ax)
+    """Map `inspection.location_effect`: how the same rows would fare in each place.
+
+    Parameters
+    ----------
+    model, X, layer, output
+        As in `inspection.location_effect`.
+    points : bool, default False
+        Draw a dot for each row of `X`.
+    scale_bar : bool, default True
+        It is left out of a map with no CRS, or of a continent.
+    basemap : bool, tile provider or path, default False
+        True fetches a pale street map. Anything else is a ``source`` of contextily, such as a GeoTIFF.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    fitted = fitted_of(model)
+    atlas = atlas_of(fitted, layer)
     table = inspection.location_effect(model, X, layer=layer, output=output)
+    ax = axes(ax)
     scale = Scale.of(table.relative, fitted.response.is_logarithmic, SHOWN_SHARE)
     draw_shapes(ax, table.geometry, scale.colours(table.relative))
-    atlas, is_one = atlas_of(fitted, layer), len(X) == 1
     if not atlas.is_geographic and "id" in table and (len(table) <= 40 or atlas.locator.is_ordered):
         for site in table.iloc[:: 1 if len(table) <= 40 else len(table) // 12].itertuples():
             ax.annotate(literal(site.id), (site.x, site.y), (9, 6), textcoords="offset points", fontsize=9)
+    is_one = len(X) == 1
     scale.legend(ax, relative_label(fitted).replace("the average", "its own" if is_one else "the average"))
-    return finish(ax, atlas, "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}")
+    finish(ax, atlas, "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}", scale_bar)
+    return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
-def regions(
-    model: GGModel, X: Any, n_regions: int = 12, *, layer: str | None = None, output: Any = None, ax: Axes | None = None
-) -> Axes:
-    """Map `inspection.regions`, each labelled with its effect."""
-    fitted, ax = fitted_of(model), axes(ax)
-    table, atlas = (inspection.regions(model, X, n_regions, layer=layer, output=output), atlas_of(fitted, layer))
+def _furnish(ax: Axes, model: GGModel, points: Any, crs: Any, basemap: Any) -> Axes:
+    add_basemap(ax, crs, basemap)
+    if points is not None:
+        draw_points(ax, model._prepare(points)[1], crs)
+    return ax
+
+
+def draw_regions(ax: Axes, fitted: Fitted, atlas: Atlas, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
+    """Draw the table of `inspection.regions`, with each one's number and, where there is room, its effect."""
     scale = Scale.of(table.relative, fitted.response.is_logarithmic)
-    draw_shapes(ax, table.geometry, scale.colours(0.9 * table.relative), "white", 0.8)
+    scale = scale._replace(limit=scale.limit / 0.85)  # the darkest colours would hide the labels
+    draw_shapes(ax, table.geometry, scale.colours(table.relative), "#555555", 0.6)
     if atlas.is_geographic:
-        spots = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
-        for spot, value in zip(spots, table.relative, strict=True):
-            if spot.length > 0.012 * np.sqrt(atlas.area.envelope.area):  # else there is no room
+        circles = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
+        style: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
+        for circle, region, value in zip(circles, table.region, table.relative, strict=True):
+            centre = circle.coords[0]
+            badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.5}
+            ax.annotate(str(region), centre, fontsize=8, weight="bold", bbox=badge, **style)
+            if circle.length > 0.028 * np.sqrt(atlas.area.envelope.area):
                 text = scale.label(np.log1p(np.expm1(value).round(2)) if scale.as_percent else value)
-                x, y = spot.coords[0]
-                ax.text(
-                    x,
-                    y,
-                    text,
-                    ha="center",
-                    va="center",
-                    fontsize=8,
-                    color=INK,
-                    weight="bold",
-                    path_effects=[withStroke(linewidth=2.5, foreground="white")],
-                )
-    scale._replace(limit=scale.limit / 0.9).legend(ax, relative_label(fitted))
-    return finish(ax, atlas, f"{len(table)} learned regions")
+                halo = [withStroke(linewidth=2, foreground="white")]
+                ax.annotate(text, centre, (0, -13), textcoords="offset points", fontsize=8, path_effects=halo, **style)
+    scale.legend(ax, relative_label(fitted))
+    return finish(ax, atlas, f"{len(table)} learned regions", scale_bar)
+
+
+@one_warning_each()
+def regions(
+    model: GGModel,
+    X: Any,
+    n_regions: int = 12,
+    *,
+    compactness: float = 0.5,
+    layer: str | None = None,
+    output: Any = None,
+    points: bool = False,
+    scale_bar: bool = True,
+    basemap: Any = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Map `inspection.regions`, each labelled with its number and its effect.
+
+    Parameters
+    ----------
+    model, X, n_regions, compactness, layer, output
+        As in `inspection.regions`.
+    points, scale_bar, basemap, ax
+        As in `location_effect`.
+
+    Returns
+    -------
+    Axes
+    """
+    fitted = fitted_of(model)
+    atlas = atlas_of(fitted, layer)
+    table = inspection.regions(model, X, n_regions, compactness=compactness, layer=layer, output=output)
+    ax = draw_regions(axes(ax), fitted, atlas, table, scale_bar)
+    return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
 def feature_effect(
@@ -91,9 +158,24 @@ def feature_effect(
     *,
     layer: str | None = None,
     output: Any = None,
+    points: bool = False,
+    scale_bar: bool = True,
+    basemap: Any = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Map `inspection.feature_effect`. An effect with one sign everywhere gets sequential colours."""
+    """Map `inspection.feature_effect`. An effect with one sign everywhere gets sequential colours.
+
+    Parameters
+    ----------
+    model, X, feature, values, layer, output
+        As in `inspection.feature_effect`.
+    points, scale_bar, basemap, ax
+        As in `location_effect`.
+
+    Returns
+    -------
+    Axes
+    """
     fitted, ax = fitted_of(model), axes(ax)
     table = inspection.feature_effect(model, X, feature, values, layer=layer, output=output)
     shown = table.percent if fitted.response.is_logarithmic else table.effect
@@ -110,11 +192,24 @@ def feature_effect(
         draw_shapes(ax, table.geometry, scale.colours(table.effect))
         scale.legend(ax, label)
     title = "Changing {} from {} to {}".format(feature, *table.attrs["values"])
-    return finish(ax, atlas_of(fitted, layer), title)
+    atlas = atlas_of(fitted, layer)
+    finish(ax, atlas, title, scale_bar)
+    return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
 def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None) -> Axes:
-    """Map `inspection.borders`: the lines along which the model's splits gain most."""
+    """Map `inspection.borders`: the lines along which the trees' splits gain most.
+
+    Parameters
+    ----------
+    model, layer
+        As in `inspection.borders`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     ax, atlas = axes(ax), atlas_of(fitted_of(model), layer)
     table = inspection.borders(model, layer=layer)
     draw_shapes(ax, [atlas.area], PAPER)
@@ -124,26 +219,100 @@ def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None)
     for strength, lines in table.groupby(np.ceil(32 * np.minimum(share / top, 1)) / 32):
         draw_lines(ax, lines.geometry, colouring.cmap(strength), 0.05 + 1.8 * strength**2)
     side_bar(ax, colouring, "gain of the splits along a border (% of the strongest)", "max")
-    return finish(ax, atlas, "Borders that the model relies on")
+    return finish(ax, atlas, "Borders that the trees rely on")
 
 
-def residuals(
-    model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None, ax: Axes | None = None
-) -> Axes:
-    """Map `inspection.residuals`, with Moran's I in the title (needs esda)."""
-    fitted, ax = fitted_of(model), axes(ax)
-    table = inspection.residuals(model, X, y, held_out=held_out, output=output).dropna(subset="residual")
-    moran = inspection.morans_i(table).iloc[0]
-    table = table.iloc[np.argsort(table.residual.abs())]
+def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
+    """Polygons if all the rows are, and else points."""
     shapes = table.geometry.to_numpy()
-    if (shapely.get_dimensions(shapes) < 2).any():
-        shapes = shapely.centroid(shapes)
+    return shapely.centroid(shapes) if (shapely.get_dimensions(shapes) < 2).any() else shapes
+
+
+def _without_strays(shapes: np.ndarray) -> np.ndarray:
+    return shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
+
+
+def draw_residuals(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, title: str, scale_bar: bool = True) -> Axes:
+    """Draw the rows of `inspection.residuals` that have one, the largest on top."""
+    table = table.dropna(subset="residual")
+    table = table.iloc[np.argsort(table.residual.abs())]
+    shapes = _row_shapes(table)
     scale = Scale.of(table.residual, fitted.response.is_logged, 0.98)
     draw_shapes(ax, shapes, scale.colours(table.residual))
     unit = "probability" if fitted.response.classes is not None else fitted.response.name
-    scale.legend(
-        ax,
-        f"observed {unit}, against predicted (%)" if fitted.response.is_logged else f"observed less predicted {unit}",
-    )
-    in_view = shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
-    return frame_map(ax, in_view, table.crs, f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})")
+    label = f"observed {unit}, against predicted (%)" if scale.as_percent else f"observed less predicted {unit}"
+    scale.legend(ax, label)
+    return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
+
+
+def residuals(
+    model: GGModel,
+    X: Any,
+    y: Any,
+    *,
+    held_out: bool = False,
+    output: Any = None,
+    scale_bar: bool = True,
+    basemap: Any = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Map `inspection.residuals`, with Moran's I in the title (needs esda).
+
+    Parameters
+    ----------
+    model, X, y, held_out, output
+        As in `inspection.residuals`.
+    scale_bar, basemap, ax
+        As in `location_effect`.
+
+    Returns
+    -------
+    Axes
+    """
+    table = inspection.residuals(model, X, y, held_out=held_out, output=output)
+    moran = inspection.morans_i(table).iloc[0]
+    title = f"Residuals: Moran's I = {moran.morans_i:.3f} (p = {moran.p_value:.2g})"
+    ax = draw_residuals(axes(ax), fitted_of(model), table, title, scale_bar)
+    return _furnish(ax, model, None, table.crs, basemap)
+
+
+def draw_support(ax: Axes, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
+    """Draw the table of `inspection.support`: distance in blues, and unsupported rows in orange."""
+    table = table.sort_values("supported", ascending=False, kind="stable")
+    shapes = _row_shapes(table)
+    distances = table["distance"].fillna(0).to_numpy()
+    measure = "distance to the nearest training place" + " (m)" * (table.crs is not None)
+    if not distances.any():
+        distances = table.dissimilarity.to_numpy()
+        measure = "dissimilarity to the training rows"
+    blues = ListedColormap(plt.colormaps["Blues"](np.linspace(0.15, 1, 256)))
+    colouring = ScalarMappable(Normalize(0, np.quantile(distances, SHOWN_SHARE) or 1), blues)
+    colours = np.where(table.supported.to_numpy()[:, None], colouring.to_rgba(distances), to_rgba(ORANGE))
+    draw_shapes(ax, shapes, colours)
+    side_bar(ax, colouring, measure, "max")
+    key = Line2D([], [], color=ORANGE, marker="o", linestyle="", label="beyond what held-out rows had")
+    ax.legend(handles=[key], loc="upper right", bbox_to_anchor=(1, 0), frameon=False, fontsize=8, borderaxespad=1)
+    title = f"Support: {table.supported.sum():,} of {len(table):,} rows"
+    return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
+
+
+def support(model: GGModel, X: Any, *, scale_bar: bool = True, basemap: Any = False, ax: Axes | None = None) -> Axes:
+    """Map `inspection.support`: how far each row is from the training data, and which are beyond it.
+
+    Parameters
+    ----------
+    model, X
+        As in `inspection.support`.
+    scale_bar, basemap, ax
+        As in `location_effect`.
+
+    Returns
+    -------
+    Axes
+    """
+    table = inspection.support(model, X)
+    geometry_of(table, "a map of support")
+    if not len(table):
+        raise ValueError("X has no rows to map")
+    ax = draw_support(axes(ax), table, scale_bar)
+    return _furnish(ax, model, None, table.crs, basemap)

@@ -29,5 +29,3 @@ def run(prepared, tmp_path, monkeypatch, capsys):
         return printed.out + printed.err
 
     return command
-
-

@@ -29,7 +29,9 @@ def test_quantiles_are_learned_from_a_start_at_the_minimum(loss, quick, rng):
 
 
 @pytest.mark.parametrize("monotone", [None, {0: 1}])
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "quantile", "huber", "poisson", "gamma", "tweedie"])
+@pytest.mark.parametrize(
+    "loss", ["squared_error", "absolute_error", "quantile", "huber", "poisson", "gamma", "tweedie"]
+)
 def test_rescaling_the_target_rescales_the_predictions(loss, monotone, quick, rng):
     X = rng.random((500, 2))
     y = np.exp(X[:, 0] + X[:, 1] + rng.normal(0, 0.2, 500))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.metrics import r2_score
+from sklearn.metrics import mean_poisson_deviance, r2_score
 
 from ggspatial import (
     GGBoostClassifier,
@@ -50,10 +50,10 @@ def test_out_of_fold_predictions_show_skill_only_when_there_is_signal(committee,
 
 def test_a_members_trees_do_not_depend_on_the_response_it_holds_out(sales):
     def fit(y_val):
-        model = GGBoostRegressor(n_members=3, n_estimators=1, random_state=0)
+        model = GGBoostRegressor(n_members=3, n_estimators=1, kriging=False, random_state=0)
         return model.fit(sales.X[:400], sales.y[:400], X_val=sales.X[400:], y_val=y_val).predict(sales.X)
 
-    np.testing.assert_allclose(fit(sales.y[400:]), fit(sales.y[400:][::-1]), rtol=1e-10)
+    np.testing.assert_allclose(fit(sales.y[400:]), fit(sales.y[400:].to_numpy()[::-1]), rtol=1e-10)
 
 
 def test_zero_weights_hide_rows(quick, sales):
@@ -103,15 +103,19 @@ def test_sids_counts_with_births_as_exposure(real):
     data = real("sids")
     model = GGBoostRegressor(loss="poisson", exposure="BIR74", random_state=0).fit(data.X, data.y)
     assert model.predict(data.X).sum() == pytest.approx(data.y.sum(), rel=0.05)
+    at_one_rate = data.X.BIR74 * data.y.sum() / data.X.BIR74.sum()
+    assert mean_poisson_deviance(data.y, model.oof_prediction_) < 0.9 * mean_poisson_deviance(data.y, at_one_rate)
+    np.testing.assert_allclose(model.predict(data.X.assign(BIR74=2 * data.X.BIR74)), 2 * model.predict(data.X))
 
 
 def test_a_users_loss_equals_the_built_in_one(quick, sales):
-    own = quick(
-        loss=lambda y, raw: (raw - y, np.ones_like(y)), early_stopping=True, learning_rate=0.5, n_estimators=200
-    )
-    built_in = quick(early_stopping=True, learning_rate=0.5, n_estimators=200).fit(sales.X, sales.y)
-    assert own.fit(sales.X, sales.y).n_trees_ == built_in.n_trees_
-    np.testing.assert_allclose(own.predict(sales.X), built_in.predict(sales.X), atol=0.02)
+    settings = {"early_stopping": True, "learning_rate": 0.5, "n_estimators": 12}
+    own = quick(loss=lambda y, raw: (raw - y, np.ones_like(y)), **settings).fit(sales.X, sales.y)
+    built_in = quick(**settings).fit(sales.X, sales.y)
+    # A function gives no value of its loss, so the two curves may differ by a constant.
+    falls = [inspection.learning_curve(model).loss.diff()[1:] for model in (own, built_in)]
+    np.testing.assert_allclose(*falls, atol=1e-4)
+    np.testing.assert_allclose(own.predict(sales.X), built_in.predict(sales.X), atol=1e-3)
 
 
 def test_class_weights_move_probabilities_as_the_odds_say(quick):
@@ -167,4 +171,5 @@ def test_intensity_is_in_the_units_of_the_crs(crs, area, points, rng):
     events = points(rng.uniform(0, 2000, (500, 2)) + np.array([5e5, 52e5]), 32610)
     square = points([[501_000, 5_201_000]], 32610).buffer(1000, cap_style="square")
     model = GGBoostIntensity(n_members=1, random_state=0).fit(events.to_crs(crs), square)
-    assert np.median(model.predict(events)) == pytest.approx(500 / area, rel=0.1)
+    anywhere = points(rng.uniform(0, 2000, (500, 2)) + np.array([5e5, 52e5]), 32610)
+    assert np.mean(model.predict(anywhere)) == pytest.approx(500 / area, rel=0.1)

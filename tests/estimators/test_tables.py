@@ -53,7 +53,7 @@ def test_dates_in_any_unit_or_zone_and_after_training(quick):
     dates = pd.Series(pd.date_range("2020-01-01", periods=400, freq="D", tz="UTC"))
     y = np.arange(400.0)
     X = pd.DataFrame({"sold": dates.mask(y == 5)})
-    model = quick().fit(X, y)
+    model = quick(time=None).fit(X, y)
     assert model.score(X, y) > 0.95
     for same in (X.sold.dt.as_unit("s"), X.sold.dt.as_unit("ns").dt.tz_convert("Asia/Tokyo"), X.sold.dt.date):
         np.testing.assert_array_equal(model.predict(same.to_frame()), model.predict(X))

@@ -11,7 +11,8 @@ from libpysal.weights import KNN
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, GGForestRegressor, datasets, inspection
-from ggspatial.inspection.effects import label_regions, site_effects
+from ggspatial.inspection.effects import site_effects
+from ggspatial.inspection.submarkets import label_shapes
 from ggspatial.layers import Network, Tessellation
 
 
@@ -38,7 +39,7 @@ def test_shapley_values_equal_enumeration(kind, quick, sales):
         model, output = (quick(kind=GGBoostClassifier, n_estimators=3).fit(X, pd.qcut(sales.y, 3, labels=False)), 2)
     else:
         model = (
-            quick(n_members=3, n_estimators=2)
+            quick(n_members=3, n_estimators=2, kriging=False)
             if kind == "committee"
             else GGForestRegressor(n_estimators=1, random_state=0)
         )
@@ -99,7 +100,7 @@ def test_regions_are_valid_connected_and_tile_the_area(committee, sales, tmp_pat
     regions, cells = inspection.regions(committee, sales.X, 9), inspection.location_effect(committee, sales.X)
     assert len(regions) == 9 and regions.is_valid.all() and regions.n_rows.sum() == 600 and regions.crs == sales.X.crs
     assert regions.area.sum() == pytest.approx(regions.union_all().area) == pytest.approx(cells.area.sum())
-    label = label_regions(site_effects(committee, sales.X, None, None), 9)
+    _, label = label_shapes(site_effects(committee, sales.X, None, None), 9, 0.5)
     graph = nx.Graph(committee.layers_[0].graph.edges.tolist())
     assert all(nx.is_connected(graph.subgraph(np.flatnonzero(label == k).tolist())) for k in range(9))
     regions.to_file(tmp_path / "regions.gpkg")

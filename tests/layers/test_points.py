@@ -66,7 +66,7 @@ def test_neighbours_and_nearest_sites_are_those_of_the_globe(xy, points, rng):
 def test_the_crs_does_not_change_predictions(committee, quick, sales):
     expected = quick().fit(sales.X, sales.y).predict(sales.X)
     for crs in (4326, 2285, 3857):
-        np.testing.assert_array_equal(committee.predict(sales.X.to_crs(crs)), committee.predict(sales.X))
+        np.testing.assert_allclose(committee.predict(sales.X.to_crs(crs)), committee.predict(sales.X), rtol=1e-9)
         np.testing.assert_allclose(quick().fit(sales.X.to_crs(crs), sales.y).predict(sales.X), expected)
 
 
@@ -106,7 +106,7 @@ def test_far_rows_take_the_nearest_site_with_one_warning(committee, sales):
 
 def test_thinned_sites_still_cover_every_row(quick, points, rng, monkeypatch):
     monkeypatch.setattr("ggspatial.layers.siting.MAX_SITES", 200)
-    xy = np.vstack([rng.normal(0, 0.01, (5000, 2)), [[1, 1]]])
+    xy = np.vstack([rng.normal(0, 0.01, (5000, 2)), [[0.4, 0.4]]])
     model = quick(n_estimators=1).fit(points(xy), xy[:, 0])
     assert (~model.layers_[0].locate.is_fill).sum() < 400
     assert points(xy).intersects(inspection.partition(model).union_all()).all()

@@ -1,6 +1,7 @@
 """Finding the geometry in a user's table."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -9,6 +10,7 @@ import shapely
 from pyproj import CRS
 
 from ggspatial.cli.files.spelling import Table
+from ggspatial.cli.options import Reading
 from ggspatial.layers.columns import geometry_columns
 
 LONGITUDES, LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
@@ -85,6 +87,26 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     geometry = gpd.GeoSeries(shapes, table.frame.index, crs=crs, name="geometry")
     geometry.attrs["sources"] = sources
     return geometry, list(dict.fromkeys(sources + restating))
+
+
+def named_rasters(reading: Reading) -> list[tuple[str | None, Path]]:
+    """Each --raster, with its name if it was given as NAME=FILE."""
+    named: list[tuple[str | None, Path]] = []
+    for text in reading.raster or []:
+        name, _, file = text.partition("=")
+        named.append((name, Path(file)) if file and not Path(text).exists() else (None, Path(text)))
+    return named
+
+
+def add_rasters(table: Table, geometry: gpd.GeoSeries | None) -> None:
+    """Give the table a column for each band of each --raster."""
+    if rasters := named_rasters(table.reading):
+        from ggspatial import raster
+
+        for name, values in raster.sample(require_geometry(geometry), rasters).items():
+            if table.find(name):
+                raise ValueError(f"the table already has a column {name!r}; give the raster another as NAME=FILE")
+            table.frame[name] = values
 
 
 def to_remember(table: Table, geometry: gpd.GeoSeries) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def _gdal_layers(path: Path) -> dict[str, str]:
         known = sorted((m for m in members if m.suffix.lower() in GDAL_SUFFIXES), key=lambda m: m.suffix == ".shp")
         by_stem = {member.stem: f"/vsizip/{sources[0]}/{member.as_posix()}" for member in known}
         sources = list(by_stem.values()) or sources
-    layers = {}
+    layers: dict[str, str] = {}
     for source in sources:
         names = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]  # QGIS's styles
         layers |= dict.fromkeys(names, source)

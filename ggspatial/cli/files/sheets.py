@@ -95,17 +95,21 @@ def read_delimited(text: str, reading: Reading) -> Table:
 
     names = [str(k) for k in range(width)]
     try:
-        grid = pyarrow.csv.read_csv(
-            io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_uneven_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
-        ).to_pandas().astype(TEXT)
+        grid = (
+            pyarrow.csv.read_csv(
+                io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_uneven_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+            )
+            .to_pandas()
+            .astype(TEXT)
+        )
     except pyarrow.ArrowInvalid:
         if not uneven:
             raise

@@ -223,5 +223,3 @@ class Table:
 
     def read(self, name: str, kind: str) -> pd.Series:
         return {"number": self.numbers, "date": self.dates, "category": self.categories}[kind](name)
-
-

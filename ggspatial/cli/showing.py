@@ -1,0 +1,95 @@
+"""Maps and the report."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ggspatial import inspection, plot
+from ggspatial._atomic import atomic_path
+from ggspatial.cli.files.spelling import note
+from ggspatial.cli.files.writing import check_output, write_table
+from ggspatial.cli.inputs import Input, open_model, read_input, with_observed
+from ggspatial.cli.options import Dividing, Reading, Using
+from ggspatial.cli.scoring import RASTERS
+from ggspatial.estimators.base import fitted_of
+from ggspatial.report import write_map, write_report
+
+PICTURES = (".png", ".pdf", ".svg")
+POLYGONS = (".gpkg", ".geojson")
+
+
+def _chosen_class(model: Any, label: str | None, is_needed: bool) -> Any:
+    classes = fitted_of(model).response.classes
+    by_text = {str(own): own for own in ([] if classes is None else classes.tolist())}
+    if label not in by_text and (label is not None or (is_needed and len(by_text) > 2)):
+        raise ValueError(f"--class must be one of the model's classes: {list(by_text)}")
+    return None if label is None else by_text[label]
+
+
+def draw(
+    model_path: Path,
+    path: Path,
+    output: Path,
+    show: str,
+    furnishings: dict[str, bool],
+    resolution: float | None,
+    dividing: Dividing,
+    using: Using,
+    reading: Reading,
+) -> None:
+    """Write a picture, a web page, polygons or a raster, as the output's name says."""
+    check_output(output, [model_path, path], (*PICTURES, ".html", *POLYGONS, *RASTERS))
+    suffix = output.suffix.lower()
+    if suffix in RASTERS and show != "effect":
+        raise ValueError("a GeoTIFF shows the effect, so give --show effect; regions go to .gpkg")
+    if (resolution is not None and suffix not in RASTERS) or (any(furnishings.values()) and suffix not in PICTURES):
+        raise ValueError("--resolution is for a GeoTIFF, and --points and --basemap are for a picture")
+    model = open_model(model_path, using)
+    found = read_input(model, path, reading, using)
+    X = found.X
+    options = {"output": _chosen_class(model, dividing.class_, is_needed=True)}
+    if show == "regions" or suffix == ".html":
+        options |= {"n_regions": dividing.n_regions, "compactness": dividing.compactness}
+    if suffix in RASTERS:
+        from ggspatial import raster
+
+        raster.location_effect(model, X, output, resolution=resolution, **options)
+    elif suffix == ".html":
+        write_map(model, X, output, y=_observed_if_any(model, found), **options)
+    elif suffix in POLYGONS and show == "regions":
+        write_table(inspection.regions(model, X, y=_observed_if_any(model, found), **options), output)
+    elif suffix in POLYGONS:
+        write_table(inspection.location_effect(model, X, **options), output)
+    else:
+        figure = Figure((8, 7), layout="constrained")
+        picture: Any = plot.regions if show == "regions" else plot.location_effect
+        picture(model, X, ax=figure.subplots(), **options, **furnishings)
+        with atomic_path(output) as scratch:
+            figure.savefig(scratch, dpi=200, bbox_inches="tight")
+    print(f"Wrote {output}")
+
+
+def _observed_if_any(model: Any, found: Input) -> Any:
+    """The target's column, blanks and all, if the table has one that can be read."""
+    response = fitted_of(model).response
+    name = found.table.find(response.name)
+    if name is not None and response.classes is not None:
+        return found.table.categories(name)[found.X.index]
+    try:
+        return None if name is None else found.table.numbers(name)[found.X.index].astype(float)
+    except ValueError as error:
+        note(f"the map shows no observed values ({error})")
+        return None
+
+
+def report(
+    model_path: Path, path: Path, output: Path, target: str | None, dividing: Dividing, reading: Reading
+) -> None:
+    """Write the report on the rows that have an observed value."""
+    check_output(output, [model_path, path], (".html",))
+    model = open_model(model_path, Using())
+    X, y = with_observed(model, read_input(model, path, reading, Using()), target)
+    chosen = _chosen_class(model, dividing.class_, is_needed=False)
+    write_report(model, X, y, output, dividing.n_regions, compactness=dividing.compactness, output=chosen)
+    print(f"Wrote {output}")

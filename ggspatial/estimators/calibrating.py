@@ -1,0 +1,99 @@
+"""From held-out rows to a calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ggspatial.boosting.binning import quantile_thresholds
+from ggspatial.boosting.booster import Sample
+from ggspatial.boosting.committee import Plan, Sources, fit_committee
+from ggspatial.boosting.losses import Tweedie
+from ggspatial.boosting.pool import Binning
+from ggspatial.boosting.recipe import Recipe
+from ggspatial.estimators.outcomes import Outcomes
+from ggspatial.estimators.units import draw_folds
+from ggspatial.model.calibration import MIN_ROWS, PREDICTION_BINS, Calibration, with_prediction
+from ggspatial.model.growth import Growth
+
+N_FOLDS = 4
+SPREAD = Recipe(
+    n_estimators=300, learning_rate=0.08, max_leaves=8, min_samples_leaf=20, n_tessellations=1, n_arborescences=1
+)
+MIN_SPREAD_UNITS = 200  # fewer cannot show where errors are larger, and the spread follows the prediction alone
+SEVERAL_ROWS = 1.5  # in a group or at a place, on average; then it is the groups that count
+
+
+def _smearing(residuals: np.ndarray, weights: np.ndarray | None) -> float:
+    """Duan's factor, with residuals capped far out in their tail, so that one wrong price cannot carry it."""
+    middle, high = np.quantile(residuals, [0.5, 0.99], method="lower")
+    return float(np.average(np.exp(np.minimum(residuals, min(2 * high - middle, 50))), weights=weights))
+
+
+def _count_if_several(labels: np.ndarray) -> int:
+    n_labels = len(np.unique(labels))
+    return n_labels if len(labels) > SEVERAL_ROWS * n_labels else 0
+
+
+def _learn_spread(
+    sample: Sample, sources: Sources, held: Outcomes, units: np.ndarray, rng: np.random.Generator, n_threads: int
+) -> tuple[Calibration, np.ndarray]:
+    """A calibration in which errors do not grow, and each row's spread by a fit that did without it."""
+    (predicted,) = held.predicted
+    residuals = sample.y[held.rows] - predicted
+    errors = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-100
+    thresholds = quantile_thresholds(predicted, PREDICTION_BINS)
+    codes = with_prediction(sample.codes.take(held.rows), predicted, thresholds)
+    n_cells = len(thresholds) + 2
+    prediction = Binning(codes.n_columns - 1, n_cells, table=np.arange(n_cells, dtype=np.uint16))
+    features = [binning._replace(monotone=0) for binning in sources.features]
+    n_rows = len(errors)
+    n_units = len(np.unique(units))
+    sources = replace(sources, features=[*features, prediction])
+    if n_units < MIN_SPREAD_UNITS:
+        sources = Sources([prediction], [], [])
+    parts = units if n_units >= N_FOLDS else np.arange(n_rows)
+    folds = draw_folds(np.arange(n_rows), parts, np.zeros(n_rows), N_FOLDS, 1 / N_FOLDS, rng)
+    plans = [Plan(SPREAD, fold) for fold in folds]
+    committee = fit_committee(Sample(codes, errors, None, None), Tweedie(2.0), sources, plans, rng, n_threads)
+    spreads = np.exp(committee.held_out_raw[0])
+    calibration = Calibration(
+        spread=committee.forest,
+        baseline=float(committee.baseline[0]),
+        thresholds=thresholds,
+        scores=np.sort(residuals / spreads),
+        is_signed=True,
+        growth=None,
+        n_groups=_count_if_several(units),
+        is_non_negative=bool(sample.y.min() >= 0),
+        smearing=_smearing(residuals, sample.weights_of(held.rows)),
+    )
+    return calibration, spreads
+
+
+def calibrate(
+    sample: Sample,
+    sources: Sources,
+    held: Outcomes,
+    tried: Outcomes | None,
+    units: np.ndarray,
+    places: np.ndarray,
+    rng: np.random.Generator,
+    n_threads: int,
+) -> Calibration | None:
+    """`held` are the committee's outcomes and `tried` the quick fits'. `units` and `places` label every row."""
+    if len(held.rows) < MIN_ROWS:
+        return None
+    calibration, spreads = _learn_spread(sample, sources, held, units[held.rows], rng, n_threads)
+    if tried is None:
+        return calibration
+    # A row's own error is part of the spread that was fitted with it, so its held-out spread is preferred.
+    spread_of_row = np.full(len(sample.y), np.nan)
+    spread_of_row[tried.rows] = calibration.spreads(sample.codes.take(tried.rows), tried.predicted[0])
+    spread_of_row[held.rows] = spreads
+    errors = np.abs(sample.y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
+    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6))
+    scores = (sample.y[held.rows] - held.predicted[0]) / spreads
+    growth = growth.matched_to(held.newness, np.abs(scores))
+    new_rows = np.unique(tried.rows[tried.newness.distances > 0])
+    growth = replace(growth, n_places=_count_if_several(places[new_rows]))
+    return replace(calibration, growth=growth, scores=np.sort(scores / growth.factors(held.newness)))

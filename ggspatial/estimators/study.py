@@ -1,0 +1,94 @@
+"""The training data, as every step of a fit takes it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ggspatial._threads import Team
+from ggspatial.boosting.booster import Sample
+from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.targets import Target
+from ggspatial.estimators.timing import choose_time
+from ggspatial.estimators.units import Units, find_units
+from ggspatial.layers.columns import select
+from ggspatial.model.clock import Clock, read_times
+from ggspatial.model.encoding import align, encode
+from ggspatial.model.rows import Rows
+from ggspatial.model.schema import Schema
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The encoded training rows, and after them any validation rows."""
+
+    schema: Schema
+    rows: Rows
+    target: Target
+    units: Units  # each validation row is one of its own
+    n_training: int
+
+    @classmethod
+    def of(
+        cls, X: pd.DataFrame, X_val: Any, target: Target, settings: Settings, rng: np.random.Generator, team: Team
+    ) -> "Study":
+        """Learn the schema from `X`, and encode both tables."""
+        schema = Schema.learn(
+            X,
+            settings.layers,
+            max_bins=settings.max_bins,
+            exposure=settings.exposure,
+            offset=settings.offset,
+            groups=settings.groups,
+            rng=rng,
+            team=team,
+        )
+        tables = [X] if X_val is None else [X, align(schema, X_val)]
+        # With no clock yet, a blank date stays unknown, as it should in training.
+        rows = Rows.concatenate([encode(schema, table, team) for table in tables])
+        if (column := choose_time(settings, schema)) is not None:
+            feature = schema.features[column]
+            is_date = feature.kind == "date"
+            rows.times[:] = np.concatenate([read_times(table[feature.label], is_date) for table in tables])
+            schema = replace(schema, clock=Clock.learn(column, is_date, rows.times[: len(X)]))
+        schema = replace(schema, fingerprints=schema.fingerprint(rows.codes)[: len(X)])
+        groups = None if settings.groups is None else select(X, settings.groups)
+        if groups is not None and groups.nunique() < 2:
+            raise ValueError(f"groups names {settings.groups!r}, which has fewer than two values to hold out")
+        training = rows if X_val is None else rows.take(np.arange(len(X)))
+        units = find_units(schema, training, target.y[: len(X)], groups)
+        validation = np.arange(len(X), rows.n_rows)
+        units = Units(
+            labels=np.append(units.labels, validation),
+            observations=np.append(units.observations, validation),
+            is_original=np.append(units.is_original, np.ones(len(validation), bool)),
+        )
+        return cls(schema, rows, target, units, len(X))
+
+    @property
+    def has_weight(self) -> np.ndarray:
+        """Whether each row counts at all."""
+        weights = self.target.weights
+        return np.ones(self.rows.n_rows, bool) if weights is None else weights > 0
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The training rows with weight."""
+        return np.flatnonzero(self.has_weight[: self.n_training])
+
+    @property
+    def originals(self) -> np.ndarray:
+        """One of those for each observation."""
+        usable = self.usable
+        return usable[np.sort(np.unique(self.units.observations[usable], return_index=True)[1])]
+
+    @property
+    def validation(self) -> np.ndarray:
+        """The validation rows."""
+        return np.arange(self.n_training, self.rows.n_rows)
+
+    def sample(self) -> Sample:
+        """As the boosters take it."""
+        offsets = self.rows.offsets if self.schema.has_offset else None
+        return Sample(self.rows.codes, self.target.y, self.target.weights, offsets, self.units.labels)

@@ -1,0 +1,74 @@
+"""Where a model knows something, and where it does not."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from ggspatial._threads import slices
+from ggspatial.estimators.base import GGModel
+from ggspatial.layers.columns import geometry_columns
+from ggspatial.model.clock import DAY
+from ggspatial.model.encoding import CHUNK_ROWS
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.rows import Rows
+
+
+def support_columns(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> dict[str, np.ndarray]:
+    """The columns of `support`, for an aligned table and its encoded rows."""
+    known = fitted.support
+    if known is None:
+        raise ValueError("a model saved in format version 1 holds too little of its training rows for this; refit it")
+    distances, horizons = fitted.newness(rows)
+    parts = [known.dissimilarities(fitted.schema, X.iloc[chunk]) for chunk in slices(len(X), CHUNK_ROWS)]
+    dissimilarities = np.concatenate([np.empty(0), *parts])
+    is_placed = ~np.isnan(rows.positions).any(axis=1)
+    columns = {"distance": np.where(is_placed & (fitted.schema.place is not None), distances, np.nan)}
+    if (clock := fitted.schema.clock) is not None:
+        columns["time_ahead"] = horizons / DAY if clock.is_date else horizons
+    columns["dissimilarity"] = dissimilarities
+    is_near = is_placed & (distances <= known.max_distance) & (horizons <= known.max_horizon)
+    columns["supported"] = is_near & (dissimilarities <= known.max_dissimilarity)
+    return columns
+
+
+def support(model: GGModel, X: Any) -> pd.DataFrame:
+    """How new each row is, and whether held-out errors speak for it.
+
+    This is the area of applicability of Meyer and Pebesma (2021), with distance in space and time beside it.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table with the training columns
+
+    Returns
+    -------
+    DataFrame or GeoDataFrame
+        With the index and geometry of `X`. ``distance`` is to the nearest training place, in metres if there
+        is a CRS. ``time_ahead``, for a model with a time column, is the days past its last date.
+        ``dissimilarity`` is the distance to the likest training row, in standardised features weighted by
+        importance, over the mean distance between training rows. ``supported`` says that none of the three is
+        beyond what held-out rows had; ``attrs["limits"]`` holds those limits.
+
+    Examples
+    --------
+    >>> from ggspatial import GGBoostRegressor, datasets
+    >>> sales = datasets.make_sales(500, random_state=0)
+    >>> model = GGBoostRegressor(n_members=1).fit(sales.X, sales.y)
+    >>> support(model, sales.X.head(1).assign(sqft=50_000)).supported.tolist()
+    [False]
+    """
+    fitted, _ = model._prepare(X)
+    X, rows = model._encode(X)
+    table = pd.DataFrame(support_columns(fitted, X, rows), X.index)
+    if shapes := geometry_columns(X):
+        table = gpd.GeoDataFrame(table, geometry=X[shapes[0]].array)
+    known = fitted.support
+    assert known is not None
+    limits = {"distance": known.max_distance, "dissimilarity": known.max_dissimilarity}
+    if (clock := fitted.schema.clock) is not None:
+        limits["time_ahead"] = known.max_horizon / DAY if clock.is_date else known.max_horizon
+    table.attrs["limits"] = limits
+    return table

@@ -1,0 +1,1 @@
+"""Gaussian process regression over place and features. Arrays only."""

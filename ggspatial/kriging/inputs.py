@@ -1,0 +1,67 @@
+"""A feature's codes as the numbers that kernels and curves take."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+BUMP_CENTRES = np.linspace(-2, 2, 6)
+BUMP_WIDTH = 0.8
+MAX_LEVELS = 32  # of a category, that get an additive effect of their own
+
+
+class Input(NamedTuple):
+    """One feature of the field."""
+
+    column: int
+    is_category: bool
+    values: np.ndarray  # by code; only the equality of a category's values matters
+    basis: np.ndarray  # (codes, functions) of its additive curve; a number's first function is its line
+
+
+def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Input:
+    """Each bin stands at the mean of its normal score and its softly clipped z-score. Missing is 0."""
+    counts = np.bincount(codes, minlength=len(thresholds) + 2)[1:]
+    shares = counts / max(counts.sum(), 1)
+    normal_scores = ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
+    centres = _bin_centres(thresholds)
+    deviations = centres - shares @ centres
+    z_scores = deviations / (np.sqrt(shares @ deviations**2) or 1)
+    values = np.append(0, (normal_scores + 3 * np.tanh(z_scores / 3)) / 2)
+    bumps = np.exp(-0.5 * ((values[:, None] - BUMP_CENTRES) / BUMP_WIDTH) ** 2)
+    functions = [values, *bumps.T]
+    if not codes.all():
+        functions.append(np.arange(len(values)) == 0)
+    return Input(column, False, values, np.column_stack(functions))
+
+
+def category_input(column: int, n_codes: int, codes: np.ndarray) -> Input:
+    """A category's curve is an effect for each of its commonest levels."""
+    counts = np.bincount(codes, minlength=n_codes)
+    commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    values = np.arange(n_codes, dtype=float)
+    return Input(column, True, values, (values[:, None] == commonest).astype(float))
+
+
+def _bin_centres(thresholds: np.ndarray) -> np.ndarray:
+    """On a scale of about 1. An outer bin is taken to be as wide as the one beside it."""
+    if len(thresholds) < 2:
+        return np.arange(len(thresholds) + 1.0)
+    cuts = np.clip(thresholds, -1e100, 1e100)
+    cuts = cuts / np.abs(cuts).max()
+    edges = np.pad(cuts, 1, mode="reflect", reflect_type="odd")
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def values_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
+    """Of shape (rows, inputs), from codes of shape (inputs, rows)."""
+    values = np.empty(codes.shape[::-1])
+    for j, own in enumerate(inputs):
+        values[:, j] = own.values[codes[j]]
+    return values
+
+
+def basis_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
+    """A constant and then each input's functions, of shape (rows, functions)."""
+    functions = [own.basis[own_codes] for own, own_codes in zip(inputs, codes, strict=True)]
+    return np.hstack([np.ones((codes.shape[1], 1)), *functions])

@@ -1,0 +1,43 @@
+"""Numbers and errors in plain words, for pages and the command line."""
+
+import numpy as np
+import pandas as pd
+
+from ggspatial.model.fitted import Fitted
+
+USES = {
+    "random rows": "on random rows",
+    "known places": "at known places",
+    "new places": "at new places",
+    "new areas": "in new areas",
+    "later dates": "at later dates",
+}
+
+
+def amount(value: float) -> str:
+    """A number as a reader would write it."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def error_texts(fitted: Fitted) -> pd.DataFrame:
+    """The model's table of held-out errors as text, with headings that a reader can follow."""
+    errors = pd.DataFrame.from_dict(fitted.held_out.errors or {}, orient="index")
+    geography = None if fitted.schema.place is None else fitted.schema.geographies.get(fitted.schema.place)
+    metres = " m" if geography is not None and geography.space.on_globe else ""
+    of_logs = " of logs" * fitted.response.is_logged
+    forms = {
+        "n_rows": ("rows", lambda count: f"{count:,.0f}"),
+        "distance": ("nearest known", lambda distance: amount(float(f"{distance:.2g}")) + metres),
+        "accuracy": ("accuracy", lambda share: f"{share:.1%}"),
+        "median_percent": ("median error", lambda percent: f"{percent:.1f}%"),
+        "mae": ("mean abs. error", amount),
+        "r2": ("R squared" + of_logs, lambda r2: f"{r2:.3f}"),
+    }
+    if fitted.schema.place is None:
+        del forms["distance"]
+    texts = {
+        heading: errors[name].map(form, na_action="ignore").fillna("")
+        for name, (heading, form) in forms.items()
+        if name in errors and not np.isnan(errors[name]).all()
+    }
+    return pd.DataFrame(texts).rename(index=USES)

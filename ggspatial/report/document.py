@@ -1,0 +1,179 @@
+"""The report: one page on a model and a table of observed rows."""
+
+import base64
+import io
+import os
+from collections.abc import Callable
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ggspatial import __version__, inspection, plot
+from ggspatial._warnings import one_warning_each
+from ggspatial.estimators.base import GGModel
+from ggspatial.inspection.atlas import atlas_of
+from ggspatial.inspection.diagnostics import honest_scores, residuals_of
+from ggspatial.layers.columns import as_column, finite_numbers, geometry_columns
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.wording import amount, error_texts
+from ggspatial.plot.content import fact_texts, signed
+from ggspatial.plot.maps import draw_regions, draw_residuals, draw_support
+from ggspatial.report.pages import write_page
+from ggspatial.validation import ratio_study
+from ggspatial.validation.ratios import RANGES
+
+MAX_COLUMNS = 40  # that are described
+STATISTICS = {
+    "median_ratio": ("Median ratio", "the level of the estimates", "{:.3f}"),
+    "cod": ("COD", "their scatter, in percent", "{:.1f}"),
+    "prd": ("PRD", "above 1, cheap rows are overvalued", "{:.3f}"),
+    "prb": ("PRB", "the change in ratio as value doubles", "{:+.3f}"),
+    "mki": ("MKI", "below 1, cheap rows are overvalued", "{:.3f}"),
+}
+
+
+def _picture(draw: Callable[[Axes], Any], size: tuple[float, float]) -> str:
+    """A figure as the address of an embedded image."""
+    figure = Figure(size, layout="constrained")
+    draw(figure.subplots())
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=150, bbox_inches="tight")
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _describe(fitted: Fitted, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
+    """A line on the target and on each feature."""
+    is_numeric = fitted.response.classes is None
+    columns = [(fitted.response.name, "number" if is_numeric else "category", y)]
+    columns += [(feature.label, feature.kind, X[feature.label]) for feature in fitted.schema.features[:MAX_COLUMNS]]
+    lines = []
+    for _, kind, values in columns:
+        known = values.dropna()
+        summary = "all blank"
+        if len(known) and kind == "category":
+            summary = f"{known.nunique():,} levels; the commonest is {known.astype(str).mode()[0]}"
+        elif len(known):
+            codes, texts = fact_texts(known.sort_values().iloc[[0, len(known) // 2, -1]])
+            least, median, most = (texts[code] for code in codes)
+            summary = f"{least} to {most}; median {median}"
+        lines.append({"kind": kind, "values": summary, "blank": f"{len(values) - len(known):,}"})
+    return pd.DataFrame(lines, [label for label, _, _ in columns])
+
+
+def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
+    study = ratio_study(prices, estimates, iaao=True).iloc[0]
+    lines = {}
+    for name, (title, meaning, form) in STATISTICS.items():
+        lines[title] = {
+            "what it measures": meaning,
+            "value": form.format(study[name]),
+            "95% interval": f"{form.format(study[f'{name}_lower'])} to {form.format(study[f'{name}_upper'])}",
+            "standard": "{:g} to {:g}".format(*RANGES[name]),
+            "result": "pass" if study[f"{name}_met"] else "fail",
+        }
+    return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def _region_table(fitted: Fitted, regions: pd.DataFrame, ratios: pd.DataFrame | None) -> pd.DataFrame:
+    regions = regions.set_index("region")
+    table = pd.DataFrame({"rows": regions.n_rows.map("{:,}".format)})
+    table["effect of place"] = [signed(value, fitted.response.is_logarithmic) for value in regions.relative]
+    if "median" in regions:
+        table[f"median {fitted.response.name}"] = regions["median"].map(amount, na_action="ignore")
+    if ratios is None:
+        return table.fillna("")
+    own = ratios.drop("all")
+    for name, (title, _, form) in STATISTICS.items():
+        table[title] = own[name].map(form.format, na_action="ignore") + np.where(own[f"{name}_met"], "", " *")
+    return table.fillna("")
+
+
+@one_warning_each()
+def write_report(
+    model: GGModel,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str],
+    n_regions: int = 12,
+    *,
+    compactness: float = 0.5,
+    output: Any = None,
+) -> None:
+    """Write one page that prints well: the data, errors, ratio study, index, regions, importances and maps.
+
+    Rows that the model was trained on get their held-out predictions. Parts that do not apply are left out.
+
+    Parameters
+    ----------
+    model, X, n_regions, compactness, output
+        As in `inspection.regions`. With several classes and no `output`, maps show the commonest.
+    y : array of shape (n_rows,)
+        What was observed.
+    path : path
+    """
+    fitted, X = model._prepare(X)
+    y = as_column(y, "y", X)
+    classes = fitted.response.classes
+    if classes is not None and output is None:
+        output = classes[1] if len(classes) == 2 else y[y.isin(classes)].mode()[0]
+    raw, is_training = honest_scores(model, X)
+    is_scored = ~np.isnan(raw[0])
+    predicted = fitted.response.predictions(raw[:, is_scored])
+    parts: dict[str, Any] = dict.fromkeys(("ratios", "index", "regions", "residuals", "support", "here"))
+
+    has_ratios = False
+    if classes is not None and is_scored.any():
+        parts["here"] = f"{np.mean(classes[predicted.argmax(axis=1)] == y[is_scored]):.1%} of the classes are right"
+    elif is_scored.any():
+        observed = finite_numbers(y)[is_scored]
+        parts["here"] = f"the mean absolute error is {amount(np.abs(predicted - observed).mean())}"
+        has_ratios = bool((observed > 0).all() and (predicted > 0).all())
+    if has_ratios:
+        chart = _picture(lambda ax: plot.ratios(observed, predicted, ax=ax), (8, 3.6))
+        parts["ratios"] = {"table": _ratio_table(observed, predicted), "picture": chart}
+    if (clock := fitted.schema.clock) is not None and fitted.trend is not None:
+        chart = _picture(lambda ax: plot.price_index(model, ax=ax), (8, 3.8))
+        parts["index"] = {"picture": chart, "last": clock.describe(clock.last)}
+
+    shapes = X[geometry_columns(X)[0]] if geometry_columns(X) else None
+    if fitted.schema.geographies:
+        atlas = atlas_of(fitted, None)
+        n_regions = min(n_regions, len(atlas.ground[0]))
+        regions = inspection.regions(model, X, n_regions, compactness=compactness, y=y, output=output)
+        by_region = None
+        if has_ratios and shapes is not None:
+            by_region = ratio_study(observed, predicted, regions, X=gpd.GeoSeries(shapes[is_scored]), iaao=True)
+        parts["regions"] = {
+            "picture": _picture(lambda ax: draw_regions(ax, fitted, atlas, regions), (8, 6)),
+            "table": _region_table(fitted, regions, by_region),
+            "has_ratios": by_region is not None,
+        }
+    if shapes is not None and is_scored.any():
+        residuals = residuals_of(fitted, X, y, raw, output)
+        parts["residuals"] = _picture(lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), (8, 6))
+    if shapes is not None and fitted.support is not None:
+        support = inspection.support(model, X)
+        picture = _picture(lambda ax: draw_support(ax, support), (8, 6))
+        parts["support"] = {"picture": picture, "limits": support.attrs["limits"], "amount": amount}
+
+    write_page(
+        "report.html",
+        path,
+        name=fitted.response.name,
+        version=__version__,
+        output=output,
+        n_rows=len(X),
+        n_training=int(is_training.sum()),
+        n_unscored=int((~is_scored).sum()),
+        knows_training=fitted.schema.fingerprints is not None,
+        kriging_share=fitted.field_share,
+        n_trees=model.n_trees_,
+        columns=_describe(fitted, X, y),
+        errors=error_texts(fitted),
+        importances=_picture(lambda ax: plot.importances(model, ax=ax), (7, 3.6)) if fitted.schema.names else None,
+        **parts,
+    )

@@ -1,0 +1,1 @@
+"""An index of constant quality over time. Arrays only."""

@@ -1,0 +1,183 @@
+"""Fitting a trend.
+
+The levels have a Gaussian prior that is the sum of a line, an integrated random walk, a yearly season and
+passing noise. The size of each is chosen by marginal likelihood, so each shrinks to nothing unless the data
+show it. The line and the walk are the trend.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ggspatial.trend.quality import Evidence, interpolation, weigh_evidence
+from ggspatial.trend.trend import N_HARMONICS, Trend, harmonics
+
+MIN_KNOTS, MAX_KNOTS = 24, 240  # between these, there is one for each month
+MAX_ROWS = 200_000
+SEASON_YEARS = 1.5  # a shorter record cannot tell a season from a trend
+RECENT_YEARS = 2  # whole years, so that a season cancels out of the slope over them
+FADING_YEARS = 3
+LATEST_SHARE = 0.15  # of the rows are held out to try a forecast
+MIN_GAIN = 1.0  # in log likelihood, for each part of the prior that is kept
+PARTS = ("line", "walk", "season", "noise")
+
+
+class History(NamedTuple):
+    """Rows with known times."""
+
+    times: np.ndarray
+    qualities: list[np.ndarray]
+    y: np.ndarray
+    weights: np.ndarray
+    year: float  # its length in the units of `times`
+    has_seasons: bool
+    is_rate: bool  # `y` is a ratio to the expected value, and the trend is wanted on the log scale
+
+    def take(self, rows: np.ndarray) -> "History":
+        """The history of the listed rows."""
+        qualities = [own[rows] for own in self.qualities]
+        return self._replace(times=self.times[rows], qualities=qualities, y=self.y[rows], weights=self.weights[rows])
+
+
+class Forecast(NamedTuple):
+    """A trend, and the one that would have been fitted at an earlier time."""
+
+    trend: Trend
+    cutoff: float
+    earlier: Trend
+
+
+def _flat(history: History) -> Trend:
+    return Trend(
+        knots=history.times.max(keepdims=True),
+        levels=np.zeros(1),
+        errors=np.zeros(1),
+        slope=0.0,
+        fading=history.year,
+        drift=0.0,
+        year=history.year,
+        season=np.zeros(2 * N_HARMONICS),
+    )
+
+
+def _prior_factors(knots: np.ndarray, history: History) -> dict[str, np.ndarray]:
+    """For each part, a matrix that turns standard normal draws into levels at the knots."""
+    along = np.linspace(0, 1, len(knots))
+    has_season = history.has_seasons and np.ptp(knots) >= SEASON_YEARS * history.year
+    resolves_season = knots[1] - knots[0] < history.year / (2 * N_HARMONICS)
+    bends = np.maximum(along[:, None] - along[1:-1], 0)
+    return {
+        "line": along[:, None],
+        "walk": (bends - along[:, None] * bends[-1]) / np.sqrt(len(knots)),
+        "season": harmonics(knots, history.year).T * (has_season and resolves_season),
+        "noise": np.eye(len(knots)),
+    }
+
+
+def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
+    """The variance of each part, where `data` is normal with their sum plus the identity as its covariance."""
+
+    def cost(log_variances: np.ndarray, is_kept: np.ndarray) -> tuple[float, np.ndarray]:
+        variances = is_kept * np.exp(log_variances)
+        matrix = np.eye(len(data)) + np.tensordot(variances, covariances, 1)
+        inverse = np.linalg.inv(matrix)
+        alpha = inverse @ data
+        slopes = np.tensordot(covariances, inverse - np.outer(alpha, alpha), 2)
+        return (data @ alpha + np.linalg.slogdet(matrix)[1]) / 2, variances * slopes / 2
+
+    def best(start: np.ndarray, is_kept: np.ndarray) -> tuple[float, np.ndarray]:
+        found = minimize(cost, start, (is_kept,), jac=True, bounds=[(-20, 10)] * len(start), tol=1e-5)
+        return found.fun, found.x
+
+    is_kept = np.ones(len(PARTS), bool)
+    least, log_variances = best(np.array([-2.0, 0.0, -5.0, -7.0]), is_kept)
+    for part in map(PARTS.index, ("walk", "season", "line")):
+        without = is_kept & (np.arange(len(PARTS)) != part)
+        cost_without, found = best(np.maximum(log_variances, -10), without)
+        if cost_without < least + MIN_GAIN:
+            is_kept, least, log_variances = without, cost_without, found
+    return is_kept * np.exp(log_variances)
+
+
+def _smooth(evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The posterior levels and their errors, both about their mean over the rows, and the season."""
+    spreads, axes = np.linalg.eigh(evidence.precision)
+    is_seen = spreads > 1e-9 * max(spreads[-1], 1)
+    root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
+    data = evidence.pull @ root / spreads[is_seen]
+    seen = {part: root.T @ factor for part, factor in factors.items()}
+    covariances = np.array([seen[part] @ seen[part].T for part in PARTS])
+    variances = dict(zip(PARTS, _choose_variances(covariances, data), strict=True))
+    inverse = np.linalg.inv(np.eye(len(data)) + np.tensordot(list(variances.values()), covariances, 1))
+
+    factor = np.hstack([np.sqrt(variances[part]) * factors[part] for part in ("line", "walk")])
+    factor -= shares @ factor
+    prior = factor @ factor.T
+    gain = prior @ root @ inverse
+    errors = np.sqrt(np.maximum(np.diagonal(prior - gain @ root.T @ prior), 0))
+    return gain @ data, errors, variances["season"] * seen["season"].T @ inverse @ data
+
+
+def _carry_on(trend: Trend) -> Trend:
+    """Give a trend its recent slope, and say how far such slopes have been from the next."""
+    first, last = trend.knots[[0, -1]]
+    span = last - first
+    recent = min(RECENT_YEARS, span // trend.year) * trend.year or span
+    earlier, latest = trend.level(np.array([last - recent, last]))
+    n_steps = int(np.clip(span // trend.year, 3, 30))
+    slopes = np.diff(trend.level(np.linspace(first, last, n_steps + 1))) * n_steps / span
+    slope = (latest - earlier) / recent
+    drift = np.sqrt(np.mean(np.diff(slopes) ** 2) + (slope / 3) ** 2 + (trend.errors[-1] / recent) ** 2)
+    return replace(trend, slope=float(slope), fading=float(min(FADING_YEARS * trend.year, span)), drift=float(drift))
+
+
+def _fit(history: History) -> tuple[Trend, np.ndarray]:
+    """The trend, and each row's response less its quality."""
+    distinct = np.unique(history.times)
+    mean = np.average(history.y, weights=history.weights)
+    unit = np.sqrt(np.average((history.y - mean) ** 2, weights=history.weights))
+    if len(distinct) < 2 or not unit:
+        return _flat(history), history.y
+    n_knots = int(np.clip(12 * np.ptp(distinct) / history.year + 1, MIN_KNOTS, MAX_KNOTS))
+    n_steps = round(np.ptp(distinct) / np.diff(distinct).min())
+    knots = np.linspace(distinct[0], distinct[-1], min(n_knots, n_steps + 1))
+    at_knots = interpolation(history.times, knots)
+    evidence = weigh_evidence(at_knots, history.qualities, (history.y - mean) / unit, history.weights)
+    shares = at_knots.T @ history.weights / history.weights.sum()
+    levels, errors, season = (unit * own for own in _smooth(evidence, _prior_factors(knots, history), shares))
+    remainders = unit * evidence.remainders
+    if history.is_rate:
+        ratios = np.maximum(1 + levels / mean, 0.05)
+        levels = np.log(ratios)
+        errors = errors / mean / ratios
+        season = season / mean
+        remainders = 1 + remainders / mean
+    trend = replace(_flat(history), knots=knots, levels=levels, errors=errors, season=season)
+    return _carry_on(trend), remainders
+
+
+def fit_trend(history: History, only_if_it_helps: bool, rng: np.random.Generator) -> Forecast:
+    """With `only_if_it_helps`, the level is not carried on if that did harm on the latest rows."""
+    if len(history.y) > MAX_ROWS:
+        ends = [history.times.argmin(), history.times.argmax()]
+        history = history.take(np.union1d(ends, rng.permutation(len(history.y))[:MAX_ROWS]))
+    trend, remainders = _fit(history)
+    before_last = history.times[history.times < trend.knots[-1]]
+    if not len(before_last):
+        return Forecast(trend, float(trend.knots[-1]), trend)
+    cutoff = min(np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max())
+    is_later = history.times > cutoff
+    earlier, _ = _fit(history.take(np.flatnonzero(~is_later)))
+
+    def harm(tried: Trend) -> float:
+        scores = tried.score(history.times)
+        errors = remainders - (np.exp(scores) if history.is_rate else scores)
+        errors -= np.average(errors[~is_later], weights=history.weights[~is_later])
+        return np.average(errors[is_later] ** 2, weights=history.weights[is_later])
+
+    level = replace(earlier, slope=0.0)
+    if only_if_it_helps and harm(earlier) > harm(level):
+        return Forecast(replace(trend, slope=0.0), float(cutoff), level)
+    return Forecast(trend, float(cutoff), earlier)

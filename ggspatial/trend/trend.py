@@ -1,0 +1,68 @@
+"""A fitted trend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ggspatial._checks import are_moderate, require
+
+N_HARMONICS = 3
+
+
+def harmonics(times: np.ndarray, year: float) -> np.ndarray:
+    """Sines and cosines of the time of year, of shape (functions, times); higher ones are smaller."""
+    order = np.arange(1, N_HARMONICS + 1)[:, None]
+    angles = 2 * np.pi * order * (times / year % 1)
+    return np.vstack([np.sin(angles) / order, np.cos(angles) / order])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Trend:
+    """A level that is straight between knots, plus a season. Its mean over the training rows is near 0.
+
+    Before the first knot the level is flat. After the last it carries on at `slope`, which fades.
+    """
+
+    knots: np.ndarray  # from the first training time to the last
+    levels: np.ndarray
+    errors: np.ndarray  # the standard error of each level
+    slope: float
+    fading: float  # the time in which the slope falls by a factor of e
+    drift: float  # the standard error of the slope as a forecast
+    year: float
+    season: np.ndarray  # a coefficient for each of `harmonics`
+
+    def level(self, times: np.ndarray) -> np.ndarray:
+        """The trend without its season."""
+        carried = -self.fading * np.expm1(-self._past_end(times) / self.fading)
+        return np.interp(times, self.knots, self.levels) + self.slope * carried
+
+    def seasonal(self, times: np.ndarray) -> np.ndarray:
+        """The part that repeats each year."""
+        total = np.zeros(len(times))
+        for coefficient, wave in zip(self.season, harmonics(times, self.year), strict=True):
+            total += coefficient * wave
+        return total
+
+    def error(self, times: np.ndarray) -> np.ndarray:
+        """The standard error of `level`."""
+        return np.hypot(np.interp(times, self.knots, self.errors), self.forecast_error(times))
+
+    def forecast_error(self, times: np.ndarray) -> np.ndarray:
+        """The part of `error` that comes of carrying the level on."""
+        return self.drift * self._past_end(times)
+
+    def score(self, times: np.ndarray) -> np.ndarray:
+        """Level plus season; 0 where the time is unknown."""
+        return np.nan_to_num(self.level(times) + self.seasonal(times))
+
+    def _past_end(self, times: np.ndarray) -> np.ndarray:
+        return np.clip(times - self.knots[-1], 0, 1e3 * self.fading)
+
+    def check(self) -> None:
+        """Raise ValueError unless this gives finite scores."""
+        require(len(self.knots) and len(self.knots) == len(self.levels) == len(self.errors), "trend's knots")
+        require(np.diff(self.knots) > 0, "trend's knots")
+        require(len(self.season) == 2 * N_HARMONICS and min(self.fading, self.year) > 1e-100, "trend's periods")
+        scalars = [self.slope, self.fading, self.drift, self.year, self.slope * self.fading, self.drift * self.fading]
+        require([are_moderate(own) for own in (self.knots, self.levels, self.errors, self.season, scalars)], "trend")
