@@ -112,13 +112,14 @@ class Comparing:
 
 def spread_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each field of a command's dataclass parameters as a parameter of its own."""
-    own = inspect.signature(command).parameters
-    fields = {name: inspect.signature(p.annotation).parameters for name, p in own.items() if is_dataclass(p.annotation)}
+    own: Any = inspect.signature(command).parameters
+    kinds: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
 
     @wraps(command)
     def gather(**arguments: Any) -> None:
         for name, names in fields.items():
-            arguments[name] = own[name].annotation(**{field: arguments.pop(field) for field in names})
+            arguments[name] = kinds[name](**{field: arguments.pop(field) for field in names})
         command(**arguments)
 
     flat = [part for name, whole in own.items() for part in fields.get(name, {name: whole}).values()]

@@ -191,7 +191,7 @@ def prepare(table: Table, training: Training) -> Job:
             print(f"  {role:<9} {', '.join(members)}", flush=True)
     for name in kinds:
         _warn_of_leaks(X[name], y)
-    return Job(X, y, _model(table, training, *groups or [None]), table, to_remember(table, geometry))
+    return Job(X, y, _model(table, training, groups[0] if groups else None), table, to_remember(table, geometry))
 
 
 def _print_terms(fitted: Fitted) -> None:

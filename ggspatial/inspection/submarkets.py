@@ -19,7 +19,8 @@ from ggspatial.inspection.effects import SiteEffects, site_effects
 from ggspatial.layers.columns import as_column, as_numbers
 
 EMPTY_WEIGHT = 0.02  # in rows; small, so that empty ground joins a region and does not found one
-TENSION = 0.8
+PLACE_SCALE = 2.5  # at which a compactness of 0.5 keeps 80 to 90% of the variance of house prices' effect
+TENSION = 1.0
 MOST_ISLANDS = 0.2  # of the sites; with more, the polygons have gaps between them, and only the graph joins them
 
 
@@ -83,8 +84,7 @@ def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tu
     label = np.arange(len(sites))
     if compactness and (geography := atlas.locator.geography):
         places = _standardised(geography.site_positions[sites], weights)
-        # At 0.5, place counts for a third as much as the effect.
-        values = np.hstack([np.sqrt(1 - compactness**2) * values, compactness * places])
+        values = np.hstack([(1 - compactness) * values, PLACE_SCALE * compactness * places])
         label = ward.merge(values, weights, edges, label, n_regions)
         relaxed = ward.relax(values, weights, edges, label, TENSION * compactness)
         label = relaxed if relaxed.max() + 1 >= n_regions else label

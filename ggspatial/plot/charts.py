@@ -153,7 +153,7 @@ def price_index(
     fitted = fitted_of(model)
     table = inspection.price_index(model, n_ahead=n_ahead)
     ax = axes(ax, (8, 4.5))
-    n_seen = np.count_nonzero(~table.extrapolated)
+    n_seen = int(np.count_nonzero(~table.extrapolated))
     seen = table.iloc[:n_seen]
     ahead = table.iloc[n_seen - 1 :]
     ax.fill_between(table.index, table.lower, table.upper, color=BLUE, alpha=0.18, lw=0, label="95% band")

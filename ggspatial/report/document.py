@@ -48,7 +48,7 @@ def _picture(draw: Callable[[Axes], Any], size: tuple[float, float]) -> str:
 def _describe(fitted: Fitted, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
     """A line on the target and on each feature."""
     is_numeric = fitted.response.classes is None
-    columns = [(fitted.response.name, "number" if is_numeric else "category", y)]
+    columns: list[Any] = [(fitted.response.name, "number" if is_numeric else "category", y)]
     columns += [(feature.label, feature.kind, X[feature.label]) for feature in fitted.schema.features[:MAX_COLUMNS]]
     lines = []
     for _, kind, values in columns:

@@ -14,6 +14,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+# Bokeh's JSON defines an object where it first appears, so its order must stay.
+_TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": False, "separators": (",", ":")}
 
 
 def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> None:

@@ -133,13 +133,12 @@ def _carry_on(trend: Trend) -> Trend:
     return replace(trend, slope=float(slope), fading=float(min(FADING_YEARS * trend.year, span)), drift=float(drift))
 
 
-def _fit(history: History) -> tuple[Trend, np.ndarray]:
-    """The trend, and each row's response less its quality."""
+def _fit(history: History) -> Trend:
     distinct = np.unique(history.times)
     mean = np.average(history.y, weights=history.weights)
     unit = np.sqrt(np.average((history.y - mean) ** 2, weights=history.weights))
     if len(distinct) < 2 or not unit:
-        return _flat(history), history.y
+        return _flat(history)
     n_knots = int(np.clip(12 * np.ptp(distinct) / history.year + 1, MIN_KNOTS, MAX_KNOTS))
     n_steps = round(np.ptp(distinct) / np.diff(distinct).min())
     knots = np.linspace(distinct[0], distinct[-1], min(n_knots, n_steps + 1))
@@ -147,15 +146,13 @@ def _fit(history: History) -> tuple[Trend, np.ndarray]:
     evidence = weigh_evidence(at_knots, history.qualities, (history.y - mean) / unit, history.weights)
     shares = at_knots.T @ history.weights / history.weights.sum()
     levels, errors, season = (unit * own for own in _smooth(evidence, _prior_factors(knots, history), shares))
-    remainders = unit * evidence.remainders
     if history.is_rate:
         ratios = np.maximum(1 + levels / mean, 0.05)
         levels = np.log(ratios)
         errors = errors / mean / ratios
         season = season / mean
-        remainders = 1 + remainders / mean
     trend = replace(_flat(history), knots=knots, levels=levels, errors=errors, season=season)
-    return _carry_on(trend), remainders
+    return _carry_on(trend)
 
 
 def fit_trend(history: History, only_if_it_helps: bool, rng: np.random.Generator) -> Forecast:
@@ -163,21 +160,18 @@ def fit_trend(history: History, only_if_it_helps: bool, rng: np.random.Generator
     if len(history.y) > MAX_ROWS:
         ends = [history.times.argmin(), history.times.argmax()]
         history = history.take(np.union1d(ends, rng.permutation(len(history.y))[:MAX_ROWS]))
-    trend, remainders = _fit(history)
+    trend = _fit(history)
     before_last = history.times[history.times < trend.knots[-1]]
     if not len(before_last):
         return Forecast(trend, float(trend.knots[-1]), trend)
     cutoff = min(np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max())
     is_later = history.times > cutoff
-    earlier, _ = _fit(history.take(np.flatnonzero(~is_later)))
+    earlier = _fit(history.take(np.flatnonzero(~is_later)))
 
-    def harm(tried: Trend) -> float:
-        scores = tried.score(history.times)
-        errors = remainders - (np.exp(scores) if history.is_rate else scores)
-        errors -= np.average(errors[~is_later], weights=history.weights[~is_later])
-        return np.average(errors[is_later] ** 2, weights=history.weights[is_later])
-
-    level = replace(earlier, slope=0.0)
-    if only_if_it_helps and harm(earlier) > harm(level):
-        return Forecast(replace(trend, slope=0.0), float(cutoff), level)
+    later = history.times[is_later]
+    start = np.array([cutoff])
+    happened = trend.level(later) - trend.level(start)
+    foreseen = earlier.level(later) - earlier.level(start)
+    if only_if_it_helps and np.sum((happened - foreseen) ** 2) > np.sum(happened**2):
+        return Forecast(replace(trend, slope=0.0), float(cutoff), replace(earlier, slope=0.0))
     return Forecast(trend, float(cutoff), earlier)

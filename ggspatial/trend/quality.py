@@ -19,7 +19,6 @@ class Evidence(NamedTuple):
 
     precision: np.ndarray
     pull: np.ndarray
-    remainders: np.ndarray  # each row's response less its quality
 
 
 def interpolation(times: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
@@ -72,4 +71,4 @@ def weigh_evidence(
     squares += penalties @ coefficients**2
     n_free = max(len(y) - np.count_nonzero(at_knots.sum(axis=0)), len(y) / 4)
     noise = max(squares / n_free, 1e-8)
-    return Evidence(precision / noise, pull / noise, remainders)
+    return Evidence(precision / noise, pull / noise)
