@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial.forest.codes import Binnings
-from ggspatial.forest.forest import NODE, TREE, Cut, Forest
+from ggspatial.forest.forest import GAIN_BITS, NODE, TREE, VALUE_BITS, Cut, Forest, rounded
 
 
 class Tree(NamedTuple):
@@ -41,7 +41,10 @@ def merge(members: Sequence[Member]) -> Forest:
             key = (pool.column[used], pool.n_cells[used], pool.table(used).tobytes())
             renumbered[used] = number_of.setdefault(key, len(number_of))
         own["binning"] = renumbered[own["binning"]]
-        own["value"] /= len(members)
+        own["value"][own["binning"] >= 0] = 0
+        if len(members) > 1:
+            own["value"] = rounded(own["value"] / len(members), VALUE_BITS)
+            own["gain"] = rounded(own["gain"], GAIN_BITS)
         first_bits = []
         for tree in member.trees:
             trees.append((n_nodes, n_nodes + len(tree.nodes), index, tree.round, tree.output))

@@ -11,7 +11,8 @@ from ggspatial.boosting.losses import Tweedie
 from ggspatial.boosting.pool import Binning
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.estimators.outcomes import Outcomes
-from ggspatial.estimators.units import draw_folds
+from ggspatial.estimators.study import Study
+from ggspatial.estimators.units import draw_folds, number_rows
 from ggspatial.model.calibration import MIN_ROWS, PREDICTION_BINS, Calibration, with_prediction
 from ggspatial.model.growth import Growth
 
@@ -71,19 +72,13 @@ def _learn_spread(
 
 
 def calibrate(
-    sample: Sample,
-    sources: Sources,
-    held: Outcomes,
-    tried: Outcomes | None,
-    units: np.ndarray,
-    places: np.ndarray,
-    rng: np.random.Generator,
-    n_threads: int,
+    study: Study, sources: Sources, held: Outcomes, tried: Outcomes | None, rng: np.random.Generator, n_threads: int
 ) -> Calibration | None:
-    """`held` are the committee's outcomes and `tried` the quick fits'. `units` and `places` label every row."""
+    """`held` are the committee's outcomes and `tried` the quick fits'."""
     if len(held.rows) < MIN_ROWS:
         return None
-    calibration, spreads = _learn_spread(sample, sources, held, units[held.rows], rng, n_threads)
+    sample = study.sample()
+    calibration, spreads = _learn_spread(sample, sources, held, study.units.labels[held.rows], rng, n_threads)
     if tried is None:
         return calibration
     # A row's own error is part of the spread that was fitted with it, so its held-out spread is preferred.
@@ -95,5 +90,6 @@ def calibrate(
     scores = (sample.y[held.rows] - held.predicted[0]) / spreads
     growth = growth.matched_to(held.newness, np.abs(scores))
     new_rows = np.unique(tried.rows[tried.newness.distances > 0])
-    growth = replace(growth, n_places=_count_if_several(places[new_rows]))
+    places = number_rows(study.rows.positions[new_rows].T, len(new_rows))
+    growth = replace(growth, n_places=_count_if_several(places))
     return replace(calibration, growth=growth, scores=np.sort(scores / growth.factors(held.newness)))

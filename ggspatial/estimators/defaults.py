@@ -33,18 +33,25 @@ LARGE_ROWS = 200_000  # from here one booster has data enough, and a committee w
 SMALL_ROWS, SMALL_VALUES = 5_000, 100_000  # below both, twelve members are cheap, and each learns from more rows
 FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of the rows
 MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
+RATE_WITH_FIELD = 0.12  # kriging carries the smooth part, so the trees need no small steps to draw it
 MULTICLASS_RATE = 0.08  # each round costs a tree for each class
 
 
-def count_members(n_rows: int, n_columns: int) -> int:
-    return 1 if n_rows >= LARGE_ROWS else 12 if n_rows < SMALL_ROWS and n_rows * n_columns < SMALL_VALUES else 6
+def count_members(n_rows: int, n_columns: int, has_field: bool) -> int:
+    """The size of the default committee."""
+    if n_rows >= LARGE_ROWS:
+        return 1
+    is_small = n_rows < SMALL_ROWS and n_rows * n_columns < SMALL_VALUES
+    return 12 if is_small and not has_field else 6
 
 
 def plan_members(settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
     """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
-    target, rows, units, validation, n_columns = training
+    target, rows, units, validation, n_columns, has_field = training
     stopping = settings.early_stopping
-    count = count_members(len(rows), n_columns) if isinstance(settings.n_members, str) else settings.n_members
+    count = (
+        count_members(len(rows), n_columns, has_field) if isinstance(settings.n_members, str) else settings.n_members
+    )
     if len(validation) and not stopping:
         raise ValueError("X_val and y_val serve early stopping, which is switched off; leave one or the other out")
     is_divisible = len(rows) >= (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2) and np.ptp(units[rows]) > 0
@@ -62,6 +69,8 @@ def plan_members(settings: Settings, training: Training, rng: np.random.Generato
         sized["learning_rate"] = MULTICLASS_RATE
     if not len(folds[0]):
         sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
+    elif has_field:
+        sized["learning_rate"] = RATE_WITH_FIELD
     kinds = list(settings.recipes or ([ALONE] if count == 1 else KINDS))
     if count > 1 and len(rows) < FEW_ROWS:
         kinds = [replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds]

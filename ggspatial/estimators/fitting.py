@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,36 +10,27 @@ from sklearn.utils import check_random_state
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._threads import Team, count_threads
-from ggspatial.boosting.booster import Sample
-from ggspatial.boosting.committee import Committee, Plan, Sources, fit_committee
+from ggspatial.boosting.committee import Plan, Sources, fit_committee
 from ggspatial.boosting.losses import apply_link
-from ggspatial.estimators.blending import Contest, field_share, krige, wants_field
+from ggspatial.estimators.blend import Blend, folds_of
 from ggspatial.estimators.calibrating import calibrate
 from ggspatial.estimators.errors import error_table
-from ggspatial.estimators.outcomes import committee_outcomes, trial_outcomes
+from ggspatial.estimators.kriging import wants_field, with_field
+from ggspatial.estimators.outcomes import Outcomes, committee_outcomes, trial_outcomes
 from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.smoothing import network_to_smooth, with_smoothing
 from ggspatial.estimators.study import Study
 from ggspatial.estimators.targets import Target, Training
 from ggspatial.estimators.timing import history_of
-from ggspatial.estimators.trials import Trial, plan_trials, quick_recipe, run_trials
-from ggspatial.estimators.units import number_rows
+from ggspatial.estimators.trials import plan_trials, quick_recipe, run_trials
 from ggspatial.model.fitted import Fitted, HeldOut
 from ggspatial.model.newness import Footprint, Newness
 from ggspatial.model.response import Response
 from ggspatial.model.support import REFERENCE_ROWS, Support
-from ggspatial.model.terms import FieldTerm, ForestTerm, Term, TrendTerm
+from ggspatial.model.terms import ForestTerm, TrendTerm
 from ggspatial.trend.fitting import Forecast, fit_trend
 
 Planner = Callable[[Settings, Training, np.random.Generator], list[Plan]]
-
-
-class Blend(NamedTuple):
-    """Terms, and their raw scores for rows that they did without."""
-
-    baseline: np.ndarray
-    terms: list[Term]
-    held_out: np.ndarray  # (outputs, rows); NaN for a row that no member held out
-    tried: list[np.ndarray]  # (outputs, scored rows) for each trial
 
 
 def make_rng(random_state: Any) -> np.random.Generator:
@@ -70,57 +61,18 @@ def _forecast(study: Study, sources: Sources, settings: Settings, rng: np.random
     return fit_trend(history, settings.time == "auto", rng)
 
 
-def _with_field(
-    blend: Blend,
-    study: Study,
-    sample: Sample,
-    committee: Committee,
-    plans: list[Plan],
-    trials: list[Trial],
-    rng: np.random.Generator,
-    team: Team,
-) -> Blend:
-    """Krige, hold the field out as the trees were, and fold the two shares into the terms."""
-    is_learned = np.zeros(len(sample.y), bool)
-    is_learned[_placed(study)] = True
-    folds = [study.validation] if len(study.validation) else [plan.held_out for plan in plans]
-    gains = committee.forest.gains(study.rows.codes.n_columns)
-    kriged = krige(study.schema, study.rows, sample, is_learned, gains, folds + [t.unseen for t in trials], rng, team)
-    offsets = np.zeros(len(sample.y)) + sample.offset_of(slice(None))
-    held = np.concatenate(folds)
-    times_held = np.bincount(held, minlength=len(offsets))
-    totals = np.bincount(held, np.concatenate(kriged.held_out[: len(folds)]), len(offsets))
-    by_field = totals / np.where(times_held, times_held, np.nan)
-
-    both = np.flatnonzero((times_held > 0) & study.has_weight)
-    contest = Contest(
-        y=(sample.y - offsets)[both],
-        trees=(blend.held_out[0] - offsets)[both],
-        field=by_field[both],
-        weights=np.ones(len(both)) if sample.weights is None else sample.weights[both],
-        units=np.unique(study.units.labels[both], return_inverse=True)[1],
-        unheard=1 - len(held) / max(len(both), 1) / len(folds),
+def _support(
+    X: pd.DataFrame, study: Study, gains: np.ndarray, seen: list[Outcomes], rng: np.random.Generator
+) -> Support:
+    reference = np.sort(rng.permutation(study.originals)[:REFERENCE_ROWS])
+    return Support.learn(
+        schema=study.schema,
+        sample=X.iloc[reference],
+        units=study.units.labels[reference],
+        gains=gains,
+        footprint=Footprint.of(study.rows, study.usable),
+        seen=Newness.concatenate([own.newness for own in seen]),
     )
-    share = field_share(contest)
-    if not share:
-        return blend
-    tried = []
-    for trial, by_trees, unseen in zip(trials, blend.tried, kriged.held_out[len(folds) :], strict=True):
-        scored = unseen[np.searchsorted(trial.unseen, trial.scored)] + offsets[trial.scored]
-        tried.append((1 - share) * by_trees + share * scored)
-    forest = committee.forest.with_values((1 - share) * committee.forest.nodes["value"])
-    return Blend(
-        baseline=(1 - share) * blend.baseline + share * kriged.constant,
-        terms=[ForestTerm(forest), FieldTerm(kriged.field.times(share), share)],
-        held_out=(1 - share) * blend.held_out + share * (by_field + offsets),
-        tried=tried,
-    )
-
-
-def _placed(study: Study) -> np.ndarray:
-    """The rows that a field would learn from."""
-    originals = study.originals
-    return originals[~np.isnan(study.rows.positions[originals]).any(axis=1)]
 
 
 @one_blas_thread()
@@ -130,9 +82,11 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
     with Team(count_threads(settings.n_jobs)) as team:
         study = Study.of(X, X_val, target, settings, rng, team)
         schema = study.schema
-        has_field = wants_field(settings, schema, len(_placed(study)))
+        has_field = wants_field(settings, study)
         n_columns = X.shape[1] - (settings.groups is not None)
-        plans = plan(settings, Training(target, study.usable, study.units.labels, study.validation, n_columns), rng)
+        training = Training(target, study.usable, study.units.labels, study.validation, n_columns, has_field)
+        plans = plan(settings, training, rng)
+        folds = folds_of(study, plans)
         sample = study.sample()
         features = schema.feature_binnings(settings.monotone or {})
         graphs = [layer.graph for layer in schema.layers]
@@ -140,22 +94,25 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
         sources = Sources.build(features, graphs, sample, with_neighbours, rng, team)
         trend_rng, trees_rng, trials_rng, field_rng, errors_rng = rng.spawn(5)
 
+        offsets = study.rows.offsets
         forecast = _forecast(study, sources, settings, trend_rng)
         if forecast is not None:
-            sample = replace(sample, offset=study.rows.offsets + forecast.trend.score(study.rows.times))
+            offsets = offsets + forecast.trend.score(study.rows.times)
+            sample = replace(sample, offset=offsets)
         committee = fit_committee(sample, target.loss, sources, plans, trees_rng, team.size, bool(settings.verbose))
-        blend = Blend(committee.baseline, [ForestTerm(committee.forest)], committee.held_out_raw, [])
 
         trials = []
-        if settings.trials and not np.isnan(blend.held_out).all():
+        if settings.trials and not np.isnan(committee.held_out_raw).all():
             cutoff = None if forecast is None else forecast.cutoff
             trials = plan_trials(study.rows, study.units, study.usable, cutoff, len(plans), trials_rng)
-        if trials:
-            recipe = quick_recipe(committee, plans, len(trials))
-            tried_raw = run_trials(trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team)
-            blend = blend._replace(tried=tried_raw)
+        recipe = quick_recipe(committee, plans, len(trials))
+        tried_raw = run_trials(trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team)
+
+        blend = Blend(committee.baseline, [ForestTerm(committee.forest)], committee.held_out_raw, tried_raw)
         if has_field:
-            blend = _with_field(blend, study, sample, committee, plans, trials, field_rng, team)
+            blend = with_field(blend, study, offsets, committee, folds, trials, field_rng, team)
+        elif (network := network_to_smooth(settings, study, folds)) is not None:
+            blend = with_smoothing(blend, study, network, committee, folds)
         if forecast is not None and schema.clock is not None:
             blend.terms.append(TrendTerm(forecast.trend, schema.clock.column))
 
@@ -163,10 +120,9 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
         tried = trial_outcomes(study, trials, blend.tried, forecast, team)
     calibration = None
     if target.classes is None:
-        places = number_rows(study.rows.positions.T, len(sample.y))
-        calibration = calibrate(sample, sources, held, tried, study.units.labels, places, errors_rng, team.size)
+        calibration = calibrate(study, sources, held, tried, errors_rng, team.size)
     growth = None if calibration is None else calibration.growth
-    reference = np.sort(errors_rng.permutation(study.originals)[:REFERENCE_ROWS])
+    gains = committee.forest.gains(study.rows.codes.n_columns)
     return Fitted(
         schema=schema,
         response=Response(name=name, link=target.loss.link, is_logged=target.is_logged, classes=target.classes),
@@ -179,12 +135,5 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
             errors=error_table(target, held, tried, growth, schema.place is not None),
         ),
         calibration=calibration,
-        support=Support.learn(
-            schema=schema,
-            sample=X.iloc[reference],
-            units=study.units.labels[reference],
-            gains=committee.forest.gains(study.rows.codes.n_columns),
-            footprint=Footprint.of(study.rows, study.usable),
-            seen=Newness.concatenate([own.newness for own in (held, tried) if own is not None]),
-        ),
+        support=_support(X, study, gains, [held] if tried is None else [held, tried], errors_rng),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from ggspatial._threads import Team
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import apply_link
+from ggspatial.estimators.blend import folds_of
 from ggspatial.estimators.study import Study
 from ggspatial.estimators.trials import Kind, Trial
 from ggspatial.estimators.units import draw_folds
@@ -57,7 +58,7 @@ def committee_outcomes(
     """One outcome for each observation that has a held-out score in `raw`, or for a sample of them."""
     candidates = np.append(study.originals, study.validation)
     chosen = rng.permutation(candidates[~np.isnan(raw[0, candidates])])[:MAX_ROWS]
-    folds = [study.validation] if len(study.validation) else [plan.held_out for plan in plans]
+    folds = folds_of(study, plans)
     if plans[0].recipe.bagged:
         strata = np.zeros(study.n_training)
         folds = draw_folds(study.usable, study.units.labels, strata, BAGGED_FOLDS, 1 / BAGGED_FOLDS, rng)

@@ -98,6 +98,7 @@ class Settings:
     random_state: Any = None
     verbose: bool = False
     recipes: tuple[Recipe, ...] = ()  # for benchmarks: the kinds of member, in place of the default's
+    smoothing: bool = True  # for benchmarks: whether a classifier on a network may have its linear term
     trials: bool = True  # whether quick fits measure the error at new places and dates
 
     def __post_init__(self) -> None:

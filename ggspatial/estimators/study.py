@@ -1,6 +1,7 @@
 """The training data, as every step of a fit takes it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,19 +70,28 @@ class Study:
     @property
     def has_weight(self) -> np.ndarray:
         """Whether each row counts at all."""
-        weights = self.target.weights
-        return np.ones(self.rows.n_rows, bool) if weights is None else weights > 0
+        return self.weights > 0
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's weight."""
+        return np.ones(self.rows.n_rows) if self.target.weights is None else self.target.weights
 
     @property
     def usable(self) -> np.ndarray:
         """The training rows with weight."""
         return np.flatnonzero(self.has_weight[: self.n_training])
 
-    @property
+    @cached_property
     def originals(self) -> np.ndarray:
         """One of those for each observation."""
         usable = self.usable
         return usable[np.sort(np.unique(self.units.observations[usable], return_index=True)[1])]
+
+    @property
+    def placed(self) -> np.ndarray:
+        """Those of `originals` whose place is known."""
+        return self.originals[~np.isnan(self.rows.positions[self.originals]).any(axis=1)]
 
     @property
     def validation(self) -> np.ndarray:

@@ -28,6 +28,7 @@ class Training(NamedTuple):
     units: np.ndarray  # of every training row; a unit is held out whole
     validation: np.ndarray
     n_columns: int
+    has_field: bool
 
 
 def with_usual_weights(target: Target, settings: Settings) -> Target:

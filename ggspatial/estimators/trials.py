@@ -98,7 +98,7 @@ def quick_recipe(committee: Committee, plans: list[Plan], n_trials: int) -> Reci
     n_rounds = len(committee.forest.trees) / committee.forest.n_outputs
     if recipe.bagged:
         return replace(QUICK, n_estimators=100, learning_rate=0.15)
-    n_estimators = max(MIN_ROUNDS, round(ROUNDS_SHARE * n_rounds / n_trials))
+    n_estimators = max(MIN_ROUNDS, round(ROUNDS_SHARE * n_rounds / max(n_trials, 1)))
     distance = recipe.learning_rate * n_rounds / len(plans) / recipe.overrun
     return replace(
         QUICK,

@@ -30,7 +30,7 @@ def number_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """Number the distinct rows of some columns from 0, in order of appearance."""
     numbers = np.zeros(n_rows, np.int64)
     for column in columns:
-        if numbers[-1] == n_rows - 1:
+        if not n_rows or numbers[-1] == n_rows - 1:
             break
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         numbers = pd.factorize(numbers * len(distinct) + codes)[0]

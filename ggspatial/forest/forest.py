@@ -24,6 +24,16 @@ NODE = np.dtype(
 TREE = np.dtype([("start", "<i8"), ("stop", "<i8"), ("member", "<i8"), ("round", "<i8"), ("output", "<i8")])
 
 
+# The bits that a committee keeps of each number. The rest would be most of its file, and is noise.
+VALUE_BITS, GAIN_BITS = 20, 12
+
+
+def rounded(values: np.ndarray, n_bits: int) -> np.ndarray:
+    """The nearest numbers with so many significant bits. Their order never changes."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(np.ldexp(fractions, n_bits)), exponents - n_bits)
+
+
 class Cut(NamedTuple):
     """The arborescence behind a split, kept for drawing."""
 
@@ -57,6 +67,10 @@ class Forest:
         nodes = self.nodes.copy()
         nodes["value"] = values
         return replace(self, nodes=nodes)
+
+    def times(self, factor: float) -> "Forest":
+        """The same trees with their values scaled, and rounded as a committee's are."""
+        return self.with_values(rounded(factor * self.nodes["value"], VALUE_BITS))
 
     def split_set(self, node: np.void) -> np.ndarray:
         """The bitset of the cells that go left."""

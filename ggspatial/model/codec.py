@@ -25,7 +25,7 @@ from ggspatial.model.newness import Footprint
 from ggspatial.model.response import Response
 from ggspatial.model.schema import Schema
 from ggspatial.model.support import Axis, Support
-from ggspatial.model.terms import FieldTerm, ForestTerm, TrendTerm
+from ggspatial.model.terms import FieldTerm, ForestTerm, LookupTerm, TrendTerm
 from ggspatial.trend.trend import Trend
 
 VERSION = 2
@@ -138,6 +138,7 @@ TREND = Record(
 TERM = OneOf(
     Record("ForestTerm", ForestTerm, forest=FOREST),
     Record("FieldTerm", FieldTerm, field=FIELD, share=NUMBER),
+    Record("LookupTerm", LookupTerm, columns=Array("<i8"), starts=Array("<i8"), effects=MATRIX),
     Record("TrendTerm", TrendTerm, trend=TREND, column=INTEGER),
 )
 CALIBRATION = Record(

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._checks import require
+from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial._threads import Team
 from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
@@ -112,3 +112,40 @@ class TrendTerm:
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(n_outputs == 1 and schema.clock is not None and schema.clock.column == self.column, "trend's columns")
         self.trend.check()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LookupTerm:
+    """An effect for each code of some columns: a linear model of a network's smoothed features."""
+
+    columns: np.ndarray
+    starts: np.ndarray  # where each column's codes begin in `effects`; one longer
+    effects: np.ndarray  # (outputs, codes); each column's have a mean of 0 over the training rows
+
+    def _by_column(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
+        for column, start in zip(self.columns.tolist(), self.starts, strict=False):
+            yield column, self.effects[:, start + rows.codes.column(column)]
+
+    def score(self, rows: Rows) -> np.ndarray:
+        total = np.zeros((len(self.effects), rows.n_rows))
+        for _, effects in self._by_column(rows):
+            total += effects
+        return total
+
+    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+        values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
+        for column, effects in self._by_column(rows):
+            values[column] += effects[output]
+        return values
+
+    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+        total = np.zeros((len(self.effects), places.n_rows))
+        for (column, own), (_, there) in zip(self._by_column(rows), self._by_column(places), strict=True):
+            total += there if moved[column] else own.mean(axis=1, keepdims=True)
+        return total
+
+    def check(self, schema: Schema, n_outputs: int) -> None:
+        require(are_indices(self.columns, len(schema.n_codes)), "effects' columns")
+        starts = np.cumsum([0, *np.array(schema.n_codes)[self.columns]])
+        require(np.array_equal(self.starts, starts) and self.effects.shape == (n_outputs, starts[-1]), "effects")
+        require(are_moderate(self.effects), "effects")

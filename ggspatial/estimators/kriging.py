@@ -1,22 +1,26 @@
 """When to krige, and how the field is blended with the trees."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ggspatial._threads import Team
-from ggspatial.boosting.booster import Sample
+from ggspatial.boosting.committee import Committee
+from ggspatial.estimators.blend import NEGLIGIBLE_SHARE, Blend, by_row, mix
 from ggspatial.estimators.settings import Settings
+from ggspatial.estimators.study import Study
+from ggspatial.estimators.trials import Trial
+from ggspatial.forest.codes import Codes
 from ggspatial.kriging.fitting import Kriged, Places, fit_field
 from ggspatial.kriging.inputs import Input, category_input, number_input
-from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
+from ggspatial.model.terms import FieldTerm
 
 MAX_INPUTS = 60  # the features with the most gain in the trees
 MIN_ROWS = 10
 SHARE_SD = 0.4  # of the prior on the field's share, about a half
 MEMBER_NOISE = 0.03  # of one member's squared error is its own, and averages out in the committee
-NEGLIGIBLE_SHARE = 0.02
 
 
 def _obstacle(settings: Settings, schema: Schema, n_rows: int) -> str | None:
@@ -31,9 +35,9 @@ def _obstacle(settings: Settings, schema: Schema, n_rows: int) -> str | None:
     return None
 
 
-def wants_field(settings: Settings, schema: Schema, n_placed_rows: int) -> bool:
+def wants_field(settings: Settings, study: Study) -> bool:
     """Whether to krige. Raises ValueError if the user asks for what cannot work."""
-    obstacle = _obstacle(settings, schema, n_placed_rows)
+    obstacle = _obstacle(settings, study.schema, len(study.placed))
     if settings.kriging == "auto":
         return obstacle is None and settings.n_members != 1
     if settings.kriging and obstacle:
@@ -41,41 +45,38 @@ def wants_field(settings: Settings, schema: Schema, n_placed_rows: int) -> bool:
     return bool(settings.kriging)
 
 
-def _inputs(schema: Schema, rows: Rows, is_learned: np.ndarray, gains: np.ndarray) -> list[Input]:
+def feature_inputs(schema: Schema, codes: Codes, is_learned: np.ndarray, columns: Iterable[int]) -> list[Input]:
+    """An input for each of these features that varies among the rows learned from."""
     inputs = []
-    for column in np.sort(np.argsort(-gains[: len(schema.features)], kind="stable")[:MAX_INPUTS]).tolist():
+    for column in columns:
         feature = schema.features[column]
-        codes = rows.codes.column(column)[is_learned]
-        if codes.min() == codes.max():
+        own = codes.column(column)[is_learned]
+        if own.min() == own.max():
             continue
         if feature.kind == "category":
-            inputs.append(category_input(column, feature.n_bins + 1, codes))
+            inputs.append(category_input(column, feature.n_bins + 1, own))
         else:
-            inputs.append(number_input(column, feature.thresholds, codes))
+            inputs.append(number_input(column, feature.thresholds, own))
     return inputs
 
 
-def krige(
-    schema: Schema,
-    rows: Rows,
-    sample: Sample,
-    is_learned: np.ndarray,
-    gains: np.ndarray,
-    folds: list[np.ndarray],
-    rng: np.random.Generator,
-    team: Team,
+def _krige(
+    study: Study, y: np.ndarray, gains: np.ndarray, folds: list[np.ndarray], rng: np.random.Generator, team: Team
 ) -> Kriged:
-    """Fit a field to the response less the offsets. Its held-out scores leave the offsets out too."""
+    schema = study.schema
     assert schema.place is not None
     geography = schema.geographies.get(schema.place)
     has_boundary = geography is not None and geography.outline is not None
     land = schema.layer(schema.place).graph if has_boundary else None
+    is_learned = np.zeros(len(y), bool)
+    is_learned[study.placed] = True
+    strongest = np.argsort(-gains[: len(schema.features)], kind="stable")[:MAX_INPUTS]
     return fit_field(
-        codes=rows.codes,
-        inputs=_inputs(schema, rows, is_learned, gains),
-        places=Places(schema.place, rows.positions, schema.site_positions, land),
-        y=sample.y - sample.offset_of(slice(None)),
-        weights=is_learned * (1.0 if sample.weights is None else sample.weights),
+        codes=study.rows.codes,
+        inputs=feature_inputs(schema, study.rows.codes, is_learned, sorted(strongest.tolist())),
+        places=Places(schema.place, study.rows.positions, schema.site_positions, land),
+        y=y,
+        weights=is_learned * study.weights,
         folds=folds,
         rng=rng,
         team=team,
@@ -113,3 +114,38 @@ def field_share(contest: Contest) -> float:
     variance = by_unit.var() * len(by_unit) / (mean_square_gap - noise) ** 2
     shrunk = 0.5 + (share - 0.5) * SHARE_SD**2 / (SHARE_SD**2 + variance)
     return 0.0 if shrunk < NEGLIGIBLE_SHARE else float(min(shrunk, 1 - NEGLIGIBLE_SHARE))
+
+
+def with_field(
+    blend: Blend,
+    study: Study,
+    offsets: np.ndarray,
+    committee: Committee,
+    folds: list[np.ndarray],
+    trials: list[Trial],
+    rng: np.random.Generator,
+    team: Team,
+) -> Blend:
+    """Krige what `offsets` leave, hold the field out as the trees were, and blend the two."""
+    y = study.target.y - offsets
+    gains = committee.forest.gains(study.rows.codes.n_columns)
+    kriged = _krige(study, y, gains, folds + [trial.unseen for trial in trials], rng, team)
+    (held_out,) = by_row(folds, [own[None] for own in kriged.held_out[: len(folds)]], len(y))
+    both = np.flatnonzero(~np.isnan(held_out) & study.has_weight)
+    contest = Contest(
+        y=y[both],
+        trees=(committee.held_out_raw[0] - offsets)[both],
+        field=held_out[both],
+        weights=study.weights[both],
+        units=np.unique(study.units.labels[both], return_inverse=True)[1],
+        unheard=1 - sum(map(len, folds)) / max(len(both), 1) / len(folds),
+    )
+    share = field_share(contest)
+    if not share:
+        return blend
+    tried = []
+    for trial, unseen in zip(trials, kriged.held_out[len(folds) :], strict=True):
+        tried.append(unseen[None, np.searchsorted(trial.unseen, trial.scored)] + offsets[trial.scored])
+    term = FieldTerm(kriged.field.times(share), share)
+    field = Blend(np.array([kriged.constant]), [term], (held_out + offsets)[None], tried)
+    return mix(committee, blend.tried, field, share)
