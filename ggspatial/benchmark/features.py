@@ -28,10 +28,12 @@ def on_coordinates(X: gpd.GeoDataFrame) -> pd.DataFrame:
 
 
 def plain(data: Dataset) -> np.ndarray:
-    """Covariates and coordinates as a matrix, with categories one-hot."""
+    """Covariates and coordinates as a matrix, with categories one-hot and dates as days."""
     if data.graph is not None:
         return data.X.drop(columns="paper").sparse.to_dense().to_numpy(np.float32)
     table = on_coordinates(data.X) if isinstance(data.X, gpd.GeoDataFrame) else data.X
+    dates = table.select_dtypes(["datetime", "datetimetz"])
+    table = table.assign(**{name: (own - own.min()).dt.days for name, own in dates.items()})
     return pd.get_dummies(table).to_numpy(float)
 
 

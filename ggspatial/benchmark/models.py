@@ -11,30 +11,45 @@ from ggspatial.datasets import Dataset
 
 
 class Model(NamedTuple):
+    """One column."""
+
     package: str
     predict: Callable[[Dataset, np.ndarray, np.ndarray, int], np.ndarray]
-    suits: Callable[[Dataset], bool] = lambda data: True
+    objection: Callable[[Dataset], str | None] = lambda data: None  # why it is not run on a task
+
+
+def _too_wide(data: Dataset) -> str | None:
+    """Hundreds of words and several classes take some models many minutes a fold."""
+    return None if data.graph is None else "too slow"
+
+
+def _unless_regression(data: Dataset) -> str | None:
+    return None if data.task == "regression" else "regression only"
+
+
+def _too_large(data: Dataset) -> str | None:
+    return _unless_regression(data) or ("too slow" if len(data.y) > 5000 else None)
 
 
 def _tuned(package: str, hand_made: bool = False) -> Model:
-    return Model(package, partial(peers.tuned_booster, getattr(peers, package), hand_made))
+    predict = partial(peers.tuned_booster, getattr(peers, package), hand_made)
+    return Model(package, predict, _too_wide) if package == "catboost" else Model(package, predict)
 
 
 MODELS = {
     "published": Model("ggspatial", ours.published),
+    "trees": Model("ggspatial", ours.trees_alone),
     "ggspatial": Model("ggspatial", ours.default),
-    # A deep tree for each class, scanning every word at every node, takes too long on the networks.
-    "ggforest": Model("ggspatial", ours.forest, lambda data: data.graph is None),
+    "ggforest": Model("ggspatial", ours.forest, _too_wide),
     "xgboost": _tuned("xgboost"),
     "random_forest": Model("sklearn", peers.random_forest),
-    "bart": Model("stochtree", peers.bart),
+    "bart": Model("stochtree", peers.bart, _too_wide),
     "lightgbm": _tuned("lightgbm"),
     "catboost": _tuned("catboost"),
     "lightgbm+": _tuned("lightgbm", hand_made=True),
     "catboost+": _tuned("catboost", hand_made=True),
-    "committee+": Model("catboost", peers.committee),
-    "kriging": Model("gpboost", peers.kriging, lambda data: data.task == "regression"),
-    "logistic": Model("sklearn", peers.smoothed_logistic, lambda data: data.graph is not None),
-    # Its Gaussian process takes more than minutes on larger or non-Gaussian tasks.
-    "gpboost": Model("gpboost", peers.gpboost, lambda data: data.task == "regression" and len(data.y) < 5000),
+    "committee+": Model("catboost", peers.committee, _too_wide),
+    "kriging": Model("gpboost", peers.kriging, _unless_regression),
+    "logistic": Model("sklearn", peers.smoothed_logistic, lambda data: "networks only" if data.graph is None else None),
+    "gpboost": Model("gpboost", peers.gpboost, _too_large),
 }

@@ -32,7 +32,7 @@ class Variant(NamedTuple):
     recipes: tuple[Recipe, ...]
 
     def fit(self, X: Any, y: Any) -> Any:
-        return self.model._fit(X, y, None, recipes=self.recipes)
+        return self.model._fit(X, y, None, recipes=self.recipes, trials=False)
 
 
 def booster(data: Dataset, **settings: Any) -> Any:
@@ -46,7 +46,15 @@ def fit_predict(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) 
 
 
 def default(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """What a user gets who sets nothing."""
     return fit_predict(booster(data, n_jobs=threads), data, train, test)
+
+
+def trees_alone(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """The default committee without kriging, or without its counterpart on a network."""
+    model = booster(data, n_jobs=threads)
+    model._fit(data.X.iloc[train], data.y.iloc[train], None, kriging=False, smoothing=False, trials=False)
+    return model.predict(data.X.iloc[test])
 
 
 def published(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:

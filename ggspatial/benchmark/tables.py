@@ -1,4 +1,4 @@
-"""Running the cells, and reporting them."""
+"""Running the entries, and reporting them."""
 
 import json
 import os
@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from ggspatial._atomic import atomic_path
 from ggspatial._threads import count_threads
-from ggspatial.benchmark import cells
+from ggspatial.benchmark import entries
 from ggspatial.benchmark.markdown import as_markdown
 from ggspatial.benchmark.models import MODELS
-from ggspatial.benchmark.tasks import TASKS
+from ggspatial.benchmark.tasks import SPATIAL, TASKS
 
 SLIDES_COLUMNS = ("published", "xgboost", "random_forest", "bart")
 TIMES = ("fit_seconds", "cpu_seconds")
@@ -32,22 +32,37 @@ def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) 
     return [name for name in known if not wanted or name in wanted]
 
 
-def _summarise(cell: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
-    row = {name: cell[name] for name in ("dataset", "model", "metric", "threads")}
-    row |= {"score": np.mean([np.mean(fold) for fold in cell["scores"]])}
-    row |= {name: np.mean(cell[name]) for name in TIMES}
-    row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[cell["dataset"]].slides, strict=False)).get(cell["model"])
-    if ours is not None and ours is not cell:
-        by_fold = [np.subtract(a, b) for a, b in zip(cell["scores"], ours["scores"], strict=True)]
+def _summarise(entry: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
+    row = {name: entry[name] for name in ("dataset", "model", "metric", "threads")}
+    row |= {"score": np.mean([np.mean(fold) for fold in entry["scores"]])}
+    row |= {name: np.mean(entry[name]) for name in TIMES}
+    row["slides"] = dict(zip(SLIDES_COLUMNS, TASKS[entry["dataset"]].slides, strict=False)).get(entry["model"])
+    if ours is not None and ours is not entry:
+        by_fold = [np.subtract(a, b) for a, b in zip(entry["scores"], ours["scores"], strict=True)]
         paired = np.array([fold.mean() for fold in by_fold]) if len(by_fold) > 1 else by_fold[0]
         row |= {"difference": paired.mean(), "standard_error": paired.std(ddof=1) / np.sqrt(len(paired))}
     return row
 
 
-def _report(results: pd.DataFrame, skipped: list[str]) -> str:
+def _over_the_best_peer(results: pd.DataFrame) -> pd.DataFrame | None:
+    """For the five spatial tasks, if all were run beside the committee."""
+    scores = results.pivot(index="dataset", columns="model", values="score").reindex(SPATIAL)
+    if scores.reindex(columns=["ggspatial", "committee+"]).isna().any(axis=None):
+        return None
+    singles = [model for model in scores if MODELS[model].package != "ggspatial" and model != "committee+"]
+    peers = pd.DataFrame({"best single peer": scores[singles].min(axis=1), "committee+": scores["committee+"]})
+    ratios = peers.rdiv(scores["ggspatial"], axis=0)
+    ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
+    return ratios.round(3).reset_index()
+
+
+def _report(results: pd.DataFrame, objections: dict[tuple[str, str], str], skipped: list[str]) -> str:
     def wide(values: pd.Series, rows: Any = slice(None)) -> str:
         table = results.assign(value=values)[rows].pivot(index="dataset", columns="model", values="value")
         table = table.reindex(index=results[rows].dataset.unique(), columns=[m for m in MODELS if m in table])
+        for (dataset, model), objection in objections.items():
+            if dataset in table.index and model in table:
+                table.loc[dataset, model] = objection
         return as_markdown(table.reset_index())
 
     signed = results.score * np.where(results.metric == "mse", 1, -1)
@@ -69,6 +84,9 @@ def _report(results: pd.DataFrame, skipped: list[str]) -> str:
         ahead = results[signed < results.dataset.map(ours)]
         losses = [f"{dataset} (to {', '.join(group.model)})" for dataset, group in ahead.groupby("dataset", sort=False)]
         parts += [f"ggspatial's default loses on: {'; '.join(losses)}.\n"] * bool(losses)
+    if (ratios := _over_the_best_peer(results)) is not None:
+        parts += ["### Over the best peer\n\nOur MSE over that of the best single peer, and of the committee.\n"]
+        parts += [as_markdown(ratios)]
     if results.slides.notna().any():
         beside = results.score.map("{:#.4g}".format) + " (" + results.slides.map(str) + ")"
         parts += ["### Beside the slides\n\nOur run, then the slides' figure, whose data, folds and scaling differ.\n"]
@@ -108,7 +126,7 @@ def run(
 ) -> pd.DataFrame:
     """Rebuild the accuracy tables, print them, and write them into the folder `output`.
 
-    Cells are cached in ``output/cells``, so a run resumes; delete one to compute it again. They are joblib
+    Entries are cached in ``output/cells``, so a run resumes; delete one to compute it again. They are joblib
     tasks, which run one at a time unless a ``joblib.parallel_config`` says otherwise, and share the cores.
 
     Parameters
@@ -129,22 +147,23 @@ def run(
     wanted = [(dataset, model) for dataset in datasets for model in models if model not in absent]
     if not wanted:
         raise ValueError(f"nothing to run: skipped {'; '.join(skipped)}")
-    missing = [pair for pair in wanted if not cells.cache_path(output, *pair, seed).exists()]
+    missing = [pair for pair in wanted if not entries.cache_path(output, *pair, seed).exists()]
     output.mkdir(parents=True, exist_ok=True)
     threads = max(1, count_threads(-1) // effective_n_jobs(None))
-    tasks = (delayed(cells.compute)(*pair, seed, threads) for pair in missing)
-    for cell in tqdm(Parallel(return_as="generator_unordered", batch_size=1)(tasks), "Cells", len(missing)):
-        cells.store(output, cell)
+    tasks = (delayed(entries.compute)(*pair, seed, threads) for pair in missing)
+    for entry in tqdm(Parallel(return_as="generator_unordered", batch_size=1)(tasks), "Entries", len(missing)):
+        entries.store(output, entry)
 
-    done = {pair: json.loads(cells.cache_path(output, *pair, seed).read_text()) for pair in wanted}
-    for model in models:
-        if unsuited := [dataset for (dataset, own), cell in done.items() if own == model and not cell["scores"]]:
-            skipped.append(f"{model} on {', '.join(unsuited)}, where it would take too long")
-    rows = [_summarise(cell, done.get((dataset, "ggspatial"))) for (dataset, _), cell in done.items() if cell["scores"]]
+    done = {pair: json.loads(entries.cache_path(output, *pair, seed).read_text()) for pair in wanted}
+    objections = {pair: entry.get("objection") or "not run" for pair, entry in done.items() if not entry["scores"]}
+    rows = [
+        _summarise(entry, done.get((dataset, "ggspatial"))) for (dataset, _), entry in done.items() if entry["scores"]
+    ]
     if not rows:
-        raise ValueError(f"nothing to report: skipped {'; '.join(skipped)}")
+        reasons = skipped + [f"{model} on {dataset} ({why})" for (dataset, model), why in objections.items()]
+        raise ValueError(f"nothing to report: skipped {'; '.join(reasons)}")
     results = pd.DataFrame(rows).reindex(columns=COLUMNS)
-    report = _report(results, skipped)
+    report = _report(results, objections, skipped)
     with atomic_path(output / "results.csv") as scratch:
         results.to_csv(scratch, index=False)
         scratch.with_suffix(".md").write_text(report, encoding="utf-8")

@@ -20,6 +20,7 @@ from ggspatial.graphs.paths import nearest_occupied
 N_NEAREST = 48
 SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
 MAX_COVARIATES = 200  # wider tables get no linear trend
+MAX_SIGNALS = 10  # of more classes, each member takes a random few; each costs a dozen tables of the sites
 N_TREND_FOLDS = 10
 N_COVARIATE_CHAINS = 4
 N_REPEATS, SEEN_SHARE = 2, 0.6  # each chain sees its own random share of the sites, which makes chains differ
@@ -78,6 +79,8 @@ def neighbourhood_chains(
     site = code[rows].astype(np.int64) - 1
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     signals = loss.signals(sample.y[rows], sample.offset_of(rows)).T
+    if signals.shape[1] > MAX_SIGNALS:
+        signals = signals[:, np.sort(rng.permutation(signals.shape[1])[:MAX_SIGNALS])]
     n_covariates = len(sample.codes.narrow)
     if n_covariates > MAX_COVARIATES:
         n_covariates = 0

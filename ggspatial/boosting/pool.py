@@ -17,6 +17,7 @@ from ggspatial.graphs.paths import nearest_seed
 N_TESSELLATIONS = 32
 N_CHAINS = 32
 CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
+NEARLY_ALL = 0.99  # with this share of equal edges, random cells ignore the rest and grow far more quickly
 MAX_SEEDS = 4096
 NO_TABLE = np.empty(0, np.uint16)
 
@@ -90,6 +91,8 @@ def draw_layer_binnings(
     adjacency, component = graph.adjacency(), components(graph.n_sites, graph.edges)
     if not len(occupied):
         return LayerBinnings([], [], [])
+    if len(graph.lengths) and np.mean(graph.lengths == np.median(graph.lengths)) > NEARLY_ALL:
+        adjacency = adjacency._replace(is_unweighted=True)
 
     def tessellation(size_and_rng: tuple[float, np.random.Generator]) -> Binning:
         size, rng = size_and_rng

@@ -142,3 +142,19 @@ def make_sales(
         log_price += truth["trend"]
     price = pd.Series(np.round(np.exp(log_price), -2))
     return Dataset(X, np.log(price).rename("log_price"), "regression", X.assign(price=price, **truth))
+
+
+def make_sensors(n_stations: int = 30, n_days: int = 200, *, random_state: int | None = None) -> Dataset:
+    """Daily readings at a few stations in a 10 km square, where a station says little about the next.
+
+    A reading adds its station's effect (standard deviation 1), a gentle slope across the square, a wave over
+    the days, half of ``rain`` and normal noise of 0.2. ``frame.station`` names the station.
+    """
+    rng = np.random.default_rng(random_state)
+    places = rng.uniform(0, 10_000, (n_stations, 2))
+    levels = rng.normal(size=n_stations) + places[:, 0] / 10_000
+    station, day = np.divmod(np.arange(n_stations * n_days), n_days)
+    columns = {"rain": rng.normal(size=len(day)), "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, unit="D")}
+    X = gpd.GeoDataFrame(columns, geometry=shapely.points(places[station] + (550_000, 5_270_000)), crs=32610)
+    reading = levels[station] + np.sin(day / 15) + X.rain / 2 + rng.normal(0, 0.2, len(day))
+    return Dataset(X, reading.rename("reading"), "regression", X.assign(station=station, reading=reading))

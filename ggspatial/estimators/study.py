@@ -86,7 +86,9 @@ class Study:
     def originals(self) -> np.ndarray:
         """One of those for each observation."""
         usable = self.usable
-        return usable[np.sort(np.unique(self.units.observations[usable], return_index=True)[1])]
+        if self.units.is_original.all():
+            return usable
+        return usable[~pd.Index(self.units.observations[usable]).duplicated()]
 
     @property
     def placed(self) -> np.ndarray:

@@ -60,14 +60,17 @@ def _copies(circumstances: np.ndarray, response: np.ndarray) -> np.ndarray:
 def find_units(schema: Schema, rows: Rows, y: np.ndarray, groups: pd.Series | None) -> Units:
     """Copies have the same place, date and response. A row with a blank group is in none."""
     n_rows = len(y)
-    response = pd.factorize(y)[0]
     layers = [rows.codes.column(column) for column in schema.locators]
     place_and_date = number_rows([*rows.positions.T, *layers, rows.times], n_rows)
     features = (rows.codes.column(column) for column in range(len(schema.features)))
     everything = number_rows([place_and_date, *features, rows.offsets], n_rows)
     # Where many rows share a place, a tie is likely, and copies must agree in their features too.
     keys = [place_and_date, everything] if layers else [everything]
-    links = np.vstack([np.empty((0, 2), int), *(_copies(key, response) for key in keys if key[-1] < n_rows - 1)])
+    keys = [key for key in keys if key[-1] < n_rows - 1]
+    if not keys and groups is None:
+        return Units(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, bool))
+    response = pd.factorize(y)[0]
+    links = np.vstack([np.empty((0, 2), int), *(_copies(key, response) for key in keys)])
     observation = components(n_rows, links)
     if observation.max() + 1 < MIN_OBSERVATIONS:
         links = links[:0]

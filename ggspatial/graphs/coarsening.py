@@ -12,8 +12,10 @@ def grow_cells(graph: Adjacency, component: np.ndarray, seeds: np.ndarray, rng: 
     A component with no seed is a cell of its own. Where there are more of those than there is room for,
     they share cells at random, so that each can be split off in some binning.
     """
-    jitter = 1 + 0.05 * rng.random(len(graph.length), np.float32)  # settles the ties of an unweighted graph
-    cell = nearest_seed(graph._replace(length=graph.length * jitter), seeds)[0]
+    if not graph.is_unweighted:
+        jitter = 1 + 0.05 * rng.random(len(graph.length), np.float32)  # settles the ties of a lattice
+        graph = graph._replace(length=graph.length * jitter)
+    cell, _ = nearest_seed(graph, seeds)
     unreached = cell < 0
     stranded, number = np.unique(component[unreached], return_inverse=True)
     cell[unreached] = len(seeds) + rng.permutation(len(stranded))[number] % max(len(seeds), 128)

@@ -14,6 +14,7 @@ class Adjacency(NamedTuple):
     start: np.ndarray
     neighbour: np.ndarray
     length: np.ndarray
+    is_unweighted: bool  # all the edges are equally long
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,9 @@ class SiteGraph:
         tails, heads = np.concatenate([self.edges, self.edges[:, ::-1]]).T
         order = np.argsort(tails, kind="stable")
         start = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=self.n_sites))])
-        return Adjacency(start, heads[order], np.tile(self.lengths, 2)[order])
+        return Adjacency(
+            start, heads[order], np.tile(self.lengths, 2)[order], bool((self.lengths == self.lengths[:1]).all())
+        )
 
 
 def components(n_sites: int, edges: np.ndarray) -> np.ndarray:

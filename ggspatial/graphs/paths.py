@@ -4,7 +4,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel
+from ggspatial._kernel import allocating_kernel, kernel, prefetch
 from ggspatial.graphs.graph import Adjacency
 
 
@@ -26,11 +26,40 @@ def spread(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.
                 heappush(frontier, (further, np.int64(other)))  # type: ignore[misc]
 
 
+@kernel
+def _flood(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.ndarray, queue: np.ndarray) -> None:
+    """`spread` where all edges are equally long, which needs no heap. A tie goes to the earlier seed."""
+    n_queued = len(seeds)
+    for number, seed in enumerate(seeds):
+        owner[seed] = number
+        distance[seed] = 0.0
+        queue[number] = seed
+    position = 0
+    while position < n_queued:
+        # The sites to come are known, so the wait for their edges can begin now.
+        prefetch(graph.start.ctypes.data + np.uint64(8 * queue[min(position + 16, n_queued - 1)]))
+        soon = graph.start[queue[min(position + 8, n_queued - 1)]]
+        prefetch(graph.neighbour.ctypes.data + np.uint64(graph.neighbour.itemsize * soon))
+        site = queue[position]
+        position += 1
+        for edge in range(graph.start[site], graph.start[site + 1]):
+            other = graph.neighbour[edge]
+            if owner[other] < 0:
+                owner[other] = owner[site]
+                distance[other] = distance[site] + graph.length[edge]
+                queue[n_queued] = other
+                n_queued += 1
+
+
 def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each site's nearest seed (-1 where none can be reached) and the distance to it."""
     n_sites = len(graph.start) - 1
-    owner, distance = np.full(n_sites, -1), np.full(n_sites, np.inf)
-    spread(graph, seeds.astype(np.int64), owner, distance)
+    owner = np.full(n_sites, -1, np.int32)
+    distance = np.full(n_sites, np.inf)
+    if graph.is_unweighted:
+        _flood(graph, seeds.astype(np.int64), owner, distance, np.empty(n_sites + len(seeds), np.int32))
+    else:
+        spread(graph, seeds.astype(np.int64), owner, distance)
     return owner, distance
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from ggspatial._checks import are_moderate, require
@@ -49,8 +50,8 @@ class Footprint:
             return cls(np.zeros(positions.shape[1]), np.empty((0, positions.shape[1]), np.float32), last)
         origin = positions.mean(axis=0)
         places = _rounded(positions - origin)
-        distinct = np.unique(places.view(f"V{places[0].nbytes}"), return_index=True)[1]
-        return cls(origin, places[np.sort(distinct)], last)
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(places), index=False)
+        return cls(origin, places[~hashes.duplicated().to_numpy()], last)
 
     @cached_property
     def _index(self) -> KDTree:

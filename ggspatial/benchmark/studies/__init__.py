@@ -9,18 +9,23 @@ from tqdm import tqdm
 
 from ggspatial._atomic import atomic_path
 from ggspatial.benchmark.markdown import as_markdown
-from ggspatial.benchmark.studies import ablation, modelling, scale, speed, structure
+from ggspatial.benchmark.studies import ablation, frontier, intervals, modelling, scale, speed, structure, time
 from ggspatial.benchmark.tables import choose
 
 STUDIES = {
     study.__name__: study
     for study in (
         structure.layers,
+        structure.barriers,
         structure.pm10,
         structure.umap,
         ablation.ablation,
         modelling.losses,
-        modelling.intervals,
+        intervals.intervals,
+        intervals.widths,
+        time.forward,
+        time.index,
+        frontier.frontier,
         modelling.intensity,
         speed.speed,
         speed.king_county,
@@ -28,6 +33,10 @@ STUDIES = {
         scale.scaling,
         scale.assessor,
         scale.building,
+        scale.growth,
+        scale.rasters,
+        speed.defaults,
+        speed.traversals,
         scale.dask,
     )
 }
@@ -42,5 +51,7 @@ def run_studies(names: Sequence[str], output: str | os.PathLike[str] = "benchmar
         with atomic_path(Path(output) / f"{name}.md") as scratch:
             scratch.write_text(as_markdown(tables[name]), encoding="utf-8")
             tables[name].to_csv(scratch.with_suffix(".csv"), index=False)
+            if name == "frontier":
+                frontier.draw(tables[name], scratch.with_suffix(".png"))
         print(as_markdown(tables[name]))
     return tables

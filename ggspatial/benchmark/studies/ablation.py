@@ -14,7 +14,7 @@ from ggspatial.estimators.defaults import KINDS
 
 SEED = 1  # the tables report seed 0
 N_FOLDS = {"king_county": 1, "us_election": 1, "nyc_education": 3, "las_rosas": 3}
-SIX: dict[str, Any] = {"n_members": 6, "learning_rate": 0.08}  # twice the default rate, to halve the time
+SIX: dict[str, Any] = {"n_members": 6, "learning_rate": 0.12, "kriging": False}
 
 
 def _changed(**fields: Any) -> tuple[Recipe, ...]:
@@ -23,7 +23,8 @@ def _changed(**fields: Any) -> tuple[Recipe, ...]:
 
 # Each changes one thing: the estimator's settings, or the members' recipes.
 LEVERS: dict[str, tuple[dict[str, Any], tuple[Recipe, ...]]] = {
-    "default": ({}, KINDS),
+    "the trees alone": ({}, KINDS),
+    "with kriging": ({"kriging": "auto"}, KINDS),
     "one kind of member": ({}, KINDS[1::3]),
     "no neighbourhood chains": ({}, _changed(neighbourhoods=0.0)),
     "no symmetric trees": ({}, tuple(replace(kind, symmetric=False) for kind in KINDS)),
@@ -36,7 +37,7 @@ LEVERS: dict[str, tuple[dict[str, Any], tuple[Recipe, ...]]] = {
 
 
 def ablation() -> Rows:
-    """The trees' MSE over that of six default members."""
+    """MSE over that of the trees of six default members."""
     loaded = {name: datasets.load(name) for name in SPATIAL}
     reference = None
     for lever, (settings, recipes) in LEVERS.items():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ggspatial import datasets
-from ggspatial.benchmark.cells import row_scores
+from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.ours import fit_predict
 from ggspatial.benchmark.tasks import Folds, random_folds
 from ggspatial.datasets import Dataset

@@ -1,6 +1,5 @@
-"""Losses, intervals and intensities beside what a modeller would otherwise use."""
+"""Losses and intensities beside what a modeller would otherwise use."""
 
-import warnings
 from typing import Any
 
 import geopandas as gpd
@@ -8,13 +7,9 @@ import numpy as np
 import shapely
 from scipy.stats import gaussian_kde
 from sklearn import metrics
-from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets
-from ggspatial.benchmark import features
-from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows
-from ggspatial.benchmark.tasks import SPATIAL, block_holdout, random_folds
 from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.estimators.intensity import GGBoostIntensity
 
@@ -65,55 +60,6 @@ def losses(n_rows: int = 40_000) -> Rows:
         peer = LGBMRegressor(objective=loss, num_leaves=12, verbose=-1, **shared).set_params(**theirs)
         a, b = (measure(y[test], model.fit(X[train], y[train]).predict(X[test])) for model in (ours, peer))
         yield {"loss": loss, "ggspatial": a, "LightGBM": b, "ratio": round(a / b, 3)}
-
-
-def _conformal_lightgbm(data: datasets.Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Conformalised quantile regression (Romano et al., 2019) with the hand-made features."""
-    import lightgbm
-
-    inner, held = train_test_split(train, test_size=0.2, random_state=0)
-    X, y, models = features.hand_made(data, inner), data.y.to_numpy(), []
-    for alpha in (0.05, 0.95):
-        model = lightgbm.LGBMRegressor(
-            objective="quantile",
-            alpha=alpha,
-            n_estimators=2000,
-            learning_rate=0.05,
-            num_leaves=16,
-            n_jobs=THREADS,
-            verbose=-1,
-        )
-        stop = lightgbm.early_stopping(50, verbose=False)
-        models.append(model.fit(X[inner], y[inner], eval_X=X[held], eval_y=y[held], callbacks=[stop]))
-    bounds = np.column_stack([np.asarray(model.predict(X)) for model in models])
-    misses = np.maximum(bounds[held, 0] - y[held], y[held] - bounds[held, 1])
-    return bounds[test] + np.array([-1, 1]) * np.quantile(misses, 0.9 * (1 + 1 / len(held)))
-
-
-def intervals() -> Rows:
-    """Coverage and mean width of 90% intervals, in the units of the task's response."""
-
-    def row(label: str, y: np.ndarray, bounds: np.ndarray) -> dict[str, Any]:
-        covered = (bounds[:, 0] <= y) & (y <= bounds[:, 1])
-        return {"rows": label, "coverage": f"{covered.mean():.1%}", "width": np.diff(bounds).mean()}
-
-    for name in (*SPATIAL, "king_county_blocks"):
-        data = datasets.load(name.removesuffix("_blocks"))
-        folds = (block_holdout if name.endswith("_blocks") else random_folds)(data, 0)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            fits = [
-                (booster(data, learning_rate=0.08).fit(data.X.iloc[train], data.y.iloc[train]), data.X.iloc[test])
-                for train, test in folds
-            ]
-        y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
-        bounds = np.concatenate([model.predict_interval(X) for model, X in fits])
-        yield row(name, y, bounds)
-        if name == "king_county":
-            by_prediction = np.argsort(np.concatenate([model.predict(X) for model, X in fits]))
-            for number, rows in enumerate(np.array_split(by_prediction, 4), start=1):
-                yield row(f"king_county, quartile {number} by prediction", y[rows], bounds[rows])
-            peer = np.concatenate([_conformal_lightgbm(data, *fold) for fold in folds])
-            yield row("king_county, conformalised LightGBM+ quantiles", y, peer)
 
 
 def intensity(n_seeds: int = 5) -> Rows:

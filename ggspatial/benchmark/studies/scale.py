@@ -2,6 +2,7 @@
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import pandas as pd
 import shapely
 from scipy import sparse
 
-from ggspatial import datasets
+from ggspatial import datasets, inspection
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, peak_memory, timed, warm_up
 from ggspatial.benchmark.studies.speed import matched
-from ggspatial.estimators.boosted import GGBoostRegressor
+from ggspatial.estimators.bagged import GGForestRegressor
+from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.layers import Contiguity, Network, Tessellation
 
 
@@ -80,20 +82,79 @@ def building() -> Rows:
     for n in (10_000, 100_000):
         cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(rng.random((n, 2)))))
         yield row(f"{n:,} polygons", Contiguity(), gpd.GeoDataFrame(geometry=shapely.clip_by_rect(cells, 0, 0, 1, 1)))
-    for n in (100_000, 1_000_000):
-        graph = sparse.coo_array((np.ones(3 * n), rng.integers(n, size=(2, 3 * n))), shape=(n, n))
-        yield row(f"a random network of {n:,} nodes", Network(graph, on="node"), pd.DataFrame({"node": np.arange(n)}))
+
+
+def _network_fit(n_nodes: int) -> float:
+    rng = np.random.default_rng(0)
+    links = rng.integers(n_nodes, size=(2, 3 * n_nodes))
+    graph = sparse.coo_array((np.ones(3 * n_nodes), links), shape=(n_nodes, n_nodes))
+    model = GGBoostRegressor(
+        [Network(graph, "node")], n_members=1, n_estimators=10, early_stopping=False, n_jobs=THREADS
+    )
+    return timed(model.fit, pd.DataFrame({"node": np.arange(n_nodes)}), rng.random(n_nodes))[0]
+
+
+def _sales_fit(model: Any, n_rows: int) -> float:
+    data = datasets.make_sales(n_rows, random_state=0)
+    return timed(model.set_params(n_jobs=THREADS).fit, data.X, data.y)[0]
+
+
+def growth() -> Rows:
+    """The time for ten times the rows, and the memory for many classes."""
+    warm_up()
+    _network_fit(1000)
+    jobs: dict[str, tuple[Any, int]] = {
+        "the default regressor": (partial(_sales_fit, GGBoostRegressor()), 30_000),
+        "the default bagged forest": (partial(_sales_fit, GGForestRegressor()), 10_000),
+        "ten trees on a random network": (_network_fit, 100_000),
+    }
+    for label, (fit, n_rows) in jobs.items():
+        small = fit(n_rows)
+        large = fit(10 * n_rows)
+        yield {
+            "fit": f"{label}, {n_rows:,} rows and ten times as many",
+            "result": f"{small:.1f} s, {large:.1f} s: {large / small:.1f} times",
+        }
+    data = datasets.make_sales(10_000, random_state=0)
+    for n_classes in (10, 100):
+        classes = pd.qcut(data.y.rank(method="first"), n_classes, labels=False)
+        with peak_memory() as peak:
+            model = GGBoostClassifier(n_estimators=10, n_jobs=THREADS).fit(data.X, classes)
+        yield {
+            "fit": f"{n_classes} classes, 10,000 rows, {model.n_trees_:,} trees",
+            "result": f"{peak[0]:.0f} MB added",
+        }
+
+
+def _predict_raster(n_cells: int) -> dict[str, Any]:
+    import resource
+
+    from ggspatial import raster
+
+    data = datasets.load("meuse")
+    model = GGBoostRegressor(n_jobs=THREADS, random_state=0).fit(data.X, data.y)
+    resolution = np.sqrt(inspection.regions(model, data.X, 1).area.sum() / n_cells)
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, _ = timed(raster.predict, model, Path(folder, "zinc.tif"), resolution=resolution)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return {"cells with values": n_cells, "seconds": round(seconds), "peak memory of the process (MiB)": round(peak)}
+
+
+def rasters() -> Rows:
+    """The default Meuse model to a GeoTIFF with bounds and support, in a new process (Linux)."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        yield process.submit(_predict_raster, 10_000_000).result()
 
 
 def dask() -> Rows:
-    """Ten million parcels from GeoParquet to GeoParquet, with 300 trees, on two worker processes."""
+    """Two million parcels from GeoParquet to GeoParquet, with the default model of 100,000 sales, on two worker processes."""
     import dask_geopandas
     from distributed import Client
 
     from ggspatial.dask import predict
 
-    sales, n_parts, part_rows = datasets.make_sales(100_000, random_state=0), 40, 250_000
-    model = matched(300)["ggspatial"].fit(sales.X, sales.y)
+    sales, n_parts, part_rows = datasets.make_sales(100_000, random_state=0), 8, 250_000
+    model = GGBoostRegressor(random_state=0).fit(sales.X, sales.y)
     model.predict(sales.X)
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "parcels")).mkdir()

@@ -4,19 +4,24 @@ import os
 import subprocess
 import sys
 import tempfile
+from copy import copy
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
+from ggspatial._threads import Team
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.models import MODELS
 from ggspatial.benchmark.ours import booster
-from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate, timed, warm_up
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, timed, warm_up
 from ggspatial.benchmark.tasks import random_folds
+from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostRegressor
+from ggspatial.forest import routing, sweeping
 
 
 def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
@@ -86,20 +91,31 @@ def king_county() -> Rows:
     """The default model on one fold: fitting, its file, maps and explanations."""
     from matplotlib.figure import Figure
 
-    from ggspatial import load, plot
+    from ggspatial import load, plot, report
 
     warm_up()
     data = datasets.load("king_county")
     train, test = random_folds(data, 0)[0]
     X, y = data.X.iloc[train], data.y.iloc[train]
-    inspection.explain(booster(data, n_members=1, n_estimators=2).fit(X, y), X.head(1))
+    inspection.explain(booster(data, n_members=2, n_estimators=2).fit(X, y), X.head(1))
     seconds, model = timed(booster(data, n_jobs=THREADS).fit, X, y)
     yield {"measure": "default fit (s)", "value": seconds}
+    alone = booster(data, n_jobs=THREADS, kriging=False)
+    yield {"measure": "with kriging=False (s)", "value": timed(alone.fit, X, y)[0]}
+    untried = timed(booster(data, n_jobs=THREADS)._fit, X, y, None, trials=False)[0]
+    yield {"measure": "without the quick fits for new places (s)", "value": untried}
+    serial = copy(model).set_params(n_jobs=1)
+    yield {
+        "measure": "predicting, one thread (µs a row)",
+        "value": 1e6 * timed(serial.predict, data.X)[0] / len(data.X),
+    }
+    _, rows = model._encode(data.X)
+    kriging = timed(fitted_of(model).terms[1].score, rows)[0]
+    yield {"measure": "of which kriging (µs a row)", "value": 1e6 * kriging / len(data.X)}
     yield {
         "measure": "LightGBM+ with three sizes and a refit (s)",
         "value": timed(MODELS["lightgbm+"].predict, data, train, test, THREADS)[0],
     }
-    yield {"measure": "one booster, five-fold MSE", "value": cross_validate(booster(data, n_members=1), data)}
     alone = booster(data, n_members=1, n_jobs=THREADS).fit(X, y)
     peer = matched(alone.n_trees_)["LightGBM"].set_params(num_leaves=int(alone.apply(X).max() + 2) // 2)
     pairs = [(timed(alone.fit, X, y)[0], timed(peer.fit, on_coordinates(X), y)[0]) for _ in range(5)]
@@ -115,7 +131,7 @@ def king_county() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         saved, page = Path(folder, "model.ggb"), Path(folder, "map.html")
         model.save(saved)
-        plot.interactive(model, X).save(page)
+        report.write_map(model, X, page)
         yield {"measure": "model file (MB)", "value": saved.stat().st_size / 1e6}
         yield {"measure": "HTML map (MB)", "value": page.stat().st_size / 1e6}
         maps = {
@@ -135,9 +151,53 @@ def king_county() -> Rows:
             }
 
 
+def defaults() -> Rows:
+    """The default fit on one thread, over 1,000 LightGBM trees on King County; the best of three."""
+    warm_up()
+    homes = datasets.load("king_county")
+    peer = matched(1000, threads=1)["LightGBM"]
+    for name in ("meuse", "sacramento", "king_county"):
+        data = datasets.load(name)
+        X = data.X.assign(date=data.frame.date) if name == "king_county" else data.X
+        model = booster(data, n_jobs=1)
+        times = [
+            [timed(model.fit, X, data.y)[0], timed(peer.fit, on_coordinates(homes.X), homes.y)[0]] for _ in range(3)
+        ]
+        ours, theirs = np.min(times, axis=0)
+        yield {
+            "data": name,
+            "fit (s)": round(ours, 2),
+            "LightGBM (s)": round(theirs, 2),
+            "ratio": round(ours / theirs, 2),
+        }
+
+
+def traversals() -> Rows:
+    """The time of the general traversal over that of each special one, on the default King County trees."""
+    data = datasets.load("king_county")
+    model = booster(data).fit(data.X, data.y)
+    forest = fitted_of(model).forest
+    codes = model._encode(data.X)[1].codes
+    one = codes.take(np.arange(1))
+    moved = np.arange(codes.n_columns) == codes.n_columns - 1
+    jobs = {
+        "one row (walk)": lambda: routing.sum_trees(forest, forest.trees, one, Team(1)),
+        "21,613 rows (sweep)": lambda: routing.sum_trees(forest, forest.trees, codes, Team(1)),
+        "location effects (sweep both ways)": lambda: routing.mean_if_moved(forest, codes, codes, moved, Team(1)),
+    }
+    for label, job in jobs.items():
+        special = min(timed(job)[0] for _ in range(3))
+        with patch.object(routing, "FEW_ROWS", 0), patch.object(sweeping, "MAX_NODES", 0):
+            general = min(timed(job)[0] for _ in range(3))
+        yield {"job": label, "times as slow without it": round(general / special, 1)}
+
+
 def startup() -> Rows:
     """Whole processes. The first fit has an empty kernel cache, and the second reuses it."""
-    fit = "from ggspatial.benchmark.studies.measuring import warm_up; warm_up()"
+    fit = (
+        "from ggspatial import GGBoostRegressor, datasets; data = datasets.make_sales(300, random_state=0); "
+        "GGBoostRegressor(n_members=2).fit(data.X, data.y).predict(data.X)"
+    )
     scripts = {
         "ggspatial --help": "from ggspatial.cli import main; main(['--help'])",
         "first fit": fit,

@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold
 
 from ggspatial import datasets
 from ggspatial.benchmark import peers
-from ggspatial.benchmark.cells import row_scores
+from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
@@ -17,39 +17,47 @@ from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
 # With the number of members; the large ones get a single booster, for time.
-LAYER_TASKS = [
-    ("u_shape_regression", 1),
-    ("u_shape_regression", 6),
-    ("aral", 6),
-    ("king_county", 1),
-    ("us_election", 1),
-    ("nyc_education", 6),
-    ("las_rosas", 6),
-    ("torus_regression", 6),
-]
+LAYER_TASKS = [("king_county", 1), ("us_election", 1), ("nyc_education", 6), ("las_rosas", 6), ("torus_regression", 6)]
 
 
 def layers() -> Rows:
-    """Five-fold MSE on raw coordinates and with each layer that suits the data."""
+    """Five-fold MSE of the trees alone, on raw coordinates and with each layer that suits the data."""
     for name, count in LAYER_TASKS:
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
         if "z" in data.X:
             flat, choices = data, {"Manifold": Manifold(["x", "y", "z"])}
         else:
             flat, choices = replace(data, X=on_coordinates(data.X)), {"Tessellation": Tessellation()}
-            choices |= (
-                {"Contiguity": Contiguity()}
-                if data.boundary is None
-                else {"with boundary": Tessellation(data.boundary)}
-            )
+            if data.boundary is None:
+                choices["Contiguity"] = Contiguity()
         row = {
             "data": name,
             "members": count,
             "coordinates": cross_validate(booster(flat, layers=[], n_members=count), flat),
         }
         yield row | {
-            label: cross_validate(booster(data, layers=[own], n_members=count), data) for label, own in choices.items()
+            label: cross_validate(booster(data, layers=[own], n_members=count, kriging=False), data)
+            for label, own in choices.items()
         }
+
+
+def barriers() -> Rows:
+    """Five-fold MSE of the default model without and with the boundary."""
+    arms = datasets.make_u_shape(random_state=0)
+    # The arms lie side by side, and differ by up to 6; nothing else varies.
+    along = arms.frame.along
+    noise = np.random.default_rng(0).normal(0, 0.2, len(along))
+    tasks = {
+        "u_shape_regression": arms,
+        "u_shape, from place alone": replace(arms, X=arms.X[["geometry"]], y=3 * along + noise),
+        "aral": datasets.load("aral"),
+        "king_county": datasets.load("king_county"),
+    }
+    for name, data in tasks.items():
+        without, within = (
+            cross_validate(booster(data, layers=[Tessellation(own)]), data) for own in (None, data.boundary)
+        )
+        yield {"data": name, "no boundary": without, "boundary": within, "ratio": round(within / without, 3)}
 
 
 def pm10() -> Rows:

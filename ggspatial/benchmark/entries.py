@@ -1,4 +1,4 @@
-"""One cell of the tables: one model on every fold of one task, cached on disk."""
+"""One entry of the tables: one model on every fold of one task, cached on disk."""
 
 import json
 import time
@@ -20,26 +20,36 @@ def row_scores(data: Dataset, test: np.ndarray, predicted: np.ndarray) -> np.nda
 
 
 def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]:
-    """A cell's scores by fold and row. A model that does not suit the task has no folds."""
+    """An entry's scores by fold and row. If the model is not run on the task, it has the reason and no folds."""
     data = TASKS[dataset].load()
-    scores, seconds, cpu_seconds = [], [], []
-    for train, test in TASKS[dataset].folds(data, seed) if MODELS[model].suits(data) else []:
+    objection = MODELS[model].objection(data)
+    scores = []
+    seconds = []
+    cpu_seconds = []
+    for train, test in TASKS[dataset].folds(data, seed) if objection is None else []:
         start, cpu_start = time.perf_counter(), time.process_time()
         predicted = MODELS[model].predict(data, train, test, threads)
         seconds.append(time.perf_counter() - start)
         cpu_seconds.append(time.process_time() - cpu_start)
         scores.append(row_scores(data, test, predicted).tolist())
     metric = "mse" if data.task == "regression" else "accuracy"
-    cell = {"dataset": dataset, "model": model, "seed": seed, "threads": threads, "metric": metric}
-    return cell | {"scores": scores, "fit_seconds": seconds, "cpu_seconds": cpu_seconds}
+    entry = {
+        "dataset": dataset,
+        "model": model,
+        "seed": seed,
+        "threads": threads,
+        "metric": metric,
+        "objection": objection,
+    }
+    return entry | {"scores": scores, "fit_seconds": seconds, "cpu_seconds": cpu_seconds}
 
 
 def cache_path(output: Path, dataset: str, model: str, seed: int) -> Path:
     return output / "cells" / f"{dataset}.{model}.{seed}.json"
 
 
-def store(output: Path, cell: dict[str, Any]) -> None:
-    path = cache_path(output, cell["dataset"], cell["model"], cell["seed"])
+def store(output: Path, entry: dict[str, Any]) -> None:
+    path = cache_path(output, entry["dataset"], entry["model"], entry["seed"])
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as scratch:
-        scratch.write_text(json.dumps(cell))
+        scratch.write_text(json.dumps(entry))

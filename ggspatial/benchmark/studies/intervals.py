@@ -1,0 +1,129 @@
+"""90% intervals where models are really used, beside conformalised LightGBM+ and kriging."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.model_selection import GroupKFold, train_test_split
+
+from ggspatial import datasets, inspection
+from ggspatial.benchmark import features, peers
+from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.studies.measuring import THREADS, Rows
+from ggspatial.benchmark.tasks import Folds, random_folds
+from ggspatial.datasets import Dataset
+from ggspatial.datasets.synthetic import make_sensors
+from ggspatial.validation import SpatialBlockCV
+
+COVERAGE = 0.9
+KRIGING_ROWS = 6000  # the kriging peer learns from a sample of this size, for time
+PM10_DAYS = 365
+
+
+def _conformal_lightgbm(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Conformalised quantile regression (Romano et al., 2019) with the hand-made features."""
+    import lightgbm
+
+    inner, held = train_test_split(train, test_size=0.2, random_state=0)
+    X = features.hand_made(data, inner)
+    y = data.y.to_numpy()
+    bounds = np.empty((len(y), 2))
+    for side, alpha in enumerate([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]):
+        model = lightgbm.LGBMRegressor(
+            objective="quantile",
+            alpha=alpha,
+            n_estimators=2000,
+            learning_rate=0.05,
+            num_leaves=16,
+            n_jobs=THREADS,
+            verbose=-1,
+        )
+        stop = lightgbm.early_stopping(50, verbose=False)
+        model.fit(X[inner], y[inner], eval_X=X[held], eval_y=y[held], callbacks=[stop])
+        bounds[:, side] = model.predict(X)
+    misses = np.maximum(bounds[held, 0] - y[held], y[held] - bounds[held, 1])
+    return bounds[test] + np.array([-1, 1]) * np.quantile(misses, COVERAGE * (1 + 1 / len(held)))
+
+
+def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    sample = np.sort(np.random.default_rng(0).permutation(train)[:KRIGING_ROWS])
+    mean, variance = peers.kriging_moments(data, sample, test, THREADS)
+    return mean[:, None] + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
+
+
+def _summary(y: np.ndarray, bounds: np.ndarray) -> str:
+    """Coverage, mean width, and the interval score of Gneiting and Raftery (2007)."""
+    misses = np.maximum(np.maximum(bounds[:, 0] - y, y - bounds[:, 1]), 0)
+    widths = bounds[:, 1] - bounds[:, 0]
+    return f"{np.mean(misses == 0):.3f} / {widths.mean():.3g} / {np.mean(widths + 2 * misses / (1 - COVERAGE)):.3g}"
+
+
+def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
+    X, y, frame = (part.iloc[rows].reset_index(drop=True) for part in (data.X, data.y, data.frame))
+    return replace(data, X=X, y=y, frame=frame)
+
+
+def _by_station(data: Dataset) -> Folds:
+    return list(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
+
+
+def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
+    """Each use's name, data and folds, and whether it is also shown in bands of distance."""
+    for name in ("sacramento", "nyc_education", "las_rosas", "meuse"):
+        data = datasets.load(name)
+        yield f"{name}, random rows", data, random_folds(data, 0), False
+    homes = datasets.load("king_county")
+    yield "king_county, random rows", homes, random_folds(homes, 0)[:2], False
+    for kilometres in (3, 15):
+        blocks = SpatialBlockCV(5, block_size=1000 * kilometres).split(homes.X)
+        yield f"king_county, blocks of {kilometres} km", homes, list(blocks), True
+    seattle = datasets.load_seattle()
+    is_past = (seattle.frame.sale_date < "2016").to_numpy()
+    yield "seattle, 2016 from before", seattle, [(np.flatnonzero(is_past), np.flatnonzero(~is_past))], False
+    sacramento = datasets.load("sacramento")
+    sale = np.arange(len(sacramento.y)).repeat(3)
+    folds = [(np.flatnonzero(np.isin(sale, a)), 3 * b) for a, b in random_folds(sacramento, 0)]
+    yield "sacramento, each row tripled", _rows(sacramento, sale), folds, False
+    air = datasets.load("pm10")
+    air = _rows(air, np.flatnonzero(air.X.date > air.X.date.max() - pd.Timedelta(days=PM10_DAYS)))
+    yield "pm10's last year, new stations", replace(air, X=air.X[["date", "geometry"]]), _by_station(air), True
+    sensors = make_sensors(random_state=0)
+    yield "30 generated sensors, new stations", sensors, _by_station(sensors), False
+
+
+def intervals() -> Rows:
+    """Coverage / mean width / interval score, in the units of the task's response. Ours has its defaults."""
+    for name, data, folds, has_bands in _uses():
+        found: dict[str, list[np.ndarray]] = {"ggspatial": [], "LightGBM+": [], "kriging": []}
+        distances = []
+        for train, test in folds:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                model = booster(data, n_jobs=THREADS).fit(data.X.iloc[train], data.y.iloc[train])
+                found["ggspatial"].append(model.predict_interval(data.X.iloc[test], COVERAGE))
+                distances.append(inspection.support(model, data.X.iloc[test])["distance"].to_numpy())
+            found["LightGBM+"].append(_conformal_lightgbm(data, train, test))
+            found["kriging"].append(_kriging(data, train, test))
+        y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
+        distance = np.concatenate(distances)
+        bands = {name: np.arange(len(y))}
+        for band in np.array_split(np.argsort(distance, kind="stable"), 3) if has_bands else []:
+            bands[f"... {distance[band].min() / 1000:.1f} to {distance[band].max() / 1000:.1f} km away"] = band
+        for label, band in bands.items():
+            yield {"use": label} | {own: _summary(y[band], np.vstack(parts)[band]) for own, parts in found.items()}
+
+
+def widths() -> Rows:
+    """The correlation of the interval's width with the distance to the nearest sample, on the Meuse grid."""
+    data = datasets.load("meuse")
+    grid: Any = data.grid[["geometry"]]
+    for seed in range(5):
+        model = booster(data, random_state=seed).fit(data.X, data.y)
+        width = np.diff(model.predict_interval(grid, COVERAGE))[:, 0]
+        yield {
+            "seed": seed,
+            "correlation": round(np.corrcoef(width, inspection.support(model, grid)["distance"])[0, 1], 2),
+        }
