@@ -21,6 +21,7 @@ SPREAD = Recipe(
     n_estimators=300, learning_rate=0.08, max_leaves=8, min_samples_leaf=20, n_tessellations=1, n_arborescences=1
 )
 MIN_SPREAD_UNITS = 200  # fewer cannot show where errors are larger, and the spread follows the prediction alone
+MIN_GAIN = 10.0  # in held-out log likelihood over a constant spread; early stopping gains several by chance
 SEVERAL_ROWS = 1.5  # in a group or at a place, on average; then it is the groups that count
 
 
@@ -57,9 +58,15 @@ def _learn_spread(
     plans = [Plan(SPREAD, fold) for fold in folds]
     committee = fit_committee(Sample(codes, errors, None, None), Tweedie(2.0), sources, plans, rng, n_threads)
     spreads = np.exp(committee.held_out_raw[0])
+    spread = committee.forest
+    baseline = float(committee.baseline[0])
+    if np.sum(np.log(errors.mean() / spreads) + 1 - errors / spreads) < MIN_GAIN:
+        spread = spread.times(0)
+        baseline = float(np.log(errors.mean()))
+        spreads = np.full(n_rows, errors.mean())
     calibration = Calibration(
-        spread=committee.forest,
-        baseline=float(committee.baseline[0]),
+        spread=spread,
+        baseline=baseline,
         thresholds=thresholds,
         scores=np.sort(residuals / spreads),
         is_signed=True,

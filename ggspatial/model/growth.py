@@ -16,7 +16,8 @@ from ggspatial.model.newness import Newness
 N_RANGES = 4
 MIN_KNOWN_ROWS = 20  # at training places, for those to get a level of their own
 FEW_GROUPS = 20  # below this, intervals come with a warning
-LEAST_SHARE = 0.02  # of the constant, for each curve: chance alone should not make far rows look as safe as near
+USUAL_SHARE, PRIOR_SD = 0.4, 1.0  # of the constant, for a curve of distance; it steadies a fit to few rows
+LEAST_SHARE = 0.02  # for any curve: chance alone should not make far rows look as safe as near
 
 
 def widening(n_groups: int, coverage: float) -> float:
@@ -52,13 +53,19 @@ class Growth:
         shape = cls(same_place=same_place, ranges=ranges, horizon=float(newness.horizons.max()), sizes=np.empty(0))
         curves = np.array(shape._curves(newness))
         unit = errors.mean()
+        is_of_distance = np.isin(np.arange(len(curves)), 2 + np.arange(len(ranges)))
 
         def cost(log_sizes: np.ndarray) -> tuple[float, np.ndarray]:
             sizes = np.exp(log_sizes)
             variances = sizes @ curves
             ratios = errors / unit / np.sqrt(variances)
             slopes = curves @ ((1 - ratios) / variances) / (2 * len(errors))
-            return np.mean(np.log(variances) / 2 + ratios), sizes * slopes
+            # The prior is on each curve of distance, against the level at new places.
+            strays = is_of_distance * (log_sizes - log_sizes[1] - np.log(USUAL_SHARE))
+            pulls = strays / (PRIOR_SD**2 * len(errors))
+            pulls[1] = -pulls.sum()
+            penalty = strays @ strays / (2 * PRIOR_SD**2 * len(errors))
+            return np.mean(np.log(variances) / 2 + ratios) + penalty, sizes * slopes + pulls
 
         start = np.log(np.append([0.5, 0.5], np.full(len(curves) - 2, 0.2)))
         sizes = np.exp(minimize(cost, start, jac=True, bounds=[(-12, 6)] * len(curves), tol=1e-8).x)
