@@ -59,3 +59,15 @@ def real():
     if not Path(os.environ.get("GGSPATIAL_DATA") or "/nowhere", "kingcounty.zip").exists():
         pytest.skip("set GGSPATIAL_DATA to a folder with the published data files")
     return datasets.load
+
+
+@pytest.fixture(scope="session")
+def dated():
+    """Sales from 2020 to 2023, whose log price rises by a tenth a year."""
+    return datasets.make_sales(1500, trend=0.1, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def dated_model(dated):
+    model = GGBoostRegressor(target_transform="log", n_members=3, learning_rate=0.2, random_state=0)
+    return model.fit(dated.X, dated.frame.price)

@@ -27,7 +27,7 @@ DIVERGING = ["#1b4f93", "#3f8ac4", "#8cc0de", "#cfe5f0", "#f5f1e6", "#fdd9b5", "
 
 def signed(value: float, as_percent: bool) -> str:
     """An effect on the raw scale, in words."""
-    text = f"{100 * np.expm1(value):+,.0f}%" if as_percent else "+" * (value > 0) + amount(value)
+    text = f"{100 * np.expm1(value):+,.0f}%" if as_percent else ("+" if value > 0 else "") + amount(value)
     return text.replace("-", "\N{MINUS SIGN}")
 
 

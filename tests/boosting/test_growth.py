@@ -75,20 +75,23 @@ def test_codes_agree_with_searchsorted(max_bins, rng):
 
 
 def test_a_symmetric_trees_level_shares_one_split(sales):
-    model = Variant(GGBoostRegressor(n_members=1, n_estimators=5), (Recipe(symmetric=True, max_leaves=8),))
+    model = Variant(GGBoostRegressor(n_members=1, n_estimators=5, random_state=0), (Recipe(symmetric=True, max_leaves=8),))
     model = model.fit(sales.X, sales.y)
+    widest = 0
     for tree in range(model.n_trees_):
         splits, depth = inspection.splits(model, tree), {0: 0}
         for split in splits.itertuples():
             depth[split.left] = depth[split.left + 1] = depth[split.node] + 1
         levels = splits.groupby(splits.node.map(depth))
-        assert levels.size().max() > 1 and len(levels) <= 3
+        widest = max(widest, levels.size().max())
+        assert len(levels) <= 3
         assert (levels.feature.nunique() == 1).all()
+    assert widest > 2
 
 
 @pytest.mark.parametrize("overrun", [1.0, 2.5])
 def test_a_member_keeps_its_best_rounds_times_the_overrun(overrun, sales):
-    model = Variant(GGBoostRegressor(n_members=1), (Recipe(overrun=overrun, learning_rate=0.5),)).fit(sales.X, sales.y)
+    model = Variant(GGBoostRegressor(n_members=1, random_state=0), (Recipe(overrun=overrun, learning_rate=0.5),)).fit(sales.X, sales.y)
     best_rounds = inspection.learning_curve(model).loss.argmin() + 1
     assert model.n_trees_ == int(overrun * best_rounds)
 

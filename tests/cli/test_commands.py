@@ -108,7 +108,7 @@ def test_a_mistake_gives_one_line_and_writes_nothing(line, message, run, tmp_pat
 
 
 def test_a_usage_mistake_gives_one_line(run):
-    assert run("fit sales.csv", 2) == "error: Missing option '--target'.\n"
+    assert run("fit sales.csv -o m.ggb", 2) == "error: Missing option '--target'.\n"
 
 
 def test_the_demo_needs_no_network(run, tmp_path):

@@ -5,6 +5,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
+import shapely
 
 from ggspatial import GGBoostClassifier, inspection, plot
 from ggspatial.layers import Cycle, Manifold, Network
@@ -35,6 +37,7 @@ PICTURES = {
     "feature_effect": lambda X, y: (X, "sqft"),
     "waterfall": lambda X, y: (X[:1],),
     "residuals": lambda X, y: (X, y),
+    "support": lambda X, y: (X.set_geometry(X.translate(500)),),
 }
 
 
@@ -74,18 +77,45 @@ def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(quick, poin
     assert ax.get_aspect() == pytest.approx(2, rel=0.02) and "%" in ax.figure.axes[1].get_ylabel()
 
 
-def test_the_page_holds_its_regions_and_users_text_stays_text(quick, sales):
+def test_the_folium_map_holds_its_regions_and_users_text_stays_text(quick, sales):
     text = "</script><img src=x onerror=alert(1)>{{7*191}}`${x}`"
     X = sales.X.assign(**{text: text})
     model = quick().fit(X, sales.y.rename(text))
     page = plot.interactive(model, X, 5).get_root().render()
-    assert (
-        "<img" not in page
-        and "\\u003cimg" not in page
-        and "${x}" not in page
-        and "{{7" not in page
-        and ">1337" not in page
-    )
+    for live in ("<img", "\\u003cimg", "${x}", "{{7", ">1337"):
+        assert live not in page
     assert "&lt;img src=x onerror=alert(1)&gt;&#123;&#123;7*191" in page
-    counts = re.findall(r"<title>Region \d&#10;.*?&#10;(\d+) rows</title>", page)
+    counts = re.findall(r"rows: (\d+)", page)
     assert list(map(int, counts)) == inspection.regions(model, X, 5).n_rows.tolist()
+
+
+def test_regions_are_numbered_and_furnished(committee, sales, ax, tmp_path):
+    west, south, east, north = sales.X.buffer(9000).total_bounds
+    transform = rasterio.transform.from_bounds(west, south, east, north, 8, 8)
+    with rasterio.open(tmp_path / "green.tif", "w", "GTiff", 8, 8, 3, sales.X.crs, transform, "uint8") as file:
+        file.write(np.broadcast_to(np.uint8([0, 255, 0])[:, None, None], (3, 8, 8)))
+    plot.regions(committee, sales.X, 4, points=True, basemap=str(tmp_path / "green.tif"), ax=ax)
+    regions = inspection.regions(committee, sales.X, 4)
+    places = {text.get_text(): text.get_position() for text in ax.texts}
+    assert all(region.contains(shapely.Point(places[str(k + 1)])) for k, region in enumerate(regions.geometry))
+    np.testing.assert_allclose(ax.collections[-1].get_offsets(), sales.X.get_coordinates())
+    assert "  5 km" in places
+    assert np.ptp(ax.lines[0].get_xdata()) == pytest.approx(5000, rel=0.002)
+    red, green, blue = pixels(ax).T
+    assert np.mean(green > np.maximum(red, blue) + 0.1) > 0.1  # it shows through the regions
+
+
+def test_the_index_is_drawn_with_its_forecast_apart(dated_model, ax):
+    plot.price_index(dated_model, ax=ax)
+    table = inspection.price_index(dated_model)
+    lines = {line.get_linestyle(): line.get_ydata() for line in ax.lines[::-1]}
+    np.testing.assert_allclose(lines["-"], table["index"][:48])
+    np.testing.assert_allclose(lines["--"], table["index"][47:])
+
+
+def test_the_ratio_chart_has_each_deciles_median(rng, ax):
+    price = np.arange(1.0, 101)
+    ratio = rng.uniform(0.8, 1.2, 100)
+    plot.ratios(price, price * ratio, ax=ax)
+    medians = np.median(ratio.reshape(10, 10), axis=1)
+    assert any(len(line.get_ydata()) == 10 and np.allclose(line.get_ydata(), medians) for line in ax.lines)

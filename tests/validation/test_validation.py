@@ -1,5 +1,8 @@
 import assesspy
+import assesspy
 import numpy as np
+import pandas as pd
+from scipy.stats import bootstrap
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import cross_val_score
@@ -42,3 +45,18 @@ def test_ratio_study_by_learned_region(committee, sales):
     regions = inspection.regions(committee, sales.X, 4)
     study = ratio_study(sales.frame.price, committee.oof_prediction_, regions, X=sales.X)
     assert study.n.tolist() == [600, *regions.n_rows]
+
+
+def test_the_standards_statistics_match_assesspy_and_their_intervals_scipy(rng):
+    price = pd.Series(np.exp(rng.normal(12, 0.5, 400)))
+    estimate = price**0.8 * np.exp(rng.normal(2.4, 0.1, 400))  # regressive
+    found = ratio_study(price, estimate, iaao=True).iloc[0]
+    for name in ("cod", "prd", "prb", "mki"):
+        expected = getattr(assesspy, name)(estimate, price)
+        assert found[name] == pytest.approx(expected)
+        assert found[f"{name}_met"] == getattr(assesspy, f"{name}_met")(expected)
+    assert found.cod_met and not found.mki_met
+    interval = bootstrap([estimate / price], np.median, method="percentile", rng=rng).confidence_interval
+    np.testing.assert_allclose([found.median_ratio_lower, found.median_ratio_upper], interval, atol=0.005)
+    assert ratio_study(price, estimate, iaao=True).iloc[0].equals(found)
+    assert list(ratio_study(price, estimate)) == ["n", "median_ratio", "cod", "prd", "prb"]
