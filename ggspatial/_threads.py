@@ -1,14 +1,17 @@
 """Threads for kernels that release the GIL."""
 
+import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import joblib
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+MAX_HELPERS = 1024
 
 _cpu_count = cache(joblib.cpu_count)
 
@@ -20,21 +23,34 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def slices(length: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `length`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-class Team:
-    """The calling thread and its helpers. It lives for one call, so a fork never inherits one."""
+class _Helpers:
+    """Threads that are started as they are needed, and last as long as the process.
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._helpers = ThreadPoolExecutor(max(1, size - 1))
+    They must not end with each call. pyproj frees a thread's context but leaves a pointer to it in the thread's
+    own storage. After a fork while that thread is ending, a new thread can inherit the pointer, and crash.
+    """
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(self) -> None:
+        self.renew()
 
-    def __exit__(self, *_: object) -> None:
-        self._helpers.shutdown()
+    def renew(self) -> None:
+        """A forked child has none of its parent's threads."""
+        self.executor = ThreadPoolExecutor(MAX_HELPERS, "ggspatial")
+
+
+_helpers = _Helpers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.renew)
+
+
+class Team(NamedTuple):
+    """The calling thread and its helpers, `size` in all."""
+
+    size: int
 
     def map(self, function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
         """Results in the order of `pieces`. After an error or Ctrl-C no further piece is begun."""
@@ -51,8 +67,13 @@ class Team:
                 for _ in waiting:
                     pass
 
-        helpers = [self._helpers.submit(work) for _ in range(min(self.size, len(pieces)) - 1)]
-        work()
-        for helper in helpers:
+        n_helpers = min(self.size, len(pieces)) - 1
+        helpers = [_helpers.executor.submit(work) for _ in range(n_helpers)]
+        try:
+            work()
+        finally:
+            begun = [helper for helper in helpers if not helper.cancel()]
+            wait(begun)
+        for helper in begun:
             helper.result()
         return results

@@ -195,8 +195,7 @@ def _results(model: GGModel, X: pd.DataFrame, coverage: float) -> dict[str, np.n
             results |= support_columns(fitted, X.iloc[share], own)
         return results
 
-    with model._team() as team:
-        parts = team.map(of_share, shares)
+    parts = model._team().map(of_share, shares)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -288,8 +287,7 @@ def location_effect(
         if not is_inside.any():
             return is_inside, np.nan
         places, moved = rows_at(fitted.schema, grid.centres(window)[is_inside], effects.atlas.crs)
-        with model._team() as team:
-            effect = sign * fitted.mean_if_moved(rows, places, moved, team)[index]
+        effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
         return is_inside, list(effects.columns(fitted, effect).values())
 
     _write(path, grid, list(effects.columns(fitted, effects.effect)), values_of)

@@ -85,11 +85,11 @@ def _fit_member(
     trainable[plan.held_out] = False
     trainable[plan.unseen] = False
     pool = sources.pool(plan.recipe, sample, loss, trainable, rng)
-    with Team(n_threads) as team:
-        if not plan.recipe.bagged:
-            member = boost(sample, loss, pool, plan.recipe, trainable, plan.held_out, rng, team, monitor)
-            return member, plan.held_out, np.ones(len(plan.held_out))
-        member, times_out = bag(sample, loss, pool, plan.recipe, trainable, rng, team, monitor)
+    team = Team(n_threads)
+    if not plan.recipe.bagged:
+        member = boost(sample, loss, pool, plan.recipe, trainable, plan.held_out, rng, team, monitor)
+        return member, plan.held_out, np.ones(len(plan.held_out))
+    member, times_out = bag(sample, loss, pool, plan.recipe, trainable, rng, team, monitor)
     rows = np.flatnonzero(times_out)
     raw = member.baseline[:, None] + member.held_out_raw[:, rows] / times_out[rows] + sample.offset_of(rows)
     return member._replace(held_out_raw=raw), rows, times_out[rows]

@@ -72,8 +72,7 @@ class GGModel(BaseEstimator):
         """Numbers for the rows, equal for those that a fit would hold out together."""
         settings = Settings(**self._own_parameters())
         target = self._target(settings, y, None, len(X))
-        with self._team() as team:
-            return Study.of(X, None, target, settings, make_rng(settings.random_state), team).units.labels
+        return Study.of(X, None, target, settings, make_rng(settings.random_state), self._team()).units.labels
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -93,21 +92,19 @@ class GGModel(BaseEstimator):
     def _encode(self, X: Any) -> tuple[pd.DataFrame, Rows]:
         """The aligned table, and its encoded rows."""
         fitted, X = self._prepare(X)
-        with self._team() as team:
-            return X, encode(fitted.schema, X, team)
+        return X, encode(fitted.schema, X, self._team())
 
     def _raw(self, X: Any) -> np.ndarray:
         fitted, X = self._prepare(X)
-        with self._team() as team:
-            return fitted.raw(X, team)
+        return fitted.raw(X, self._team())
 
     def _staged(self, X: Any) -> Iterator[np.ndarray]:
         """Responses after each round. A member that has stopped keeps its last score."""
         fitted = fitted_of(self)
         _, rows = self._encode(X)
-        with self._team() as team:
-            for raw in fitted.stages(rows, team):
-                yield fitted.response.predictions(raw)
+        team = self._team()
+        for raw in fitted.stages(rows, team):
+            yield fitted.response.predictions(raw)
 
     @property
     def n_features_in_(self) -> int:
@@ -166,8 +163,7 @@ class GGModel(BaseEstimator):
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_). Kriging has no leaves."""
         _, rows = self._encode(X)
-        with self._team() as team:
-            return routing.leaves(fitted_of(self).forest, rows.codes, team).T
+        return routing.leaves(fitted_of(self).forest, rows.codes, self._team()).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ggspatial.load` opens.

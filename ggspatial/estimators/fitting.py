@@ -79,45 +79,45 @@ def _support(
 def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: Settings, plan: Planner) -> Fitted:
     """Learn everything from a checked table. `target` runs on through the rows of `X_val`."""
     rng = make_rng(settings.random_state)
-    with Team(count_threads(settings.n_jobs)) as team:
-        study = Study.of(X, X_val, target, settings, rng, team)
-        schema = study.schema
-        has_field = wants_field(settings, study)
-        n_columns = X.shape[1] - (settings.groups is not None)
-        training = Training(target, study.usable, study.units.labels, study.validation, n_columns, has_field)
-        plans = plan(settings, training, rng)
-        folds = folds_of(study, plans)
-        sample = study.sample()
-        features = schema.feature_binnings(settings.monotone or {})
-        graphs = [layer.graph for layer in schema.layers]
-        with_neighbours = any(own.recipe.neighbourhoods for own in plans)
-        sources = Sources.build(features, graphs, sample, with_neighbours, rng, team)
-        trend_rng, trees_rng, trials_rng, field_rng, errors_rng = rng.spawn(5)
+    team = Team(count_threads(settings.n_jobs))
+    study = Study.of(X, X_val, target, settings, rng, team)
+    schema = study.schema
+    has_field = wants_field(settings, study)
+    n_columns = X.shape[1] - (settings.groups is not None)
+    training = Training(target, study.usable, study.units.labels, study.validation, n_columns, has_field)
+    plans = plan(settings, training, rng)
+    folds = folds_of(study, plans)
+    sample = study.sample()
+    features = schema.feature_binnings(settings.monotone or {})
+    graphs = [layer.graph for layer in schema.layers]
+    with_neighbours = any(own.recipe.neighbourhoods for own in plans)
+    sources = Sources.build(features, graphs, sample, with_neighbours, rng, team)
+    trend_rng, trees_rng, trials_rng, field_rng, errors_rng = rng.spawn(5)
 
-        offsets = study.rows.offsets
-        forecast = _forecast(study, sources, settings, trend_rng)
-        if forecast is not None:
-            offsets = offsets + forecast.trend.score(study.rows.times)
-            sample = replace(sample, offset=offsets)
-        committee = fit_committee(sample, target.loss, sources, plans, trees_rng, team.size, bool(settings.verbose))
+    offsets = study.rows.offsets
+    forecast = _forecast(study, sources, settings, trend_rng)
+    if forecast is not None:
+        offsets = offsets + forecast.trend.score(study.rows.times)
+        sample = replace(sample, offset=offsets)
+    committee = fit_committee(sample, target.loss, sources, plans, trees_rng, team.size, bool(settings.verbose))
 
-        trials = []
-        if settings.trials and not np.isnan(committee.held_out_raw).all():
-            cutoff = None if forecast is None else forecast.cutoff
-            trials = plan_trials(study.rows, study.units, study.usable, cutoff, len(plans), trials_rng)
-        recipe = quick_recipe(committee, plans, len(trials))
-        tried_raw = run_trials(trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team)
+    trials = []
+    if settings.trials and not np.isnan(committee.held_out_raw).all():
+        cutoff = None if forecast is None else forecast.cutoff
+        trials = plan_trials(study.rows, study.units, study.usable, cutoff, len(plans), trials_rng)
+    recipe = quick_recipe(committee, plans, len(trials))
+    tried_raw = run_trials(trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team)
 
-        blend = Blend(committee.baseline, [ForestTerm(committee.forest)], committee.held_out_raw, tried_raw)
-        if has_field:
-            blend = with_field(blend, study, offsets, committee, folds, trials, field_rng, team)
-        elif (network := network_to_smooth(settings, study, folds)) is not None:
-            blend = with_smoothing(blend, study, network, committee, folds)
-        if forecast is not None and schema.clock is not None:
-            blend.terms.append(TrendTerm(forecast.trend, schema.clock.column))
+    blend = Blend(committee.baseline, [ForestTerm(committee.forest)], committee.held_out_raw, tried_raw)
+    if has_field:
+        blend = with_field(blend, study, offsets, committee, folds, trials, field_rng, team)
+    elif (network := network_to_smooth(settings, study, folds)) is not None:
+        blend = with_smoothing(blend, study, network, committee, folds)
+    if forecast is not None and schema.clock is not None:
+        blend.terms.append(TrendTerm(forecast.trend, schema.clock.column))
 
-        held = committee_outcomes(study, plans, blend.held_out, errors_rng, team)
-        tried = trial_outcomes(study, trials, blend.tried, forecast, team)
+    held = committee_outcomes(study, plans, blend.held_out, errors_rng, team)
+    tried = trial_outcomes(study, trials, blend.tried, forecast, team)
     calibration = None
     if target.classes is None:
         calibration = calibrate(study, sources, held, tried, errors_rng, team.size)

@@ -107,5 +107,4 @@ class Regressor(RegressorMixin, GGModel):
         def bounds_of(rows: Rows) -> np.ndarray:
             return bounds(fitted, calibration, rows, fitted.score(rows), coverage)
 
-        with self._team() as team:
-            return np.vstack(map_rows(fitted.schema, X, bounds_of, team))
+        return np.vstack(map_rows(fitted.schema, X, bounds_of, self._team()))

@@ -118,42 +118,38 @@ def comparables(
     stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
 
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0), np.empty(0, bool))]
-    with model._team() as team:
-        similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
-        for block in slices(len(X), max(1, BLOCK_PAIRS // max(1, len(table)))):
-            own = subjects.take(np.arange(len(X))[block])
-            similarity = similarity_to(own.codes)
-            distances = cdist(own.positions, sold.positions)
-            groups = subject_groups[block, None]
-            has_groups = (groups != -1) & (sale_groups != -1)
-            is_own = np.where(has_groups, groups == sale_groups, _are_at_one_place(fitted, distances))
-            is_allowed = ~is_own | (own_sales == "keep")
-            if max_distance is not None:
-                is_allowed &= distances <= max_distance
-            if longest_age is not None:
-                ages = own.times[:, None] - sold.times
-                is_allowed &= (ages >= 0) & (ages <= longest_age)
-            for row in range(own.n_rows):
-                best = _most_similar(similarity[row], is_allowed[row], n)
-                if own_sales == "apart":
-                    best = np.append(best, np.flatnonzero(is_own[row]))
-                subject = np.full(len(best), block.start + row)
-                found.append((subject, best, similarity[row, best], distances[row, best], is_own[row, best]))
-        subject, sale, similarities, pair_distances, are_own = (
-            np.concatenate(part) for part in zip(*found, strict=True)
+    team = model._team()
+    similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
+    for block in slices(len(X), max(1, BLOCK_PAIRS // max(1, len(table)))):
+        own = subjects.take(np.arange(len(X))[block])
+        similarity = similarity_to(own.codes)
+        distances = cdist(own.positions, sold.positions)
+        groups = subject_groups[block, None]
+        has_groups = (groups != -1) & (sale_groups != -1)
+        is_own = np.where(has_groups, groups == sale_groups, _are_at_one_place(fitted, distances))
+        is_allowed = ~is_own | (own_sales == "keep")
+        if max_distance is not None:
+            is_allowed &= distances <= max_distance
+        if longest_age is not None:
+            ages = own.times[:, None] - sold.times
+            is_allowed &= (ages >= 0) & (ages <= longest_age)
+        for row in range(own.n_rows):
+            best = _most_similar(similarity[row], is_allowed[row], n)
+            if own_sales == "apart":
+                best = np.append(best, np.flatnonzero(is_own[row]))
+            subject = np.full(len(best), block.start + row)
+            found.append((subject, best, similarity[row, best], distances[row, best], is_own[row, best]))
+    subject, sale, similarities, pair_distances, are_own = (np.concatenate(part) for part in zip(*found, strict=True))
+    columns = {"similarity": similarities} | ({"own_sale": are_own} if own_sales == "apart" else {})
+    if price is not None:
+        is_label = isinstance(price, str | int)
+        prices = finite_numbers(select(table, price) if is_label else as_column(price, "price", table))
+        grids = team.map(
+            lambda pairs: adjust(fitted, subjects.take(subject[pairs]), sold.take(sale[pairs]), prices[sale[pairs]]),
+            slices(len(sale), 4096) or [slice(0, 0)],
         )
-        columns = {"similarity": similarities} | ({"own_sale": are_own} if own_sales == "apart" else {})
-        if price is not None:
-            is_label = isinstance(price, str | int)
-            prices = finite_numbers(select(table, price) if is_label else as_column(price, "price", table))
-            grids = team.map(
-                lambda pairs: adjust(
-                    fitted, subjects.take(subject[pairs]), sold.take(sale[pairs]), prices[sale[pairs]]
-                ),
-                slices(len(sale), 4096) or [slice(0, 0)],
-            )
-            columns["distance"] = pair_distances if fitted.schema.place is not None else np.full(len(sale), np.nan)
-            columns |= {name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]}
+        columns["distance"] = pair_distances if fitted.schema.place is not None else np.full(len(sale), np.nan)
+        columns |= {name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]}
 
     counts = np.bincount(subject[~are_own | (own_sales == "keep")], minlength=len(X))
     if n_short := np.count_nonzero(counts < min(n, len(table))):

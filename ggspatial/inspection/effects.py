@@ -73,8 +73,7 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     if not len(X):
         raise ValueError("X has no rows to average over")
     places, moved = _places(fitted.schema, atlas)
-    with model._team() as team:
-        effect = sign * fitted.mean_if_moved(rows, places, moved, team)[index]
+    effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
     codes = rows.codes.column(atlas.columns[0]).astype(int)
     return SiteEffects(atlas, effect, np.bincount(codes, minlength=len(effect) + 1)[1:], codes - 1)
 

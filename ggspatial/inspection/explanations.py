@@ -56,8 +56,7 @@ def explain(model: GGModel, X: Any, *, output: Any = None, units: Literal["raw",
     if units not in ("raw", "target") or (units == "target" and fitted.response.classes is not None):
         raise ValueError(f"units must be 'raw' or, for a regressor, 'target', not {units!r}")
     X, rows = model._encode(X)
-    with model._team() as team:
-        values = sign * fitted.shapley_values(rows, index, team)
+    values = sign * fitted.shapley_values(rows, index, model._team())
     order = [len(schema.names), *schema.table_order]
     table = pd.DataFrame(values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order])
     if schema.has_offset:

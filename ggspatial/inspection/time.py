@@ -101,5 +101,4 @@ def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: 
         levels = fitted.score(dated).reshape(len(times), -1).mean(axis=1)
         return index_of(levels - season, np.histogram(rows.times[own], edges)[0])
 
-    with model._team() as team:
-        return pd.concat(team.map(regional_index, range(len(distinct))), keys=distinct, names=["region"])
+    return pd.concat(model._team().map(regional_index, range(len(distinct))), keys=distinct, names=["region"])

@@ -20,7 +20,24 @@ def county(dated, tmp_path_factory):
     frame[:400].to_file(folder / "sales.gpkg")
     frame[395:410].drop(columns=["price", "sold_on"]).to_file(folder / "parcels.gpkg")
     with contextlib.chdir(folder):
-        assert main("fit sales.gpkg --target price --log --group parcel --members 2 -o dated.ggb".split()) == 0
+        assert (
+            main(
+                [
+                    "fit",
+                    "sales.gpkg",
+                    "--target",
+                    "price",
+                    "--log",
+                    "--group",
+                    "parcel",
+                    "--members",
+                    "2",
+                    "-o",
+                    "dated.ggb",
+                ]
+            )
+            == 0
+        )
     return folder
 
 
@@ -48,7 +65,9 @@ def test_comparables_leave_out_the_parcels_own_sales(parcels, run):
     table = pd.read_csv("comps.csv")
     assert table.subject_parcel.tolist() == parcels.parcel.repeat(3).tolist()
     assert (table.subject_parcel != table.comparable_parcel).all()
-    np.testing.assert_allclose(table.comparable_price + table.filter(like="adjustment").sum(axis=1), table.adjusted_price)
+    np.testing.assert_allclose(
+        table.comparable_price + table.filter(like="adjustment").sum(axis=1), table.adjusted_price
+    )
 
 
 def test_the_report_and_rasters(parcels, run, tmp_path):

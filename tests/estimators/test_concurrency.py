@@ -4,14 +4,17 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 from sklearn.base import clone
 
 from ggspatial import GGBoostClassifier, _kernel, datasets
+from ggspatial._threads import Team
 from ggspatial.forest.codes import holds
 
 
@@ -47,17 +50,33 @@ def test_pickle_threads_and_worker_processes(committee, sales):
     np.testing.assert_array_equal(results, [expected] * 5)
 
 
+def test_helper_threads_outlive_a_call():
+    """A fork while one of them is ending can crash the child; `_threads.py` says how."""
+    together = threading.Barrier(3)
+
+    def meet(_):
+        together.wait()
+        return threading.current_thread()
+
+    threads = set(Team(3).map(meet, range(3)))
+    assert len(threads) == 3
+    assert all(thread.is_alive() for thread in threads)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_fit(committee, sales):
     expected = committee.predict(sales.X)
 
     def child():
-        os._exit(int((clone(committee).fit(sales.X, sales.frame.price).predict(sales.X) != expected).any()))
+        np.testing.assert_array_equal(clone(committee).fit(sales.X, sales.frame.price).predict(sales.X), expected)
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    process.join(120)
+    used = None
+    # A slow child is given as long as it needs; one that has hung uses no more processor time.
+    while process.is_alive() and used != (used := psutil.Process(process.pid).cpu_times()):
+        process.join(30)
     process.kill()
     assert process.exitcode == 0
 

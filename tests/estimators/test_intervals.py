@@ -89,7 +89,12 @@ def test_support_measures_distance_time_and_features(dated_model, dated):
     np.testing.assert_allclose(table["distance"], expected, rtol=5e-3)  # a sphere, against UTM
     assert table.supported.mean() > 0.85
     row = dated.X[:1]
-    cases = [row, row.assign(sqft=1e5), row.set_geometry(row.translate(6e4)), row.assign(sold_on=pd.Timestamp("2025-6"))]
+    cases = [
+        row,
+        row.assign(sqft=1e5),
+        row.set_geometry(row.translate(6e4)),
+        row.assign(sold_on=pd.Timestamp("2025-6")),
+    ]
     with pytest.warns(UserWarning):
         table = inspection.support(dated_model, pd.concat(cases))
     assert table.supported.tolist() == [True, False, False, False]

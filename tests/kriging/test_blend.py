@@ -121,17 +121,17 @@ def test_blanks_and_a_single_place_give_finite_answers(quick, sales):
 
 def test_a_network_classifier_gains_from_its_neighbours_words(rng, tmp_path):
     """A paper's own words are weak evidence, and so are its neighbours' labels."""
-    graph = nx.planted_partition_graph(3, 150, 0.03, 0.008, seed=0)
+    graph = nx.planted_partition_graph(3, 150, 0.02, 0.003, seed=0)
     topic = np.arange(450) // 150
-    words = rng.normal(size=(450, 12)) + 0.4 * (np.arange(12) % 3 == topic[:, None])
+    words = rng.random((450, 60)) < 0.08 + 0.14 * (np.arange(60) % 3 == topic[:, None])
     X = pd.DataFrame(words).add_prefix("word").assign(paper=np.arange(450))
     train, test = np.split(rng.permutation(450), [300])
-    model = GGBoostClassifier([Network(graph, "paper")], n_members=3, n_estimators=20, random_state=0)
+    model = GGBoostClassifier([Network(graph, "paper")], n_members=3, learning_rate=0.3, random_state=0)
     losses = []
     for smoothing in (False, True):
         model._fit(X.iloc[train], topic[train], None, smoothing=smoothing)
         losses.append(log_loss(topic[test], model.predict_proba(X.iloc[test])))
-    assert losses[1] < 0.95 * losses[0]
+    assert losses[1] < 0.9 * losses[0]
     np.testing.assert_allclose(inspection.explain(model, X[:5], output=2).sum(axis=1), model.predict_raw(X[:5])[:, 2])
     model.save(tmp_path / "papers.ggb")
     np.testing.assert_array_equal(load(tmp_path / "papers.ggb").predict_proba(X), model.predict_proba(X))

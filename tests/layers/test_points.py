@@ -108,7 +108,7 @@ def test_thinned_sites_still_cover_every_row(quick, points, rng, monkeypatch):
     monkeypatch.setattr("ggspatial.layers.siting.MAX_SITES", 200)
     xy = np.vstack([rng.normal(0, 0.01, (5000, 2)), [[0.4, 0.4]]])
     model = quick(n_estimators=1).fit(points(xy), xy[:, 0])
-    assert (~model.layers_[0].locate.is_fill).sum() < 400
+    assert (~model.layers_[0].locate.is_fill).sum() < 500  # the sample, and one in each occupied square of a grid
     assert points(xy).intersects(inspection.partition(model).union_all()).all()
 
 

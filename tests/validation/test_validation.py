@@ -1,10 +1,9 @@
 import assesspy
-import assesspy
 import numpy as np
 import pandas as pd
-from scipy.stats import bootstrap
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import bootstrap
 from sklearn.model_selection import cross_val_score
 
 from ggspatial import inspection
