@@ -133,10 +133,11 @@ def evaluate(data: Data, training: Training, folding: Folding, reading: Reading)
 @app.command()
 def demo(
     dataset: Annotated[
-        Literal["berlin", "baltimore", "king_county", "sacramento"], Argument(help="The first two need no download.")
-    ] = "berlin",
+        Literal["salish", "berlin", "baltimore", "king_county", "sacramento"],
+        Argument(help="Heights, or the prices of a city. The first three need no download."),
+    ] = "salish",
 ) -> None:
-    """Fit real prices, compare with raw coordinates, and write a map into this folder."""
+    """Fit real data, compare with raw coordinates, and write a map into this folder."""
     from ggspatial.cli.demo import run
 
     run(dataset)

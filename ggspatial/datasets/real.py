@@ -139,6 +139,23 @@ def _baltimore() -> Dataset:
     return _regression(frame, columns, np.log(frame.price).rename("log_price"))
 
 
+def _salish() -> Dataset:
+    from contourpy import contour_generator
+    from matplotlib.cbook import get_sample_data
+
+    relief: Any = get_sample_data("topobathy.npz")
+    longitudes, latitudes = np.meshgrid(relief["longitude"] - 360, relief["latitude"])
+    contours = contour_generator(longitudes, latitudes, relief["topo"], fill_type="OuterOffset")
+    islands = []
+    for points, offsets in zip(*contours.filled(0, np.inf), strict=True):
+        shell, *holes = np.split(points, offsets[1:-1])
+        islands.append(shapely.Polygon(shell, holes))
+    land = gpd.GeoSeries(islands, crs=4326).make_valid(method="structure").to_crs(32610)
+    cells = pd.DataFrame({"lon": longitudes.ravel(), "lat": latitudes.ravel(), "elevation": relief["topo"].ravel()})
+    frame = _with_points(cells[cells.elevation > 0].astype(float), "lon", "lat").to_crs(32610)
+    return _regression(frame, [], frame.elevation, boundary=land)
+
+
 _LOADERS: dict[str, Callable[[], Dataset]] = {
     "sacramento": _sacramento,
     "nyc_education": _nyc_education,
@@ -154,6 +171,7 @@ _LOADERS: dict[str, Callable[[], Dataset]] = {
     "seattle": load_seattle,
     "berlin": _berlin,
     "baltimore": _baltimore,
+    "salish": _salish,
 }
 NAMES = tuple(_LOADERS)
 
@@ -162,7 +180,7 @@ def load(name: str) -> Dataset:
     """Load a published data set.
 
     Files are kept in the folder that the environment variable ``GGSPATIAL_DATA`` names, or else in the
-    user's cache. ``"berlin"`` and ``"baltimore"`` come with libpysal and need no download.
+    user's cache. ``"berlin"``, ``"baltimore"`` and ``"salish"`` come with our dependencies and need no download.
 
     Parameters
     ----------

@@ -47,7 +47,7 @@ def count_members(n_rows: int, n_columns: int, has_field: bool) -> int:
 
 def plan_members(settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
     """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
-    target, rows, units, validation, n_columns, has_field = training
+    target, rows, units, validation, n_columns, n_features, has_field = training
     stopping = settings.early_stopping
     count = (
         count_members(len(rows), n_columns, has_field) if isinstance(settings.n_members, str) else settings.n_members
@@ -65,6 +65,8 @@ def plan_members(settings: Settings, training: Training, rng: np.random.Generato
     sized: dict[str, Any] = {}
     if MOST_COLUMNS / n_columns < Recipe.max_features:
         sized["max_features"] = MOST_COLUMNS / n_columns
+    if n_features == 2:
+        sized["max_features"] = 1.0  # half of them is one, and no tree could then learn their interaction
     if target.loss.n_outputs > 1:
         sized["learning_rate"] = MULTICLASS_RATE
     if not len(folds[0]):

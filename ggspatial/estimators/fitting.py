@@ -84,7 +84,15 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
     schema = study.schema
     has_field = wants_field(settings, study)
     n_columns = X.shape[1] - (settings.groups is not None)
-    training = Training(target, study.usable, study.units.labels, study.validation, n_columns, has_field)
+    training = Training(
+        target=target,
+        rows=study.usable,
+        units=study.units.labels,
+        validation=study.validation,
+        n_columns=n_columns,
+        n_features=len(schema.features),
+        has_field=has_field,
+    )
     plans = plan(settings, training, rng)
     folds = folds_of(study, plans)
     sample = study.sample()

@@ -27,7 +27,8 @@ class Training(NamedTuple):
     rows: np.ndarray  # those with weight
     units: np.ndarray  # of every training row; a unit is held out whole
     validation: np.ndarray
-    n_columns: int
+    n_columns: int  # of X
+    n_features: int  # those of them that no layer reads
     has_field: bool
 
 

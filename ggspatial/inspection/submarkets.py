@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial import KDTree
 
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel
@@ -58,6 +59,19 @@ def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
     return np.vstack([touching, np.column_stack(tree.coords)[tree.data > 1]])
 
 
+def _with_straits(places: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """`edges`, and one from each part of the graph to its nearest, until there is one part."""
+    while (part := components(len(places), edges)).max():
+        straits = []
+        for number in np.delete(np.arange(part.max() + 1), np.bincount(part).argmax()):
+            inside = np.flatnonzero(part == number)
+            outside = np.flatnonzero(part != number)
+            gaps, nearest = KDTree(places[inside]).query(places[outside])
+            straits.append([inside[nearest[gaps.argmin()]], outside[gaps.argmin()]])
+        edges = np.vstack([edges, straits])
+    return edges
+
+
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     centred = values - np.average(values, axis=0, weights=weights)
     return centred / (np.sqrt(np.average((centred**2).sum(axis=1), weights=weights)) or 1)
@@ -70,6 +84,10 @@ def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tu
     main = _main_shapes(atlas)
     edges = _shape_graph(atlas, main)
     fewest = components(len(sites), edges).max() + 1
+    geography = atlas.locator.geography
+    if geography is not None and isinstance(n_regions, int | np.integer) and n_regions < fewest:
+        edges = _with_straits(geography.site_positions[sites], edges)
+        fewest = 1
     most = len(np.unique(sites))
     if not isinstance(n_regions, int | np.integer) or not fewest <= n_regions <= most:
         raise ValueError(
@@ -82,7 +100,7 @@ def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tu
     weights[main] += EMPTY_WEIGHT
     values = _standardised(effects.effect[sites, None], weights)
     label = np.arange(len(sites))
-    if compactness and (geography := atlas.locator.geography):
+    if compactness and geography is not None:
         places = _standardised(geography.site_positions[sites], weights)
         values = np.hstack([(1 - compactness) * values, PLACE_SCALE * compactness * places])
         label = ward.merge(values, weights, edges, label, n_regions)
@@ -130,7 +148,8 @@ def regions(
 ) -> gpd.GeoDataFrame:
     """Submarkets: neighbouring ground merged, by Ward's rule, while it is near and its effect is alike.
 
-    Each region is one piece, islands aside, and together they tile the study area.
+    Each region is one piece, islands aside, and together they tile the study area. If a boundary parts
+    more islands than there are regions, each island may join the land nearest to it.
 
     Parameters
     ----------

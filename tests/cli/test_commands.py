@@ -112,5 +112,7 @@ def test_a_usage_mistake_gives_one_line(run):
 
 
 def test_the_demo_needs_no_network(run, tmp_path):
-    assert "raw coordinates" in run("demo baltimore")
-    assert (tmp_path / "ggspatial-baltimore.png").stat().st_size > 20_000
+    lines = run("demo").splitlines()
+    plain, spatial = (float(line.split()[-2]) for line in lines if line.startswith(("boosting on raw", "ggspatial ")))
+    assert spatial < 0.95 * plain
+    assert (tmp_path / "ggspatial-salish.png").stat().st_size > 100_000

@@ -173,3 +173,9 @@ def test_intensity_is_in_the_units_of_the_crs(crs, area, points, rng):
     model = GGBoostIntensity(n_members=1, random_state=0).fit(events.to_crs(crs), square)
     anywhere = points(rng.uniform(0, 2000, (500, 2)) + np.array([5e5, 52e5]), 32610)
     assert np.mean(model.predict(anywhere)) == pytest.approx(500 / area, rel=0.1)
+
+
+def test_two_features_can_interact(quick, rng):
+    X = rng.uniform(-1, 1, (500, 2))
+    y = X[:, 0] * X[:, 1]
+    assert quick().fit(X, y).score(X, y) > 0.9

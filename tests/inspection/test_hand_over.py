@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 from ggspatial import inspection
+from ggspatial.layers import Tessellation
 
 
 def roundness(regions):
@@ -70,3 +71,11 @@ def test_own_sales_are_known_by_group_and_may_be_listed_apart(quick, sales):
     assert (found.parcel == 0).tolist() == found.own_sale.tolist()
     with pytest.warns(UserWarning, match="1 of 1 rows have fewer than 3"):
         assert inspection.comparables(model, X[:1], X, 3, own_sales="drop", max_distance=1).empty
+
+
+def test_with_more_islands_than_regions_near_ones_share_a_region(quick, points, rng):
+    wests = np.array([0, 2, 4, 20, 22])
+    land = shapely.multipolygons(shapely.box(wests, 0, wests + 1, 1))
+    X = points(rng.random((200, 2)) + np.column_stack([wests.repeat(40), np.zeros(200)]))
+    model = quick([Tessellation(land)]).fit(X, X.geometry.x > 10)
+    np.testing.assert_allclose(inspection.regions(model, X, 2).area, [2, 3])
