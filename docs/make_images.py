@@ -17,13 +17,15 @@ def pair():
 
 
 data = datasets.load("king_county")
-X, price = data.X, data.frame.price
+X = data.X
+price = data.frame.price
 # Most of the county is mountain with no sales, so keep the land within 2 km of one.
 settled = X.to_crs(32610).buffer(2000, quad_segs=4).union_all().buffer(1500).buffer(-2000)
 land = data.boundary.to_crs(32610).intersection(settled).explode()
 land = land[land.centroid.x < 590_000]
 is_near = X.to_crs(32610).dwithin(land.union_all(), 100)  # all but a few remote cabins
-X, price = X[is_near], price[is_near]
+X = X[is_near]
+price = price[is_near]
 model = GGBoostRegressor([Tessellation(land)], target_transform="log", random_state=0).fit(X, price)
 
 left, right = pair()

@@ -61,7 +61,8 @@ def _lower_prefetch(_: Any, address: Any) -> Any:
     return types.void(types.uint64), generate
 
 
-prefetch: Any = intrinsic(_lower_prefetch)  # in a kernel: start loading an address, which need not be valid
+# In a kernel, start loading an address, which need not be valid.
+prefetch: Any = intrinsic(_lower_prefetch)
 
 
 class _CompilationNotice(event.Listener):

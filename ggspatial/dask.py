@@ -25,7 +25,8 @@ def _explain(partition: pd.DataFrame, model: GGModel, output: Any) -> pd.DataFra
 def _map(function: Callable[..., Any], model: GGModel, frame: Any, *arguments: Any) -> Any:
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(f"frame must be a Dask or dask-geopandas DataFrame, not {type(frame).__name__}")
-    meta = function(frame._meta, model, *arguments)  # this also checks the columns before any work
+    # This also checks the columns before any work.
+    meta = function(frame._meta, model, *arguments)
     # Dask runs a partition on each of its threads, so each gets one. A shallow copy shares the arrays.
     serial = object.__new__(type(model))
     serial.__dict__.update(vars(model), n_jobs=1)

@@ -39,6 +39,7 @@ CACHE_BYTES = 128 << 20  # GDAL's own default is a share of the machine's memory
 
 
 class _Band(NamedTuple):
+    """One band of an open file."""
     file: Any
     number: int
 
@@ -49,12 +50,14 @@ class _Band(NamedTuple):
 
 
 class _Grid(NamedTuple):
+    """The cells of a raster."""
     crs: Any
     transform: Any
     width: int
     height: int
 
     def windows(self) -> Iterator[Any]:
+        """Tiles that cover the grid, row by row."""
         for row in range(0, self.height, TILE):
             for column in range(0, self.width, TILE):
                 yield rasterio.windows.Window(column, row, min(TILE, self.width - column), min(TILE, self.height - row))
@@ -67,6 +70,7 @@ class _Grid(NamedTuple):
 
 @contextmanager
 def _open_bands(rasters: Any) -> Iterator[dict[Any, _Band]]:
+    """Each band of the rasters by its name, open for the length of the block."""
     if isinstance(rasters, str | os.PathLike):
         rasters = [rasters]
     named = (
@@ -89,6 +93,7 @@ def _open_bands(rasters: Any) -> Iterator[dict[Any, _Band]]:
 
 
 def _common_grid(bands: dict[Any, _Band]) -> _Grid:
+    """The bands' grid. Raises ValueError if they have several."""
     first, *others = (band.file for band in bands.values())
     for other in others:
         is_aligned = (~first.transform * other.transform).almost_equals(rasterio.Affine.identity(), 1e-6)
@@ -113,6 +118,7 @@ def _plain_grid(fitted: Fitted, resolution: float | None) -> tuple[_Grid, shapel
 
 
 def _inside(area: shapely.Geometry, grid: _Grid, window: Any) -> np.ndarray:
+    """Whether the centre of each of a window's cells lies in the area."""
     mask = import_extra("rasterio.features", "raster").geometry_mask
     transform = rasterio.windows.transform(window, grid.transform)
     return mask([area], (window.height, window.width), transform, invert=True).ravel()

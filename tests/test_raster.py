@@ -5,7 +5,9 @@ import rasterio
 
 from ggspatial import GGBoostClassifier, inspection, raster
 
-WEST, NORTH, CELL = 540_000, 5_280_000, 50
+WEST = 540_000
+NORTH = 5_280_000
+CELL = 50
 SHAPE = (6, 300)  # wider than one window
 
 

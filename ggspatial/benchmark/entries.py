@@ -27,7 +27,8 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
     seconds = []
     cpu_seconds = []
     for train, test in TASKS[dataset].folds(data, seed) if objection is None else []:
-        start, cpu_start = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
+        cpu_start = time.process_time()
         predicted = MODELS[model].predict(data, train, test, threads)
         seconds.append(time.perf_counter() - start)
         cpu_seconds.append(time.process_time() - cpu_start)
@@ -45,10 +46,12 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
 
 
 def cache_path(output: Path, dataset: str, model: str, seed: int) -> Path:
+    """Where an entry is kept."""
     return output / "cells" / f"{dataset}.{model}.{seed}.json"
 
 
 def store(output: Path, entry: dict[str, Any]) -> None:
+    """Write an entry to its place in the cache."""
     path = cache_path(output, entry["dataset"], entry["model"], entry["seed"])
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as scratch:

@@ -15,7 +15,8 @@ class Model(NamedTuple):
 
     package: str
     predict: Callable[[Dataset, np.ndarray, np.ndarray, int], np.ndarray]
-    objection: Callable[[Dataset], str | None] = lambda data: None  # why it is not run on a task
+    # Gives the reason why it is not run on a task, if there is one.
+    objection: Callable[[Dataset], str | None] = lambda data: None
 
 
 def _too_wide(data: Dataset) -> str | None:

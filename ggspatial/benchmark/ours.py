@@ -42,6 +42,7 @@ def booster(data: Dataset, **settings: Any) -> Any:
 
 
 def fit_predict(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Fit on the `train` rows and predict the `test` rows."""
     return model.fit(data.X.iloc[train], data.y.iloc[train]).predict(data.X.iloc[test])
 
 
@@ -58,11 +59,13 @@ def trees_alone(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 
 
 def published(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """One booster with the slides' recipe."""
     layers = [Tessellation()] if layers_for(data) == "auto" else layers_for(data)
     model = Variant(booster(data, layers=layers, n_members=1, n_jobs=threads), (PUBLISHED,))
     return fit_predict(model, data, train, test)
 
 
 def forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+    """The default bagged forest."""
     kind = GGForestRegressor if data.task == "regression" else GGForestClassifier
     return fit_predict(kind(layers_for(data), n_jobs=threads, random_state=0), data, train, test)

@@ -26,7 +26,8 @@ Pair = tuple[np.ndarray, np.ndarray]
 # (classify, size, rounds, threads, training pair, validation pair, seed) -> (model, best loss, best rounds)
 Booster = Callable[[bool, int, int, int, Pair, Pair | None, int], tuple[Any, float, int]]
 TREE_SIZES = {"lightgbm": (6, 16, 48), "xgboost": (3, 5, 8), "catboost": (6,)}
-GPBOOST_RATES = (0.005, 0.02)  # its gradients are whitened, so a usual rate stops it after a few trees
+# GPBoost's gradients are whitened, so a usual rate stops it after a few trees.
+GPBOOST_RATES = (0.005, 0.02)
 
 
 def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
@@ -37,6 +38,7 @@ def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
 def lightgbm(
     classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
+    """LightGBM as a `Booster`; its size is the number of leaves."""
     import lightgbm as lgb
 
     rate, columns = _rate_and_columns(train[0])
@@ -63,6 +65,7 @@ def lightgbm(
 def xgboost(
     classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
+    """XGBoost as a `Booster`; its size is the depth."""
     import xgboost as xgb
 
     rate, columns = _rate_and_columns(train[0])
@@ -84,6 +87,7 @@ def xgboost(
 def catboost(
     classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
 ) -> tuple[Any, float, int]:
+    """CatBoost as a `Booster`; its size is the depth."""
     import catboost as cb
 
     wide = train[0].shape[1] > 200
@@ -118,6 +122,7 @@ def _tuned_refits(
     sizes = TREE_SIZES[booster.__name__]
 
     def table(known: np.ndarray) -> Any:
+        """The features of every row, made from the responses of the `known` rows."""
         X = features.hand_made(data, known) if hand_made else features.plain(data)
         return X if data.graph is None else sparse.csr_matrix(X)
 
@@ -214,7 +219,8 @@ def smoothed_logistic(data: Dataset, train: np.ndarray, test: np.ndarray, thread
 
 def random_forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
     """Choose the share of columns and the size of a leaf by out-of-bag score, then grow 300 trees."""
-    X, y = features.plain(data), data.y.to_numpy()
+    X = features.plain(data)
+    y = data.y.to_numpy()
     kind = RandomForestClassifier if data.task == "classification" else RandomForestRegressor
 
     def fit(settings: dict[str, Any], n_trees: int) -> Any:
@@ -230,12 +236,14 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
     from stochtree import BARTModel, OutcomeModel
 
     # stochtree does much worse on a column with a tiny range, such as one field's longitudes.
-    X, y = scale(features.plain(data).astype(float)), data.y.to_numpy()
+    X = scale(features.plain(data).astype(float))
+    y = data.y.to_numpy()
 
     def posterior_mean(target: np.ndarray, draws: int, **settings: Any) -> np.ndarray:
         model = BARTModel()
         settings |= {"random_seed": 0, "num_threads": threads}
-        chain = {"num_mcmc": draws, "num_burnin": 2 * draws if len(train) > 10_000 else 0}  # large tables mix slowly
+        # Large tables mix slowly.
+        chain = {"num_mcmc": draws, "num_burnin": 2 * draws if len(train) > 10_000 else 0}
         model.sample(X[train], target[train], X_test=X[test], general_params=settings, **chain)
         return model.y_hat_test.mean(axis=1)
 
@@ -252,7 +260,9 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
     """Trees with an exponential Gaussian process (Vecchia); the rate and rounds are chosen on 15% of the rows."""
     import gpboost as gpb
 
-    X, y, points = features.plain(data), data.y.to_numpy(), features.coordinates(data.X)
+    X = features.plain(data)
+    y = data.y.to_numpy()
+    points = features.coordinates(data.X)
     points = (points - points.mean(axis=0)) / points.std()
     settings = {"num_leaves": 12, "min_data_in_leaf": 10, "verbose": -1}
     settings["num_threads"] = threads
@@ -269,6 +279,7 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
 
     def trial(rate: float) -> tuple[float, float, int]:
+        """The best held-out loss at this rate, the rate, and the rounds that gave it."""
         own = process(inner)
         own.set_prediction_data(gp_coords_pred=points[held])
         table = gpb.Dataset(X[inner], y[inner])

@@ -25,6 +25,7 @@ COLUMNS = ["dataset", "model", "score", "metric", "difference", "standard_error"
 
 
 def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) -> list[str]:
+    """The wanted names in their usual order, or all of them if none is wanted."""
     wanted = [wanted] if isinstance(wanted, str) else wanted
     for name in wanted or []:
         if name not in known:
@@ -33,6 +34,7 @@ def choose(wanted: Sequence[str] | str | None, known: Iterable[str], what: str) 
 
 
 def _summarise(entry: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, Any]:
+    """An entry's row of the results, paired with `ours` on the same folds."""
     row = {name: entry[name] for name in ("dataset", "model", "metric", "threads")}
     row |= {"score": np.mean([np.mean(fold) for fold in entry["scores"]])}
     row |= {name: np.mean(entry[name]) for name in TIMES}
@@ -57,7 +59,9 @@ def _over_the_best_peer(results: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def _report(results: pd.DataFrame, objections: dict[tuple[str, str], str], skipped: list[str]) -> str:
+    """The tables as Markdown."""
     def wide(values: pd.Series, rows: Any = slice(None)) -> str:
+        """Some of the results as a table of tasks by models."""
         table = results.assign(value=values)[rows].pivot(index="dataset", columns="model", values="value")
         table = table.reindex(index=results[rows].dataset.unique(), columns=[m for m in MODELS if m in table])
         for (dataset, model), objection in objections.items():
@@ -97,6 +101,7 @@ def _report(results: pd.DataFrame, objections: dict[tuple[str, str], str], skipp
 
 
 def _draw(results: pd.DataFrame, path: Path) -> None:
+    """A panel for each task, with each model's error over the best."""
     from matplotlib.figure import Figure
 
     error = results.score.where(results.metric == "mse", 1 - results.score)
@@ -106,7 +111,8 @@ def _draw(results: pd.DataFrame, path: Path) -> None:
     n_rows = -(-len(groups) // n_columns)
     figure = Figure((3.2 * n_columns + 0.5, 2.7 * n_rows + 0.4), layout="constrained")
     for number, (dataset, group) in enumerate(groups, start=1):
-        ax, group = figure.add_subplot(n_rows, n_columns, number), group.sort_values("ratio", ascending=False)
+        ax = figure.add_subplot(n_rows, n_columns, number)
+        group = group.sort_values("ratio", ascending=False)
         colours = ["#d9641e" if MODELS[model].package == "ggspatial" else "#2a72b5" for model in group.model]
         ax.hlines(group.model, 1, group.ratio, color=colours, lw=1)
         ax.scatter(group.ratio, group.model, color=colours, s=22)
@@ -141,7 +147,9 @@ def run(
     DataFrame
         The rows of ``results.csv``.
     """
-    output, datasets, models = (Path(output), choose(datasets, TASKS, "data set"), choose(models, MODELS, "model"))
+    output = Path(output)
+    datasets = choose(datasets, TASKS, "data set")
+    models = choose(models, MODELS, "model")
     absent = [model for model in models if find_spec(MODELS[model].package) is None]
     skipped = [f"{model}, because {MODELS[model].package} is not installed" for model in absent]
     wanted = [(dataset, model) for dataset in datasets for model in models if model not in absent]

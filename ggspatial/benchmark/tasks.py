@@ -14,24 +14,29 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
 def random_folds(data: Dataset, seed: int) -> Folds:
+    """Five shuffled folds."""
     return list(KFold(5, shuffle=True, random_state=seed).split(data.y))
 
 
 def _newest_sales(data: Dataset, seed: int) -> Folds:
+    """One holdout of the latest sales."""
     by_date = np.argsort(data.frame["date"].to_numpy(), kind="stable")
     older, newest = np.split(by_date, [round(0.85 * len(by_date))])
     return [(np.sort(older), np.sort(newest))]
 
 
 def block_holdout(data: Dataset, seed: int) -> Folds:
+    """One holdout of whole squares of ground."""
     from ggspatial.validation import SpatialBlockCV
 
     return [next(SpatialBlockCV(5, block_size=3000, random_state=seed).split(data.X))]
 
 
 class Task(NamedTuple):
+    """One row of the tables."""
     load: Callable[[], Dataset]
-    slides: tuple[float, ...] = ()  # GGBoost, XGBoost, random forest, BART, as Ray and Sang print them
+    # The scores of GGBoost, XGBoost, random forest and BART, as Ray and Sang print them.
+    slides: tuple[float, ...] = ()
     folds: Callable[[Dataset, int], Folds] = random_folds
 
 

@@ -17,7 +17,8 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
         share = np.cumsum(capped)
         last = np.unique(np.searchsorted(share, share[-1] * np.arange(1, max_bins) / max_bins))
         last = last[last < len(distinct) - 1]
-    low, high = distinct[last], distinct[last + 1]
+    low = distinct[last]
+    high = distinct[last + 1]
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
     return np.where(middle < high, middle, low)
@@ -27,7 +28,8 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
 def _search(values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.ndarray) -> None:
     """Each halving is made for a block of values in turn, so that no load waits for the one before."""
     for first in range(0, len(values), 512):
-        block, low = values[first : first + 512], codes[first:]
+        block = values[first : first + 512]
+        low = codes[first:]
         for level in range(n_levels - 1, -1, -1):
             probes = padded[1 << level :]
             for i in range(len(block)):

@@ -17,7 +17,8 @@ from ggspatial.forest.codes import Codes
 
 CHUNK_ROWS = 1 << 16  # fixed, so that float sums do not depend on the number of threads
 DRAWN_ROUNDS = 3  # these keep their arborescences
-PATIENCE = 2.5  # a booster stops after PATIENCE / learning_rate rounds with no better held-out loss
+# A booster stops after PATIENCE / learning_rate rounds with no better held-out loss.
+PATIENCE = 2.5
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class Sample:
     y: np.ndarray
     weights: np.ndarray | None
     offset: np.ndarray | None
-    units: np.ndarray | None = None  # numbered from 0; a bootstrap draws a unit's rows together
+    # Each row's unit, numbered from 0. A bootstrap draws a unit's rows together.
+    units: np.ndarray | None = None
 
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        """The weights of the listed rows, if rows have weights."""
         return None if self.weights is None else self.weights[rows]
 
     def offset_of(self, rows: np.ndarray | slice) -> np.ndarray | float:
+        """What is added to the raw score of each listed row."""
         return 0.0 if self.offset is None else self.offset[rows]
 
 
@@ -43,7 +47,11 @@ class _Rounds:
     def __init__(
         self, sample: Sample, loss: Loss, pool: Pool, recipe: Recipe, trainable: np.ndarray, team: Team
     ) -> None:
-        self.sample, self.loss, self.recipe, self.trainable, self.team = sample, loss, recipe, trainable, team
+        self.sample = sample
+        self.loss = loss
+        self.recipe = recipe
+        self.trainable = trainable
+        self.team = team
         self.baseline = loss.best_constant(
             sample.y[trainable], sample.weights_of(trainable), sample.offset_of(trainable)
         )
@@ -78,7 +86,8 @@ class _Rounds:
         return sums
 
     def grow(self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int) -> None:
-        n_rows, (sum_abs_gradients, sum_hessians) = len(bag), sums[output].tolist()
+        n_rows = len(bag)
+        (sum_abs_gradients, sum_hessians) = sums[output].tolist()
         units = Units.to_hold(n_rows, sum_abs_gradients, sum_hessians)
         nodes = self.grower.grow(self.gradients[output], self.hessians[output], bag, units, seed)
         if self.loss.refits_leaves:
@@ -124,8 +133,10 @@ def boost(
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
     curve: list[float] = []
-    held_y, held_weights = sample.y[held_out], sample.weights_of(held_out)
-    best_round, best_raw = 0, rounds.raw[:, held_out]
+    held_y = sample.y[held_out]
+    held_weights = sample.weights_of(held_out)
+    best_round = 0
+    best_raw = rounds.raw[:, held_out]
     patience = np.clip(PATIENCE / recipe.learning_rate, 20, 500)
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
         sums = rounds.differentiate(sample.weights)
@@ -138,7 +149,8 @@ def boost(
             held_raw = rounds.raw.take(held_out, axis=1)
             curve.append(float(np.average(loss.value(held_y, held_raw), weights=held_weights)))
             if round_ == 0 or curve[-1] < curve[best_round]:
-                best_round, best_raw = round_, held_raw
+                best_round = round_
+                best_raw = held_raw
             elif round_ - best_round >= patience and round_ + 1 >= recipe.overrun * (best_round + 1):
                 break
     if len(held_out):
@@ -163,7 +175,8 @@ def bag(
     """
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
-    out_of_bag, times_out = np.zeros_like(rounds.raw), np.zeros(len(sample.y))
+    out_of_bag = np.zeros_like(rounds.raw)
+    times_out = np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)
     unit = np.unique(rows if sample.units is None else sample.units[rows], return_inverse=True)[1]
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]

@@ -26,7 +26,8 @@ class Candidates(NamedTuple):
     @classmethod
     def allocate(cls, pool: Pool, n_arborescences: int) -> "Candidates":
         """Room for any draw. All the binnings of a group give the same number of candidates."""
-        copies, n_cells = [], []
+        copies = []
+        n_cells = []
         for start, stop, n_drawn in zip(pool.group_start, pool.group_start[1:], pool.n_drawn, strict=False):
             copies += [n_arborescences if pool.shape[start] == Shape.GRAPH else 1 for _ in range(n_drawn)]
             n_cells += sorted(pool.binnings.n_cells[start:stop], reverse=True)[:n_drawn]
@@ -47,12 +48,15 @@ def draw_binnings(pool: Pool, candidates: Candidates, seed: int) -> None:
     """Draw from each group without replacement."""
     k = 0
     for group in range(len(pool.n_drawn)):
-        wanted, stop = pool.n_drawn[group], pool.group_start[group + 1]
+        wanted = pool.n_drawn[group]
+        stop = pool.group_start[group + 1]
         for binning in range(pool.group_start[group], stop):
             if uniform(seed, binning) * (stop - binning) < wanted:
-                candidates.is_new[k], candidates.chosen[k] = candidates.chosen[k] != binning, binning
+                candidates.is_new[k] = candidates.chosen[k] != binning
+                candidates.chosen[k] = binning
                 candidates.offsets[k + 1] = candidates.offsets[k] + pool.binnings.n_cells[binning]
-                k, wanted = k + 1, wanted - 1
+                k = k + 1
+                wanted = wanted - 1
 
 
 @allocating_kernel
@@ -65,9 +69,11 @@ def draw_arborescences(
         n = pool.binnings.n_cells[binning] - 1
         start = candidates.start[candidate]
         candidates.start[candidate + 1] = start + n
-        order, end = candidates.order[start : start + n], candidates.end[start : start + n]
+        order = candidates.order[start : start + n]
+        end = candidates.end[start : start + n]
         for v in range(n):
-            order[v], end[v] = v, n
+            order[v] = v
+            end[v] = n
         if pool.shape[binning] == Shape.CHAIN:
             continue
 
@@ -84,13 +90,15 @@ def draw_arborescences(
 
         edges = pool.edges[pool.edge_start[binning] : pool.edge_start[binning + 1]]
         strengths = pool.strengths[pool.edge_start[binning] :]
-        cost, total_step = np.empty(len(edges)), 1e-300
+        cost = np.empty(len(edges))
+        total_step = 1e-300
         for edge in range(len(edges)):
             cost[edge] = abs(mean_gradient[edges[edge, 0]] - mean_gradient[edges[edge, 1]])
             total_step += cost[edge]
         own_seed = scramble(seed, candidate)
         for edge in range(len(edges)):
             chance = uniform(own_seed, edge)
-            chance /= chance + (1 - chance) * strengths[edge]  # still in (0, 1), lower for a strong edge
+            # The chance stays in (0, 1), and is lower for a strong edge.
+            chance /= chance + (1 - chance) * strengths[edge]
             cost[edge] = chance + guidance * len(edges) * (cost[edge] / total_step)
         span(edges, np.argsort(cost), own_seed % n, order, end)

@@ -38,7 +38,8 @@ class Sources:
         team: Team,
     ) -> "Sources":
         """The layers' columns follow the features'."""
-        layers, neighbours = [], []
+        layers = []
+        neighbours = []
         for column, graph in enumerate(graphs, start=len(features)):
             occupied = np.flatnonzero(np.bincount(sample.codes.column(column))[1:])
             layers.append(draw_layer_binnings(column, graph, occupied, rng, team))
@@ -47,6 +48,7 @@ class Sources:
         return cls(features, layers, neighbours)
 
     def pool(self, recipe: Recipe, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator) -> Pool:
+        """The binnings that one member's trees draw from, in groups."""
         def share(binnings: list[Binning], fraction: float) -> Group:
             return Group(binnings, max(1, round(fraction * len(binnings))))
 
@@ -72,7 +74,8 @@ class Committee(NamedTuple):
 
     baseline: np.ndarray
     forest: Forest
-    held_out_raw: np.ndarray  # (outputs, rows): the mean over the members that held a row out, else NaN
+    # (outputs, rows): the mean over the members that held a row out, else NaN.
+    held_out_raw: np.ndarray
     curves: list[np.ndarray]
 
 
@@ -105,14 +108,16 @@ def fit_committee(
     verbose: bool = False,
 ) -> Committee:
     """Members are joblib tasks: threads by default, or the workers of whichever backend is active."""
-    seeds, each = rng.integers(1 << 62, size=len(plans)), max(1, n_threads // len(plans))
+    seeds = rng.integers(1 << 62, size=len(plans))
+    each = max(1, n_threads // len(plans))
     stops_early = any(len(plan.held_out) for plan in plans)
     with Monitor(verbose, None if stops_early else sum(plan.recipe.n_estimators for plan in plans)) as monitor:
         results = Parallel(n_jobs=min(n_threads, len(plans)), prefer="threads", batch_size=1, max_nbytes=None)(
             delayed(_fit_member)(sample, loss, sources, plan, seed, each, monitor)
             for plan, seed in zip(plans, seeds, strict=True)
         )
-    total, weight = np.zeros((loss.n_outputs, len(sample.y))), np.zeros(len(sample.y))
+    total = np.zeros((loss.n_outputs, len(sample.y)))
+    weight = np.zeros(len(sample.y))
     for member, rows, weights in results:
         total[:, rows] += member.held_out_raw * weights
         weight[rows] += weights

@@ -72,7 +72,8 @@ def _open(work: Workspace, units: Units, index: int) -> None:
 @inner_kernel
 def _take_next(work: Workspace, units: Units) -> int:
     """Remove and return the open leaf to split next, or -1."""
-    state, limits = work.tree.state[0], work.limits
+    state = work.tree.state[0]
+    limits = work.limits
     while state.n_open and state.n_nodes < 2 * limits.max_leaves - 1:
         best = state.n_open - 1
         if not limits.depth_first:
@@ -94,15 +95,19 @@ def _take_next(work: Workspace, units: Units) -> int:
 @kernel
 def _plant(work: Workspace, units: Units) -> None:
     """Start a tree with one leaf. Assumes that every shard has called `fill_root`."""
-    state, n_shards = work.tree.state[0], len(work.shards.counters)
+    state = work.tree.state[0]
+    n_shards = len(work.shards.counters)
     state.n_nodes = state.n_bits = state.n_open = state.n_levels = 0
-    state.splitting, state.built, state.n_free = -1, 0, len(work.histograms.slots) - n_shards
+    state.splitting = -1
+    state.built = 0
+    state.n_free = len(work.histograms.slots) - n_shards
     for i in range(state.n_free):
         work.histograms.free[i] = len(work.histograms.slots) - 1 - i
     sum_0 = sum_1 = 0
     for shard in range(n_shards):
         for cell in range(work.candidates.offsets[1]):
-            sum_0, sum_1 = sum_0 + work.histograms.slots[shard, 0, cell], sum_1 + work.histograms.slots[shard, -1, cell]
+            sum_0 = sum_0 + work.histograms.slots[shard, 0, cell]
+            sum_1 = sum_1 + work.histograms.slots[shard, -1, cell]
     add_leaf(work, units, sum_0, sum_1, np.int64(0), -work.limits.max_weight, work.limits.max_weight)
     _collect(work, state.built)
 
@@ -146,7 +151,9 @@ class Grower:
     """Grows trees one after another in a workspace."""
 
     def __init__(self, work: Workspace, recipe: Recipe, team: Team) -> None:
-        self.work, self.recipe, self.team = work, recipe, team
+        self.work = work
+        self.recipe = recipe
+        self.team = team
 
     def _on_shards(self, function: Callable[..., None], *arguments: Any) -> None:
         self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards.bounds) - 1))
@@ -193,6 +200,7 @@ class Grower:
         for index in on_graphs[:MAX_CUTS]:
             split_info = self.work.tree.split_infos[index]
             start, stop = candidates.start[split_info["candidate"] :][:2]
-            order, end = candidates.order[start:stop], candidates.end[start:stop]
+            order = candidates.order[start:stop]
+            end = candidates.end[start:stop]
             cuts.append(Cut(int(index), int(order[split_info["position"]]), parents(order, end)))
         return cuts

@@ -17,7 +17,8 @@ SUM_BITS = 50  # the most that a sum may take, for `_as_float`
 BLOCK_ROWS = 512
 ROWS_AHEAD = 12  # a small node's rows lie far apart, and each would wait on memory
 GROUP_WORDS = 8  # the counters of this many words stay in cache while a block passes
-STRIDE = 264  # a byte's 256 counters, and a gap that spreads the busy ones over the cache's sets
+# A byte has 256 counters, and the gap spreads the busy ones over the cache's sets.
+STRIDE = 264
 
 
 class Units(NamedTuple):
@@ -68,7 +69,8 @@ def pack(
                     block[i, k] = narrow[i]
             else:
                 wide = codes.wide[column - len(codes.narrow), start + first :]
-                table, fits = (binnings.tables[binnings.table_start[chosen[k]] :], binnings.n_cells[chosen[k]] <= 256)
+                table = binnings.tables[binnings.table_start[chosen[k]] :]
+                fits = binnings.n_cells[chosen[k]] <= 256
                 for i in range(len(block)):
                     block[i, k] = table[wide[i]] * fits
 
@@ -76,12 +78,15 @@ def pack(
 @inner_kernel
 def _count_bytes(words: np.ndarray, rows: np.ndarray, values: np.ndarray, counters: np.ndarray) -> None:
     """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte, read four to a word."""
-    row_bytes, last = np.uint64(4 * words.shape[1]), len(rows) - 1
+    row_bytes = np.uint64(4 * words.shape[1])
+    last = len(rows) - 1
     for first in range(0, len(rows), BLOCK_ROWS):
         for group in range(0, words.shape[1], GROUP_WORDS):
-            n_words, own = min(GROUP_WORDS, words.shape[1] - group), counters[4 * STRIDE * group :]
+            n_words = min(GROUP_WORDS, words.shape[1] - group)
+            own = counters[4 * STRIDE * group :]
             for i in range(first, min(first + BLOCK_ROWS, len(rows))):
-                row, ahead = rows[np.uint64(i)], rows[np.uint64(min(i + ROWS_AHEAD, last))]
+                row = rows[np.uint64(i)]
+                ahead = rows[np.uint64(min(i + ROWS_AHEAD, last))]
                 address = words.ctypes.data + ahead * row_bytes + np.uint64(4 * group)
                 prefetch(address)
                 prefetch(address + np.uint64(4 * n_words - 1))
@@ -112,7 +117,8 @@ def accumulate(
             counted[cell] = 0
     _count_bytes(words, rows, values, counters)
     for k in range(len(chosen)):
-        part, counted = histogram[offsets[k] : offsets[k + 1]], counters[STRIDE * k :]
+        part = histogram[offsets[k] : offsets[k + 1]]
+        counted = counters[STRIDE * k :]
         if len(part) <= 256:
             for cell in range(len(part)):
                 part[cell] = counted[cell]

@@ -17,17 +17,20 @@ def bounded_exp(raw: np.ndarray) -> np.ndarray:
 
 
 def weighted_quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+    """A quantile of the values, each counted by its weight."""
     if weights is None:
         return float(np.quantile(values, share))
     return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
 
 
 class Loss:
+    """What a booster needs of a loss. Raw scores have the shape (outputs, rows)."""
     link = "identity"
     n_outputs = 1
     unit_hessian = False  # `derivatives` then gives None for the Hessian
     max_weight = np.inf  # a Newton step under a log link can overshoot without limit
-    refits_leaves = False  # the Hessian is no guide, so a leaf takes `best_constant` of its residuals
+    # True if the Hessian is no guide, so a leaf takes `best_constant` of its residuals.
+    refits_leaves = False
 
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -49,6 +52,7 @@ class Loss:
 
 
 class SquaredError(Loss):
+    """Half the squared residual."""
     unit_hessian = True
 
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
@@ -78,6 +82,7 @@ class Quantile(Loss):
 
 @dataclass
 class Huber(Loss):
+    """Squared for small residuals and linear for large ones."""
     delta: float
     unit_hessian = refits_leaves = True
 
@@ -109,7 +114,8 @@ class Tweedie(Loss):
         return integral(2 - self.power) - y * integral(1 - self.power)
 
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
-        observed, expected = y * np.exp((1 - self.power) * raw), np.exp((2 - self.power) * raw)
+        observed = y * np.exp((1 - self.power) * raw)
+        expected = np.exp((2 - self.power) * raw)
         return expected - observed, (2 - self.power) * expected + (self.power - 1) * observed
 
     def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
@@ -126,6 +132,7 @@ class Tweedie(Loss):
 
 
 class Logistic(Loss):
+    """The log loss of two classes; a raw score is the log odds."""
     link = "logit"
 
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
@@ -161,6 +168,7 @@ class Proportions(Loss):
 
 
 class Softmax(Proportions):
+    """The log loss of several classes, each with a raw score."""
     link = "softmax"
     unit_hessian = False
 

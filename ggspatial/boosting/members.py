@@ -32,11 +32,14 @@ class Member(NamedTuple):
 def merge(members: Sequence[Member]) -> Forest:
     """Average the members' trees, keeping one copy of each binning that a split uses."""
     number_of: dict[tuple[int, int, bytes], int] = {}
-    nodes, trees, cuts = [np.empty(0, NODE)], [], []
+    nodes = [np.empty(0, NODE)]
+    trees = []
+    cuts = []
     n_nodes = n_bits = 0
     for index, member in enumerate(members):
         own = np.concatenate([np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]).view(NODE)
-        renumbered, pool = np.full(len(member.binnings.column) + 1, -1), member.binnings
+        renumbered = np.full(len(member.binnings.column) + 1, -1)
+        pool = member.binnings
         for used in np.unique(own["binning"][own["binning"] >= 0]):
             key = (pool.column[used], pool.n_cells[used], pool.table(used).tobytes())
             renumbered[used] = number_of.setdefault(key, len(number_of))
@@ -50,7 +53,8 @@ def merge(members: Sequence[Member]) -> Forest:
             trees.append((n_nodes, n_nodes + len(tree.nodes), index, tree.round, tree.output))
             cuts += [cut._replace(node=n_nodes + cut.node) for cut in tree.cuts]
             first_bits.append(n_bits)
-            n_nodes, n_bits = n_nodes + len(tree.nodes), n_bits + len(tree.bits)
+            n_nodes = n_nodes + len(tree.nodes)
+            n_bits = n_bits + len(tree.bits)
         own["bits"] += np.repeat(np.array(first_bits, int), [len(tree.nodes) for tree in member.trees])
         nodes.append(own)
     tables = [np.frombuffer(key[2], np.uint16) for key in number_of]

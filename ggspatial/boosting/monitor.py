@@ -25,6 +25,7 @@ class Monitor:
         return Monitor, ()  # a member in another process reports to no one
 
     def tick(self) -> None:
+        """Count one round. Raises CancelledError if the fit has been abandoned."""
         if self._closed:
             raise CancelledError
         if self._bar is not None:

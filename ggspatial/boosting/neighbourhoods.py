@@ -20,10 +20,12 @@ from ggspatial.graphs.paths import nearest_occupied
 N_NEAREST = 48
 SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
 MAX_COVARIATES = 200  # wider tables get no linear trend
-MAX_SIGNALS = 10  # of more classes, each member takes a random few; each costs a dozen tables of the sites
+# With more classes, each member takes a random few. Each costs a dozen tables of the sites.
+MAX_SIGNALS = 10
 N_TREND_FOLDS = 10
 N_COVARIATE_CHAINS = 4
-N_REPEATS, SEEN_SHARE = 2, 0.6  # each chain sees its own random share of the sites, which makes chains differ
+# Each chain sees its own random share of the sites, which makes chains differ.
+N_REPEATS, SEEN_SHARE = 2, 0.6
 RIDGE = 10.0
 
 
@@ -35,7 +37,9 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(column: int, graph: SiteGraph, occupied: np.ndarray, team: Team) -> Neighbours:
-    adjacency, is_occupied = graph.adjacency(), np.zeros(graph.n_sites, bool)
+    """Each site's nearest other sites among those with training rows."""
+    adjacency = graph.adjacency()
+    is_occupied = np.zeros(graph.n_sites, bool)
     is_occupied[occupied] = True
     sites = np.full((graph.n_sites, N_NEAREST), -1, np.int32)
     team.map(
@@ -90,14 +94,17 @@ def neighbourhood_chains(
 
     to_sites = sparse.csr_array((weights, (site, np.arange(len(rows)))), shape=(n_sites, len(rows)))
     totals = to_sites @ np.column_stack([np.ones(len(rows)), signals, covariates])
-    occupied, chains = np.unique(site), []
+    occupied = np.unique(site)
+    chains = []
     for number, scale in enumerate(SCALES * N_REPEATS):
         is_source = (totals[:, 0] > 0) & (rng.random(n_sites) < SEEN_SHARE)
         seen = np.append(is_source, False)[neighbours.sites]
-        rank, starts = (np.cumsum(seen, axis=1, dtype=np.int8) - 1)[seen], np.append(0, np.cumsum(seen.sum(axis=1)))
+        rank = (np.cumsum(seen, axis=1, dtype=np.int8) - 1)[seen]
+        starts = np.append(0, np.cumsum(seen.sum(axis=1)))
         closeness = np.exp(-np.arange(N_NEAREST) / scale)[rank]
         sums = sparse.csr_array((closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)) @ totals
-        with np.errstate(invalid="ignore"):  # a site with no neighbour goes to the missing cell
+        # A site with no neighbour goes to the missing cell.
+        with np.errstate(invalid="ignore"):
             response, nearby = np.split(sums[:, 1:] / sums[:, :1], [signals.shape[1]], axis=1)
         values = [*response.T]
         if covariates.size:

@@ -17,7 +17,8 @@ from ggspatial.graphs.paths import nearest_seed
 N_TESSELLATIONS = 32
 N_CHAINS = 32
 CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
-NEARLY_ALL = 0.99  # with this share of equal edges, random cells ignore the rest and grow far more quickly
+# With this share of equal edges, random cells ignore the rest and grow far more quickly.
+NEARLY_ALL = 0.99
 MAX_SEEDS = 4096
 NO_TABLE = np.empty(0, np.uint16)
 
@@ -31,22 +32,26 @@ class Shape(IntEnum):
 
 
 class Binning(NamedTuple):
+    """A way to send each code of one column to a cell."""
     column: int
     n_cells: int
     shape: Shape = Shape.CHAIN
     table: np.ndarray = NO_TABLE
     monotone: int = 0
-    edges: np.ndarray = np.empty((0, 2), np.int32)  # between cells, counted from the first that is not missing
+    # Edges between cells, counted from the first that is not missing.
+    edges: np.ndarray = np.empty((0, 2), np.int32)
     strengths: np.ndarray = np.empty(0)
 
 
 class LayerBinnings(NamedTuple):
+    """The binnings drawn for one layer."""
     tessellations: list[Binning]
     chains: list[Binning]
     axes: list[Binning]
 
 
 class Group(NamedTuple):
+    """Binnings of which each tree tries a few."""
     binnings: Sequence[Binning]
     n_drawn: int
 
@@ -88,7 +93,8 @@ def draw_layer_binnings(
     column: int, graph: SiteGraph, occupied: np.ndarray, rng: np.random.Generator, team: Team
 ) -> LayerBinnings:
     """Random tessellations at sizes spread log-uniformly, and chains across the layer."""
-    adjacency, component = graph.adjacency(), components(graph.n_sites, graph.edges)
+    adjacency = graph.adjacency()
+    component = components(graph.n_sites, graph.edges)
     if not len(occupied):
         return LayerBinnings([], [], [])
     if len(graph.lengths) and np.mean(graph.lengths == np.median(graph.lengths)) > NEARLY_ALL:

@@ -18,12 +18,15 @@ class Recipe:
     max_features: float = 0.5
 
     symmetric: bool = False  # all the leaves of a level share one split
-    overrun: float = 1.0  # the rounds kept, over the rounds that were best on the held-out rows
-    bagged: bool = False  # independent trees on bootstrap samples; `max_features` then acts at each node
+    # The rounds kept, over the rounds that were best on the held-out rows.
+    overrun: float = 1.0
+    # Grow independent trees on bootstrap samples; `max_features` then acts at each node.
+    bagged: bool = False
     # Candidates drawn for each tree from each layer:
     n_tessellations: int = 2
     n_arborescences: int = 2  # on each tessellation
     n_chains: int = 1  # along a direction, or by distance from a site
     axes: bool = False  # the layer's own x and y compete as features do
     neighbourhoods: float = 0.0  # the share drawn of the chains ordered by nearby means
-    guidance: float = 0.0  # how far spanning trees prefer edges between cells with like gradients
+    # How far spanning trees prefer edges between cells with like gradients.
+    guidance: float = 0.0

@@ -14,7 +14,8 @@ class Rules(NamedTuple):
     reg_lambda: float
     gamma: float
     min_samples_leaf: float
-    constrained: bool  # some column is monotone, so leaf weights have bounds that the gain must respect
+    # Whether some column is monotone, so leaf weights have bounds that the gain must respect.
+    constrained: bool
 
 
 @inner_kernel
@@ -50,7 +51,8 @@ def _bounded_gain(
     left = leaf_weight(G_left, H_left, rules, lowest, highest)
     right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
     reduction = _reduction(G_left, H_left, left, rules) + _reduction(G - G_left, H - H_left, right, rules)
-    is_in_order = monotone * (left - right) >= 0  # below an edge of a chain lie its larger values
+    # Below an edge of a chain lie its larger values.
+    is_in_order = monotone * (left - right) >= 0
     return reduction if is_in_order else -np.inf
 
 
@@ -82,23 +84,31 @@ def add_gains(
     """
     n = len(order)
     for statistic in range(len(histogram)):
-        cells, suffix, below = histogram[statistic, first + 1 :], sums[0, statistic], sums[1, statistic]
+        cells = histogram[statistic, first + 1 :]
+        suffix = sums[0, statistic]
+        below = sums[1, statistic]
         suffix[n] = running = 0
         for step in range(n):
             at = np.uint64(n - 1 - step)
             running += cells[order[at]]
             suffix[at], below[at] = running, running - suffix[end[at]]
     last = len(histogram) - 1
-    below_0, below_1, missing_0, missing_1 = (sums[1, 0], sums[1, last], histogram[0, first], histogram[last, first])
+    below_0 = sums[1, 0]
+    below_1 = sums[1, last]
+    missing_0 = histogram[0, first]
+    missing_1 = histogram[last, first]
     G, H, count = unpack(units, sums[0, 0, 0] + missing_0, sums[0, last, 0] + missing_1)
     weight = leaf_weight(
         G, H, rules, lowest if rules.constrained else -np.inf, highest if rules.constrained else np.inf
     )
-    before = (_reduction(G, H, weight, rules) + rules.gamma) * (1 + 1e-12)  # rounding must not pass for gain
+    # Rounding must not pass for gain.
+    before = (_reduction(G, H, weight, rules) + rules.gamma) * (1 + 1e-12)
 
     # Neither loop branches, so each runs on several edges at once.
     for side in range(n_sides):
-        gain_at, extra_0, extra_1 = gains[side], side * missing_0, side * missing_1
+        gain_at = gains[side]
+        extra_0 = side * missing_0
+        extra_1 = side * missing_1
         if rules.constrained:
             for v in range(n):
                 G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)

@@ -13,9 +13,12 @@ from ggspatial.graphs.random import scramble, uniform
 def _build_histogram(work: Workspace, node: int, shard: int) -> None:
     """Sum a node's rows in this shard into the shard's own slot."""
     rows = work.shards.rows[work.shards.spans[node, shard, IN_BAG, 0] : work.shards.spans[node, shard, IN_BAG, 1]]
-    binnings, chosen, offsets = work.pool.binnings, work.candidates.chosen, work.candidates.offsets
+    binnings = work.pool.binnings
+    chosen = work.candidates.chosen
+    offsets = work.candidates.offsets
     for statistic in range(len(work.shards.values)):
-        values, histogram = work.shards.values[statistic], work.histograms.slots[shard, statistic]
+        values = work.shards.values[statistic]
+        histogram = work.histograms.slots[shard, statistic]
         accumulate(
             work.shards.words,
             work.shards.codes,
@@ -40,7 +43,8 @@ def fill_root(
     units: Units,
 ) -> None:
     """Draw the bag, put its gradients in fixed point and build its histogram."""
-    start, stop = work.shards.bounds[shard], work.shards.bounds[shard + 1]
+    start = work.shards.bounds[shard]
+    stop = work.shards.bounds[shard + 1]
     candidates = work.candidates
     pack(
         work.shards.codes,
@@ -50,18 +54,22 @@ def fill_root(
         start,
         work.shards.packed[start:stop],
     )
-    rows, out_of_bag = work.shards.rows[start:stop], work.shards.scratch[start:stop]
-    seed, n_bag = scramble(work.tree.state[0].seed, -1), 0
+    rows = work.shards.rows[start:stop]
+    out_of_bag = work.shards.scratch[start:stop]
+    seed = scramble(work.tree.state[0].seed, -1)
+    n_bag = 0
     for i in range(stop - start):
         rows[np.uint64(n_bag)] = out_of_bag[np.uint64(i - n_bag)] = start + i
         n_bag += trainable[np.uint64(start + i)] & (subsample >= 1 or uniform(seed, start + i) < subsample)
     for i in range(len(rows) - n_bag):
         rows[n_bag + i] = out_of_bag[i]
-    packed, per_unit = work.shards.values[0], 1 / units.gradient
+    packed = work.shards.values[0]
+    per_unit = 1 / units.gradient
     for row in rows[:n_bag]:
         packed[row] = (np.int64(np.rint(gradients[row] * per_unit)) << units.count_bits) + 1
     if units.hessian:
-        packed, per_unit = work.shards.values[1], 1 / units.hessian
+        packed = work.shards.values[1]
+        per_unit = 1 / units.hessian
         for row in rows[:n_bag]:
             packed[row] = np.int64(hessians[row] * per_unit) + 1
     spans = work.shards.spans[0, shard]
@@ -76,10 +84,8 @@ def split_rows(work: Workspace, shard: int) -> None:
     state = work.tree.state[0]
     node = work.tree.nodes[state.splitting]
     for kind in range(2):
-        start, stop = (
-            work.shards.spans[state.splitting, shard, kind, 0],
-            work.shards.spans[state.splitting, shard, kind, 1],
-        )
+        start = work.shards.spans[state.splitting, shard, kind, 0]
+        stop = work.shards.spans[state.splitting, shard, kind, 1]
         middle = start + partition(
             work.shards.codes,
             work.pool.binnings,

@@ -13,7 +13,8 @@ from ggspatial.graphs.random import scramble, uniform
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
     """Sum the leaves' gains at each edge of a candidate into `work.scan.gains`; return the sides tried."""
     candidates = work.candidates
-    start, stop = candidates.start[candidate], candidates.start[candidate + 1]
+    start = candidates.start[candidate]
+    stop = candidates.start[candidate + 1]
     first = np.int64(candidates.offsets[candidates.drawn[candidate]])
     monotone = work.pool.monotone[candidates.chosen[candidates.drawn[candidate]]]
     n_sides = 1
@@ -63,17 +64,20 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
     n_candidates = len(work.candidates.drawn)
     for turn in range(2 * n_candidates):
         # Candidates that chance passed over get their turn if none of the others can split.
-        candidate, second_turn = turn % n_candidates, turn >= n_candidates
+        candidate = turn % n_candidates
+        second_turn = turn >= n_candidates
         if second_turn and best >= 0:
             break
         if (uniform(seed, candidate) < work.limits.node_features) == second_turn:
             continue
-        gain, side = 0.0, 0
+        gain = 0.0
+        side = 0
         for tried in range(_scan(work, units, leaves, candidate)):
             gains = work.scan.gains[tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]]
             largest = _largest(gains)
             if largest > gain:
-                gain, side = largest, tried
+                gain = largest
+                side = tried
         if gain > best_gain:
             best = candidate
             best_gain = gain
@@ -88,54 +92,62 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
         if len(leaves) > 1:
             n_sides = _scan(work, units, leaves[i : i + 1], best)
             best_gain = work.scan.gains[min(best_side, n_sides - 1), best_position]
-        split_info.gain, split_info.candidate, split_info.position, split_info.side = (
-            best_gain,
-            best,
-            best_position,
-            best_side,
-        )
+        split_info.gain = best_gain
+        split_info.candidate = best
+        split_info.position = best_position
+        split_info.side = best_side
 
 
 @inner_kernel
 def add_leaf(work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float) -> None:
     """Append a leaf with these fixed-point sums, and these bounds on its weight."""
     state = work.tree.state[0]
-    node, split_info = work.tree.nodes[state.n_nodes], work.tree.split_infos[state.n_nodes]
+    node = work.tree.nodes[state.n_nodes]
+    split_info = work.tree.split_infos[state.n_nodes]
     G, H, count = unpack(units, sum_0, sum_1)
-    node.binning, node.left, node.bits, node.gain, node.cover = -1, 0, 0, 0.0, count
+    node.binning = -1
+    node.left = 0
+    node.bits = 0
+    node.gain = 0.0
+    node.cover = count
     node.value = leaf_weight(G, H, work.rules, lowest, highest)
-    split_info.sum_0, split_info.sum_1, split_info.lowest, split_info.highest = sum_0, sum_1, lowest, highest
-    split_info.depth, split_info.gain, split_info.slot = depth, 0.0, -1
+    split_info.sum_0 = sum_0
+    split_info.sum_1 = sum_1
+    split_info.lowest = lowest
+    split_info.highest = highest
+    split_info.depth = depth
+    split_info.gain = 0.0
+    split_info.slot = -1
     state.n_nodes += 1
 
 
 @inner_kernel
 def make_split(work: Workspace, units: Units, index: int) -> None:
     """Turn a leaf's best split into a set of cells and two new leaves."""
-    state, node, split_info, candidates = (
-        work.tree.state[0],
-        work.tree.nodes[index],
-        work.tree.split_infos[index],
-        work.candidates,
-    )
-    drawn, start = candidates.drawn[split_info.candidate], candidates.start[split_info.candidate]
-    node.binning, node.left, node.bits, node.gain = (
-        candidates.chosen[drawn],
-        state.n_nodes,
-        state.n_bits,
-        split_info.gain,
-    )
+    state = work.tree.state[0]
+    node = work.tree.nodes[index]
+    split_info = work.tree.split_infos[index]
+    candidates = work.candidates
+    drawn = candidates.drawn[split_info.candidate]
+    start = candidates.start[split_info.candidate]
+    node.binning = candidates.chosen[drawn]
+    node.left = state.n_nodes
+    node.bits = state.n_bits
+    node.gain = split_info.gain
     state.n_bits += (work.pool.binnings.n_cells[node.binning] + 7) // 8
     left_set = work.tree.bits[node.bits : state.n_bits]
     for byte in range(len(left_set)):
         left_set[byte] = 0
 
-    histogram, first = work.histograms.slots[split_info.slot], np.int64(candidates.offsets[drawn])
-    sum_0, sum_1 = split_info.side * histogram[0, first], split_info.side * histogram[-1, first]
+    histogram = work.histograms.slots[split_info.slot]
+    first = np.int64(candidates.offsets[drawn])
+    sum_0 = split_info.side * histogram[0, first]
+    sum_1 = split_info.side * histogram[-1, first]
     for v in range(split_info.position, np.int64(candidates.end[start + split_info.position])):
         cell = np.int64(candidates.order[start + v]) + 1
         left_set[cell >> 3] |= 1 << (cell & 7)
-        sum_0, sum_1 = sum_0 + histogram[0, first + cell], sum_1 + histogram[-1, first + cell]
+        sum_0 = sum_0 + histogram[0, first + cell]
+        sum_1 = sum_1 + histogram[-1, first + cell]
     G, H, n_left = unpack(units, sum_0, sum_1)
     # With no missing value to learn from, one follows the majority.
     left_set[0] |= split_info.side if histogram[0, first] else np.int32(2 * n_left > node.cover)
@@ -145,9 +157,9 @@ def make_split(work: Workspace, units: Units, index: int) -> None:
     middle = (left + leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)) / 2
     direction = np.int64(work.pool.monotone[node.binning])
     for _ in range(2):
-        lowest, highest = (
-            middle if direction > 0 else split_info.lowest,
-            middle if direction < 0 else split_info.highest,
-        )
+        lowest = middle if direction > 0 else split_info.lowest
+        highest = middle if direction < 0 else split_info.highest
         add_leaf(work, units, sum_0, sum_1, np.int64(split_info.depth + 1), lowest, highest)
-        sum_0, sum_1, direction = split_info.sum_0 - sum_0, split_info.sum_1 - sum_1, -direction
+        sum_0 = split_info.sum_0 - sum_0
+        sum_1 = split_info.sum_1 - sum_1
+        direction = -direction

@@ -13,7 +13,8 @@ from ggspatial.boosting.scan import Rules
 from ggspatial.forest.codes import Codes
 from ggspatial.forest.forest import NODE
 
-IN_BAG, OUT_OF_BAG = 0, 1  # rows that the tree learns from, and rows that only follow it to a leaf
+# Rows that the tree learns from, and rows that only follow it to a leaf.
+IN_BAG, OUT_OF_BAG = 0, 1
 
 # What a node needs while the tree grows.
 SPLIT_INFO = np.dtype(
@@ -43,7 +44,8 @@ class Limits(NamedTuple):
     max_leaves: int
     max_depth: int
     symmetric: bool
-    depth_first: bool  # with no limit on leaves the order is free, and this one needs few histograms
+    # With no limit on leaves the order is free, and depth first needs few histograms.
+    depth_first: bool
     node_features: float  # the chance that a candidate is tried at a node
     max_weight: float
     shared_rows: int  # a node with this many rows is split by all the threads
@@ -57,7 +59,8 @@ class Shards(NamedTuple):
     packed: np.ndarray  # (rows, chosen binnings): each row's cell as a byte
     words: np.ndarray  # the same memory, four bytes at a time
     values: np.ndarray  # (statistics, rows) in fixed point
-    counters: np.ndarray  # (shards, STRIDE for each byte of `packed`), for building histograms
+    # (shards, STRIDE for each byte of `packed`), for building histograms.
+    counters: np.ndarray
     rows: np.ndarray
     scratch: np.ndarray
     spans: np.ndarray  # (node, shard, IN_BAG or OUT_OF_BAG) -> start and stop in `rows`
@@ -76,7 +79,8 @@ class GrowingTree(NamedTuple):
 class Histograms(NamedTuple):
     """Room for the histograms of the open leaves."""
 
-    slots: np.ndarray  # (slots, statistics, cells); the first slots belong to the shards
+    # (slots, statistics, cells); the first slots belong to the shards.
+    slots: np.ndarray
     free: np.ndarray  # the slots that hold none
 
 

@@ -12,6 +12,7 @@ from ggspatial._warnings import one_warning_each
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Print a warning as one line, without its place in the source."""
     print(f"warning: {message}", file=sys.stderr)
 
 

@@ -58,6 +58,7 @@ def _fit_both(X: Any, y: pd.Series, boundary: Any, **settings: Any) -> list[Cont
 
 
 def _show_prices(name: str) -> Figure:
+    """Print both models' errors on a fifth of the prices, and map ours."""
     data = datasets.load(name)
     price = data.frame["price"].astype(float)
     X, X_new, price, price_new = train_test_split(data.X, price, test_size=0.2, random_state=0)
@@ -78,6 +79,7 @@ def _show_prices(name: str) -> Figure:
 
 
 def _draw_coast(ax: Axes, land: gpd.GeoSeries, title: str) -> None:
+    """Frame a map of the land, with the sea round it."""
     coast = land.union_all()
     draw_shapes(ax, [coast.envelope - coast], SEA)
     draw_shapes(ax, land, "none", INK, 0.5)
@@ -85,6 +87,7 @@ def _draw_coast(ax: Axes, land: gpd.GeoSeries, title: str) -> None:
 
 
 def _draw_heights(ax: Axes, contestant: Contestant, land: gpd.GeoSeries, colouring: ScalarMappable, title: str) -> None:
+    """Map one model's predictions over the land."""
     west, south, east, north = land.total_bounds
     x, y = np.meshgrid(np.linspace(west, east, PIXELS), np.linspace(north, south, PIXELS))
     is_land = shapely.contains_xy(land.union_all(), x, y)
@@ -96,6 +99,7 @@ def _draw_heights(ax: Axes, contestant: Contestant, land: gpd.GeoSeries, colouri
 
 
 def _show_heights() -> Figure:
+    """Print both models' errors on the heights that they did not see, and map them."""
     data = datasets.load("salish")
     X, X_new, y, y_new = train_test_split(data.X, data.y, train_size=N_HEIGHTS, random_state=0)
     print(f"Heights around the Salish Sea: fitting on {len(X):,} places and testing on {len(X_new):,}", flush=True)

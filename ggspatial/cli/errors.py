@@ -8,6 +8,7 @@ from ggspatial.model.wording import amount
 
 
 def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
+    """The errors of some predictions, as lines of text."""
     observed = y.to_numpy()
     if training.classify:
         lines = {"accuracy": f"{np.mean(observed == predicted):.1%}"}
@@ -18,7 +19,8 @@ def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
         if (observed > 0).all():
             lines["median error"] = f"{np.median(np.abs(error) / observed):.1%}"
         if training.log:
-            observed, error = np.log(observed), np.log(predicted / observed)
+            error = np.log(predicted / observed)
+        observed = np.log(observed)
         scale = " of logs" * training.log
         lines["RMSE" + scale] = amount(np.sqrt(np.mean(error**2)))
         lines["R squared" + scale] = f"{1 - np.mean(error**2) / (observed.var() or np.nan):.3f}"

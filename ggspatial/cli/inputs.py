@@ -83,7 +83,8 @@ def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None, given
         columns[label] = table.read(name, "date" if table.kind(name) == "date" else "number")
     X = pd.DataFrame({label: columns.get(label, np.nan) for label in schema.labels}, table.frame.index)
 
-    X, problems = sift(X, model._encode)  # which warns of the whole table, so that its batches need not
+    # This warns of the whole table, so that its batches need not.
+    X, problems = sift(X, model._encode)
     for problem in problems:
         warnings.warn(f"not scored: {problem}", stacklevel=1)
     return X

@@ -20,6 +20,7 @@ BATCH_ROWS = 50_000
 
 
 def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
+    """The columns that `predict` adds."""
     results = pd.DataFrame({"prediction": model.predict(X)}, X.index)
     classes = fitted_of(model).response.classes
     if classes is not None:
@@ -40,6 +41,7 @@ def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
 
 
 def _check(model: Any, wanted: Results) -> None:
+    """Refuse options that do not suit the model or each other."""
     if (wanted.interval is not None or wanted.money) and not hasattr(model, "predict_interval"):
         raise ValueError(f"{'--money' if wanted.money else '--interval'} needs a regression model")
     if wanted.money and not wanted.contributions:

@@ -71,7 +71,9 @@ def _is_id(table: Table, name: str) -> bool:
 
 
 def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
-    known, kind = column.dropna(), kind_of(column)
+    """Warn if a feature looks like an id, or like a copy of the target."""
+    known = column.dropna()
+    kind = kind_of(column)
     is_unique = len(known) >= 20 and known.nunique() > 0.95 * len(known)
     is_counter = kind == "number" and is_unique and (np.diff(known.astype(float)) == 1).mean() > 0.9
     if LIKELY_ID_NAMES.fullmatch(str(column.name)) or is_counter or (kind == "category" and is_unique):
@@ -86,6 +88,7 @@ def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
 
 
 def _layers(training: Training) -> Any:
+    """The layers that --boundary and --regions ask for."""
     if training.boundary is None and training.regions is None:
         return "auto"
     boundary = training.boundary and read_polygons(training.boundary, training.boundary_layer, "--boundary-layer")
@@ -142,6 +145,7 @@ def _model(table: Table, training: Training, group: str | None) -> Any:
 
 
 def _check_options(training: Training) -> None:
+    """Refuse options that do not go together."""
     regression_only = {"--log": training.log, "--loss": training.loss, "--date": training.date}
     for option, value in regression_only.items():
         if value and training.classify:

@@ -11,7 +11,8 @@ def fetch(name: str) -> Path:
     folder = Path(os.environ.get("GGSPATIAL_DATA") or pooch.os_cache("ggspatial")).expanduser().resolve()
     store = pooch.create(folder, base_url="")
     store.load_registry(Path(__file__).with_name("registry.txt"))
-    path, url = folder / name, store.get_url(name)
+    path = folder / name
+    url = store.get_url(name)
     if path.exists():
         # Left to itself, pooch would overwrite a file that the user put there.
         if pooch.file_hash(str(path)) != store.registry[name]:

@@ -22,6 +22,7 @@ _ALLOWED = {
 
 
 class _ArrayUnpickler(pickle.Unpickler):
+    """Opens the publisher's pickles without letting them call arbitrary code."""
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _ALLOWED:
             raise pickle.UnpicklingError(f"{module}.{name} has no place in a Planetoid file")
@@ -29,6 +30,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def load_planetoid(name: str) -> Dataset:
+    """A citation network from the Planetoid files."""
     def read(part: str) -> Any:
         with fetch(f"ind.{name}.{part}").open("rb") as stream:
             return _ArrayUnpickler(stream, encoding="latin1").load()

@@ -19,15 +19,18 @@ from ggspatial.datasets.planetoid import load_planetoid
 
 
 def _regression(frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **extras: Any) -> Dataset:
+    """The task of predicting `y` from some columns and the geometry."""
     return Dataset(frame[[*columns, "geometry"]], y, "regression", frame, **extras)
 
 
 def _with_points(table: pd.DataFrame, x: str, y: str, crs: int = 4326) -> gpd.GeoDataFrame:
+    """The table with a point for each row."""
     table = table.reset_index(drop=True).rename(columns=str)
     return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table[x], table[y]), crs=crs)
 
 
 def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
+    """One shapefile of a published archive."""
     return gpd.read_file(f"zip://{fetch(archive)}!{member}")
 
 
@@ -38,7 +41,8 @@ def _read_r(name: str, variable: str, convert: bool = True) -> Any:
     entry: Any = rdata.parser.parse_file(fetch(name)).object
     while (entry.tag.referenced_object or entry.tag).value.value != variable.encode():
         entry = entry.value[1]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # unknown R classes stay plain
+    # Unknown R classes stay plain.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return rdata.conversion.convert(entry.value[0]) if convert else entry.value[0].value
 
 
@@ -63,7 +67,8 @@ def _sacramento() -> Dataset:
 
 def _nyc_education() -> Dataset:
     tracts = _read_zipped("nyc_2000Census.zip", "NYC_2000Census.shp")
-    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(drop=True)  # 0 is missing
+    # The source writes a missing value as 0.
+    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(drop=True)
     columns = ["YOUTH_DROP", "PER_MNRTY", "HS_DROP", "COL_DEGREE", "PER_ASIAN"]
     return _regression(frame, columns, np.log(frame.mean_inc).rename("log_mean_inc"))
 

@@ -21,6 +21,7 @@ def _covariates(n: int, rng: np.random.Generator) -> pd.DataFrame:
 def _observe(
     X: pd.DataFrame, truth: dict[str, Any], task: Task, noise: float, rng: np.random.Generator, **extras: Any
 ) -> Dataset:
+    """The data set whose response is a noisy sight of the true signal."""
     if task == "regression":
         y = truth["signal"] + rng.normal(0, noise, len(X))
     elif task == "classification":
@@ -51,7 +52,9 @@ def make_u_shape(
     True
     """
     rng = np.random.default_rng(random_state)
-    arm, radius, half_width = 3.0, 0.45, 0.4
+    arm = 3.0
+    radius = 0.45
+    half_width = 0.4
     angle = np.linspace(np.pi / 2, 3 * np.pi / 2, 41)
     bend = radius * np.column_stack([np.cos(angle), np.sin(angle)])
     spine = shapely.LineString([(arm, radius), *bend, (arm, -radius)])
@@ -114,8 +117,10 @@ def make_sales(
     >>> list(make_sales(10).X)
     ['sqft', 'age', 'lot', 'grade', 'type', 'geometry']
     """
-    rng, county = np.random.default_rng(random_state), np.random.default_rng(2026)
-    towns, districts = county.uniform(-15, 15, (12, 2)), county.uniform(-20, 20, (60, 2))
+    rng = np.random.default_rng(random_state)
+    county = np.random.default_rng(2026)
+    towns = county.uniform(-15, 15, (12, 2))
+    districts = county.uniform(-20, 20, (60, 2))
     km = towns[rng.integers(len(towns), size=n)] + rng.normal(0, 3, (n, 2))
     centrality = np.exp(-np.hypot(*km.T) / 12)
     log_price = 12.4 + county.normal(0, 0.2, len(districts))[KDTree(districts).query(km)[1]] + centrality

@@ -20,6 +20,7 @@ MAX_TASKS = 12
 
 
 class Bagged(GGModel):
+    """What the bagged estimators share."""
     def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
         """Equal batches of trees are the members, so that their mean is the mean of the trees."""
         given = settings.given_recipe

@@ -43,9 +43,11 @@ class GGModel(BaseEstimator):
         return {name: getattr(self, name) for name in self._own_class()().get_params(deep=False)}
 
     def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+        """The checked response and its loss. Rows past `n_training` are for validation."""
         raise NotImplementedError
 
     def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+        """Each member's recipe and held-out rows."""
         raise NotImplementedError
 
     @one_warning_each()
@@ -86,6 +88,7 @@ class GGModel(BaseEstimator):
         return Team(count_threads(self.n_jobs))
 
     def _prepare(self, X: Any) -> tuple[Fitted, pd.DataFrame]:
+        """What the model has learned, and `X` under its training labels."""
         fitted = fitted_of(self)
         return fitted, align(fitted.schema, X, type(self).__name__)
 
@@ -95,6 +98,7 @@ class GGModel(BaseEstimator):
         return X, encode(fitted.schema, X, self._team())
 
     def _raw(self, X: Any) -> np.ndarray:
+        """Raw scores, of shape (outputs, rows)."""
         fitted, X = self._prepare(X)
         return fitted.raw(X, self._team())
 
@@ -108,10 +112,12 @@ class GGModel(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in training, geometry included."""
         return len(fitted_of(self).schema.labels)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of those columns."""
         labels = fitted_of(self).schema.labels
         if not all(isinstance(label, str) for label in labels):
             raise AttributeError("the model was fitted without column names")

@@ -17,6 +17,7 @@ from ggspatial.layers.base import Label
 
 
 class Boosted(GGModel):
+    """What the boosted estimators share."""
     def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
         return plan_members(settings, training, rng)
 

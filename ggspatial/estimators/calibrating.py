@@ -20,9 +20,12 @@ N_FOLDS = 4
 SPREAD = Recipe(
     n_estimators=300, learning_rate=0.08, max_leaves=8, min_samples_leaf=20, n_tessellations=1, n_arborescences=1
 )
-MIN_SPREAD_UNITS = 200  # fewer cannot show where errors are larger, and the spread follows the prediction alone
-MIN_GAIN = 10.0  # in held-out log likelihood over a constant spread; early stopping gains several by chance
-SEVERAL_ROWS = 1.5  # in a group or at a place, on average; then it is the groups that count
+# Fewer units cannot show where errors are larger, so the spread follows the prediction alone.
+MIN_SPREAD_UNITS = 200
+# The held-out log likelihood by which a learned spread must beat a constant one. Early stopping gains several by chance.
+MIN_GAIN = 10.0
+# With more rows than this in the average group or place, it is the groups that count.
+SEVERAL_ROWS = 1.5
 
 
 def _smearing(residuals: np.ndarray, weights: np.ndarray | None) -> float:
@@ -32,6 +35,7 @@ def _smearing(residuals: np.ndarray, weights: np.ndarray | None) -> float:
 
 
 def _count_if_several(labels: np.ndarray) -> int:
+    """The number of distinct labels if they have several rows each, and else 0."""
     n_labels = len(np.unique(labels))
     return n_labels if len(labels) > SEVERAL_ROWS * n_labels else 0
 

@@ -16,6 +16,7 @@ MAX_CLASSES = 256  # each class has its own trees
 
 
 class Classifier(ClassifierMixin, GGModel):
+    """A classifier, whether boosted or bagged."""
     def _loss(self, settings: Settings, n_classes: int) -> Loss:
         raise NotImplementedError
 
@@ -43,6 +44,7 @@ class Classifier(ClassifierMixin, GGModel):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, in the order of the columns of `predict_proba`."""
         return np.asarray(fitted_of(self).response.classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -29,11 +29,14 @@ FOREST = Recipe(bagged=True, max_leaves=None, reg_lambda=0.0, n_tessellations=4,
 
 ROUNDS_WITHOUT_STOPPING = 500
 MIN_ROWS_TO_HOLD_OUT = 30
-LARGE_ROWS = 200_000  # from here one booster has data enough, and a committee would only cost time
-SMALL_ROWS, SMALL_VALUES = 5_000, 100_000  # below both, twelve members are cheap, and each learns from more rows
+# From here one booster has data enough, and a committee would only cost time.
+LARGE_ROWS = 200_000
+# Below both, twelve members are cheap, and each learns from more rows.
+SMALL_ROWS, SMALL_VALUES = 5_000, 100_000
 FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of the rows
 MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
-RATE_WITH_FIELD = 0.12  # kriging carries the smooth part, so the trees need no small steps to draw it
+# Kriging carries the smooth part, so the trees need no small steps to draw it.
+RATE_WITH_FIELD = 0.12
 MULTICLASS_RATE = 0.08  # each round costs a tree for each class
 
 
@@ -66,7 +69,8 @@ def plan_members(settings: Settings, training: Training, rng: np.random.Generato
     if MOST_COLUMNS / n_columns < Recipe.max_features:
         sized["max_features"] = MOST_COLUMNS / n_columns
     if n_features == 2:
-        sized["max_features"] = 1.0  # half of them is one, and no tree could then learn their interaction
+        # Half of them is one, and no tree could then learn their interaction.
+        sized["max_features"] = 1.0
     if target.loss.n_outputs > 1:
         sized["learning_rate"] = MULTICLASS_RATE
     if not len(folds[0]):

@@ -12,6 +12,7 @@ MIN_ROWS = 20  # of one kind
 
 
 def _statistics(target: Target, outcomes: Outcomes, shrinking: np.ndarray | float) -> dict[str, float]:
+    """One row of the table. Errors are multiplied by `shrinking`."""
     y = target.y[outcomes.rows]
     statistics = {"n_rows": len(y), "distance": float(np.median(outcomes.newness.distances))}
     if target.classes is not None:

@@ -53,6 +53,7 @@ def _held_out_score(target: Target, raw: np.ndarray) -> float | None:
 
 
 def _forecast(study: Study, sources: Sources, settings: Settings, rng: np.random.Generator) -> Forecast | None:
+    """The trend, if the model has a time column."""
     times = study.rows.times
     dated = study.originals[~np.isnan(times[study.originals])]
     if study.schema.clock is None or not len(dated):
@@ -64,6 +65,7 @@ def _forecast(study: Study, sources: Sources, settings: Settings, rng: np.random
 def _support(
     X: pd.DataFrame, study: Study, gains: np.ndarray, seen: list[Outcomes], rng: np.random.Generator
 ) -> Support:
+    """What training covered. `seen` are the rows that were held out."""
     reference = np.sort(rng.permutation(study.originals)[:REFERENCE_ROWS])
     return Support.learn(
         schema=study.schema,

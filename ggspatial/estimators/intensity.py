@@ -87,7 +87,8 @@ class GGBoostIntensity(GGModel):
         points = gpd.GeoSeries(events[geometry_of(events, "GGBoostIntensity")])
         if not len(points):
             raise ValueError("there are no events")
-        space, area = Space.around(points, points.crs), as_geoseries(boundary, points.crs, "boundary")
+        space = Space.around(points, points.crs)
+        area = as_geoseries(boundary, points.crs, "boundary")
         land = Land.of(space, area)
         places = space.points(points)
         is_outside = np.hypot(*(land.snap(places) - places).T) > 1e-3 * np.sqrt(land.polygon.area)
@@ -107,7 +108,8 @@ class GGBoostIntensity(GGModel):
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
         self._fitted = replace(
             fitted,
-            schema=replace(fitted.schema, fingerprints=None),  # they would count the dummies
+            # Fingerprints would count the dummy points.
+            schema=replace(fitted.schema, fingerprints=None),
             baseline=fitted.baseline + shift,
             response=Response(name="intensity", link="log", is_logged=False, classes=None),
             held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None, errors={}),

@@ -20,10 +20,12 @@ from ggspatial.model.terms import FieldTerm
 MAX_INPUTS = 60  # the features with the most gain in the trees
 MIN_ROWS = 10
 SHARE_SD = 0.4  # of the prior on the field's share, about a half
-MEMBER_NOISE = 0.03  # of one member's squared error is its own, and averages out in the committee
+# This share of one member's squared error is its own, and averages out in the committee.
+MEMBER_NOISE = 0.03
 
 
 def _obstacle(settings: Settings, schema: Schema, n_rows: int) -> str | None:
+    """What kriging needs and this fit lacks, if anything."""
     if settings.loss != "squared_error":
         return "loss='squared_error'"
     if any((settings.monotone or {}).values()):
@@ -63,6 +65,7 @@ def feature_inputs(schema: Schema, codes: Codes, is_learned: np.ndarray, columns
 def _krige(
     study: Study, y: np.ndarray, gains: np.ndarray, folds: list[np.ndarray], rng: np.random.Generator, team: Team
 ) -> Kriged:
+    """A field of `y` over place and the features with the most gain."""
     schema = study.schema
     assert schema.place is not None
     geography = schema.geographies.get(schema.place)
@@ -91,7 +94,8 @@ class Contest(NamedTuple):
     field: np.ndarray
     weights: np.ndarray
     units: np.ndarray
-    unheard: float  # the share of the committee that has no say in a row's held-out score
+    # The share of the committee that has no say in a row's held-out score.
+    unheard: float
 
 
 def field_share(contest: Contest) -> float:

@@ -43,6 +43,7 @@ class Outcomes(NamedTuple):
 
 
 def _outcomes(study: Study, unseen: np.ndarray, scored: np.ndarray, raw: np.ndarray, kinds: np.ndarray) -> Outcomes:
+    """The outcomes of the `scored` rows, by a fit that did without `unseen`."""
     is_learned = study.has_weight
     is_learned[unseen] = False
     footprint = Footprint.of(study.rows, np.flatnonzero(is_learned[: study.n_training]))

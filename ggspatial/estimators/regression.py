@@ -23,6 +23,7 @@ from ggspatial.model.rows import Rows
 
 
 def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
+    """The loss that the settings name."""
     match settings.loss:
         case "squared_error":
             return SquaredError()
@@ -45,6 +46,7 @@ def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
 
 
 class Regressor(RegressorMixin, GGModel):
+    """A regressor, whether boosted or bagged."""
     def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
         values = finite_numbers(y)
         refuse_rows(y, np.abs(values) > LARGEST, "beyond 1e100", "drop those rows, or rescale the target")
@@ -68,6 +70,7 @@ class Regressor(RegressorMixin, GGModel):
         return Target(values, loss, weights, is_logged=is_logged)
 
     def _calibration(self) -> Calibration:
+        """The held-out residuals. Raises ValueError, with the remedy, if there are none."""
         calibration = fitted_of(self).calibration
         if calibration is None:
             raise ValueError(
@@ -95,7 +98,8 @@ class Regressor(RegressorMixin, GGModel):
         """
         fitted, X = self._prepare(X)
         calibration = self._calibration()
-        calibration.multiples(coverage)  # refuses a coverage that cannot be given, before any work
+        # Refuse a coverage that cannot be given, before any work.
+        calibration.multiples(coverage)
         n_groups = calibration.n_groups or (calibration.growth.n_places if calibration.growth else 0)
         if 0 < n_groups < FEW_GROUPS:
             kind = "groups" if calibration.n_groups else "places"

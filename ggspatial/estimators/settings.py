@@ -97,8 +97,10 @@ class Settings:
     n_jobs: int | None = -1
     random_state: Any = None
     verbose: bool = False
-    recipes: tuple[Recipe, ...] = ()  # for benchmarks: the kinds of member, in place of the default's
-    smoothing: bool = True  # for benchmarks: whether a classifier on a network may have its linear term
+    # For benchmarks: the kinds of member, in place of the default's.
+    recipes: tuple[Recipe, ...] = ()
+    # For benchmarks: whether a classifier on a network may have its linear term.
+    smoothing: bool = True
     trials: bool = True  # whether quick fits measure the error at new places and dates
 
     def __post_init__(self) -> None:

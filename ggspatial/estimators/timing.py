@@ -53,6 +53,7 @@ def _classes(codes: np.ndarray, is_category: bool) -> np.ndarray:
 
 
 def _explained(classes: np.ndarray, y: np.ndarray) -> float:
+    """The sum of squares of `y` that lies between the classes."""
     return float(np.sum(np.bincount(classes, y - y.mean()) ** 2 / np.maximum(np.bincount(classes), 1)))
 
 

@@ -18,7 +18,8 @@ from ggspatial.model.rows import Rows
 
 QUICK = Recipe(max_leaves=16, n_tessellations=1, n_arborescences=1, n_chains=2, reg_lambda=6.0)
 ROUNDS_SHARE = 0.12  # of the committee's rounds are spent on all the trials together
-MIN_ROUNDS, MAX_RATE = 20, 0.3
+MIN_ROUNDS = 20
+MAX_RATE = 0.3
 MIN_ROWS = 30
 SMALL_ROWS = 5000  # below this there are more trials, so that every place is held out
 MAX_SCORED_ROWS = 20_000  # of each trial
@@ -41,10 +42,12 @@ class Trial(NamedTuple):
 
     unseen: np.ndarray
     scored: np.ndarray  # those of them whose errors are recorded
-    kinds: np.ndarray  # of the scored rows; their distances later tell known places from new
+    # The kind of each scored row. Their distances later tell known places from new.
+    kinds: np.ndarray
 
 
 def _whole_units(is_hidden: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Hide every row of a unit that has a hidden row."""
     return np.bincount(units, is_hidden)[units] > 0
 
 
@@ -65,6 +68,7 @@ def plan_trials(
     trials = []
 
     def add(among: np.ndarray, is_hidden: np.ndarray, kinds: np.ndarray) -> None:
+        """Add a trial, if it leaves rows both to learn from and to score."""
         candidates = np.flatnonzero(is_hidden & units.is_original[among])
         if len(candidates) and np.count_nonzero(~is_hidden) >= MIN_ROWS / 3:
             scored = np.sort(rng.permutation(candidates)[:MAX_SCORED_ROWS])

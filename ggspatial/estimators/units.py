@@ -13,9 +13,11 @@ from ggspatial.graphs.graph import components
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 
-BY_CHANCE = 0.1  # equal responses at one place and date are copies if chance would give fewer ties than this
+# Equal responses at one place and date are copies if chance would give fewer ties than this.
+BY_CHANCE = 0.1
 NEARLY_ALL = 0.9
-MIN_OBSERVATIONS = 30  # a table of fewer distinct rows is a tally of classes, and its rows are not copies
+# A table of fewer distinct rows is a tally of classes, and its rows are not copies.
+MIN_OBSERVATIONS = 30
 
 
 class Units(NamedTuple):

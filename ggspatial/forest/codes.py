@@ -58,6 +58,7 @@ class Binnings(NamedTuple):
         )
 
     def table(self, binning: int) -> np.ndarray:
+        """One binning's cell for each code; empty if the code is the cell."""
         return self.tables[self.table_start[binning] : self.table_start[binning + 1]]
 
     def cells_of(self, codes: Codes, row: int) -> np.ndarray:
@@ -87,14 +88,17 @@ def partition(
             row = rows[i]
             left = holds(left_set, cell_of_row[row])
             rows[n_left] = scratch[n_right] = row
-            n_left, n_right = n_left + left, n_right + (left ^ np.uint64(1))
+            n_left = n_left + left
+            n_right = n_right + (left ^ np.uint64(1))
     else:
-        code_of_row, table = (codes.wide[column - len(codes.narrow)], binnings.tables[binnings.table_start[binning] :])
+        code_of_row = codes.wide[column - len(codes.narrow)]
+        table = binnings.tables[binnings.table_start[binning] :]
         for i in range(len(rows)):
             row = rows[i]
             left = holds(left_set, table[code_of_row[row]])
             rows[n_left] = scratch[n_right] = row
-            n_left, n_right = n_left + left, n_right + (left ^ np.uint64(1))
+            n_left = n_left + left
+            n_right = n_right + (left ^ np.uint64(1))
     right = rows[np.int64(n_left) :]
     for i in range(len(right)):
         right[i] = scratch[i]

@@ -17,7 +17,8 @@ NODE = np.dtype(
         ("gain", "<f8"),
         ("bits", "<i8"),  # where the set of cells that go left begins
         ("binning", "<i4"),  # -1 for a leaf
-        ("left", "<i4"),  # counted from the tree's root; the right child is the next node
+        # The left child, counted from the tree's root. The right child is the next node.
+        ("left", "<i4"),
         ("cover", "<i8"),  # the training rows that reached it
     ]
 )
@@ -25,7 +26,8 @@ TREE = np.dtype([("start", "<i8"), ("stop", "<i8"), ("member", "<i8"), ("round",
 
 
 # The bits that a committee keeps of each number. The rest would be most of its file, and is noise.
-VALUE_BITS, GAIN_BITS = 20, 12
+VALUE_BITS = 20
+GAIN_BITS = 12
 
 
 def rounded(values: np.ndarray, n_bits: int) -> np.ndarray:
@@ -93,11 +95,13 @@ class Forest:
 
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
         """Raise ValueError unless every index that a kernel would follow stays inside its array."""
-        trees, nodes = self.trees, self.nodes
+        trees = self.trees
+        nodes = self.nodes
         column, n_cells, table_start, tables = self.binnings
         require(len(column) == len(n_cells) == len(table_start) - 1, "binnings")
         require((column >= 0) & (column < len(n_codes)), "columns")
-        needed, narrow = np.asarray(n_codes, np.int64)[column], column < n_narrow
+        needed = np.asarray(n_codes, np.int64)[column]
+        narrow = column < n_narrow
         require(np.array_equal(table_start, np.cumsum([0, *np.where(narrow, 0, needed)])), "tables")
         require(table_start[-1] == len(tables) and (n_cells[narrow] == needed[narrow]).all(), "tables")
         require([self.binnings.table(b).max() < n_cells[b] for b in np.flatnonzero(~narrow).tolist()], "cells")
@@ -111,7 +115,8 @@ class Forest:
         require(nodes["gain"] >= 0, "gains")
         require((n_cells >= 1) & (n_cells <= 1 << 16), "cells")
         at = np.flatnonzero(nodes["binning"] >= 0)
-        splits, tree = nodes[at], np.repeat(trees, sizes)[at]
+        splits = nodes[at]
+        tree = np.repeat(trees, sizes)[at]
         left = tree["start"] + splits["left"]
         require((left > at) & (left + 1 < tree["stop"]), "children")
         require(np.bincount(np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)) == 1, "children")

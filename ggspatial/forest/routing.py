@@ -21,7 +21,8 @@ def _walk(
     It steps down `len(at)` trees together, so that the waits for memory overlap.
     """
     for first in range(0, len(trees), len(at)):
-        batch, is_moving = trees[first : first + len(at)], True
+        batch = trees[first : first + len(at)]
+        is_moving = True
         for k in range(len(batch)):
             at[k] = batch[k].start
         while is_moving:
@@ -34,7 +35,8 @@ def _walk(
                 node = nodes[at[k]]
                 if node.binning >= 0:
                     goes_left = np.int64(holds(bits[node.bits :], cells[node.binning]))
-                    at[k], is_moving = batch[k].start + node.left + 1 - goes_left, True
+                    at[k] = batch[k].start + node.left + 1 - goes_left
+                    is_moving = True
                     prefetch(nodes.ctypes.data + np.uint64(at[k] * nodes.itemsize + nodes.itemsize // 2))
         for k in range(len(batch)):
             totals[batch[k].output] += nodes[at[k]].value
@@ -69,17 +71,21 @@ def _route(
         top = _push(waiting, 0, tree.start, 0, len(rows))
         while top:
             top -= 1
-            index, low, high = waiting[top, 0], waiting[top, 1], waiting[top, 2]
+            index = waiting[top, 0]
+            low = waiting[top, 1]
+            high = waiting[top, 2]
             node = nodes[index]
             if node.binning < 0:
                 if len(reached):
                     reached[index] += high - low
                 else:
-                    total, value = totals[tree.output], node.value
+                    total = totals[tree.output]
+                    value = node.value
                     for row in rows[low:high]:
                         total[row] += value
                 continue
-            left_stop, right_start = high, low
+            left_stop = high
+            right_start = low
             if not free[binnings.column[node.binning]]:
                 n_left = partition(codes, binnings, node.binning, bits[node.bits :], rows[low:high], scratch)
                 left_stop = right_start = low + n_left
@@ -97,16 +103,19 @@ def _pass(
     reached: np.ndarray,
 ) -> None:
     """One block of rows through the trees, by whichever kernel is quicker. Each adds trees in their order."""
-    n, arrays = rows.stop - rows.start, (trees, forest.nodes, forest.bits, forest.binnings)
+    n = rows.stop - rows.start
+    arrays = (trees, forest.nodes, forest.bits, forest.binnings)
     if n <= FEW_ROWS and not (free.any() or len(reached)):
         for row in range(rows.start, rows.stop):
-            sums, cells = totals[:, row].copy(), forest.binnings.cells_of(codes, row)
+            sums = totals[:, row].copy()
+            cells = forest.binnings.cells_of(codes, row)
             _walk(trees, forest.nodes, forest.bits, cells, np.empty(32, np.int64), sums)
             totals[:, row] = sums
         return
     most_nodes = (trees["stop"] - trees["start"]).max(initial=0)
     if n < sweeping.MIN_ROWS or most_nodes > sweeping.MAX_NODES:
-        numbers, waiting = np.arange(rows.start, rows.stop, dtype=np.uint32), np.empty((most_nodes, 3), np.int64)
+        numbers = np.arange(rows.start, rows.stop, dtype=np.uint32)
+        waiting = np.empty((most_nodes, 3), np.int64)
         _route(*arrays, codes, free, numbers, np.empty_like(numbers), waiting, totals, reached)
         return
     block = (*arrays, forest.cutoffs, free, codes, rows.start, sweeping.Lookups.allocate(n))
@@ -119,7 +128,8 @@ def _pass(
 def _sum_leaves(
     forest: Forest, trees: np.ndarray, codes: Codes, free: np.ndarray, n_totals: int, team: Team
 ) -> np.ndarray:
-    totals, uncounted = np.zeros((n_totals, codes.n_rows)), np.empty(0, np.int64)
+    totals = np.zeros((n_totals, codes.n_rows))
+    uncounted = np.empty(0, np.int64)
     n_blocks = team.size * -(-codes.n_rows // (team.size * BLOCK_ROWS))
     blocks = slices(codes.n_rows, max(sweeping.MIN_ROWS, -(-codes.n_rows // max(1, n_blocks))))
     team.map(lambda rows: _pass(forest, trees, codes, free, rows, totals, uncounted), blocks)
@@ -133,7 +143,8 @@ def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np
 
 def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)) -> np.ndarray:
     """The node that each row ends in, counted from each tree's root, of shape (trees, rows)."""
-    trees, numbered = forest.trees[batch].copy(), forest.with_values(np.arange(len(forest.nodes)))
+    trees = forest.trees[batch].copy()
+    numbered = forest.with_values(np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
     numbers = _sum_leaves(numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team)
     return (numbers - trees["start"][:, None]).astype(np.int32)

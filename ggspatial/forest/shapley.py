@@ -30,11 +30,14 @@ def _ancestry(nodes: np.ndarray, binnings: Binnings) -> tuple[np.ndarray, np.nda
     most = 0
     for index in range(len(nodes)):
         if nodes[index].binning >= 0:
-            column, earlier = binnings.column[nodes[index].binning], index
+            column = binnings.column[nodes[index].binning]
+            earlier = index
             while earlier and player[earlier] != column:
                 earlier = parent[earlier]
             for child in range(nodes[index].left, nodes[index].left + 2):
-                parent[child], player[child], previous[child] = index, column, earlier
+                parent[child] = index
+                player[child] = column
+                previous[child] = earlier
                 n_players[child] = n_players[index] + (earlier == 0)
                 most = max(most, n_players[child])
     return parent, player, previous, most
@@ -57,10 +60,12 @@ def _add_trees(
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
         parent, player, previous, most = _ancestry(nodes, binnings)
-        q, product = np.ones((len(nodes), n)), np.ones((len(nodes), n))
+        q = np.ones((len(nodes), n))
+        product = np.ones((len(nodes), n))
         for index in range(1, len(nodes)):
             split = nodes[parent[index]]
-            left_set, table = bits[split.bits :], binnings.tables[binnings.table_start[split.binning] :]
+            left_set = bits[split.bits :]
+            table = binnings.tables[binnings.table_start[split.binning] :]
             for i in range(n):
                 if player[index] < len(codes.narrow):
                     left = holds(left_set, codes.narrow[player[index], start + i])
@@ -75,15 +80,22 @@ def _add_trees(
 
         n_points = (most + 1) // 2
         for k in range(n_points):
-            t, weight = points[n_points, k], weights[n_points, k]
+            t = points[n_points, k]
+            weight = weights[n_points, k]
             for i in range(n):
                 product[0, i] = 1.0
             for index in range(1, len(nodes)):
-                here, above, now, before = (product[index], product[parent[index]], q[index], q[previous[index]])
+                here = product[index]
+                above = product[parent[index]]
+                now = q[index]
+                before = q[previous[index]]
                 for i in range(n):
                     here[i] = above[i] * (1 + (now[i] - 1) * t) / (1 + (before[i] - 1) * t)
             for index in range(len(nodes) - 1, 0, -1):
-                node, here, now, before = nodes[index], product[index], q[index], q[previous[index]]
+                node = nodes[index]
+                here = product[index]
+                now = q[index]
+                before = q[previous[index]]
                 if node.binning < 0:
                     for i in range(n):
                         here[i] *= node.value * node.cover / nodes[0].cover
@@ -91,7 +103,8 @@ def _add_trees(
                     for i in range(n):
                         here[i] = product[node.left, i] + product[node.left + 1, i]
                 share = values[player[index]]
-                for i in range(n):  # this edge's term replaces that of the player's previous edge
+                # This edge's term replaces that of the player's previous edge.
+                for i in range(n):
                     step = (now[i] - before[i]) / ((1 + (now[i] - 1) * t) * (1 + (before[i] - 1) * t))
                     share[i] += weight * here[i] * step
 
@@ -103,7 +116,8 @@ def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.
     points, weights = np.zeros((2, most + 1, most + 1))
     for n in range(1, most + 1):
         x, w = np.polynomial.legendre.leggauss(n)
-        points[n, :n], weights[n, :n] = (x + 1) / 2, w / 2
+        points[n, :n] = (x + 1) / 2
+        weights[n, :n] = w / 2
 
     def block(rows: slice) -> np.ndarray:
         values = np.zeros((codes.n_columns + 1, rows.stop - rows.start))

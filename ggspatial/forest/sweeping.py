@@ -20,12 +20,16 @@ def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.
     """For each split on a narrow column whose set is "the code exceeds c, or perhaps is missing", c; else -1."""
     cutoffs = np.empty(len(nodes), np.int16)
     for index in range(len(nodes)):
-        binning, cutoffs[index] = nodes[index].binning, -1
+        binning = nodes[index].binning
+        cutoffs[index] = -1
         if binning >= 0 and binnings.table_start[binning] == binnings.table_start[binning + 1]:
-            left_set, last_out, n_out = bits[nodes[index].bits :], 0, 0
+            left_set = bits[nodes[index].bits :]
+            last_out = 0
+            n_out = 0
             for cell in range(1, binnings.n_cells[binning]):
                 if not holds(left_set, cell):
-                    last_out, n_out = cell, n_out + 1
+                    last_out = cell
+                    n_out = n_out + 1
             if last_out == n_out:
                 cutoffs[index] = last_out
     return cutoffs
@@ -64,7 +68,8 @@ def _look_up(
         binning = nodes[first].binning
         if binning < 0 or cutoffs[first] >= 0 or lookups.slot[first] >= 0 or free[binnings.column[binning]]:
             continue
-        by_cell, bit = lookups.by_cell[: binnings.n_cells[binning]], 0
+        by_cell = lookups.by_cell[: binnings.n_cells[binning]]
+        bit = 0
         for cell in range(len(by_cell)):
             by_cell[cell] = 0
         for index in range(first, len(nodes)):
@@ -72,8 +77,11 @@ def _look_up(
                 left_set = bits[nodes[index].bits :]
                 for cell in range(len(by_cell)):
                     by_cell[cell] |= holds(left_set, cell) << np.uint64(bit)
-                lookups.slot[index], lookups.mask[index], bit = n_slots, 1 << bit, bit + 1
-        column, answers = binnings.column[binning], lookups.answers[n_slots]
+                lookups.slot[index] = n_slots
+                lookups.mask[index] = 1 << bit
+                bit = bit + 1
+        column = binnings.column[binning]
+        answers = lookups.answers[n_slots]
         n_slots += 1
         if column < len(codes.narrow):
             narrow = codes.narrow[column, start:]
@@ -101,7 +109,8 @@ def sweep(
     totals: np.ndarray,
 ) -> None:
     """Add the trees' leaf values to `totals[output, start + i]`. `at[i]` is the node that the row has reached."""
-    n, byte = len(at), np.uint8
+    n = len(at)
+    byte = np.uint8
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
         _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
@@ -109,19 +118,25 @@ def sweep(
             at[i] = 0
         for index in range(len(nodes)):  # a child comes after its parent
             node = nodes[index]
-            here, left, right = byte(index), byte(node.left), byte(node.left + 1)
+            here = byte(index)
+            left = byte(node.left)
+            right = byte(node.left + 1)
             if cutoffs[tree.start + index] >= 0:
-                code, cutoff = codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index])
+                code = codes.narrow[binnings.column[node.binning], start:]
+                cutoff = byte(cutoffs[tree.start + index])
                 missing = left if bits[node.bits] & 1 else right
                 for i in range(n):
-                    value, now = code[i], at[i]
+                    value = code[i]
+                    now = at[i]
                     child = left if value > cutoff else right
                     child = missing if value == byte(0) else child
                     at[i] = child if now == here else now
             elif node.binning >= 0:
-                answer, mask = lookups.answers[lookups.slot[index]], lookups.mask[index]
+                answer = lookups.answers[lookups.slot[index]]
+                mask = lookups.mask[index]
                 for i in range(n):
-                    now, child = at[i], left if byte(answer[i] & mask) else right
+                    now = at[i]
+                    child = left if byte(answer[i] & mask) else right
                     at[i] = child if now == here else now
         total = totals[tree.output, start:]
         for i in range(n):
@@ -147,35 +162,43 @@ def sweep_both_ways(
 
     If `reached` is not empty, the rows in each leaf are counted into it and `totals` is left alone.
     """
-    n, byte = inside.shape[1], np.uint8
+    n = inside.shape[1]
+    byte = np.uint8
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
         _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
         for i in range(n):
             inside[0, i] = 1
         for index in range(len(nodes)):
-            node, here = nodes[index], inside[index]
-            left, right = inside[node.left], inside[node.left + 1]
+            node = nodes[index]
+            here = inside[index]
+            left = inside[node.left]
+            right = inside[node.left + 1]
             if node.binning < 0 and len(reached):
                 count = np.uint16(0)
                 for i in range(n):
                     count = np.uint16(count + here[i])
                 reached[tree.start + index] += count
             elif node.binning < 0:
-                total, value = totals[tree.output, start:], node.value
+                total = totals[tree.output, start:]
+                value = node.value
                 for i in range(n):
                     total[i] += value if here[i] else 0.0
             elif free[binnings.column[node.binning]]:
                 for i in range(n):
                     left[i] = right[i] = here[i]
             elif cutoffs[tree.start + index] >= 0:
-                code, cutoff = codes.narrow[binnings.column[node.binning], start:], byte(cutoffs[tree.start + index])
+                code = codes.narrow[binnings.column[node.binning], start:]
+                cutoff = byte(cutoffs[tree.start + index])
                 missing = bits[node.bits] & 1 == 1
                 for i in range(n):
                     goes = byte((code[i] > cutoff) | (missing & (code[i] == byte(0))))
-                    left[i], right[i] = here[i] & goes, here[i] & ~goes
+                    left[i] = here[i] & goes
+                    right[i] = here[i] & ~goes
             else:
-                answer, mask = lookups.answers[lookups.slot[index]], lookups.mask[index]
+                answer = lookups.answers[lookups.slot[index]]
+                mask = lookups.mask[index]
                 for i in range(n):
                     goes = byte(byte(answer[i] & mask) != byte(0))
-                    left[i], right[i] = here[i] & goes, here[i] & ~goes
+                    left[i] = here[i] & goes
+                    right[i] = here[i] & ~goes

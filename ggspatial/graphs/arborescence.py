@@ -12,6 +12,7 @@ from ggspatial._kernel import allocating_kernel, inner_kernel
 
 @inner_kernel
 def _leader(leader: np.ndarray, vertex: int) -> int:
+    """The representative of a vertex's set, in a union-find forest."""
     while leader[vertex] != vertex:
         leader[vertex] = leader[leader[vertex]]
         vertex = leader[vertex]
@@ -25,31 +26,40 @@ def span(edges: np.ndarray, by_cost: np.ndarray, root: int, order: np.ndarray, e
     leader, first_arc, parent, stack = np.empty((4, n), np.int64)
     head, next_arc = np.empty((2, 2 * n), np.int64)
     for vertex in range(n):
-        leader[vertex], first_arc[vertex], parent[vertex] = vertex, -1, -2
+        leader[vertex] = vertex
+        first_arc[vertex] = -1
+        parent[vertex] = -2
     n_arcs = 0
     for edge in by_cost:
-        a, b = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])
-        leader_a, leader_b = _leader(leader, a), _leader(leader, b)
+        a = np.int64(edges[edge, 0])
+        b = np.int64(edges[edge, 1])
+        leader_a = _leader(leader, a)
+        leader_b = _leader(leader, b)
         if leader_a != leader_b:
             leader[leader_a] = leader_b
             for tail, tip in ((a, b), (b, a)):
-                head[n_arcs], next_arc[n_arcs], first_arc[tail] = tip, first_arc[tail], n_arcs
+                head[n_arcs] = tip
+                next_arc[n_arcs] = first_arc[tail]
+                first_arc[tail] = n_arcs
                 n_arcs += 1
 
     position = 0
     for offset in range(n):
-        stack[0], height = (root + offset) % n, 1
+        stack[0] = (root + offset) % n
+        height = 1
         if parent[stack[0]] != -2:
             continue
         parent[stack[0]] = -1
         while height:
             height -= 1
             vertex = stack[height]
-            order[position], end[position] = vertex, position + 1
+            order[position] = vertex
+            end[position] = position + 1
             arc = first_arc[vertex]
             while arc >= 0:
                 if parent[head[arc]] == -2:
-                    parent[head[arc]], stack[height] = position, head[arc]  # the parent's position
+                    parent[head[arc]] = position  # the parent's position
+                    stack[height] = head[arc]
                     height += 1
                 arc = next_arc[arc]
             position += 1

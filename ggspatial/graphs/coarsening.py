@@ -13,7 +13,8 @@ def grow_cells(graph: Adjacency, component: np.ndarray, seeds: np.ndarray, rng: 
     they share cells at random, so that each can be split off in some binning.
     """
     if not graph.is_unweighted:
-        jitter = 1 + 0.05 * rng.random(len(graph.length), np.float32)  # settles the ties of a lattice
+        # A jitter settles the ties of a lattice.
+        jitter = 1 + 0.05 * rng.random(len(graph.length), np.float32)
         graph = graph._replace(length=graph.length * jitter)
     cell, _ = nearest_seed(graph, seeds)
     unreached = cell < 0

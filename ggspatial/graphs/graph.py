@@ -58,6 +58,7 @@ class SiteGraph:
             object.__setattr__(self, "coordinates", np.asarray(self.coordinates, float).reshape(self.n_sites, -1))
 
     def adjacency(self) -> Adjacency:
+        """Each site's neighbours, in compressed rows."""
         tails, heads = np.concatenate([self.edges, self.edges[:, ::-1]]).T
         order = np.argsort(tails, kind="stable")
         start = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=self.n_sites))])
@@ -76,7 +77,8 @@ def merge_edges(edges: np.ndarray, strengths: np.ndarray | None = None) -> tuple
     """Drop self-loops, and join repeated or opposite edges by adding their strengths."""
     tails, heads = edges.astype(np.int64).reshape(-1, 2).T
     proper = tails != heads
-    tails, heads = tails[proper], heads[proper]
+    tails = tails[proper]
+    heads = heads[proper]
     keys, merged = np.unique(np.minimum(tails, heads) << 32 | np.maximum(tails, heads), return_inverse=True)
     totals = np.bincount(merged, None if strengths is None else strengths[proper])
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32), totals

@@ -13,16 +13,19 @@ def spread(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.
     """Fill in each site's nearest seed and its distance. `distance` must come in infinite."""
     frontier = [(0.0, 0) for _ in range(0)]
     for number in range(len(seeds)):
-        owner[seeds[number]], distance[seeds[number]] = number, 0.0
+        owner[seeds[number]] = number
+        distance[seeds[number]] = 0.0
         heappush(frontier, (0.0, np.int64(seeds[number])))  # type: ignore[misc]
     while frontier:
         reached, site = heappop(frontier)
         if reached > distance[site]:
             continue
         for edge in range(graph.start[site], graph.start[site + 1]):
-            other, further = graph.neighbour[edge], reached + graph.length[edge]
+            other = graph.neighbour[edge]
+            further = reached + graph.length[edge]
             if further < distance[other]:
-                owner[other], distance[other] = owner[site], further
+                owner[other] = owner[site]
+                distance[other] = further
                 heappush(frontier, (further, np.int64(other)))  # type: ignore[misc]
 
 
@@ -76,9 +79,11 @@ def nearest_occupied(graph: Adjacency, occupied: np.ndarray, first: int, found: 
     searched_from[:] = -1
     for row in range(len(found)):
         origin = first + row
-        distance[origin], searched_from[origin] = 0.0, origin
+        distance[origin] = 0.0
+        searched_from[origin] = origin
         frontier = [(0.0, origin)]
-        count, budget = 0, 100 * wanted
+        count = 0
+        budget = 100 * wanted
         while frontier and count < wanted:
             reached, site = heappop(frontier)
             if reached > distance[site]:
@@ -89,7 +94,9 @@ def nearest_occupied(graph: Adjacency, occupied: np.ndarray, first: int, found: 
             stop = min(graph.start[site + 1], graph.start[site] + budget)
             budget -= stop - graph.start[site]
             for edge in range(graph.start[site], stop):
-                other, further = graph.neighbour[edge], reached + graph.length[edge]
+                other = graph.neighbour[edge]
+                further = reached + graph.length[edge]
                 if searched_from[other] != origin or further < distance[other]:
-                    distance[other], searched_from[other] = further, origin
+                    distance[other] = further
+                    searched_from[other] = origin
                     heappush(frontier, (further, np.int64(other)))  # type: ignore[misc]

@@ -30,19 +30,24 @@ class Atlas:
 
     @property
     def locator(self) -> Locator:
+        """How the layer finds a row's site."""
         return locator_of(self.layer)
 
     @property
     def is_geographic(self) -> bool:
+        """Whether the shapes are polygons on a map."""
         return self.locator.geography is not None
 
     def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
+        """A table with geometry in the training CRS."""
         return gpd.GeoDataFrame(columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs))
 
     def dissolve(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct labels of the shapes, and the union of each one's shapes."""
         distinct, first, counts = np.unique(labels, return_index=True, return_counts=True)
-        merged, order, stops = self.shapes[first], np.argsort(labels, kind="stable"), np.cumsum(counts)
+        merged = self.shapes[first]
+        order = np.argsort(labels, kind="stable")
+        stops = np.cumsum(counts)
         union = shapely.coverage_union_all if self.is_geographic else shapely.multipoints
         for k in np.flatnonzero(counts > 1):
             merged[k] = union(self.shapes[order[stops[k] - counts[k] : stops[k]]])
@@ -52,6 +57,7 @@ class Atlas:
 
     @cached_property
     def area(self) -> shapely.Geometry:
+        """The whole study area."""
         return self.dissolve(np.zeros(len(self.shapes), int))[1][0]
 
     @cached_property

@@ -20,8 +20,10 @@ from ggspatial.layers.columns import as_column, as_text, finite_numbers, match, 
 from ggspatial.model.clock import DAY
 from ggspatial.model.fitted import Fitted
 
-SAME_PLACE = 0.5  # metres; a parcel's point in two files, or two CRSs, is no further from itself
-GRID_TREES = 300  # a grid may be wanted for every parcel, and its similarity is over this many trees
+# In metres. A parcel's point in two files, or two CRSs, is no further from itself.
+SAME_PLACE = 0.5
+# A grid may be wanted for every parcel, and its similarity is over this many trees.
+GRID_TREES = 300
 BLOCK_PAIRS = 1 << 23
 
 
@@ -31,6 +33,7 @@ def _shared_leaves(forest: Forest, sold: Codes, stride: int, team: Team) -> Call
     batches = slices(len(forest.trees), stride * max(1, (1 << 25) // max(sold.n_rows, 1)))
 
     def memberships(codes: Codes, batch: slice) -> sparse.csr_array:
+        """A row for each row, with a 1 at each leaf that it reaches in these trees."""
         chosen = slice(batch.start, batch.stop, stride)
         leaf = (leaves(forest, codes, team, chosen) + forest.trees["start"][chosen, None]).T
         starts = np.arange(len(leaf) + 1) * leaf.shape[1]
@@ -59,6 +62,7 @@ def _group_codes(fitted: Fitted, X: pd.DataFrame, sales: pd.DataFrame) -> tuple[
 
 
 def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
+    """Whether each distance is small enough to mean the same parcel."""
     schema = fitted.schema
     if schema.place is None:
         return np.zeros(distances.shape, bool)

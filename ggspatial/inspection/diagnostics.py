@@ -110,7 +110,8 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
     if len(known) <= max(n_neighbors, 3):
         raise ValueError(f"Moran's I over {n_neighbors} neighbours needs more than {len(known)} residuals")
     space = Space.around(known.geometry, known.crs)
-    points, n = space.lift(space.points(known.geometry)), len(known)
+    points = space.lift(space.points(known.geometry))
+    n = len(known)
     nearest = KDTree(points).query(points, k=n_neighbors + 1)[1]
     others = np.take_along_axis(nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1)[:, :-1]
     links = sparse.csr_array((np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors), (n, n))

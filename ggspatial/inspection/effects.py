@@ -183,14 +183,18 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
         ``site_a``, ``site_b``, ``gain`` and a line, strongest first. For a network the line is the link.
     """
     fitted = fitted_of(model)
-    forest, atlas = fitted.forest, atlas_of(fitted, layer)
-    (pairs, lines), nodes = atlas.borders, forest.nodes[forest.split_columns() == atlas.columns[0]]
+    forest = fitted.forest
+    atlas = atlas_of(fitted, layer)
+    (pairs, lines) = atlas.borders
+    nodes = forest.nodes[forest.split_columns() == atlas.columns[0]]
     gain = np.zeros(len(pairs))
     for binning in np.unique(nodes["binning"]):
-        own, n_cells = nodes[nodes["binning"] == binning], int(forest.binnings.n_cells[binning])
+        own = nodes[nodes["binning"] == binning]
+        n_cells = int(forest.binnings.n_cells[binning])
         packed = forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)]
         sides = np.unpackbits(packed, 1, bitorder="little").astype(float)
-        parted = (sides.T * own["gain"]) @ (1 - sides)  # [a, b]: the gain of splits that send only a left
+        # parted[a, b] is the gain of the splits that send only a left.
+        parted = (sides.T * own["gain"]) @ (1 - sides)
         a, b = forest.binnings.table(binning)[pairs.T + 1]
         gain += parted[a, b] + parted[b, a]
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]

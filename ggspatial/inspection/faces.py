@@ -26,7 +26,8 @@ def study_area(geography: Geography) -> shapely.Geometry:
     if geography.patches_are_area:
         return shapely.union_all(geography.patches)
     if geography.space.on_globe and geography.reach > 2 * HALF_GLOBE:
-        return shapely.Point(0, 0).buffer(30 * geography.reach)  # the globe, but for a speck where no data are
+        # The whole globe, but for a speck where no data are.
+        return shapely.Point(0, 0).buffer(30 * geography.reach)
     places = geography.sites[~geography.is_fill]
     spacing = np.quantile(KDTree(places).query(places, k=min(4, len(places)))[0].reshape(len(places), -1)[:, -1], 0.9)
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)
@@ -66,7 +67,8 @@ def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
     seam = np.copysign(180, start[:, 0])
     share = (seam - start[:, 0]) / np.where(span := end[:, 0] + 2 * seam - start[:, 0], span, 1)
     latitude = start[:, 1] + share * (end[:, 1] - start[:, 1])
-    before, after = np.column_stack([seam, latitude]), np.column_stack([-seam, latitude])
+    before = np.column_stack([seam, latitude])
+    after = np.column_stack([-seam, latitude])
     pieces = np.concatenate([segments[~crossing], np.stack([start, before], 1), np.stack([after, end], 1)])
     return np.append(shapely.linestrings(pieces), shapely.box(-180, -90, 180, 90).exterior.segmentize(1))
 
@@ -74,12 +76,14 @@ def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
 def _faces(space: Space, planes: Sequence[tuple[Space, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, CRS | None]:
     """Faces in the training CRS, a point in each, and the CRS of those points."""
     drawn = np.concatenate([own.unproject(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
-    crs, lines = space.crs, shapely.linestrings(drawn)
+    crs = space.crs
+    lines = shapely.linestrings(drawn)
     if space.on_globe:
         lonlat = np.concatenate([own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
         jumps = shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0) > np.ptp(drawn[..., 0]) / 2
         if jumps:  # a polar or Pacific projection is continuous there, and needs no cut
-            crs, lines = LONLAT, _cut_at_seam(lonlat)
+            crs = LONLAT
+            lines = _cut_at_seam(lonlat)
     faces = faces_of(lines)
     return faces, shapely.get_coordinates(shapely.point_on_surface(faces)), crs
 
@@ -87,7 +91,8 @@ def _faces(space: Space, planes: Sequence[tuple[Space, np.ndarray]]) -> tuple[np
 def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray]:
     """Polygons that tile the study area, and each one's site in each layer, of shape (layers, polygons)."""
     main = min(geographies, key=lambda g: (g.outline is None, g.patches_are_area))
-    space, area = main.space, study_area(main)
+    space = main.space
+    area = study_area(main)
     planes = []
     for geography in geographies:
         own = area
@@ -101,7 +106,8 @@ def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray
     faces, inner, crs = _faces(space, planes)
     inside = shapely.intersects_xy(area, *space.project(inner, crs).T)
     shapely.destroy_prepared(area)
-    faces, inner = faces[inside], inner[inside]
+    faces = faces[inside]
+    inner = inner[inside]
     sites = np.array([g.find(g.space.project(inner, crs))[0] for g in geographies])
     if crs is LONLAT and space.crs != LONLAT:
         faces = gpd.GeoSeries(faces, crs=LONLAT).to_crs(space.crs).to_numpy()

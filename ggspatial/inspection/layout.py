@@ -34,13 +34,16 @@ def lay_out(graph: SiteGraph) -> np.ndarray:
     """Given coordinates on their main axes, or else the largest component ringed by the others."""
     if graph.coordinates is not None:
         return graph.coordinates if graph.coordinates.shape[1] == 2 else _principal_axes(graph.coordinates)
-    rng, adjacency = np.random.default_rng(0), graph.adjacency()
+    rng = np.random.default_rng(0)
+    adjacency = graph.adjacency()
     component = components(graph.n_sites, graph.edges)
     largest = component == np.bincount(component).argmax()
     pivots = rng.permutation(np.flatnonzero(largest))[:N_PIVOTS]
     squared = np.column_stack([nearest_seed(adjacency, pivot[None])[1][largest] ** 2 for pivot in pivots])
-    main = _principal_axes(squared - squared.mean(axis=1, keepdims=True))  # pivot MDS (Brandes and Pich, 2007)
-    if len(graph.edges) > largest.sum() and graph.n_sites <= MAX_RELAXED_SITES:  # not a ring or a tree
+    # Pivot MDS (Brandes and Pich, 2007).
+    main = _principal_axes(squared - squared.mean(axis=1, keepdims=True))
+    # A ring or a tree is left as it is.
+    if len(graph.edges) > largest.sum() and graph.n_sites <= MAX_RELAXED_SITES:
         main = _relax(main, (np.cumsum(largest) - 1)[graph.edges[largest[graph.edges[:, 0]]]], rng)
     main -= main.mean(axis=0)
     xy = np.empty((graph.n_sites, 2))

@@ -19,10 +19,13 @@ from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects, site_effects
 from ggspatial.layers.columns import as_column, as_numbers
 
-EMPTY_WEIGHT = 0.02  # in rows; small, so that empty ground joins a region and does not found one
-PLACE_SCALE = 2.5  # at which a compactness of 0.5 keeps 80 to 90% of the variance of house prices' effect
+# In rows. It is small, so that empty ground joins a region and does not found one.
+EMPTY_WEIGHT = 0.02
+# At this scale a compactness of 0.5 keeps 80 to 90% of the variance of house prices' effect.
+PLACE_SCALE = 2.5
 TENSION = 1.0
-MOST_ISLANDS = 0.2  # of the sites; with more, the polygons have gaps between them, and only the graph joins them
+# If a larger share of the sites are islands, the polygons have gaps between them, and only the graph joins them.
+MOST_ISLANDS = 0.2
 
 
 def _main_shapes(atlas: Atlas) -> np.ndarray:
@@ -73,6 +76,7 @@ def _with_straits(places: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Centred, and scaled to a weighted mean square length of 1."""
     centred = values - np.average(values, axis=0, weights=weights)
     return centred / (np.sqrt(np.average((centred**2).sum(axis=1), weights=weights)) or 1)
 

@@ -29,6 +29,7 @@ def clock_of(fitted: Fitted) -> tuple[Clock, Trend]:
 
 
 def _table(fitted: Fitted, levels: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
+    """The index and its band, from levels on the raw scale."""
     change = levels - levels[0]
     columns = {"index": change, "lower": change - Z_95 * errors, "upper": change + Z_95 * errors}
     return {name: 100 * np.exp(own) if fitted.response.is_logarithmic else own for name, own in columns.items()}
@@ -95,6 +96,7 @@ def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: 
     codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)
 
     def regional_index(code: int) -> pd.DataFrame:
+        """The index of a sample of one region's rows, valued in every period."""
         own = np.flatnonzero(codes == code)
         sample = np.random.default_rng(0).permutation(own)[:REGION_ROWS]
         dated = at_times(fitted.schema, rows.take(np.tile(sample, len(times))), times.repeat(len(sample)))

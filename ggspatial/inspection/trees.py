@@ -24,14 +24,16 @@ def reach(
     At splits on other columns the share follows the codes in `row`, or else the training rows.
     """
     forest = fitted.forest
-    nodes, waiting = forest.nodes_of(tree), [(0, np.ones(len(atlas.shapes), bool), 1.0)]
+    nodes = forest.nodes_of(tree)
+    waiting = [(0, np.ones(len(atlas.shapes), bool), 1.0)]
     while waiting:
         index, shapes, share = waiting.pop()
         yield index, shapes, share
         node = nodes[index]
         if node["binning"] < 0:
             continue
-        column, left = forest.binnings.column[node["binning"]], node["left"]
+        column = forest.binnings.column[node["binning"]]
+        left = node["left"]
         if column in atlas.columns:
             inside = forest.goes_left(node)[atlas.sites[atlas.columns.index(column)] + 1]
             waiting += [(left + 1, shapes & ~inside, share), (left, shapes & inside, share)]
@@ -70,12 +72,15 @@ def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | No
     True
     """
     fitted = fitted_of(model)
-    tree, atlas, codes = check_tree(fitted, tree), atlas_of(fitted, layer, overlaid=True), None
+    tree = check_tree(fitted, tree)
+    atlas = atlas_of(fitted, layer, overlaid=True)
+    codes = None
     if row is not None:
         if len(row) != 1:
             raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
         codes = np.concatenate([part[:, 0] for part in model._encode(row)[1].codes])
-    nodes, weight = fitted.forest.nodes_of(tree), np.zeros(len(atlas.shapes))
+    nodes = fitted.forest.nodes_of(tree)
+    weight = np.zeros(len(atlas.shapes))
     label = np.zeros(len(atlas.shapes), np.int64)
     for index, shapes, share in reach(fitted, tree, atlas, codes):
         if nodes["binning"][index] < 0:
@@ -86,6 +91,7 @@ def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | No
 
 
 def _condition(feature: Feature, left: np.ndarray) -> str:
+    """In words, the values of a feature that go left."""
     if feature.kind == "category":
         bins = np.minimum(np.arange(len(feature.levels)) + 1, feature.n_bins)
         chosen = [feature.levels[k] for k in np.flatnonzero(left[bins])]
@@ -102,6 +108,12 @@ def _condition(feature: Feature, left: np.ndarray) -> str:
 def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
     """Every split of the model, or of one tree.
 
+    Parameters
+    ----------
+    model : fitted estimator
+    tree : int, optional
+        As in `partition`. By default, all the trees.
+
     Returns
     -------
     DataFrame
@@ -109,11 +121,13 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
         it goes to the node ``left``, and others to ``left + 1``), ``missing_left``, ``gain`` and ``rows``.
     """
     fitted = fitted_of(model)
-    forest, schema = fitted.forest, fitted.schema
+    forest = fitted.forest
+    schema = fitted.schema
     owner = np.repeat(np.arange(len(forest.trees)), forest.trees["stop"] - forest.trees["start"])
     columns = forest.split_columns()
     at = np.flatnonzero((columns >= 0) & (True if tree is None else owner == check_tree(fitted, tree)))
-    nodes, trees = forest.nodes[at], forest.trees[owner[at]]
+    nodes = forest.nodes[at]
+    trees = forest.trees[owner[at]]
     conditions: dict[tuple[int, bytes], str] = {}
 
     def describe(node: np.void, column: int) -> str:
@@ -146,6 +160,13 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
     Only each member's first three rounds keep their arborescences. Of those splits, in `tree` if it is
     given, this takes the one with the largest gain.
 
+    Parameters
+    ----------
+    model : fitted estimator
+    tree : int, optional
+    layer : str, optional
+        By default the first layer with geometry, or else the first.
+
     Returns
     -------
     GeoDataFrame
@@ -153,7 +174,8 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
         "removed" or "root". ``below`` marks what lies below the removed edge.
     """
     fitted = fitted_of(model)
-    forest, column = fitted.forest, layer_column(fitted.schema, layer)
+    forest = fitted.forest
+    column = layer_column(fitted.schema, layer)
     span = (0, len(forest.nodes)) if tree is None else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
     columns = forest.split_columns()
     cuts = [cut for cut in forest.cuts if span[0] <= cut.node < span[1] and columns[cut.node] == column]
@@ -163,7 +185,8 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
             + (", and those split on chains alone" if tree is None else ", so leave `tree` out or choose another")
         )
     cut = max(cuts, key=lambda cut: forest.nodes["gain"][cut.node])
-    atlas, node = atlas_of(fitted, layer), forest.nodes[cut.node]
+    atlas = atlas_of(fitted, layer)
+    node = forest.nodes[cut.node]
     cell_of_site = forest.binnings.table(node["binning"])[1:].astype(int) - 1
     below = np.unpackbits(forest.split_set(node), bitorder="little")[1 : len(cut.parents) + 1].astype(bool)
     shown, cells = atlas.dissolve(cell_of_site[atlas.sites[0]])

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from ggspatial.graphs.graph import components, merge_edges
 
-BATCH = 40  # a pass makes one merge for each this many regions too many, so the last merges are made singly
+# A pass makes one merge for each this many regions too many, so the last merges are made singly.
+BATCH = 40
 N_SWEEPS = 60
 
 
@@ -50,7 +51,8 @@ def relax(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.
         means = _totals(label, values * weights[:, None]) / np.maximum(np.bincount(label, weights), 1e-300)[:, None]
         is_moving = np.zeros(n_vertices, bool)
         is_moving[tails[label[tails] != label[heads]]] = True
-        is_moving &= rng.random(n_vertices) < 0.5  # neighbours that all moved at once could swap for ever
+        # Neighbours that all moved at once could swap for ever.
+        is_moving &= rng.random(n_vertices) < 0.5
         own = is_moving[tails]
         votes = sparse.coo_array((np.ones(own.sum()), (tails[own], label[heads[own]])), (n_vertices, len(means)))
         votes.sum_duplicates()

@@ -13,7 +13,8 @@ MANY_ROWS = 100_000  # from here two tessellations do as well as four
 class Cells(NamedTuple):
     """One tessellation."""
 
-    cell_of_site: np.ndarray  # by site code; the cells count from 1, and an unknown site has 0
+    # By site code. The cells count from 1, and an unknown site has 0.
+    cell_of_site: np.ndarray
     is_member: np.ndarray  # whether each row is among those that its cell learns from
 
 

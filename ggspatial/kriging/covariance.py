@@ -15,7 +15,8 @@ from scipy.spatial.distance import cdist
 
 from ggspatial._checks import require
 
-SMALLEST, LARGEST = 1e-12, 1e12  # of a setting, on the scale of the standardised response and places
+# The bounds of a setting, on the scale of the standardised response and places.
+SMALLEST, LARGEST = 1e-12, 1e12
 MAX_COLUMN_WEIGHT = 10.0  # so that no column's factor of the likeness underflows
 
 

@@ -14,7 +14,8 @@ from ggspatial.graphs.paths import nearest_seed
 
 N_LANDMARKS = 100
 MAX_DIMENSIONS = 6
-ZIGZAG = 1.08  # a path along edges is about this much longer than the straight line that it follows
+# A path along edges is about this much longer than the straight line that it follows.
+ZIGZAG = 1.08
 
 
 def embed_detours(
@@ -26,7 +27,8 @@ def embed_detours(
     paths = np.column_stack(team.map(lambda seed: nearest_seed(adjacency, seed)[1], list(landmarks[:, None])))
     straight = cdist(positions, positions[landmarks])
     excess = np.maximum((paths / ZIGZAG) ** 2 - straight**2, 0)
-    excess[np.isinf(paths)] = straight.max() ** 2  # another island is as far as the area is wide
+    # Another island is as far as the area is wide.
+    excess[np.isinf(paths)] = straight.max() ** 2
     centred = excess - excess[landmarks].mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(-centred[landmarks] / 2)

@@ -47,7 +47,8 @@ class Field:
     codes: np.ndarray  # (inputs, rows)
     sites: np.ndarray
     positions: np.ndarray  # (rows, dimensions), from the origin
-    weights: np.ndarray  # (tessellations, rows); 0 where a tessellation leaves the row out
+    # (tessellations, rows); 0 where a tessellation leaves the row out.
+    weights: np.ndarray
     unit: float  # of the weights
 
     def times(self, factor: float) -> "Field":
@@ -56,6 +57,7 @@ class Field:
         return replace(self, curves=curves, unit=factor * self.unit)
 
     def _values(self, codes: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+        """The inputs' values for some codes, of shape (rows, inputs)."""
         values = np.empty((n_rows, len(self.curves)))
         for j, curve in enumerate(self.curves):
             values[:, j] = curve.values[codes[j]]

@@ -15,7 +15,8 @@ from ggspatial.kriging.likelihood import learn_settings
 from ggspatial.kriging.observations import Observations, coordinates
 from ggspatial.kriging.solving import solve
 
-WEIGHT_RANGE = (1e-9, 1e2)  # about their mean; a heavier row would have too little noise to invert
+# Weights are kept this near their mean. A heavier row would have too little noise to invert.
+WEIGHT_RANGE = (1e-9, 1e2)
 
 
 class Places(NamedTuple):

@@ -16,7 +16,8 @@ class Input(NamedTuple):
     column: int
     is_category: bool
     values: np.ndarray  # by code; only the equality of a category's values matters
-    basis: np.ndarray  # (codes, functions) of its additive curve; a number's first function is its line
+    # (codes, functions) of its additive curve. A number's first function is its line.
+    basis: np.ndarray
 
 
 def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Input:

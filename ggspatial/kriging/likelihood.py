@@ -13,11 +13,14 @@ from ggspatial.kriging.observations import Observations
 N_STEPS = 60
 RATE = 0.3
 BATCH_ROWS = (256, 400)  # a quarter of the rows, within these bounds
-NEAR_SHARE = 0.6  # of a batch are the nearest rows to one row, and show short ranges; the rest show long ones
+# This share of a batch are the nearest rows to one row, and show short ranges. The rest show long ones.
+NEAR_SHARE = 0.6
 PRIOR_SD = 2.0  # of a setting's logarithm about its start
-STRETCH_UNIT = 0.1  # a stretch of this much is as large a step, and as likely, as a factor of e elsewhere
+# A stretch of this much is as large a step, and as likely, as a factor of e elsewhere.
+STRETCH_UNIT = 0.1
 MAX_LOG_STEP = 9.0  # from the start, which keeps every matrix well conditioned
-MIN_SMOOTH_ROWS = 300  # fewer rows with no features cannot tell a Gaussian kernel of place from a rough one
+# Fewer rows with no features cannot tell a Gaussian kernel of place from a rough one.
+MIN_SMOOTH_ROWS = 300
 CONSTANT_VARIANCE = 10.0
 
 
@@ -26,7 +29,8 @@ class Learned(NamedTuple):
 
     covariance: Covariance
     noise: float
-    metric: np.ndarray  # stretches positions, since a field may vary faster one way, and weighs detours
+    # The metric stretches positions, since a field may vary faster one way, and weighs detours.
+    metric: np.ndarray
     basis_variances: np.ndarray  # the prior of each function of the additive curves
 
 
@@ -59,6 +63,7 @@ class _Likelihood:
         self.prior_of_function = np.concatenate(priors)
 
     def settings(self, steps: np.ndarray) -> Learned:
+        """The settings that lie these steps from the start."""
         ends = np.cumsum([len(start) for start in self.start.values()])
         step = dict(zip(self.start, np.split(steps, ends[:-1]), strict=True))
         value = {name: start * np.exp(step[name]) for name, start in self.start.items()}
@@ -143,6 +148,7 @@ def learn_settings(observations: Observations, rng: np.random.Generator) -> Lear
     batch_rows = int(np.clip(len(rows) // 4, *BATCH_ROWS))
 
     def draw_batch() -> np.ndarray:
+        """The rows near a random one, and a random few from anywhere."""
         if len(rows) <= batch_rows:
             return rows
         n_near = round(NEAR_SHARE * batch_rows)

@@ -14,9 +14,11 @@ class Observations(NamedTuple):
     codes: np.ndarray  # (inputs, rows)
     sites: np.ndarray  # each row's code in the layer; 0 if its place is unknown
     positions: np.ndarray  # (rows, dimensions)
-    detours: np.ndarray  # (site codes, dimensions): further coordinates, which part the shores of a barrier
+    # (site codes, dimensions): further coordinates, which part the shores of a barrier.
+    detours: np.ndarray
     y: np.ndarray
-    weights: np.ndarray  # of mean 1 over the rows that are learned from, and 0 for the others
+    # Their mean is 1 over the rows that are learned from, and the others have 0.
+    weights: np.ndarray
 
     def coordinates(self, rows: np.ndarray, metric: np.ndarray) -> np.ndarray:
         """Of shape (rows, dimensions), in which straight distances are those that the covariance takes."""

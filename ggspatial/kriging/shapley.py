@@ -66,6 +66,7 @@ def shapley_values(field: Field, codes: Codes, positions: np.ndarray, team: Team
     nodes, node_weights = np.polynomial.legendre.leggauss(n_inputs // 2 + 1)
 
     def shares_of(row: int) -> np.ndarray:
+        """One row's Shapley values: of each input, and last of the place."""
         place = _place_factors(field, points.coordinates[row, None], sites[row, None])
         shares = np.zeros(n_inputs + 1)
         shares[-1] = place.alone - mean_place.alone

@@ -17,7 +17,8 @@ from ggspatial.graphs.graph import SiteGraph
 from ggspatial.kriging.inputs import Input
 
 PRIOR_VARIANCE = 10.0  # of a coefficient, for rows of about unit length
-OWN_SHARED, OWN_ALONE = 0.5, 0.3  # the weights of a row's own features, against 1 for its neighbours' mean
+# The weights of a row's own features, against 1 for its neighbours' mean.
+OWN_SHARED, OWN_ALONE = 0.5, 0.3
 N_ITERATIONS = 60
 
 # Takes raw scores of shape (rows, outputs) and weights, and gives the weighted loss and its gradient.
@@ -29,7 +30,8 @@ class Smoothed(NamedTuple):
 
     constant: np.ndarray
     columns: list[int]
-    effects: list[np.ndarray]  # (outputs, codes); each has a mean of 0 over the training rows
+    # (outputs, codes); each has a mean of 0 over the training rows.
+    effects: list[np.ndarray]
     held_out: list[np.ndarray]  # (outputs, rows) for each fold, by the fit without it
 
 
@@ -51,6 +53,7 @@ class _Neighbourhood:
         self.totals = self._spread(self.gather @ np.ones((len(sites), 1))) + 0.02
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
+        """Two steps along the links, less what comes back to each site."""
         return self.step @ (self.step @ values) - self.returns * values
 
     def means(self, values: np.ndarray) -> np.ndarray:
@@ -103,6 +106,7 @@ def fit_smoothed(
         return constant + design @ own + by_site[sites]
 
     def cost(vector: np.ndarray, own_weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The penalised loss and its gradient."""
         loss, by_row = objective(scores(vector), own_weights)
         by_own = design.T @ by_row
         by_shared = design.T @ neighbourhood.transposed(to_sites @ by_row) + OWN_SHARED * by_own
@@ -111,6 +115,7 @@ def fit_smoothed(
         return loss + coefficients @ coefficients / (2 * PRIOR_VARIANCE), np.append(by_row.sum(axis=0), by_coefficient)
 
     def fit(without: np.ndarray) -> np.ndarray:
+        """The coefficients, learned without some rows."""
         own_weights = weights / weights[is_training].mean()
         own_weights[without] = 0
         start = np.zeros(n_outputs * (1 + 2 * len(inputs)))

@@ -49,13 +49,16 @@ class _Solver:
         return rows_by_cell(cell_of_row, np.flatnonzero(is_wanted), cells.cell_of_site.max() + 1)[1:]
 
     def basis(self, rows: np.ndarray) -> np.ndarray:
+        """The curves' functions at the listed rows."""
         return basis_of(self.observations.inputs, self.observations.codes[:, rows])
 
     def points(self, rows: np.ndarray) -> Points:
+        """The listed rows as the covariance sees them."""
         values = values_of(self.observations.inputs, self.observations.codes[:, rows])
         return Points(self.observations.coordinates(rows, self.learned.metric), values)
 
     def precision(self, members: np.ndarray) -> np.ndarray:
+        """The inverse of the covariance of one cell's rows, noise included."""
         points = self.points(members)
         matrix = self.learned.covariance.between(points, points).total()
         matrix[np.diag_indices(len(members))] += self.noises[members]

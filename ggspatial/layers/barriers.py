@@ -10,7 +10,8 @@ from ggspatial.layers.space import Space
 from ggspatial.layers.triangulation import faces_of, triangulate, voronoi_borders
 
 GRID_SITES = 5000  # enough for cells to find their way round a shore that has no rows
-MAX_SPARSENESS = 100  # a land that fills less of its bounds than one part in this gets fewer
+# A land that fills less of its bounds than one part in this gets fewer.
+MAX_SPARSENESS = 100
 
 
 def grid_sites(land: Land, rng: np.random.Generator, count: int = GRID_SITES) -> np.ndarray:
@@ -39,7 +40,8 @@ def sites_on_land(
     edges = triangulate(space, sites).edges()
     edges = edges[~_touching(land.polygon.boundary, shapely.linestrings(sites[edges]))]
     component = components(len(sites), edges)
-    n_training, size = np.bincount(component, is_training), np.bincount(component)
+    n_training = np.bincount(component, is_training)
+    size = np.bincount(component)
     members = shapely.points(sites[np.unique(component, return_index=True)[1]])
     which, island = shapely.STRtree(shapely.get_parts(land.polygon)).query_nearest(members, all_matches=False)
     by_size = which[np.argsort(-(n_training + size / (len(sites) + 1))[which], kind="stable")]
@@ -56,11 +58,13 @@ def cut_off_patches(space: Space, land: Land, sites: np.ndarray) -> tuple[np.nda
     pairs, borders = voronoi_borders(space, triangulate(space, sites, np.abs(land.polygon.bounds).max()))
     coastal = np.zeros(len(sites), bool)
     coastal[pairs[_touching(shore, borders)]] = True
-    coastal[pairs[coastal[pairs].any(axis=1)]] = True  # so that whatever touches a piece is a single cell
+    # Spread the mark, so that whatever touches a piece is a single cell.
+    coastal[pairs[coastal[pairs].any(axis=1)]] = True
     faces = faces_of(np.append(borders[coastal[pairs].any(axis=1)], shore))
     inner_points = shapely.point_on_surface(faces)
     on_land = _touching(land.polygon, inner_points)
-    faces, centres = faces[on_land], shapely.get_coordinates(inner_points[on_land])
+    faces = faces[on_land]
+    centres = shapely.get_coordinates(inner_points[on_land])
 
     site_of = KDTree(space.lift(sites)).query(space.lift(centres))[1]
     settled = shapely.intersects_xy(faces, *sites[site_of].T)

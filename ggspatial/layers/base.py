@@ -19,7 +19,8 @@ class Located(NamedTuple):
     """Where a layer finds some rows."""
 
     site: np.ndarray  # -1 where it is unknown
-    position: np.ndarray | None = None  # (rows, dimensions), comparable with `Locator.site_positions`
+    # (rows, dimensions), comparable with `Locator.site_positions`.
+    position: np.ndarray | None = None
     n_far: int = 0  # rows far outside the training area
 
 

@@ -21,15 +21,19 @@ class RowsError(ValueError):
 
 
 def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -> None:
+    """Raise an error that counts the `bad` rows and names the first, if there are any."""
     if bad.any():
-        count, first = int(bad.sum()), column.index[bad].tolist()[0]
+        count = int(bad.sum())
+        first = column.index[bad].tolist()[0]
         subject = f"1 row of {column.name!r} is" if count == 1 else f"{count:,} rows of {column.name!r} are"
         error = RowsError(f"{subject} {problem} (first: index {first!r}); {remedy}")
-        error.rows, error.problem = column.index[bad], f"{column.name!r} is {problem}"
+        error.rows = column.index[bad]
+        error.problem = f"{column.name!r} is {problem}"
         raise error
 
 
 def select(X: pd.DataFrame, label: Label) -> pd.Series:
+    """One column of `X`. Raises ValueError if there is none with that label."""
     if label not in X.columns:
         raise ValueError(f"X has no column {label!r}; its columns begin {list(X.columns[:8])}")
     return X[label]
@@ -61,7 +65,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
         column = column.dt.total_seconds()
     elif column.dtype.kind not in "fiub":
         values = column.astype(object)
-        values = values.mask(values.isin(["True"]), 1).mask(values.isin(["False"]), 0)  # as Dask spells booleans
+        # Dask spells booleans with nulls as text.
+        values = values.mask(values.isin(["True"]), 1).mask(values.isin(["False"]), 0)
         numbers = pd.to_numeric(values, errors="coerce")
         refuse_rows(
             column, (numbers.isna() & column.notna()).to_numpy(), "not a number", "this column must hold numbers"
@@ -81,6 +86,7 @@ def as_dates(column: pd.Series) -> pd.Series:
 
 
 def as_seconds(column: pd.Series) -> np.ndarray:
+    """Dates as seconds since 1970, with NaN for a blank."""
     instants = as_dates(column).dt.tz_localize(None).to_numpy("datetime64[us]")
     return (instants - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
@@ -140,12 +146,14 @@ def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
 
 
 def finite_numbers(column: pd.Series) -> np.ndarray:
+    """The column as floats. Raises ValueError if any is blank or infinite."""
     values = as_numbers(column)
     refuse_rows(column, ~np.isfinite(values), "NaN or infinite", "drop those rows or fill them in")
     return values
 
 
 def as_weights(values: Any, X: pd.DataFrame) -> np.ndarray | None:
+    """Checked sample weights, or None if none were given."""
     if values is None:
         return None
     if np.isscalar(values):

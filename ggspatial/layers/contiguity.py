@@ -19,7 +19,8 @@ from ggspatial.layers.siting import fill_sites, jitter
 from ggspatial.layers.space import Space, anchors, as_geoseries, geometry_of
 from ggspatial.layers.triangulation import edge_lengths, triangulate
 
-SLIVER = 1e-3  # a gap this narrow, relative to a typical polygon's width, is a digitising error
+# A gap this narrow, relative to a typical polygon's width, is a digitising error.
+SLIVER = 1e-3
 
 
 def _shared_borders(polygons: np.ndarray, rook: bool) -> np.ndarray:
@@ -30,7 +31,8 @@ def _shared_borders(polygons: np.ndarray, rook: bool) -> np.ndarray:
     widened = shapely.buffer(polygons, margin, join_style="bevel")
     matrix = Graph.build_fuzzy_contiguity(gpd.GeoSeries(widened)).sparse
     edges = merge_edges(np.column_stack(matrix.nonzero()))[0]
-    if rook:  # a shared corner overlaps by about one margin each way, and a border by a long strip
+    # A shared corner overlaps by about one margin each way, and a border by a long strip.
+    if rook:
         edges = edges[shapely.area(shapely.intersection(*widened[edges.T])) > 20 * margin**2]
     return edges
 
@@ -82,6 +84,7 @@ class Contiguity(BaseEstimator):
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        """The sites and their graph, for the training table."""
         own = self.regions is None
         column = geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
         shapes = X[geometry_of(X, "Contiguity")] if own else as_geoseries(self.regions, None, "regions")
@@ -92,7 +95,8 @@ class Contiguity(BaseEstimator):
         polygons, ids = self._polygons(X, shapes, space)
 
         edges = _shared_borders(polygons, self.rook)
-        sites, smallest_first = (jitter(anchors(polygons), rng), np.argsort(shapely.area(polygons), kind="stable"))
+        sites = jitter(anchors(polygons), rng)
+        smallest_first = np.argsort(shapely.area(polygons), kind="stable")
         self._report_islands(len(polygons), edges, ids)
         if own:
             fill = fill_sites(space, sites, rng, min_rounds=1)
@@ -102,7 +106,8 @@ class Contiguity(BaseEstimator):
         edges = np.vstack([edges, delaunay[delaunay[:, 1] >= len(polygons)]])
         edges = np.vstack([edges, _bridges(space, sites, edges, delaunay)])
 
-        is_fill, patches = np.arange(len(sites)) >= len(polygons), polygons[smallest_first]
+        is_fill = np.arange(len(sites)) >= len(polygons)
+        patches = polygons[smallest_first]
         geography = Geography(column, space, sites, is_fill, patches, smallest_first, patches_are_area=True, ids=ids)
         default = str(self.on) if self.on is not None else "location" if own else "region"
         return Sites(self.name or default, [column], geography.graph(edges), geography)

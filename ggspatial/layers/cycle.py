@@ -105,7 +105,9 @@ class Cycle(BaseEstimator):
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
-        values, period = select(X, self.column), self.period
+        """The sites and their graph, for the training table."""
+        values = select(X, self.column)
+        period = self.period
         if kind_of(values) == "date":
             if period not in _CALENDAR:
                 raise ValueError(

@@ -26,7 +26,8 @@ class Land:
 
     def __init__(self, polygon: shapely.Geometry) -> None:
         # Snapped points land this far inside, so that they are on one side of the shore and not on it.
-        self.polygon, self._inner = polygon, polygon.buffer(-1e-6 * np.sqrt(polygon.area), join_style="mitre")
+        self.polygon = polygon
+        self._inner = polygon.buffer(-1e-6 * np.sqrt(polygon.area), join_style="mitre")
         xy, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(self._inner)), return_index=True)
         self._shore = shapely.STRtree(shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]]))
 
@@ -39,14 +40,16 @@ class Land:
         return cls(polygon)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        inner = shapely.from_wkb(shapely.to_wkb(self._inner))  # a prepared geometry is not thread-safe
+        # A prepared geometry is not thread-safe.
+        inner = shapely.from_wkb(shapely.to_wkb(self._inner))
         shapely.prepare(inner)
         return shapely.intersects_xy(inner, *points.T)
 
     def snap(self, points: np.ndarray) -> np.ndarray:
         """Move the points that lie outside to the nearest shore."""
         outside = ~self.contains(points)
-        offshore, snapped = shapely.points(points[outside]), points.copy()
+        offshore = shapely.points(points[outside])
+        snapped = points.copy()
         links = shapely.shortest_line(self._shore.geometries[self._shore.nearest(offshore)], offshore)
         snapped[outside] = shapely.get_coordinates(links)[::2]
         return snapped
@@ -66,7 +69,8 @@ class Geography(Locator):
     is_fill: np.ndarray
     patches: np.ndarray
     patch_sites: np.ndarray
-    outline: shapely.Geometry | None = None  # a boundary; rows outside it snap to its shore
+    # The boundary, if any. Rows outside it snap to its shore.
+    outline: shapely.Geometry | None = None
     patches_are_area: bool = False
     ids: list[str] | None = None
 
@@ -95,8 +99,10 @@ class Geography(Locator):
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sites of points in the plane, and whether each point is far from every site."""
         snapped = points if self.outline is None else self._land.snap(points)
-        order = np.argsort(grid_keys(snapped / self.reach), kind="stable")  # near queries share cache lines
-        distance, site = np.empty(len(points)), np.empty(len(points), np.int64)
+        # Near queries share cache lines.
+        order = np.argsort(grid_keys(snapped / self.reach), kind="stable")
+        distance = np.empty(len(points))
+        site = np.empty(len(points), np.int64)
         distance[order], site[order] = self._nearest.query(self.space.lift(snapped[order]))
         far = distance + np.hypot(*(snapped - points).T) > self.reach / 2
         if len(self.patches):
@@ -107,7 +113,8 @@ class Geography(Locator):
             first = np.full(len(points), len(self.patches))
             np.minimum.at(first, row, near[patch])
             held = first < len(self.patches)
-            site[held], far[held] = self.patch_sites[first[held]], False
+            site[held] = self.patch_sites[first[held]]
+            far[held] = False
         return site, far
 
     def search(self, X: pd.DataFrame) -> Located:

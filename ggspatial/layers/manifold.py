@@ -32,7 +32,8 @@ class NearestPoint(Locator):
         return KDTree(self.sites)
 
     def search(self, X: pd.DataFrame) -> Located:
-        points, site = _points(X, self.columns), np.full(len(X), -1)
+        points = _points(X, self.columns)
+        site = np.full(len(X), -1)
         known = np.isfinite(points).all(axis=1)
         site[known] = self._index.query(points[known])[1]
         return Located(site, np.where(known[:, None], points, np.nan))
@@ -74,6 +75,7 @@ class Manifold(BaseEstimator):
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        """The sites and their graph, for the training table."""
         if isinstance(self.columns, str) or not len(self.columns) or self.n_neighbors < 1:
             raise ValueError("Manifold takes a list of columns, and n_neighbors of at least 1")
         columns = pd.Index(self.columns).tolist()

@@ -23,7 +23,8 @@ class NodeIds(Locator):
 
     column: Label | None
     ids: list[str]
-    trained: np.ndarray | None = None  # with no column: whether each node had a training row
+    # If there is no column, whether each node had a training row.
+    trained: np.ndarray | None = None
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -113,6 +114,7 @@ class Network(BaseEstimator):
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        """The sites and their graph, for the training table."""
         columns = [] if self.on is None else [select(X, self.on).name]
         nodes, edges, weights = _read(self.graph)
         bad = ~(np.isfinite(weights) & (weights >= 0))

@@ -11,11 +11,13 @@ FILL_ROUNDS = 2
 
 
 def _grid_cells(points: np.ndarray, side: int) -> np.ndarray:
+    """Each point's column and row in a square grid over all of them."""
     # The odd offset keeps lattice points off the cells' edges, where rounding would decide.
     return ((points / radius_of(points) + 1.0137) * (side / 2.03)).astype(np.int64)
 
 
 def _one_in_each(points: np.ndarray, side: int) -> np.ndarray:
+    """The first point in each occupied square of that grid."""
     cells = _grid_cells(points, side)
     return np.sort(np.unique(cells[:, 0] * side + cells[:, 1], return_index=True)[1])
 

@@ -24,6 +24,7 @@ EARTH_RADIUS = 6_371_008.8
 
 
 def geometry_of(X: pd.DataFrame, layer: str) -> Label:
+    """The label of the table's geometry column, which `layer` needs."""
     found = geometry_columns(X)
     if not found:
         raise ValueError(
@@ -47,6 +48,7 @@ def as_geoseries(shapes: Any, crs: Any, name: str) -> gpd.GeoSeries:
 
 
 def _on_globe(crs: CRS | None) -> bool:
+    """Whether a CRS describes places on Earth."""
     return crs is not None and crs.geodetic_crs is not None
 
 
@@ -91,19 +93,23 @@ def anchors(shapes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Space:
+    """The plane in which one model keeps its geometry."""
     crs_wkt: str | None  # the training CRS
-    origin: np.ndarray  # the unit vectors east, north and up at the centre; in a flat space, the centre
+    # The unit vectors east, north and up at the centre; in a flat space, the centre.
+    origin: np.ndarray
 
     @classmethod
     def around(cls, column: pd.Series, crs: CRS | None) -> "Space":
         """The space centred on `column`, for a model trained in `crs`."""
-        bounds, wkt = _check_present(column), None if crs is None else crs.to_wkt()
+        bounds = _check_present(column)
+        wkt = None if crs is None else crs.to_wkt()
         cls(wkt, np.empty(0)).check_crs(column)
         corners = bounds[:: 1 + len(bounds) // 20_000].reshape(-1, 2)
         if not _on_globe(crs):
             return cls(wkt, corners.mean(axis=0))
         vectors = _unit_vectors(column.array.crs, corners)
-        vectors = np.nan_to_num(vectors, nan=3**-0.5)  # `points` names the rows that are off the globe
+        # `points` names the rows that are off the globe.
+        vectors = np.nan_to_num(vectors, nan=3**-0.5)
         up = vectors.mean(axis=0)
         if (vectors @ up).min() <= 0:
             # The point opposite the centre has no image, so put it where the data are farthest away.
@@ -117,10 +123,12 @@ class Space:
 
     @cached_property
     def crs(self) -> CRS | None:
+        """The training CRS."""
         return None if self.crs_wkt is None else CRS(self.crs_wkt)
 
     @property
     def on_globe(self) -> bool:
+        """Whether the plane is a projection of the globe."""
         return self.origin.ndim == 2
 
     def check(self) -> None:
@@ -132,6 +140,7 @@ class Space:
             require(self.origin.shape == (2,) and are_moderate(self.origin), "axes")
 
     def check_crs(self, column: pd.Series) -> None:
+        """Raise ValueError unless the column's CRS can be converted to the training CRS."""
         crs = column.array.crs
         if crs is None and self.crs is not None:
             raise ValueError(
@@ -147,6 +156,7 @@ class Space:
             raise ValueError(f"the CRS of {column.name!r} cannot be converted to the training CRS")
 
     def project(self, xy: np.ndarray, crs: CRS | None) -> np.ndarray:
+        """Coordinates in `crs` as points in the plane."""
         if not self.on_globe:
             return xy - self.origin
         return self.flatten(np.einsum("nk,jk->nj", _unit_vectors(crs, xy), self.origin))
@@ -167,6 +177,7 @@ class Space:
         return 2 * EARTH_RADIUS * vectors[:, :2] / np.maximum(length + vectors[:, 2:], 1e-15 * length)
 
     def to_lonlat(self, points: np.ndarray) -> np.ndarray:
+        """Plane points as longitude and latitude, in degrees."""
         x, y, z = np.einsum("nk,kj->jn", self.lift(points), self.origin)
         return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
 
@@ -188,7 +199,8 @@ class Space:
         _check_present(column)
         shapes = np.asarray(column.array)
         if self.on_globe and column.array.crs.is_geographic:
-            shapes = shapely.segmentize(shapes, 0.25)  # a long edge along a parallel is a curve in the plane
+            # A long edge along a parallel is a curve in the plane.
+            shapes = shapely.segmentize(shapes, 0.25)
         xy, row = shapely.get_coordinates(shapes, return_index=True)
         xy = self.project(xy, column.array.crs)
         _refuse_off_globe(column, np.bincount(row, np.isnan(xy[:, 0]), len(shapes)) > 0)

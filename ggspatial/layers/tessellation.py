@@ -18,6 +18,7 @@ from ggspatial.layers.triangulation import triangulate
 
 
 def _warn_of_heights(shapes: pd.Series) -> None:
+    """Warn if the geometry's Z varies, since it is ignored."""
     geometries = np.asarray(shapes.array)
     heights = shapely.get_z(geometries[shapely.has_z(geometries) & ~shapely.is_empty(geometries)])
     heights = heights[~np.isnan(heights)]
@@ -73,6 +74,7 @@ class Tessellation(BaseEstimator):
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
+        """The sites and their graph, for the training table."""
         column = geometry_of(X, "Tessellation")
         _warn_of_heights(X[column])
         space, points = _plane_without_strays(X[column])
@@ -81,10 +83,12 @@ class Tessellation(BaseEstimator):
         fill = fill_sites(space, places, rng)
         if land is not None:
             fill = np.vstack([fill, grid_sites(land, rng)])
-            places, fill = land.snap(places), fill[land.contains(fill)]
+            places = land.snap(places)
+            fill = fill[land.contains(fill)]
         sites = np.vstack([places, fill])
         order = curve_order(sites)
-        sites, is_fill = sites[order], order >= len(places)
+        sites = sites[order]
+        is_fill = order >= len(places)
         if land is None:
             geography = Geography(column, space, sites, is_fill, np.empty(0, object), np.empty(0, int))
             edges = triangulate(space, sites).edges()

@@ -20,7 +20,9 @@ def radius_of(points: np.ndarray) -> float:
 
 
 class Mesh(NamedTuple):
-    points: np.ndarray  # the sites, then any far points added to close the outermost cells
+    """A Delaunay triangulation of the sites."""
+    # The sites, then any far points added to close the outermost cells.
+    points: np.ndarray
     n_sites: int
     triangles: np.ndarray
     opposite: np.ndarray  # the triangle across from each corner, or -1
@@ -47,11 +49,13 @@ def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
         return Mesh(sites, len(sites), triangles, opposite)
     angles = 0.1 + np.pi * np.arange(8) / 4
     points = np.vstack([sites, 6 * radius * np.column_stack([np.cos(angles), np.sin(angles)])])
-    mesh = Delaunay(points / radius)  # Qhull drops points unless they are centred and scaled
+    # Qhull drops points unless they are centred and scaled.
+    mesh = Delaunay(points / radius)
     return Mesh(points, len(sites), mesh.simplices, mesh.neighbors)
 
 
 def edge_lengths(space: Space, sites: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The distance between the two sites of each edge."""
     vectors = space.lift(sites)
     return np.linalg.norm(vectors[edges[:, 0]] - vectors[edges[:, 1]], axis=1)
 
@@ -59,7 +63,8 @@ def edge_lengths(space: Space, sites: np.ndarray, edges: np.ndarray) -> np.ndarr
 def _circumcentres(space: Space, mesh: Mesh) -> np.ndarray:
     """As lifted vectors. Triangles run anticlockwise."""
     a, b, c = space.lift(mesh.points)[mesh.triangles].transpose(1, 0, 2)
-    u, v = b - a, c - a
+    u = b - a
+    v = c - a
     if not space.on_globe:
         a, u, v = (np.pad(side, [(0, 0), (0, 1)]) for side in (a, u, v))
     normal = np.cross(u, v)

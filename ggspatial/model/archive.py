@@ -55,6 +55,7 @@ def _each_once(get: Get) -> Get:
 
 
 def _check_size(archive: zipfile.ZipFile, path: object) -> None:
+    """Refuse an archive that would unpack past the limits."""
     size = sum(entry.file_size for entry in archive.infolist())
     if size > MAX_UNPACKED_BYTES or archive.getinfo("model.json").file_size > MAX_JSON_BYTES:
         raise ValueError(
@@ -98,7 +99,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
         _check_size(archive, path)
         try:
             document = json.loads(archive.read("model.json"))
-            is_ours, is_newer = document["format"] == FORMAT, document["version"] > VERSION
+            is_ours = document["format"] == FORMAT
+            is_newer = document["version"] > VERSION
         except _DAMAGE:
             raise foreign from None
         if not is_ours:

@@ -17,7 +17,8 @@ from ggspatial.model.schema import Schema
 
 MIN_ROWS = 9  # the fewest that can give 90% coverage
 PREDICTION_BINS = 32
-MIN_TAIL_ROWS = 10  # beyond each bound; with fewer, both tails are pooled and the sides are equal
+# With fewer rows beyond each bound, both tails are pooled and the sides are equal.
+MIN_TAIL_ROWS = 10
 
 
 def with_prediction(codes: Codes, predicted: np.ndarray, thresholds: np.ndarray) -> Codes:
@@ -32,12 +33,14 @@ class Calibration:
     spread: Forest  # with `baseline`, the log of the mean absolute error
     baseline: float
     thresholds: np.ndarray
-    scores: np.ndarray  # ascending; each was divided by a spread that was fitted without its row
+    # Ascending. Each was divided by a spread that was fitted without its row.
+    scores: np.ndarray
     is_signed: bool  # version 1 kept only their sizes
     growth: Growth | None  # None if no trials were made
     n_groups: int  # that the scores come from, if those had several rows each; else 0
     is_non_negative: bool  # every training response was
-    smearing: float  # the mean of exp(residual): Duan's factor from a log model's median to its mean
+    # The mean of exp(residual): Duan's factor from a log model's median to its mean.
+    smearing: float
 
     def multiples(self, coverage: float) -> np.ndarray:
         """The lower and upper scores between which this share of new ones should lie."""

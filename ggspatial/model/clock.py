@@ -12,7 +12,8 @@ DAY = 86_400.0
 YEAR = 365.2425 * DAY
 FAR_YEARS = 2
 MAX_PERIODS = 300
-LATEST_SECONDS = 1e12  # far beyond any date that is meant, and within what pandas can hold
+# This is far beyond any date that is meant, and within what pandas can hold.
+LATEST_SECONDS = 1e12
 
 
 def read_times(column: pd.Series, is_date: bool) -> np.ndarray:

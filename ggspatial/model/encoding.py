@@ -17,7 +17,8 @@ from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 from ggspatial.model.suspicions import Suspicions
 
-CHUNK_ROWS = 1 << 16  # tables are read in chunks, which bounds memory and feeds the threads
+# Tables are read in chunks, which bounds memory and feeds the threads.
+CHUNK_ROWS = 1 << 16
 Result = TypeVar("Result")
 
 
@@ -136,7 +137,8 @@ def map_rows(schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result]
     except RowsError:
         done = None
     if done is None:
-        done = [on_chunk(slice(0, len(X)))]  # raises again, counting the bad rows of the whole table
+        # This raises again, counting the bad rows of the whole table.
+        done = [on_chunk(slice(0, len(X)))]
     Suspicions.total([suspicions for _, suspicions in done]).warn(schema, X)
     return [result for result, _ in done]
 

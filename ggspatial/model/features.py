@@ -28,12 +28,15 @@ class Feature:
     levels: list[str]  # those with a bin of their own come first
     n_bins: int
     # What training was like, for warnings. Version 1 files have neither.
-    unknown_share: float | None = None  # the chance that a new row is blank or has a new level
+    # The chance that a new row is blank or has a new level.
+    unknown_share: float | None = None
     ordinary: list[float] | None = None  # a number's range, nodata codes aside
 
     @classmethod
     def learn(cls, column: pd.Series, max_bins: int, sample: np.ndarray | slice) -> "Feature":
-        label, kind = column.name, kind_of(column)
+        """Choose the thresholds or levels of a training column."""
+        label = column.name
+        kind = kind_of(column)
         if kind != "category" and column.notna().any():
             read = as_seconds if kind == "date" else as_numbers
             numbers = read(column.iloc[sample])
@@ -57,7 +60,8 @@ class Feature:
                 "drop it if it is an id, or convert it if it holds numbers or dates"
             )
         counts = pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int).groupby(level=0).sum()
-        common, rare = counts.index[counts >= MIN_LEVEL_ROWS], counts.index[counts < MIN_LEVEL_ROWS]
+        common = counts.index[counts >= MIN_LEVEL_ROWS]
+        rare = counts.index[counts < MIN_LEVEL_ROWS]
         return cls(
             label=label,
             kind="category",
@@ -70,6 +74,7 @@ class Feature:
 
     @property
     def is_narrow(self) -> bool:
+        """Whether its codes fit in a byte."""
         return self.n_bins <= MAX_NARROW_BINS
 
     @cached_property

@@ -28,7 +28,8 @@ class HeldOut:
     raw: np.ndarray  # (outputs, training rows); NaN for a row that no member held out
     score: float | None  # R squared or accuracy of those
     curves: list[np.ndarray]  # each member's loss by round
-    errors: dict[str, dict[str, float]] | None  # by how new the rows were; version 1 has none
+    # Statistics by how new the rows were. Version 1 has none.
+    errors: dict[str, dict[str, float]] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,7 +43,8 @@ class Fitted:
     held_out: HeldOut
     calibration: Calibration | None
     support: Support | None  # version 1 has none
-    reading: dict[str, Any] = field(default_factory=dict)  # how the command line read the training file
+    # How the command line read the training file.
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def _forest_term(self) -> ForestTerm:
@@ -77,6 +79,7 @@ class Fitted:
         return self._sum(self.terms, rows)
 
     def _sum(self, terms: list[Term], rows: Rows) -> np.ndarray:
+        """Raw scores with only these terms."""
         total = self.baseline[:, None]
         for term in terms:
             total = total + term.score(rows)

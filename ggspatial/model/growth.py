@@ -16,8 +16,10 @@ from ggspatial.model.newness import Newness
 N_RANGES = 4
 MIN_KNOWN_ROWS = 20  # at training places, for those to get a level of their own
 FEW_GROUPS = 20  # below this, intervals come with a warning
-USUAL_SHARE, PRIOR_SD = 0.4, 1.0  # of the constant, for a curve of distance; it steadies a fit to few rows
-LEAST_SHARE = 0.02  # for any curve: chance alone should not make far rows look as safe as near
+# The prior on the size of a curve of distance, as a share of the constant. It steadies a fit to few rows.
+USUAL_SHARE, PRIOR_SD = 0.4, 1.0
+# No curve is smaller, since chance alone should not make far rows look as safe as near.
+LEAST_SHARE = 0.02
 
 
 def widening(n_groups: int, coverage: float) -> float:
@@ -32,11 +34,14 @@ def widening(n_groups: int, coverage: float) -> float:
 class Growth:
     """The quick fits' variance, and its correction for their being weaker than the model."""
 
-    same_place: float  # within about this distance a place is known; 0 if too few rows were at known places
+    # Within about this distance a place is known; 0 if too few rows were at known places.
+    same_place: float
     ranges: np.ndarray  # of the curves of distance
     horizon: float  # the longest seen; 0 if no later dates were tried
-    sizes: np.ndarray  # at known places, at new ones, of each curve of distance, and of two curves of time
-    usual: float = 1.0  # the quick fits' variance on rows as new as the committee's held-out ones
+    # The variance at known places, at new ones, of each curve of distance, and of two curves of time.
+    sizes: np.ndarray
+    # The quick fits' variance on rows as new as the committee's held-out ones.
+    usual: float = 1.0
     strength: float = 1.0  # the model's variance there, over theirs
     n_places: int = 0  # that were held out, if they had several rows each
 
@@ -56,6 +61,7 @@ class Growth:
         is_of_distance = np.isin(np.arange(len(curves)), 2 + np.arange(len(ranges)))
 
         def cost(log_sizes: np.ndarray) -> tuple[float, np.ndarray]:
+            """The mean negative log posterior under Laplace errors, and its gradient."""
             sizes = np.exp(log_sizes)
             variances = sizes @ curves
             ratios = errors / unit / np.sqrt(variances)
@@ -79,6 +85,7 @@ class Growth:
         return replace(self, usual=float(variances.mean()), strength=float(np.clip(strength, 1e-6, 1)))
 
     def _curves(self, newness: Newness) -> list[np.ndarray]:
+        """What each of `sizes` is multiplied by, for rows so new."""
         distances, horizons = newness
         along = np.minimum(horizons / (self.horizon or np.inf), 1e6)
         rising = [-np.expm1(-distances / own) for own in self.ranges]

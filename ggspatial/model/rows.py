@@ -12,8 +12,10 @@ class Rows(NamedTuple):
     """Encoded rows."""
 
     codes: Codes
-    positions: np.ndarray  # (rows, dimensions) in the schema's `place` layer, unsnapped; NaN where unknown
-    times: np.ndarray  # the time column, unbinned; NaN if there is none, and for a training row with a blank
+    # (rows, dimensions) in the schema's `place` layer, unsnapped; NaN where unknown.
+    positions: np.ndarray
+    # The time column, unbinned; NaN if there is none, and for a training row with a blank.
+    times: np.ndarray
     offsets: np.ndarray
 
     @classmethod

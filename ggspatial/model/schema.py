@@ -42,7 +42,8 @@ class Schema:
     layers: list[Sites]
     exposure: Label | None
     offset: Label | None
-    fingerprints: np.ndarray | None = None  # a hash of each training row's codes; version 1 has none
+    # A hash of each training row's codes; version 1 has none.
+    fingerprints: np.ndarray | None = None
     clock: Clock | None = None
     groups: Label | None = None
 
@@ -105,6 +106,7 @@ class Schema:
 
     @cached_property
     def n_narrow(self) -> int:
+        """The number of coded columns that fit in a byte; they come first."""
         return sum(feature.is_narrow for feature in self.features)
 
     @property
@@ -119,7 +121,8 @@ class Schema:
         names = []
         feature_names = [f.label if isinstance(f.label, str) else f"x{f.label}" for f in self.features]
         for wanted in feature_names + [layer.name for layer in self.layers]:
-            name, number = wanted, 1
+            name = wanted
+            number = 1
             while name in taken:
                 number += 1
                 name = f"{wanted}_{number}"
@@ -147,6 +150,7 @@ class Schema:
 
     @property
     def has_offset(self) -> bool:
+        """Whether rows bring an offset or an exposure."""
         return self.exposure is not None or self.offset is not None
 
     def fingerprint(self, codes: Codes) -> np.ndarray:
@@ -155,7 +159,8 @@ class Schema:
         for column in range(codes.n_columns):
             own = codes.column(column)
             if self.clock is not None and column == self.clock.column:
-                own = np.where(own, own, self.n_codes[column] - 1)  # as a blank time is filled in at prediction
+                # Hash a blank time as it is filled in at prediction.
+                own = np.where(own, own, self.n_codes[column] - 1)
             hashes ^= own
             hashes *= np.uint32(16777619)
         return hashes

@@ -46,6 +46,7 @@ def _numbers(feature: Feature, column: pd.Series) -> np.ndarray:
 
 
 def _learn_axis(column: int, weight: float, feature: Feature, values: pd.Series) -> Axis:
+    """How to standardise one feature, from a sample of its training values."""
     if feature.kind == "category":
         counts = np.bincount(feature.encode(values)[0])
         counts[0] = 0
@@ -63,7 +64,8 @@ class Support:
 
     footprint: Footprint
     axes: list[Axis]
-    reference: np.ndarray  # a sample of the training rows along the axes, in single precision
+    # A sample of the training rows along the axes, in single precision.
+    reference: np.ndarray
     unit: float  # the mean distance between two of those
     max_dissimilarity: float
     max_distance: float

@@ -21,7 +21,8 @@ class Suspicions(NamedTuple):
     far: np.ndarray  # one count: far outside the training area
     unknown: np.ndarray  # for each feature: blank, or a level never seen
     nodata: np.ndarray  # for each feature
-    at_trained_nodes: np.ndarray  # two counts: all such rows, and those unlike the node's training row
+    # Two counts: all such rows, and those unlike the node's training row.
+    at_trained_nodes: np.ndarray
     times: np.ndarray  # two counts: blank, and far past the last training date
 
     @classmethod

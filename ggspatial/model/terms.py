@@ -120,7 +120,8 @@ class LookupTerm:
 
     columns: np.ndarray
     starts: np.ndarray  # where each column's codes begin in `effects`; one longer
-    effects: np.ndarray  # (outputs, codes); each column's have a mean of 0 over the training rows
+    # (outputs, codes); each column's have a mean of 0 over the training rows.
+    effects: np.ndarray
 
     def _by_column(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         for column, start in zip(self.columns.tolist(), self.starts, strict=False):

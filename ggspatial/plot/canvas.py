@@ -21,7 +21,8 @@ from ggspatial.inspection.faces import segments_of
 from ggspatial.layers.space import geometry_of
 from ggspatial.model.fitted import Fitted
 
-INK, PAPER = "#2b2b2b", "#efede8"
+INK = "#2b2b2b"
+PAPER = "#efede8"
 BLUE, ORANGE = "#2a72b5", "#d9641e"  # told apart with any common colour blindness
 DIVERGING = plt.colormaps["RdBu_r"]
 
@@ -32,10 +33,12 @@ def literal(text: object) -> str:
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (8, 7)) -> Axes:
+    """The given axes, or those of a new figure."""
     return ax if ax is not None else plt.subplots(figsize=size, layout="constrained")[1]
 
 
 def raw_unit(fitted: Fitted) -> str:
+    """What a raw score is measured in, in words."""
     name = fitted.response.name
     if fitted.response.classes is not None:
         return {"logit": "log odds", "softmax": "class score (log scale)"}.get(fitted.response.link, "probability")
@@ -43,6 +46,7 @@ def raw_unit(fitted: Fitted) -> str:
 
 
 def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:
+    """Add a colour bar, and return it."""
     bar = ax.figure.colorbar(colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02, label=literal(label))
     bar.ax.spines["outline"].set_visible(False)
     return bar
@@ -57,18 +61,22 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: Any, as_percent: bool, share: float = 1.0) -> "Scale":
+        """A scale that spans this share of the values."""
         sizes = np.abs(np.asarray(values, float))
         limit = float(np.nanquantile(sizes, share)) or float(np.nanmax(sizes)) or 1e-3
         return cls(limit, bool((sizes > limit).any()), as_percent)
 
     def colours(self, values: Any) -> np.ndarray:
+        """The colour of each value."""
         return DIVERGING(0.5 + np.asarray(values, float) / (2 * self.limit))
 
     def label(self, value: float) -> str:
+        """A value in words, with its sign."""
         number, unit = (100 * np.expm1(value), "%") if self.as_percent else (value, "")
         return (f"{number:+,.3g}" if number else "0").replace("-", "\N{MINUS SIGN}") + unit
 
     def legend(self, ax: Axes, label: str) -> None:
+        """Add the scale's colour bar."""
         colouring = ScalarMappable(Normalize(-self.limit, self.limit), DIVERGING)
         bar = side_bar(ax, colouring, label, "both" if self.is_clipped else "neither")
         if self.as_percent:
@@ -108,8 +116,11 @@ def draw_lines(ax: Axes, lines: Any, colour: Any, width: float, zorder: float = 
 
 
 def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
+    """A bar of round length under the map, true at its middle."""
     west, south, east, north = bounds
-    x, y, step = (west + east) / 2, (south + north) / 2, (east - west) / 1000
+    x = (west + east) / 2
+    y = (south + north) / 2
+    step = (east - west) / 1000
     longitudes, latitudes = Transformer.from_crs(crs, 4326, always_xy=True).transform([x, x + step], [y, y])
     metres = Geod(ellps="WGS84").line_length(longitudes, latitudes) * 1000
     if not 0 < metres < 3e6:  # one bar is not true across a continent

@@ -48,7 +48,9 @@ def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    ax, shares, schema = axes(ax, (7, 4.5)), _largest(model.feature_importances_, n), fitted_of(model).schema
+    ax = axes(ax, (7, 4.5))
+    shares = _largest(model.feature_importances_, n)
+    schema = fitted_of(model).schema
     colours = [ORANGE if name in schema.names[len(schema.features) :] else BLUE for name in shares.index]
     ax.barh(range(len(shares)), shares, color=colours, tick_label=[literal(name) for name in shares.index])
     ax.invert_yaxis()
@@ -69,7 +71,8 @@ def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    ax, table = axes(ax, (7, 4.5)), inspection.learning_curve(model)
+    ax = axes(ax, (7, 4.5))
+    table = inspection.learning_curve(model)
     for _, curve in table.groupby("member"):
         ax.plot(curve["round"], curve.loss, color=BLUE, alpha=0.6, lw=1)
         ax.plot(*curve[curve.kept].iloc[-1][["round", "loss"]], "o", color=ORANGE, ms=5, zorder=3)
@@ -101,9 +104,11 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     """
     if len(row) != 1:
         raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
-    (fitted, row), ax = model._prepare(row), axes(ax, (8, 4.5))
+    (fitted, row) = model._prepare(row)
+    ax = axes(ax, (8, 4.5))
     explanation = inspection.explain(model, row, output=output).iloc[0]
-    steps, start = _largest(explanation.drop("baseline"), n), explanation["baseline"]
+    steps = _largest(explanation.drop("baseline"), n)
+    start = explanation["baseline"]
     stops = start + steps.cumsum().to_numpy()
     values = {name: row[f.label].iloc[0] for name, f in zip(fitted.schema.names, fitted.schema.features, strict=False)}
     labels = [literal(f"{name} = {_number(values[name])}" if name in values else name) for name in steps.index]

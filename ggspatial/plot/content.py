@@ -73,6 +73,7 @@ class Content(NamedTuple):
 
 
 def _effect_key(fitted: Fitted, relative: np.ndarray) -> Key:
+    """Nine classes with round breaks, of which the middle one holds zero."""
     as_percent = fitted.response.is_logarithmic
     size = np.quantile(np.abs(relative), 0.93) or 1e-3
     if as_percent:
@@ -88,6 +89,7 @@ def _effect_key(fitted: Fitted, relative: np.ndarray) -> Key:
 
 
 def _row_key(title: str, predicted: np.ndarray) -> Key:
+    """Classes of prediction, at rounded quantiles."""
     breaks = np.unique([float(f"{value:.2g}") for value in np.quantile(predicted, [0.1, 0.3, 0.5, 0.7, 0.9])])
     colours = [to_hex(colour) for colour in colormaps["viridis_r"](np.linspace(0.03, 1, len(breaks) + 1))]
     return Key.of(title, breaks, [amount(value) for value in breaks], colours)

@@ -40,6 +40,7 @@ SHOWN_SHARE = 0.99  # of the values; the rest take the end colours
 
 
 def relative_label(fitted: Fitted) -> str:
+    """The caption of a colour bar of location effects."""
     if fitted.response.is_logarithmic:
         return f"{fitted.response.name}, against the average place (%)"
     return f"{raw_unit(fitted)}, less that of the average place"
@@ -90,6 +91,7 @@ def location_effect(
 
 
 def _furnish(ax: Axes, model: GGModel, points: Any, crs: Any, basemap: Any) -> Axes:
+    """Add the basemap and the rows' points, if they are wanted."""
     add_basemap(ax, crs, basemap)
     if points is not None:
         draw_points(ax, model._prepare(points)[1], crs)
@@ -99,7 +101,8 @@ def _furnish(ax: Axes, model: GGModel, points: Any, crs: Any, basemap: Any) -> A
 def draw_regions(ax: Axes, fitted: Fitted, atlas: Atlas, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
     """Draw the table of `inspection.regions`, with each one's number and, where there is room, its effect."""
     scale = Scale.of(table.relative, fitted.response.is_logarithmic)
-    scale = scale._replace(limit=scale.limit / 0.85)  # the darkest colours would hide the labels
+    # The darkest colours would hide the labels.
+    scale = scale._replace(limit=scale.limit / 0.85)
     draw_shapes(ax, table.geometry, scale.colours(table.relative), "#555555", 0.6)
     if atlas.is_geographic:
         circles = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
@@ -176,7 +179,8 @@ def feature_effect(
     -------
     Axes
     """
-    fitted, ax = fitted_of(model), axes(ax)
+    fitted = fitted_of(model)
+    ax = axes(ax)
     table = inspection.feature_effect(model, X, feature, values, layer=layer, output=output)
     shown = table.percent if fitted.response.is_logarithmic else table.effect
     label = (
@@ -210,7 +214,8 @@ def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None)
     -------
     Axes
     """
-    ax, atlas = axes(ax), atlas_of(fitted_of(model), layer)
+    ax = axes(ax)
+    atlas = atlas_of(fitted_of(model), layer)
     table = inspection.borders(model, layer=layer)
     draw_shapes(ax, [atlas.area], PAPER)
     share = 100 * table.gain.to_numpy() / (table.gain.max() if len(table) else 1)
@@ -229,6 +234,7 @@ def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
 
 
 def _without_strays(shapes: np.ndarray) -> np.ndarray:
+    """The shapes that a map is framed on; a failed geocode must not shrink it."""
     return shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
 
 

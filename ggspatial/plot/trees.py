@@ -42,8 +42,20 @@ def _weight_label(fitted: Fitted) -> str:
 def partition(
     model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Map `inspection.partition`, coloured by leaf weight."""
-    fitted, ax = fitted_of(model), axes(ax)
+    """Map `inspection.partition`, coloured by leaf weight.
+
+    Parameters
+    ----------
+    model, tree, row, layer
+        As in `inspection.partition`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    fitted = fitted_of(model)
+    ax = axes(ax)
     table = inspection.partition(model, tree, row=row, layer=layer)
     scale = Scale.of(table.leaf_weight, fitted.response.is_logarithmic)
     draw_shapes(ax, table.geometry, scale.colours(table.leaf_weight), INK, 0.35)
@@ -58,9 +70,22 @@ def partition_grid(
     """Small maps of several trees: by default eight across the run of a member that uses tessellations.
 
     Later trees add far less than early ones, so each map has its own colour range, given under it.
+
+    Parameters
+    ----------
+    model, row, layer
+        As in `inspection.partition`.
+    trees : list of int, optional
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
-    fitted, ax = fitted_of(model), axes(ax, (11, 7))
-    atlas, listed = atlas_of(fitted, layer, overlaid=True), fitted.forest.trees
+    fitted = fitted_of(model)
+    ax = axes(ax, (11, 7))
+    atlas = atlas_of(fitted, layer, overlaid=True)
+    listed = fitted.forest.trees
     if trees is None:
         run = np.flatnonzero((listed["member"] == min(1, listed["member"].max())) & (listed["output"] == 0))
         trees = run[np.unique(np.append(0, np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1))]
@@ -83,8 +108,20 @@ def partition_grid(
 def candidate_graph(
     model: GGModel, tree: int | None = None, *, layer: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw how a split is made, from `inspection.candidate_graph`."""
-    ax, table = axes(ax), inspection.candidate_graph(model, tree, layer=layer)
+    """Draw how a split is made, from `inspection.candidate_graph`.
+
+    Parameters
+    ----------
+    model, tree, layer
+        As in `inspection.candidate_graph`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    ax = axes(ax)
+    table = inspection.candidate_graph(model, tree, layer=layer)
     cells, edges, arcs, removed, roots = (
         table[table.part == name] for name in ("cell", "edge", "arborescence", "removed", "root")
     )
@@ -116,16 +153,31 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
     """A diagram of the top of one tree, with a small map at each split on a layer.
 
     Rows that meet a condition, or lie in a map's orange part, go left.
+
+    Parameters
+    ----------
+    model, tree
+        As in `inspection.partition`.
+    max_depth : int, default 3
+        The levels of splits that are drawn.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
-    fitted, ax = fitted_of(model), axes(ax, (12, 2 * max_depth + 1.5))
+    fitted = fitted_of(model)
+    ax = axes(ax, (12, 2 * max_depth + 1.5))
     tree = check_tree(fitted, tree)
-    nodes, splits = fitted.forest.nodes_of(tree), inspection.splits(model, tree).set_index("node")
+    nodes = fitted.forest.nodes_of(tree)
+    splits = inspection.splits(model, tree).set_index("node")
     layers = fitted.schema.names[len(fitted.schema.features) :]
     scale = Scale.of(nodes["value"][nodes["binning"] < 0], fitted.response.is_logarithmic)
     places: dict[int, tuple[float, int]] = {}
     ends: list[int] = []
 
     def place(index: int, depth: int) -> float:
+        """Lay out a node and all below it, and give its place across the diagram."""
         if index in splits.index and depth < max_depth:
             x = sum(place(int(nodes["left"][index]) + side, depth + 1) for side in (0, 1)) / 2
         else:
@@ -145,7 +197,8 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
             box["fc"] = scale.colours(0.5 * nodes["value"][index])
         elif index not in ends:
             for child, colour in enumerate((ORANGE, BLUE), start=nodes["left"][index]):
-                gaps = [0.42 * (node in mapped) for node in (index, child)]  # lines stop short of a map
+                # Lines stop short of a map.
+                gaps = [0.42 * (node in mapped) for node in (index, child)]
                 ax.plot([x, places[child][0]], [depth + gaps[0], depth + 1 - 1.2 * gaps[1]], color=colour, zorder=1)
             name = splits.feature[index]
             text = literal(f"{name}\n{splits.condition[index]}")

@@ -30,11 +30,13 @@ def _text(value: object) -> str:
 
 
 def _key(key: Key) -> str:
+    """The key as HTML."""
     swatches = [f'<i style="background: {c}"></i>{label}' for c, label in zip(key.colours, key.labels, strict=True)]
     return f"<b>{_text(key.title)}</b><br>{'<br>'.join(swatches[::-1])}"
 
 
 def _markers(content: Content) -> tuple[str, Areas]:
+    """A layer's name, and an even sample of the rows with their tooltips."""
     n_rows = len(content.points)
     shown = np.arange(0, n_rows, -(-n_rows // MAX_MARKERS))
     tips: list[list[str]] = [[] for _ in shown]

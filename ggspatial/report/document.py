@@ -65,6 +65,7 @@ def _describe(fitted: Fitted, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
 
 
 def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
+    """Each statistic of the ratio study beside its standard, as text."""
     study = ratio_study(prices, estimates, iaao=True).iloc[0]
     lines = {}
     for name, (title, meaning, form) in STATISTICS.items():
@@ -79,6 +80,7 @@ def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
 
 
 def _region_table(fitted: Fitted, regions: pd.DataFrame, ratios: pd.DataFrame | None) -> pd.DataFrame:
+    """A line on each region. A star marks a statistic that misses the standard."""
     regions = regions.set_index("region")
     table = pd.DataFrame({"rows": regions.n_rows.map("{:,}".format)})
     table["effect of place"] = [signed(value, fitted.response.is_logarithmic) for value in regions.relative]

@@ -33,7 +33,8 @@ class History(NamedTuple):
     weights: np.ndarray
     year: float  # its length in the units of `times`
     has_seasons: bool
-    is_rate: bool  # `y` is a ratio to the expected value, and the trend is wanted on the log scale
+    # Whether `y` is a ratio to the expected value, and the trend is wanted on the log scale.
+    is_rate: bool
 
     def take(self, rows: np.ndarray) -> "History":
         """The history of the listed rows."""
@@ -50,6 +51,7 @@ class Forecast(NamedTuple):
 
 
 def _flat(history: History) -> Trend:
+    """No trend at all."""
     return Trend(
         knots=history.times.max(keepdims=True),
         levels=np.zeros(1),
@@ -80,6 +82,7 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
     """The variance of each part, where `data` is normal with their sum plus the identity as its covariance."""
 
     def cost(log_variances: np.ndarray, is_kept: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log likelihood with only the kept parts, and its gradient."""
         variances = is_kept * np.exp(log_variances)
         matrix = np.eye(len(data)) + np.tensordot(variances, covariances, 1)
         inverse = np.linalg.inv(matrix)
@@ -97,7 +100,9 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
         without = is_kept & (np.arange(len(PARTS)) != part)
         cost_without, found = best(np.maximum(log_variances, -10), without)
         if cost_without < least + MIN_GAIN:
-            is_kept, least, log_variances = without, cost_without, found
+            is_kept = without
+            least = cost_without
+            log_variances = found
     return is_kept * np.exp(log_variances)
 
 
@@ -134,6 +139,7 @@ def _carry_on(trend: Trend) -> Trend:
 
 
 def _fit(history: History) -> Trend:
+    """The trend of these rows, carried on at its recent slope."""
     distinct = np.unique(history.times)
     mean = np.average(history.y, weights=history.weights)
     unit = np.sqrt(np.average((history.y - mean) ** 2, weights=history.weights))

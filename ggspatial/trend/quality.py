@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 RIDGE = 2.0  # in rows
-ECHO = 0.9  # a column is an echo of the time, such as the year of sale, if time explains this much of it
+# A column is an echo of the time, such as the year of sale, if time explains this much of it.
+ECHO = 0.9
 
 
 class Evidence(NamedTuple):
@@ -32,6 +33,7 @@ def interpolation(times: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
 
 
 def _echoes_time(classes: np.ndarray, at_knots: sparse.csr_array) -> bool:
+    """Whether the time nearly fixes a quality, which would then absorb the trend."""
     values = classes - classes.mean()
     means = (at_knots.T @ values) / np.maximum(at_knots.sum(axis=0), 1)
     return bool(np.sum((values - at_knots @ means) ** 2) < (1 - ECHO) * np.sum(values**2))

@@ -57,6 +57,7 @@ class Trend:
         return np.nan_to_num(self.level(times) + self.seasonal(times))
 
     def _past_end(self, times: np.ndarray) -> np.ndarray:
+        """How long after the last knot each time is, or 0."""
         return np.clip(times - self.knots[-1], 0, 1e3 * self.fading)
 
     def check(self) -> None:

@@ -49,6 +49,7 @@ class SpatialBlockCV(BaseCrossValidator):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds."""
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -65,13 +66,15 @@ class SpatialBlockCV(BaseCrossValidator):
             raise ValueError(
                 f"the rows fall in {len(counts)} block(s), too few for {self.n_splits} folds; lower block_size"
             )
-        fold_of, filled = np.empty(len(counts), int), np.zeros(self.n_splits)
+        fold_of = np.empty(len(counts), int)
+        filled = np.zeros(self.n_splits)
         for dealt in make_rng(self.random_state).permutation(len(counts)):
             fold_of[dealt] = filled.argmin()
             filled[fold_of[dealt]] += counts[dealt]
         vectors = space.lift(points)
         for fold in range(self.n_splits):
-            train, test = np.flatnonzero(fold_of[block] != fold), np.flatnonzero(fold_of[block] == fold)
+            train = np.flatnonzero(fold_of[block] != fold)
+            test = np.flatnonzero(fold_of[block] == fold)
             if self.buffer:
                 train = train[KDTree(vectors[test]).query(vectors[train])[0] > self.buffer]
             if not len(train):

@@ -23,6 +23,7 @@ RANGES = {
 
 
 def _statistics(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
+    """The count, median ratio, COD, PRD and PRB."""
     ratio = estimate / price
     median = np.median(ratio)
     value = np.log2((estimate / median + price) / 2)
@@ -46,6 +47,7 @@ def _with_mki(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
 def _to_standard(
     estimate: np.ndarray, price: np.ndarray, ranges: dict[str, tuple[float, float]], rng: np.random.Generator
 ) -> dict[str, Any]:
+    """The statistics with their bootstrap intervals, and whether each is in range."""
     order = np.lexsort([-estimate, price])
     result: dict[str, Any] = _with_mki(estimate[order], price[order])
     resamples = []

@@ -45,6 +45,7 @@ def test_hand_made_features_use_no_test_response_and_not_a_rows_own(sales):
     changed = type(sales)(
         sales.X, sales.y.mask((sales.y.index >= 400) | (sales.y.index == 3), 99), "regression", sales.frame
     )
-    before, after = features.hand_made(sales, known), features.hand_made(changed, known)
+    before = features.hand_made(sales, known)
+    after = features.hand_made(changed, known)
     np.testing.assert_array_equal(before[3], after[3])
     assert (before != after).any(axis=1).mean() < 0.2  # only the neighbours of row 3

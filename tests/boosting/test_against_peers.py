@@ -14,7 +14,8 @@ def test_without_layers_predictions_are_xgboosts(classify, weighted, rng):
     X = rng.integers(0, 12, (3000, 4)).astype(float)
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 60 + rng.normal(0, 0.3, len(X))
     X[rng.random(X.shape) < 0.05] = np.nan
-    y, weights = (y > 0.5).astype(int) if classify else y, rng.uniform(0.2, 3, len(X)) if weighted else None
+    y = (y > 0.5).astype(int) if classify else y
+    weights = rng.uniform(0.2, 3, len(X)) if weighted else None
     shared = {"n_estimators": 25, "learning_rate": 0.3, "max_depth": 4, "reg_lambda": 2.0, "subsample": 1.0}
     ours = (GGBoostClassifier if classify else GGBoostRegressor)(
         [],
@@ -54,7 +55,8 @@ def test_each_loss_is_within_two_percent_of_lightgbm():
     ids=lambda loss: type(loss).__name__,
 )
 def test_derivatives_match_finite_differences(loss, rng):
-    y, raw = rng.integers(2, size=50).astype(float), rng.normal(size=(loss.n_outputs, 50))
+    y = rng.integers(2, size=50).astype(float)
+    raw = rng.normal(size=(loss.n_outputs, 50))
     gradients, hessians = loss.derivatives(y, raw)
     for output in range(loss.n_outputs):
         step = 1e-6 * (np.arange(loss.n_outputs) == output)[:, None]

@@ -22,13 +22,18 @@ from ggspatial.graphs.graph import SiteGraph
 @pytest.mark.parametrize("seed", range(40))
 def test_best_split_equals_removing_each_edge_in_turn(seed):
     rng = np.random.default_rng(seed)
-    n_cells, n_rows = (300 if seed % 10 == 0 else int(rng.integers(5, 30))), 120
-    graph = nx.gnm_random_graph(n_cells, int(1.3 * n_cells), seed=seed)  # often disconnected
-    site = rng.integers(seed % 2, n_cells + 1, n_rows)  # with even seeds some rows are missing
+    n_cells = 300 if seed % 10 == 0 else int(rng.integers(5, 30))
+    n_rows = 120
+    # The graph is often disconnected.
+    graph = nx.gnm_random_graph(n_cells, int(1.3 * n_cells), seed=seed)
+    # With even seeds some rows are missing.
+    site = rng.integers(seed % 2, n_cells + 1, n_rows)
     chain = rng.integers(seed % 2, 6, n_rows)
-    g, h = rng.normal(size=n_rows), rng.uniform(0.1, 2, n_rows)
+    g = rng.normal(size=n_rows)
+    h = rng.uniform(0.1, 2, n_rows)
     recipe = Recipe(max_leaves=2, subsample=1, reg_lambda=1.5, gamma=0.05, min_samples_leaf=4, n_arborescences=3)
-    table, edges = np.arange(n_cells + 1, dtype=np.uint16), np.array(graph.edges, np.int32)
+    table = np.arange(n_cells + 1, dtype=np.uint16)
+    edges = np.array(graph.edges, np.int32)
     tessellation = Binning(1, n_cells + 1, Shape.GRAPH, table, 0, edges, np.ones(len(edges)))
     pool = Pool.of([Group([Binning(0, 6)], 1), Group([tessellation], 1)])
     work = allocate(Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)), pool, recipe, 2, np.inf, 1)
@@ -38,7 +43,8 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
     def score(rows):
         return g[rows].sum() ** 2 / (h[rows].sum() + 1.5)
 
-    gains, candidates = {}, work.candidates
+    gains = {}
+    candidates = work.candidates
     for number, code in enumerate([chain, site, site, site]):
         part = slice(*candidates.start[number : number + 2])
         parent = parents(candidates.order[part], candidates.end[part])
@@ -81,7 +87,8 @@ def test_a_symmetric_trees_level_shares_one_split(sales):
     model = model.fit(sales.X, sales.y)
     widest = 0
     for tree in range(model.n_trees_):
-        splits, depth = inspection.splits(model, tree), {0: 0}
+        splits = inspection.splits(model, tree)
+        depth = {0: 0}
         for split in splits.itertuples():
             depth[split.left] = depth[split.left + 1] = depth[split.node] + 1
         levels = splits.groupby(splits.node.map(depth))

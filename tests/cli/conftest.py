@@ -9,7 +9,8 @@ from ggspatial.cli import main
 
 @pytest.fixture(scope="session")
 def prepared(sales, tmp_path_factory):
-    folder, places = tmp_path_factory.mktemp("cli"), sales.frame[:300].to_crs(4326)
+    folder = tmp_path_factory.mktemp("cli")
+    places = sales.frame[:300].to_crs(4326)
     table = pd.DataFrame(places.drop(columns="geometry")).assign(lon=places.geometry.x, lat=places.geometry.y)
     table.assign(sold=pd.date_range("2024", periods=300)).to_csv(folder / "sales.csv", index=False)
     with contextlib.chdir(folder):
@@ -24,7 +25,8 @@ def run(prepared, tmp_path, monkeypatch, capsys):
 
     def command(line, status=0):
         capsys.readouterr()
-        found, printed = main(line.split()), capsys.readouterr()
+        found = main(line.split())
+        printed = capsys.readouterr()
         assert found == status, printed.err
         return printed.out + printed.err
 

@@ -9,7 +9,8 @@ from ggspatial import load
 
 @pytest.mark.parametrize("name", ["p.gpkg", "p.geojson", "p.shp", "p.shp.zip", "p.parquet", "wkt.csv", "xy.xlsx"])
 def test_every_format_gives_the_librarys_predictions(name, run, sales):
-    parcels, options = sales.X[300:340].astype({"type": str}), ""
+    parcels = sales.X[300:340].astype({"type": str})
+    options = ""
     if name == "wkt.csv":
         parcels.to_csv(name, index=False)
         options = "--crs EPSG:32610"
@@ -19,7 +20,8 @@ def test_every_format_gives_the_librarys_predictions(name, run, sales):
     else:
         parcels.to_parquet(name) if name.endswith("parquet") else parcels.to_file(name)
     run(f"predict homes.ggb {name} -o valued.gpkg --interval 0.8 --contributions {options}")
-    valued, model = gpd.read_file("valued.gpkg"), load("homes.ggb")
+    valued = gpd.read_file("valued.gpkg")
+    model = load("homes.ggb")
     assert valued.crs == parcels.crs
     np.testing.assert_allclose(valued.prediction, model.predict(parcels))
     np.testing.assert_allclose(valued[["prediction_lower", "prediction_upper"]], model.predict_interval(parcels, 0.8))

@@ -31,9 +31,11 @@ def test_published_tables_have_their_documented_size(name, shape, real):
 )
 def test_citation_networks_line_up_with_their_labels(name, counts, real):
     data = real(name)
-    edges, topic = sparse.triu(data.graph, 1).nonzero(), data.y.to_numpy()
+    edges = sparse.triu(data.graph, 1).nonzero()
+    topic = data.y.to_numpy()
     assert (len(data.X), data.X.shape[1] - 1, len(edges[0]), data.y.nunique()) == counts
-    assert np.mean(topic[edges[0]] == topic[edges[1]]) > 0.8  # the published homophily of both
+    # This is the published homophily of both.
+    assert np.mean(topic[edges[0]] == topic[edges[1]]) > 0.8
 
 
 def test_a_failed_download_and_a_wrong_file_say_what_to_put_where(tmp_path, monkeypatch):

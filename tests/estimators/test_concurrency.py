@@ -23,7 +23,8 @@ def run(script, **environment):
 
 
 def test_threads_never_change_a_result(quick, committee, sales):
-    large = datasets.make_sales(140_000, n_numeric=12, random_state=0)  # enough for nodes to be shared
+    # So many rows make nodes large enough to be shared.
+    large = datasets.make_sales(140_000, n_numeric=12, random_state=0)
     for model, X, y in [
         (quick([], n_estimators=5), large.X, large.y),
         (quick([], n_estimators=3, kind=GGBoostClassifier), large.X, large.y > 13),
@@ -46,7 +47,8 @@ def test_pickle_threads_and_worker_processes(committee, sales):
     expected = committee.predict(sales.X)
     with ThreadPoolExecutor(2) as threads:
         results = list(threads.map(pickle.loads(pickle.dumps(committee)).predict, [sales.X] * 4))
-    results += joblib.Parallel(2, max_nbytes=1000)([joblib.delayed(committee.predict)(sales.X)])  # read-only arrays
+    # The worker gets read-only arrays.
+    results += joblib.Parallel(2, max_nbytes=1000)([joblib.delayed(committee.predict)(sales.X)])
     np.testing.assert_array_equal(results, [expected] * 5)
 
 
@@ -84,7 +86,8 @@ def test_a_forked_child_can_fit(committee, sales):
 def test_kernels_work_with_no_cache_folder_and_say_that_they_compile():
     done = run(
         "import numba.core.caching as caching, numpy\n"
-        "caching.CacheImpl._locator_classes.clear()\n"  # what numba finds when nothing is writable
+        # This is what numba finds when nothing is writable.
+        "caching.CacheImpl._locator_classes.clear()\n"
         "from ggspatial.boosting.binning import digitize\n"
         "print(digitize(numpy.array([0., 2.]), numpy.array([1.])))"
     )
@@ -114,7 +117,8 @@ def test_ctrl_c_stops_every_member(committee):
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
-            assert b"Fitting" in process.stderr.read(400)  # the bar has moved, so members are running
+            # The bar has moved, so members are running.
+            assert b"Fitting" in process.stderr.read(400)
             process.send_signal(signal.SIGINT)
             assert process.communicate(timeout=60)[0] == b"stopped\n"
         finally:

@@ -72,7 +72,8 @@ def test_the_active_geometry_is_the_one_scored(committee, sales):
 
 
 def test_masks_are_missing_values(quick, rng):
-    X, y = rng.random((200, 2)), rng.random(200)
+    X = rng.random((200, 2))
+    y = rng.random(200)
     X[:40, 0] = -9999
     masked = np.ma.masked_equal(X, -9999)
     expected = quick().fit(masked.filled(np.nan), y).predict(masked.filled(np.nan))
@@ -122,7 +123,9 @@ def test_suspicious_columns_at_prediction(committee, sales):
 
 
 def test_suspicious_input_at_fitting(quick, sales):
-    X, y, fit = sales.X, sales.y, quick(n_estimators=1).fit
+    X = sales.X
+    y = sales.y
+    fit = quick(n_estimators=1).fit
     assert "3 value(s) of 'y' look like nodata" in only_warning(fit, X, y.mask(X.index < 3, -9999))
     assert "3 value(s) of 'age'" in only_warning(fit, X.assign(age=X.age.mask(X.index < 3, -9999)), y)
     assert "600 points of 'geometry' have a Z" in only_warning(fit, X.set_geometry(X.force_3d(X.age.to_numpy())), y)
@@ -131,7 +134,8 @@ def test_suspicious_input_at_fitting(quick, sales):
 
 
 def test_failed_geocodes_are_named_and_do_not_stretch_the_map(quick, sales):
-    X, model = sales.X.to_crs(4326), quick()
+    X = sales.X.to_crs(4326)
+    model = quick()
     X.loc[:2, "geometry"] = shapely.Point(0, 0)
     assert "3 of 600 rows of 'geometry' lie far from all the rest" in only_warning(model.fit, X, sales.y)
     np.testing.assert_allclose(inspection.regions(model, X[3:], 3).total_bounds, X[3:].total_bounds, atol=0.1)

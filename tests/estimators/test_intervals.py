@@ -86,7 +86,8 @@ def test_support_measures_distance_time_and_features(dated_model, dated):
     X = datasets.make_sales(300, trend=0.1, random_state=1).X
     table = inspection.support(dated_model, X)
     expected = KDTree(dated.X.get_coordinates()).query(X.get_coordinates())[0]
-    np.testing.assert_allclose(table["distance"], expected, rtol=5e-3)  # a sphere, against UTM
+    # Ours are on a sphere, and the expected ones in UTM.
+    np.testing.assert_allclose(table["distance"], expected, rtol=5e-3)
     assert table.supported.mean() > 0.85
     row = dated.X[:1]
     cases = [

@@ -28,7 +28,10 @@ def test_every_member_obeys_given_values(sales):
 
 
 def test_early_stopping_keeps_the_best_round_on_the_users_rows(quick, sales):
-    X, y, X_val, y_val = sales.X[:400], sales.y[:400], sales.X[400:], sales.y[400:]
+    X = sales.X[:400]
+    y = sales.y[:400]
+    X_val = sales.X[400:]
+    y_val = sales.y[400:]
     stopped = quick(n_estimators=500, learning_rate=0.5, early_stopping=True).fit(X, y, X_val=X_val, y_val=y_val)
     curve = inspection.learning_curve(stopped)
     assert stopped.n_trees_ == curve.loss.argmin() + 1 == curve.kept.sum() < len(curve) < 500
@@ -43,7 +46,8 @@ def test_stages_equal_shorter_runs(quick, sales):
 
 def test_out_of_fold_predictions_show_skill_only_when_there_is_signal(committee, sales, rng):
     assert r2_score(sales.y, np.log(committee.oof_prediction_)) > 0.7
-    X, noise = pd.concat([sales.X] * 3), rng.normal(size=1800)  # three rows at each address
+    X = pd.concat([sales.X] * 3)  # three rows at each address
+    noise = rng.normal(size=1800)
     model = GGBoostRegressor(n_members=6, random_state=0).fit(X, noise)
     assert r2_score(noise, model.oof_prediction_) < 0.01
 
@@ -119,7 +123,8 @@ def test_a_users_loss_equals_the_built_in_one(quick, sales):
 
 
 def test_class_weights_move_probabilities_as_the_odds_say(quick):
-    X, y = np.zeros((400, 1)), np.arange(400) % 4 == 0
+    X = np.zeros((400, 1))
+    y = np.arange(400) % 4 == 0
     for class_weight, expected in ((None, 0.25), ("balanced", 0.5), ({True: 9}, 0.75)):
         model = quick(kind=GGBoostClassifier, class_weight=class_weight, subsample=1.0).fit(X, y)
         assert model.predict_proba(X[:1])[0, 1] == pytest.approx(expected)
@@ -130,7 +135,8 @@ def test_intervals_cover_and_follow_the_noise(rng):
     y = 3 * X[:, 0] + rng.normal(size=9000) * np.where(X[:, 1] > 0.5, 0.6, 0.15)
     model = GGBoostRegressor(target_transform="log", n_members=6, learning_rate=0.15, random_state=0)
     bounds = np.log(model.fit(X[:3000], np.exp(y[:3000])).predict_interval(X[3000:], 0.9))
-    covered, is_noisy = (bounds[:, 0] <= y[3000:]) & (y[3000:] <= bounds[:, 1]), X[3000:, 1] > 0.5
+    covered = (bounds[:, 0] <= y[3000:]) & (y[3000:] <= bounds[:, 1])
+    is_noisy = X[3000:, 1] > 0.5
     assert 0.88 < covered.mean() < 0.92 and 0.85 < covered[is_noisy].mean() < 0.95
     assert np.diff(bounds)[is_noisy].mean() > 2.5 * np.diff(bounds)[~is_noisy].mean()
     lognormal_mean = (np.exp(0.6**2 / 2) + np.exp(0.15**2 / 2)) / 2

@@ -18,7 +18,8 @@ def test_columns_are_matched_by_name(committee, sales):
 
 
 def test_categories_are_matched_by_value_and_unseen_is_missing(committee, sales):
-    expected, kind = committee.predict(sales.X), sales.X["type"]
+    expected = committee.predict(sales.X)
+    kind = sales.X["type"]
     for recoded in (kind.astype(str), kind.astype(object), kind.cat.reorder_categories(kind.cat.categories[::-1])):
         np.testing.assert_array_equal(committee.predict(sales.X.assign(type=recoded)), expected)
     unseen = committee.predict(sales.X.assign(type="castle"))
@@ -28,7 +29,8 @@ def test_categories_are_matched_by_value_and_unseen_is_missing(committee, sales)
 
 def test_thousands_of_levels_are_learned_and_ids_are_refused(quick, rng):
     level = rng.integers(3000, size=40_000)
-    X, y = pd.DataFrame({"street": level.astype(str)}), rng.normal(size=3000)[level]
+    X = pd.DataFrame({"street": level.astype(str)})
+    y = rng.normal(size=3000)[level]
     assert quick().fit(X, y).score(X, y) > 0.95
     with pytest.raises(ValueError, match="'id' has 70,000 distinct"):
         quick().fit(pd.DataFrame({"id": np.arange(70_000).astype(str)}), np.zeros(70_000))
@@ -103,7 +105,8 @@ def test_bad_targets_and_settings_are_named(settings, spoiled, weights, message,
 @pytest.mark.parametrize("labels", [["b", "a"], [True, False], [7, -1, 3], ["x", "y", "z"]])
 def test_labels_come_back_as_given(labels, quick, rng):
     group = rng.integers(len(labels), size=300)
-    X, y = pd.DataFrame({"group": group}), pd.Series(labels).iloc[group]
+    X = pd.DataFrame({"group": group})
+    y = pd.Series(labels).iloc[group]
     model = quick(kind=GGBoostClassifier).fit(X, y)
     assert model.predict(X).tolist() == y.tolist() and model.classes_.tolist() == sorted(labels)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
@@ -115,7 +118,8 @@ def test_too_many_classes_are_refused(quick):
 
 
 def test_any_number_of_rows_and_no_input_is_changed(quick, sales):
-    X, y = sales.X.copy(), sales.y.copy()
+    X = sales.X.copy()
+    y = sales.y.copy()
     model = quick().fit(X, y)
     whole = model.predict(X)
     assert X.equals(sales.X) and y.equals(sales.y)

@@ -39,7 +39,8 @@ def test_searches_agree_with_networkx(seed):
     expected = nx.multi_source_dijkstra_path_length(graph, set(seeds.tolist()))
     np.testing.assert_allclose(nearest_seed(sites.adjacency(), seeds)[1], [expected.get(v, np.inf) for v in graph])
 
-    occupied, found = rng.random(sites.n_sites) < 0.6, np.full((sites.n_sites, 4), -1, np.int32)
+    occupied = rng.random(sites.n_sites) < 0.6
+    found = np.full((sites.n_sites, 4), -1, np.int32)
     nearest_occupied(sites.adjacency(), occupied, 0, found)
     for site in graph:
         lengths = nx.single_source_dijkstra_path_length(graph, site)

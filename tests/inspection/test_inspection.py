@@ -23,7 +23,8 @@ def expected_score(forest, codes, players, output):
         node = nodes[index]
         if node["binning"] < 0:
             return node["value"]
-        column, children = forest.binnings.column[node["binning"]], (node["left"], node["left"] + 1)
+        column = forest.binnings.column[node["binning"]]
+        children = (node["left"], node["left"] + 1)
         if column in players:
             return descend(nodes, children[0] if forest.goes_left(node)[codes[column]] else children[1])
         return sum(descend(nodes, child) * nodes[child]["cover"] for child in children) / node["cover"]
@@ -34,9 +35,11 @@ def expected_score(forest, codes, players, output):
 
 @pytest.mark.parametrize("kind", ["committee", "forest", "classes"])
 def test_shapley_values_equal_enumeration(kind, quick, sales):
-    X, output = sales.X.drop(columns="grade"), None
+    X = sales.X.drop(columns="grade")
+    output = None
     if kind == "classes":
-        model, output = (quick(kind=GGBoostClassifier, n_estimators=3).fit(X, pd.qcut(sales.y, 3, labels=False)), 2)
+        model = quick(kind=GGBoostClassifier, n_estimators=3).fit(X, pd.qcut(sales.y, 3, labels=False))
+        output = 2
     else:
         model = (
             quick(n_members=3, n_estimators=2, kriging=False)
@@ -44,7 +47,8 @@ def test_shapley_values_equal_enumeration(kind, quick, sales):
             else GGForestRegressor(n_estimators=1, random_state=0)
         )
         model.fit(X, sales.y)
-    explanation, names = inspection.explain(model, X[5:7], output=output), model._fitted.schema.names
+    explanation = inspection.explain(model, X[5:7], output=output)
+    names = model._fitted.schema.names
     for row, codes in zip((5, 6), np.vstack(model._encode(X[5:7])[1].codes).T, strict=True):
         subsets = [frozenset(s) for size in range(6) for s in itertools.combinations(range(5), size)]
         worth = {s: expected_score(model._fitted.forest, codes, s, output or 0) for s in subsets}
@@ -75,7 +79,8 @@ def test_output_chooses_a_class(quick, sales):
         inspection.explain(three, sales.X)
 
 
-@pytest.mark.parametrize("n_rows", [70, 600])  # few rows follow their paths, and many are swept
+# Few rows follow their paths, and many are swept.
+@pytest.mark.parametrize("n_rows", [70, 600])
 def test_effects_equal_moving_the_rows(n_rows, committee, sales):
     X = sales.X[:n_rows].assign(age=lambda X: X.age.mask(X.index % 7 == 0))
     effect = inspection.location_effect(committee, X)
@@ -88,7 +93,8 @@ def test_effects_equal_moving_the_rows(n_rows, committee, sales):
 
 
 def test_a_partition_gives_a_chosen_rows_leaf_weight(quick, sales):
-    model, row = quick(n_estimators=1).fit(sales.X, sales.y), sales.X.iloc[[4]]
+    model = quick(n_estimators=1).fit(sales.X, sales.y)
+    row = sales.X.iloc[[4]]
     regions = inspection.partition(model, 0, row=row)
     moved = row.iloc[[0] * len(regions)].set_geometry(regions.representative_point().array)
     np.testing.assert_allclose(regions.leaf_weight + sales.y.mean(), model.predict(moved))
@@ -97,7 +103,8 @@ def test_a_partition_gives_a_chosen_rows_leaf_weight(quick, sales):
 
 
 def test_regions_are_valid_connected_and_tile_the_area(committee, sales, tmp_path):
-    regions, cells = inspection.regions(committee, sales.X, 9), inspection.location_effect(committee, sales.X)
+    regions = inspection.regions(committee, sales.X, 9)
+    cells = inspection.location_effect(committee, sales.X)
     assert len(regions) == 9 and regions.is_valid.all() and regions.n_rows.sum() == 600 and regions.crs == sales.X.crs
     assert regions.area.sum() == pytest.approx(regions.union_all().area) == pytest.approx(cells.area.sum())
     _, label = label_shapes(site_effects(committee, sales.X, None, None), 9, 0.5)
@@ -118,15 +125,14 @@ def test_regions_recover_the_u_shapes(rng):
 
 def test_borders_carry_the_gain_of_the_splits_that_part_their_sites(quick, sales):
     model = quick(n_estimators=5).fit(sales.X, sales.y)
-    forest, borders, cells = (
-        model._fitted.forest,
-        inspection.borders(model),
-        inspection.location_effect(model, sales.X),
-    )
+    forest = model._fitted.forest
+    borders = inspection.borders(model)
+    cells = inspection.location_effect(model, sales.X)
     splits = forest.nodes[forest.split_columns() == 5]
     sides = np.array([forest.goes_left(node)[1:] for node in splits])
     np.testing.assert_allclose(borders.gain, splits["gain"] @ (sides[:, borders.site_a] != sides[:, borders.site_b]))
-    first, shapes = borders.iloc[0], cells.set_index("site").geometry
+    first = borders.iloc[0]
+    shapes = cells.set_index("site").geometry
     assert first.geometry.equals(shapes[first.site_a].intersection(shapes[first.site_b]))
 
 
@@ -159,14 +165,16 @@ def test_residuals_and_morans_i(quick, committee, sales):
     held_out = inspection.residuals(committee, sales.X, sales.frame.price, held_out=True)
     np.testing.assert_allclose(held_out.residual, sales.y - np.log(committee.oof_prediction_))
     blind = inspection.residuals(quick([]).fit(sales.X, sales.y), sales.X, sales.y)
-    blind = blind.set_crs(None, allow_override=True)  # libpysal finds neighbours in the plane
+    # libpysal finds neighbours in the plane.
+    blind = blind.set_crs(None, allow_override=True)
     expected = esda.Moran(blind.residual, KNN.from_dataframe(blind, k=8), permutations=0).I
     assert inspection.morans_i(blind).morans_i[0] == pytest.approx(expected)
     assert expected > inspection.morans_i(held_out).morans_i[0] + 0.2
 
 
 def test_a_networks_effects_are_by_node(quick):
-    graph, X = nx.karate_club_graph(), pd.DataFrame({"member": range(34)})
+    graph = nx.karate_club_graph()
+    X = pd.DataFrame({"member": range(34)})
     model = quick([Network(graph, "member")]).fit(X, [graph.nodes[v]["club"] == "Officer" for v in graph])
     effect = inspection.location_effect(model, X)
     np.testing.assert_allclose(effect.effect, model.predict(pd.DataFrame({"member": effect.id})))

@@ -56,7 +56,8 @@ def test_where_it_cannot_work_auto_is_off_and_true_says_why(settings, reason, qu
 
 
 def test_a_single_booster_is_kriged_only_on_request(quick, sales):
-    X, y = sales.X[:100], sales.y[:100]
+    X = sales.X[:100]
+    y = sales.y[:100]
     assert quick().fit(X, y).kriging_share_ == 0 < quick(kriging=True).fit(X, y).kriging_share_
 
 
@@ -98,7 +99,8 @@ def test_nothing_leaks_across_water():
 
 
 def test_offsets_units_and_weightless_rows_change_nothing_else(quick, sales, rng):
-    X, y = sales.X[:150], sales.y[:150]
+    X = sales.X[:150]
+    y = sales.y[:150]
     model = quick(kriging=True, n_estimators=5)
     expected = clone(model).fit(X, y).predict(X)
     np.testing.assert_allclose(clone(model).fit(X, 1024 * y).predict(X) / 1024, expected, rtol=1e-5)

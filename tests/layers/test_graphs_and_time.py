@@ -20,10 +20,8 @@ def communities():
 
 def test_every_form_of_a_graph_gives_one_model_that_labels_unseen_nodes(communities, quick, rng):
     graph, X, y = communities
-    matrix, train = (
-        sparse.csr_array(nx.to_scipy_sparse_array(graph, range(200)), dtype=float),
-        rng.permutation(200)[:100],
-    )
+    matrix = sparse.csr_array(nx.to_scipy_sparse_array(graph, range(200)), dtype=float)
+    train = rng.permutation(200)[:100]
     forms = [
         graph,
         graph.to_directed(),
@@ -90,7 +88,8 @@ def test_a_manifold_beats_its_raw_coordinates(quick):
 @pytest.mark.parametrize("as_date", [False, True])
 def test_december_is_next_to_january(as_date, quick):
     dates = pd.Series(pd.date_range("2019-01-15", periods=240, freq=pd.DateOffset(months=1)))
-    X, y = (dates if as_date else dates.dt.month).to_frame("when"), dates.dt.month.isin([12, 1, 2])
+    X = (dates if as_date else dates.dt.month).to_frame("when")
+    y = dates.dt.month.isin([12, 1, 2])
     model = quick([Cycle("when", period=12)], max_leaves=2, n_estimators=60).fit(X, y)
     np.testing.assert_allclose(model.predict(X), y, atol=0.1)
     sites = model.layers_[0]

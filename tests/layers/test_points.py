@@ -48,7 +48,8 @@ def test_partitions_are_valid_cover_the_rows_and_agree_with_predict(name, quick,
     assert X.intersects(shapely.union_all(shapes)).all()
 
     probes = regions.sample_points(30, rng=rng).explode()
-    with warnings.catch_warnings(action="ignore"):  # the margin round a few places is far from them
+    # The margin round a few places is far from them.
+    with warnings.catch_warnings(action="ignore"):
         leaf = model.predict(gpd.GeoDataFrame(geometry=probes)) - y.mean()
     assert np.isclose(leaf, regions.leaf_weight[probes.index]).mean() >= (0.99 if crs == 4326 else 1)
 
@@ -108,13 +109,15 @@ def test_thinned_sites_still_cover_every_row(quick, points, rng, monkeypatch):
     monkeypatch.setattr("ggspatial.layers.siting.MAX_SITES", 200)
     xy = np.vstack([rng.normal(0, 0.01, (5000, 2)), [[0.4, 0.4]]])
     model = quick(n_estimators=1).fit(points(xy), xy[:, 0])
-    assert (~model.layers_[0].locate.is_fill).sum() < 500  # the sample, and one in each occupied square of a grid
+    # The sample, and one site in each occupied square of a grid.
+    assert (~model.layers_[0].locate.is_fill).sum() < 500
     assert points(xy).intersects(inspection.partition(model).union_all()).all()
 
 
 def test_no_edge_crosses_the_gap_and_the_boundary_helps(quick):
     data = datasets.make_u_shape(3000, random_state=0)
-    X, y = data.X[:600], data.y[:600]
+    X = data.X[:600]
+    y = data.y[:600]
     bounded, free = (quick([Tessellation(b)], n_estimators=100).fit(X, y) for b in (data.boundary, None))
     sites = bounded.layers_[0]
     edges = shapely.linestrings(sites.locate.space.unproject(sites.locate.sites)[sites.graph.edges])

@@ -50,7 +50,8 @@ def test_held_out_polygons_are_predicted_across_the_gaps(quick, squares):
 def test_regions_by_id_or_location_and_those_without_rows(quick, squares, points, rng):
     regions = squares(10, 3857).assign(zone=[f"{k:05}" for k in range(100)]).sample(frac=1, random_state=0)
     X = points(rng.uniform(0, 10, (2000, 2)), 3857).sjoin(regions).drop(columns="index_right")
-    y, is_unseen = (X.geometry.x > 5).astype(float), X.zone.isin(["00012", "00087"])
+    y = (X.geometry.x > 5).astype(float)
+    is_unseen = X.zone.isin(["00012", "00087"])
     by_id = quick([Contiguity(regions, on="zone")]).fit(X[~is_unseen], y[~is_unseen])
     by_index = quick([Contiguity(regions.set_index("zone").geometry, on="zone")]).fit(X[~is_unseen], y[~is_unseen])
     by_place = quick([Contiguity(regions.to_crs(4326))]).fit(X[~is_unseen][["geometry"]], y[~is_unseen])

@@ -56,7 +56,8 @@ def test_files_of_every_released_version_still_open(path):
 
 
 def test_truncated_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypatch):
-    content, other = saved.read_bytes(), tmp_path / "other.npz"
+    content = saved.read_bytes()
+    other = tmp_path / "other.npz"
     np.savez(other, a=[1])
     for spoiled in (b"", content[:100], content[:-30], b"price,x,y\n", other.read_bytes()):
         other.write_bytes(spoiled)

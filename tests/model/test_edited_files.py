@@ -69,7 +69,8 @@ def entries_of(path):
 @pytest.mark.parametrize("name", ["v1/regions", "v1/network", "v1/manifold_and_cycle", "v1/tessellation"])
 def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
     path = FIXTURES / f"{name}.ggb"
-    X, entries = gpd.read_parquet(path.with_name("X.parquet")).head(12), entries_of(path)
+    X = gpd.read_parquet(path.with_name("X.parquet")).head(12)
+    entries = entries_of(path)
     n_refused = 0
     for edit, changed in edits(entries, rng):
         write(tmp_path / "edited.ggb", entries | changed)
@@ -92,7 +93,8 @@ def test_the_faults_once_found_are_refused(tmp_path):
     fitted = document["fitted"]["fields"]
     patch_sites = fitted["schema"]["fields"]["layers"][0]["fields"]["locate"]["fields"]["patch_sites"]
     for entry, field, value in [(patch_sites, ..., 10**9), (fitted["forest"]["fields"]["nodes"], "cover", 0)]:
-        name, content = f"{entry['array']}.npy", io.BytesIO()
+        name = f"{entry['array']}.npy"
+        content = io.BytesIO()
         array = np.load(io.BytesIO(entries[name]))
         array[field] = value
         np.save(content, array)

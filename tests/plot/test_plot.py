@@ -45,7 +45,8 @@ PICTURES = {
 def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax):
     assert getattr(plot, name)(committee, *PICTURES[name](sales.X, sales.frame.price), ax=ax) is ax
     image = pixels(ax)
-    left, bottom, right, top = ax.get_window_extent().extents.astype(int)  # a colour bar lies outside this
+    # A colour bar lies outside this.
+    left, bottom, right, top = ax.get_window_extent().extents.astype(int)
     inside = image[bottom:top, left:right].reshape(-1, 3)
     coloured = inside[np.ptp(inside, axis=1) > 0.1]
     assert len(coloured) > 0.01 * len(inside)
@@ -58,12 +59,14 @@ def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax)
 def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
     X = pd.DataFrame({"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)})
     X["along"] = X.node / 34
-    y = ((X.node > 8) & (X.node < 22)) ^ (rng.random(340) < 0.1)  # with no noise, one chain leaves nothing to cut
+    # With no noise, one chain leaves nothing to cut.
+    y = ((X.node > 8) & (X.node < 22)) ^ (rng.random(340) < 0.1)
     model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, y)
     for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
         ax.clear()
         getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
-        n_sites, n_links = model.layers_[0].graph.n_sites, len(model.layers_[0].graph.edges)
+        n_sites = model.layers_[0].graph.n_sites
+        n_links = len(model.layers_[0].graph.edges)
         assert n_sites in [len(drawn.get_offsets()) for drawn in ax.collections]
         assert 2 * n_links in [len(drawn.get_paths()[0]) for drawn in ax.collections]
 
@@ -102,7 +105,8 @@ def test_regions_are_numbered_and_furnished(committee, sales, ax, tmp_path):
     assert "  5 km" in places
     assert np.ptp(ax.lines[0].get_xdata()) == pytest.approx(5000, rel=0.002)
     red, green, blue = pixels(ax).T
-    assert np.mean(green > np.maximum(red, blue) + 0.1) > 0.1  # it shows through the regions
+    # The basemap shows through the regions.
+    assert np.mean(green > np.maximum(red, blue) + 0.1) > 0.1
 
 
 def test_the_index_is_drawn_with_its_forecast_apart(dated_model, ax):

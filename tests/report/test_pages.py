@@ -13,7 +13,8 @@ from ggspatial.report import write_map, write_report
 from ggspatial.validation import ratio_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*191}}$x^$"
-PATIENCE = 120_000  # milliseconds; a busy machine is slow, and only a page that never answers should fail
+# In milliseconds. A busy machine is slow, and only a page that never answers should fail.
+PATIENCE = 120_000
 
 
 @pytest.fixture(scope="module")

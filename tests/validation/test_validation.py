@@ -12,7 +12,8 @@ from ggspatial.validation import SpatialBlockCV, ratio_study
 
 @pytest.mark.parametrize("crs", [32610, 4326, 2285])
 def test_blocks_partition_the_rows_and_the_buffer_is_in_metres(crs, sales):
-    xy, X = sales.X.get_coordinates().to_numpy(), sales.X.to_crs(crs)
+    xy = sales.X.get_coordinates().to_numpy()
+    X = sales.X.to_crs(crs)
     folds = list(SpatialBlockCV(4, block_size=5000, buffer=1000).split(X))
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(600))
     for train, test in folds:
@@ -29,7 +30,8 @@ def test_blocks_are_harder_than_random_folds(quick, sales):
 
 def test_ratio_study_equals_assesspy(rng):
     price = rng.lognormal(12, 0.6, 500)
-    estimate, group = 4 * price**0.9 * rng.lognormal(0, 0.15, 500), rng.choice(["north", "south"], 500)
+    estimate = 4 * price**0.9 * rng.lognormal(0, 0.15, 500)
+    group = rng.choice(["north", "south"], 500)
     study = ratio_study(price, estimate, group)
     for label, rows in {"all": np.ones(500, bool), "north": group == "north", "south": group == "south"}.items():
         for name in ("cod", "prd", "prb"):

@@ -18,6 +18,7 @@ SIX: dict[str, Any] = {"n_members": 6, "learning_rate": 0.12, "kriging": False}
 
 
 def _changed(**fields: Any) -> tuple[Recipe, ...]:
+    """The default kinds of member, with some fields replaced in each."""
     return tuple(replace(kind, **fields) for kind in KINDS)
 
 

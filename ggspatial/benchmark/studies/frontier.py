@@ -32,6 +32,7 @@ def _ours(settings: dict[str, Any], data: Dataset, train: np.ndarray, test: np.n
 
 
 def _untuned(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> Any:
+    """LightGBM with its own defaults, on plain coordinates."""
     from lightgbm import LGBMRegressor
 
     X = plain(data)

@@ -50,6 +50,7 @@ def _conformal_lightgbm(data: Dataset, train: np.ndarray, test: np.ndarray) -> n
 
 
 def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Normal bounds from universal kriging's variance."""
     sample = np.sort(np.random.default_rng(0).permutation(train)[:KRIGING_ROWS])
     mean, variance = peers.kriging_moments(data, sample, test, THREADS)
     return mean[:, None] + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
@@ -63,11 +64,13 @@ def _summary(y: np.ndarray, bounds: np.ndarray) -> str:
 
 
 def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
+    """The data set of the listed rows."""
     X, y, frame = (part.iloc[rows].reset_index(drop=True) for part in (data.X, data.y, data.frame))
     return replace(data, X=X, y=y, frame=frame)
 
 
 def _by_station(data: Dataset) -> Folds:
+    """Five folds of whole stations."""
     return list(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
 
 

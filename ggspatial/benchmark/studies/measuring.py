@@ -22,12 +22,15 @@ Rows = Iterator[dict[str, Any]]
 
 
 def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> float:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # held-out polygons leave islands
+    """The mean test score over the folds; by default those of the tables."""
+    # Held-out polygons leave islands.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         scores = [row_scores(data, b, fit_predict(model, data, a, b)).mean() for a, b in folds or random_folds(data, 0)]
     return float(np.mean(scores))
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
+    """The seconds that a call takes, and its result."""
     start = time.perf_counter()
     result = function(*arguments, **keywords)
     return time.perf_counter() - start, result
@@ -48,9 +51,12 @@ def peak_memory() -> Iterator[list[float]]:
         me = psutil.Process()
         return sum(process.memory_info().rss for process in [me, *me.children(recursive=True)]) / 1e6
 
-    with suppress(OSError):  # glibc keeps freed memory, and its reuse would go uncounted
+    # glibc keeps freed memory, and its reuse would go uncounted.
+    with suppress(OSError):
         ctypes.CDLL("libc.so.6").malloc_trim(0)
-    before, peak, done = in_use(), [0.0], threading.Event()
+    before = in_use()
+    peak = [0.0]
+    done = threading.Event()
 
     def watch() -> None:
         while not done.wait(0.02):

@@ -21,7 +21,8 @@ def losses(n_rows: int = 40_000) -> Rows:
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (n_rows, 6))
     signal = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + (X[:, 3] > 0) / 2
-    mean, heavy = np.exp(signal), signal + rng.standard_t(3, n_rows) / 2
+    mean = np.exp(signal)
+    heavy = signal + rng.standard_t(3, n_rows) / 2
 
     def huber(y: np.ndarray, predicted: np.ndarray) -> float:
         size = np.abs(y - predicted)
@@ -68,8 +69,11 @@ def intensity(n_seeds: int = 5) -> Rows:
     The Gaussian kernel estimate is corrected at the edge, and is given its best bandwidth after the fact.
     """
     grid = datasets.make_u_shape(8000, random_state=99)
-    rates, area, n_offered = np.array([0.15, 0.4, 1.0]), grid.boundary.area, 3000
-    truth, points = rates[grid.frame.region] * n_offered / area, shapely.get_coordinates(grid.X.geometry)
+    rates = np.array([0.15, 0.4, 1.0])
+    area = grid.boundary.area
+    n_offered = 3000
+    truth = rates[grid.frame.region] * n_offered / area
+    points = shapely.get_coordinates(grid.X.geometry)
     for seed in range(n_seeds):
         offered = datasets.make_u_shape(n_offered, random_state=seed)
         is_kept = np.random.default_rng([seed, 1]).random(n_offered) < rates[offered.frame.region]

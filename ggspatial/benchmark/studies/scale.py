@@ -23,6 +23,7 @@ from ggspatial.layers import Contiguity, Network, Tessellation
 
 
 def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
+    """One row of `scaling`."""
     warm_up()
     data = datasets.make_sales(n_rows, n_numeric=20, n_categorical=0, random_state=0)
     model = matched(300, threads)["ggspatial"]
@@ -37,7 +38,8 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
 
 def scaling() -> Rows:
     """300 trees with the spatial layer on 20 features: the quicker of two interleaved fits, each in a new process."""
-    n_rows, threads = (1_000_000, 1_000_000, 400_000, 4_000_000), (1, 2, 2, 2)
+    n_rows = (1_000_000, 1_000_000, 400_000, 4_000_000)
+    threads = (1, 2, 2, 2)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
         repeats = [list(process.map(_fit_at_scale, n_rows, threads)) for _ in range(2)]
     for fits in zip(*repeats, strict=True):
@@ -51,7 +53,8 @@ def assessor() -> Rows:
         datasets.make_sales(n, n_numeric=72, n_categorical=23, random_state=n) for n in (400_000, 1_100_000)
     )
     for label in ("ggspatial", "LightGBM"):
-        model, prepare = matched(150)[label], on_coordinates if label == "LightGBM" else lambda X: X
+        model = matched(150)[label]
+        prepare = on_coordinates if label == "LightGBM" else lambda X: X
         fit = timed(model.fit, prepare(sales.X), sales.y)[0]
         table = prepare(parcels.X)
         with peak_memory() as peak:
@@ -76,7 +79,8 @@ def building() -> Rows:
             "fit (s)": round(seconds + timed(model.fit, X, rng.random(len(X)))[0], 2),
         }
 
-    homes, counties = datasets.load("king_county"), datasets.load("us_election")
+    homes = datasets.load("king_county")
+    counties = datasets.load("us_election")
     yield row("King County with its shoreline", Tessellation(homes.boundary), homes.X)
     yield row("3,108 counties", Contiguity(), counties.X)
     for n in (10_000, 100_000):
@@ -85,6 +89,7 @@ def building() -> Rows:
 
 
 def _network_fit(n_nodes: int) -> float:
+    """Seconds for ten trees on a random network with three links for each node."""
     rng = np.random.default_rng(0)
     links = rng.integers(n_nodes, size=(2, 3 * n_nodes))
     graph = sparse.coo_array((np.ones(3 * n_nodes), links), shape=(n_nodes, n_nodes))
@@ -95,6 +100,7 @@ def _network_fit(n_nodes: int) -> float:
 
 
 def _sales_fit(model: Any, n_rows: int) -> float:
+    """Seconds to fit on generated sales."""
     data = datasets.make_sales(n_rows, random_state=0)
     return timed(model.set_params(n_jobs=THREADS).fit, data.X, data.y)[0]
 
@@ -127,6 +133,7 @@ def growth() -> Rows:
 
 
 def _predict_raster(n_cells: int) -> dict[str, Any]:
+    """The row of `rasters`."""
     import resource
 
     from ggspatial import raster
@@ -153,7 +160,9 @@ def dask() -> Rows:
 
     from ggspatial.dask import predict
 
-    sales, n_parts, part_rows = datasets.make_sales(100_000, random_state=0), 8, 250_000
+    sales = datasets.make_sales(100_000, random_state=0)
+    n_parts = 8
+    part_rows = 250_000
     model = GGBoostRegressor(random_state=0).fit(sales.X, sales.y)
     model.predict(sales.X)
     with tempfile.TemporaryDirectory() as folder:

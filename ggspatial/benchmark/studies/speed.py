@@ -68,8 +68,10 @@ def speed() -> Rows:
         train, test = (
             np.sort(rows) for rows in train_test_split(np.arange(len(data.y)), test_size=0.1, random_state=0)
         )
-        models, flat = matched(n_trees), on_coordinates(data.X)
-        times, errors = {label: np.full(2, np.inf) for label in models}, {}
+        models = matched(n_trees)
+        flat = on_coordinates(data.X)
+        times = {label: np.full(2, np.inf) for label in models}
+        errors = {}
         for _ in range(repeats):
             for label, model in models.items():
                 X = data.X if label == "ggspatial" else flat
@@ -96,7 +98,8 @@ def king_county() -> Rows:
     warm_up()
     data = datasets.load("king_county")
     train, test = random_folds(data, 0)[0]
-    X, y = data.X.iloc[train], data.y.iloc[train]
+    X = data.X.iloc[train]
+    y = data.y.iloc[train]
     inspection.explain(booster(data, n_members=2, n_estimators=2).fit(X, y), X.head(1))
     seconds, model = timed(booster(data, n_jobs=THREADS).fit, X, y)
     yield {"measure": "default fit (s)", "value": seconds}
@@ -129,7 +132,8 @@ def king_county() -> Rows:
     }
     yield {"measure": "1,000 explanations (s)", "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0]}
     with tempfile.TemporaryDirectory() as folder:
-        saved, page = Path(folder, "model.ggb"), Path(folder, "map.html")
+        saved = Path(folder, "model.ggb")
+        page = Path(folder, "map.html")
         model.save(saved)
         report.write_map(model, X, page)
         yield {"measure": "model file (MB)", "value": saved.stat().st_size / 1e6}
@@ -143,7 +147,8 @@ def king_county() -> Rows:
             "feature_effect": (X, "sqft_living"),
         }
         for name, arguments in maps.items():
-            fresh, figure = load(saved), Figure()  # so that no map reuses another's cells
+            fresh = load(saved)  # so that no map reuses another's cells
+            figure = Figure()
             seconds = timed(getattr(plot, name), fresh, *arguments, ax=figure.subplots())[0]
             yield {
                 "measure": f"plot.{name}, to a PNG (s)",

@@ -25,9 +25,11 @@ def layers() -> Rows:
     for name, count in LAYER_TASKS:
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
         if "z" in data.X:
-            flat, choices = data, {"Manifold": Manifold(["x", "y", "z"])}
+            flat = data
+            choices = {"Manifold": Manifold(["x", "y", "z"])}
         else:
-            flat, choices = replace(data, X=on_coordinates(data.X)), {"Tessellation": Tessellation()}
+            flat = replace(data, X=on_coordinates(data.X))
+            choices = {"Tessellation": Tessellation()}
             if data.boundary is None:
                 choices["Contiguity"] = Contiguity()
         row = {
@@ -71,7 +73,8 @@ def pm10() -> Rows:
     yield {"model": "ggspatial", "MSE": cross_validate(model, data, [(train, test)])}
 
     days = (data.X.date - data.X.date.min()).dt.days
-    table, y = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.dayofyear)), data.y
+    table = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.dayofyear))
+    y = data.y
     inner, held = np.split(np.random.default_rng(0).permutation(train), [round(0.9 * len(train))])
     peer = lightgbm.LGBMRegressor(num_leaves=24, max_bin=5000, verbose=-1, **shared)
     stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
@@ -83,14 +86,13 @@ def umap() -> Rows:
     """The torus hidden in 30 noisy columns. UMAP sees those columns of every row, and no response."""
     from umap import UMAP
 
-    data, rng = TASKS["torus_regression"].load(), np.random.default_rng(0)
+    data = TASKS["torus_regression"].load()
+    rng = np.random.default_rng(0)
     hidden = np.tanh(data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))) + rng.normal(
         0, 0.02, (len(data.X), 30)
     )
-    reducer, covariates = (
-        UMAP(n_components=3, random_state=0, n_jobs=1).fit(hidden),
-        data.X.drop(columns=["x", "y", "z"]),
-    )
+    reducer = UMAP(n_components=3, random_state=0, n_jobs=1).fit(hidden)
+    covariates = data.X.drop(columns=["x", "y", "z"])
     embedded = covariates.join(pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"]))
     choices = {
         "the 30 columns as features": (covariates.join(pd.DataFrame(hidden).add_prefix("h")), []),

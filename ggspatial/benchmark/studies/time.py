@@ -19,6 +19,7 @@ MIN_HOLDING_DAYS = 365  # a quicker resale is mostly a renovation
 
 
 def _months(data: Dataset) -> np.ndarray:
+    """Each sale's month, counted from January of the first year."""
     dates = data.frame.sale_date
     return (12 * (dates.dt.year - dates.dt.year.min()) + dates.dt.month - 1).to_numpy()
 

@@ -13,18 +13,23 @@ from ggspatial.cli.files.spelling import Table
 from ggspatial.cli.options import Reading
 from ggspatial.layers.columns import geometry_columns
 
-LONGITUDES, LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
-EASTINGS, NORTHINGS = ("x", "easting", "xcoord", "pointx"), ("y", "northing", "ycoord", "pointy")
+LONGITUDES = ("longitude", "lon", "long", "lng")
+LATITUDES = ("latitude", "lat")
+EASTINGS = ("x", "easting", "xcoord", "pointx")
+NORTHINGS = ("y", "northing", "ycoord", "pointy")
 WKT_NAMES = ("geometry", "wkt", "geom", "the_geom", "shape")
 _SRID = r"^(?i:SRID)=(\d+);"
 
 
 def _present(table: Table, names: tuple[str, ...]) -> list[str]:
+    """The table's own spelling of each of these names that it has."""
     return [found for name in names if (found := table.find(name))]
 
 
 def _pair(table: Table, xs: tuple[str, ...], ys: tuple[str, ...]) -> list[str]:
-    x, y = _present(table, xs), _present(table, ys)
+    """The two columns of coordinates with such names, or none."""
+    x = _present(table, xs)
+    y = _present(table, ys)
     if x and y and len(x + y) > 2:
         raise ValueError(f"any of {x + y} could be the coordinates; choose with --x and --y")
     return x + y if x and y else []
@@ -45,12 +50,14 @@ def _from_wkt(table: Table, name: str) -> tuple[np.ndarray, CRS | None]:
 
 
 def _one_crs(declared: CRS | None, given: CRS | None) -> CRS | None:
+    """The file's CRS or the user's, which may not disagree."""
     if given is not None and declared is not None and not given.equals(declared, ignore_axis_order=True):
         raise ValueError(f"the file declares its CRS ({declared.name}), and --crs says otherwise; leave --crs out")
     return declared or given
 
 
 def _from_coordinates(table: Table, pair: list[str], crs: CRS | None) -> np.ndarray:
+    """Points, or None where a coordinate is blank. Longitudes may run to 360."""
     x, y = (table.numbers(name).to_numpy(float, na_value=np.nan) for name in pair)
     if crs is not None and crs.is_geographic:
         x = np.where((x > 180) & (x <= 360), x - 360, x)
@@ -59,7 +66,9 @@ def _from_coordinates(table: Table, pair: list[str], crs: CRS | None) -> np.ndar
 
 def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     """The rows' geometry, if the table has any, and every column that only restates it."""
-    reading, own, texts = table.reading, list(map(str, geometry_columns(table.frame))), _present(table, WKT_NAMES)
+    reading = table.reading
+    own = list(map(str, geometry_columns(table.frame)))
+    texts = _present(table, WKT_NAMES)
     if (reading.x is None) != (reading.y is None):
         raise ValueError("give both --x and --y")
     crs = None if reading.crs is None else CRS.from_user_input(reading.crs)
@@ -135,6 +144,7 @@ def recall(table: Table, remembered: dict[str, Any]) -> None:
 
 
 def require_geometry(geometry: gpd.GeoSeries | None) -> gpd.GeoSeries:
+    """The geometry. Raises ValueError, with the remedy, if there is none."""
     if geometry is None:
         raise ValueError("no coordinates were found; name them longitude and latitude, or give --x and --y, or --wkt")
     return geometry

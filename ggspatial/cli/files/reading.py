@@ -26,6 +26,7 @@ _TO_PANDAS = {"types_mapper": _NULLABLE.get}
 
 
 def _choose(path: Path, names: list[str], wanted: str | None, what: str, option: str = "--layer") -> str:
+    """The wanted layer or sheet, or the only one."""
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted not in names:
@@ -47,16 +48,19 @@ def _gdal_layers(path: Path) -> dict[str, str]:
         sources = list(by_stem.values()) or sources
     layers: dict[str, str] = {}
     for source in sources:
-        names = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]  # QGIS's styles
+        # QGIS keeps its styles in a layer.
+        names = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]
         layers |= dict.fromkeys(names, source)
     return layers
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its rows counted from 1."""
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
 
 
 def _read_gdal(path: Path, reading: Reading, option: str) -> Table:
+    """One layer of a vector file, with its types and feature ids."""
     layers = _gdal_layers(path)
     # In an archive, a file's name may stand for its only layer.
     in_named_file = [name for name, source in layers.items() if Path(source).stem == reading.layer]
@@ -80,17 +84,20 @@ def _read_gdal(path: Path, reading: Reading, option: str) -> Table:
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
+    """A file or a folder of parts. A named index becomes columns."""
     path.stat()
     dataset = pyarrow.parquet.ParquetDataset(path)
     if b"geo" in (dataset.schema.metadata or {}):
         frame = gpd.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
     else:
         frame = dataset.read().to_pandas(**_TO_PANDAS)
-    has_own_index = any(name and not name.startswith("__") for name in frame.index.names)  # Dask's is "__null…"
+    # Dask names its index "__null_dask_index__".
+    has_own_index = any(name and not name.startswith("__") for name in frame.index.names)
     return frame.reset_index(drop=not has_own_index)
 
 
 def _read_text(path: Path, encoding: str | None) -> str:
+    """The text of a file, which may be gzipped."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding or "utf-8") as stream:
             return str(stream.read())

@@ -15,10 +15,12 @@ from ggspatial.cli.files.spelling import TEXT, Table, note, numbers_with
 from ggspatial.cli.options import Reading
 
 HEAD_ROWS = 60  # the header is looked for in these
-NOTICE_WORDS = 3  # a lone cell with this many words, just under the header, is prose and not a row
+# A lone cell with this many words, just under the header, is prose and not a row.
+NOTICE_WORDS = 3
 
 
 def _is_notice(row: list[Any]) -> bool:
+    """Whether a row holds only a sentence in its first cell."""
     filled = [str(cell) for cell in row if str(cell).strip()]
     return len(filled) == 1 and filled[0] == row[0] and len(filled[0].split()) >= NOTICE_WORDS
 
@@ -61,31 +63,38 @@ def _typed_throughout(column: pd.Series) -> pd.Series:
 
 
 def read_grid(sheet: pd.DataFrame, reading: Reading) -> Table:
+    """The table in a spreadsheet's cells."""
     sheet = sheet.where(sheet.notna(), "").set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
     return _below_header(sheet.iloc[_header_row(sheet.head(HEAD_ROWS).to_numpy().tolist()) :], reading, None)
 
 
 def read_delimited(text: str, reading: Reading) -> Table:
+    """The table in a file of text, with every cell as text."""
     text = text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
     if "\0" in text[:4096]:
         raise ValueError("the file is not plain text; save it as CSV UTF-8, or give --encoding")
     csv.field_size_limit(1 << 30)  # a cell may hold a whole coastline as WKT
 
     def head(delimiter: str) -> list[tuple[list[str], int]]:
+        """The first rows under this delimiter, each with its last line's number."""
         reader = csv.reader(io.StringIO(text[: 1 << 24]), delimiter=delimiter, skipinitialspace=True)
         return [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
 
     def regularity(delimiter: str) -> tuple[int, int]:
+        """How many of the first rows have the commonest width, and that width."""
         widths = Counter(len(row) for row, _ in head(delimiter) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     delimiter = max(";\t|,", key=regularity)
     rows = head(delimiter)
     header = _header_row([row[: regularity(delimiter)[1] or 1] for row, _ in rows])
-    above, width = rows[header - 1][1] if header else 0, len(rows[header][0])
-    skipped, uneven = [], []
+    above = rows[header - 1][1] if header else 0
+    width = len(rows[header][0])
+    skipped = []
+    uneven = []
 
     def on_uneven_row(row: Any) -> str:
+        """Skip a blank line or a notice, and stop at any other row of the wrong width."""
         skipped.append(row.number - 1)
         if row.number == 2 and _is_notice(next(csv.reader([row.text], delimiter=delimiter)) or [""]):
             note(f"line {above + 2} holds only a notice, and is ignored")

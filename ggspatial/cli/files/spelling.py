@@ -41,6 +41,7 @@ _DATE = "|".join(
 
 
 def note(message: str) -> None:
+    """Tell the user of a choice that was made for them."""
     print(f"note: {message}", file=sys.stderr)
 
 
@@ -82,6 +83,7 @@ class _Values:
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
+        """The values as numbers under each decimal mark."""
         return {mark: self.typed.fillna(numbers_with(self.texts, mark)) for mark in ("point", "comma")}
 
     @cached_property
@@ -95,12 +97,15 @@ class _Values:
         return (counts * chosen).sum() / max(counts.sum(), 1)
 
     def spread(self, values: pd.Series) -> pd.Series:
+        """From one value for each distinct text, to one for each row."""
         return values.where(~self.is_missing).reindex(self.codes).set_axis(self.column.index).rename(self.column.name)
 
     def refuse(self, bad: pd.Series, problem: str) -> None:
+        """Raise ValueError, naming the first line, if any value is `bad`."""
         rows = np.flatnonzero(np.append(bad & ~self.is_missing, False)[self.codes])
         if len(rows):
-            index, more = self.column.index, f" (and {len(rows) - 1:,} more)" * (len(rows) > 1)
+            index = self.column.index
+            more = f" (and {len(rows) - 1:,} more)" * (len(rows) > 1)
             where = f"{index.name} {index[rows[0]]}, column {self.column.name!r}"
             raise ValueError(f"{where}: {self.texts[self.codes[rows[0]]][:40]!r}{more} {problem}")
 
@@ -112,11 +117,15 @@ class Table:
         self, cells: pd.DataFrame, reading: Reading, usual_mark: str | None = "point", *, is_typed: bool = True
     ) -> None:
         self.original = cells  # to be written out again as it came
-        self.is_typed = is_typed  # whether text in the file is text by its owner's choice
-        self.feature_ids: pd.Series | None = None  # a GDAL source's, if they do more than count the rows
+        # Whether text in the file is text by its owner's choice.
+        self.is_typed = is_typed
+        # A GDAL source's feature ids, if they do more than count the rows.
+        self.feature_ids: pd.Series | None = None
         names = [" ".join(str(name).split()) or f"unnamed {k + 1}" for k, name in enumerate(cells.columns)]
         self.frame = cells.set_axis(names, axis=1)
-        self.reading, self._usual_mark, self._values = reading, usual_mark, dict[str, _Values]()
+        self.reading = reading
+        self._usual_mark = usual_mark
+        self._values = dict[str, _Values]()
         repeated = [key for key, count in Counter(map(key_of, self.frame.columns)).items() if count > 1]
         if repeated:
             names = [name for name in self.frame if key_of(name) == repeated[0]]
@@ -125,9 +134,11 @@ class Table:
             raise ValueError("the file has a header but no rows")
 
     def find(self, name: object) -> str | None:
+        """The table's own spelling of a column's name, if it has the column."""
         return next((own for own in self.frame if key_of(own) == key_of(name)), None)
 
     def require(self, name: object) -> str:
+        """As `find`, but a missing column is an error that lists the others."""
         found = self.find(name)
         if found is None:
             raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.frame.columns[:40])}")
@@ -151,7 +162,8 @@ class Table:
         if values.share(values.texts.str.fullmatch(_DATE)) > 0.5:
             return "date"
         if values.texts.str.fullmatch(r"0\d+|\d{16,}").any() and values.share(values.texts.str.isdigit()) > 0.5:
-            return "category"  # codes, whose leading zeros or last digits a number would lose
+            # These are codes, whose leading zeros or last digits a number would lose.
+            return "category"
         is_truth = values.texts.str.lower().isin(list(TRUTH))
         is_number = values.readings["point"].notna() | values.readings["comma"].notna()
         # A censored value such as "<1.2" is a number, though one that cannot be read.
@@ -169,17 +181,20 @@ class Table:
         """The column as numbers, with declared nodata codes missing."""
         numbers = self._spelled_numbers(name)
         for code in self.reading.nodata or []:
-            tolerance = 1e-2 if abs(code) > HUGE else 1e-7  # the ends of float32's range are rounded in many ways
+            # The ends of float32's range are rounded in many ways.
+            tolerance = 1e-2 if abs(code) > HUGE else 1e-7
             numbers = numbers.mask(np.isclose(as_numbers(numbers), code, rtol=tolerance, atol=0))
         return numbers
 
     def _spelled_numbers(self, name: str) -> pd.Series:
+        """The column as numbers, under the decimal mark that it or the file settles."""
         if not self._is_text(name):
             return self.frame[name]
         values = self._of(name)
         if (truth := values.texts.str.lower().map(TRUTH)).notna().any() and values.share(truth.notna()) == 1:
             return values.spread(truth)
-        point, comma = values.readings["point"], values.readings["comma"]
+        point = values.readings["point"]
+        comma = values.readings["comma"]
         if len(values.marks) == 2 and point.equals(comma):
             return values.spread(point)
         mark = max(values.readings, key=lambda mark: values.share(values.readings[mark].notna()))
@@ -193,12 +208,14 @@ class Table:
         return values.spread(values.readings[mark])
 
     def dates(self, name: str) -> pd.Series:
+        """The column as dates, in the order of day and month that it settles."""
         if kind_of(self.frame[name]) == "date":
             return self.frame[name]
         values = self._of(name)
         values.refuse(~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date")
         parts = values.texts.str.extract(f"^{_DAY_AND_MONTH}$")
-        first, second = parts[0].astype(float), parts[2].astype(float)
+        first = parts[0].astype(float)
+        second = parts[2].astype(float)
         is_day_first = (first > 12).any() or (not (second > 12).any() and (parts[1] == ".").any())
         if self.reading.date_order:
             is_day_first = self.reading.date_order == "dmy"
@@ -219,7 +236,9 @@ class Table:
         return values.spread(dates)
 
     def categories(self, name: str) -> pd.Series:
+        """The column as stripped text, with the usual words for a blank missing."""
         return self._of(name).spread(self._of(name).texts)
 
     def read(self, name: str, kind: str) -> pd.Series:
+        """The column as a "number", "date" or "category"."""
         return {"number": self.numbers, "date": self.dates, "category": self.categories}[kind](name)

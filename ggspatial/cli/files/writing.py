@@ -19,7 +19,8 @@ from ggspatial.cli.files.spelling import TEXT
 from ggspatial.layers.columns import geometry_columns, kind_of
 
 TABLES = (".csv", ".xlsx", ".gpkg", ".geojson", ".parquet")
-XLSX_ROWS, XLSX_CELL = 1_048_575, 32_767
+XLSX_ROWS = 1_048_575
+XLSX_CELL = 32_767
 
 
 def check_output(output: Path, inputs: Iterable[Path | None], suffixes: Iterable[str] = ()) -> None:
@@ -41,6 +42,7 @@ def _as_text_for_spreadsheets(texts: pd.Series) -> pd.Series:
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """UTF-8, with text guarded from being run as a formula."""
     header = _as_text_for_spreadsheets(table.columns.to_series()).tolist()
     table = table.apply(lambda column: _as_text_for_spreadsheets(column) if kind_of(column) == "category" else column)
     table.to_csv(path, index=False, header=header, encoding="utf-8")
@@ -56,6 +58,7 @@ def _for_xlsx(value: Any) -> Any:
 
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
+    """A workbook in which no cell is a formula."""
     longest = max((column.astype(TEXT).str.len().fillna(0).max() for _, column in table.items()), default=0)
     if len(table) > XLSX_ROWS or longest > XLSX_CELL:
         raise ValueError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; write .csv or .gpkg")
