@@ -29,7 +29,17 @@ _MODULE_OF = {
     "GGForestRegressor": "bagged",
     "load": "loading",
 }
-_MODULES = ("benchmark", "dask", "datasets", "inspection", "layers", "plot", "raster", "report", "validation")
+_MODULES = (
+    "benchmark",
+    "dask",
+    "datasets",
+    "inspection",
+    "layers",
+    "plot",
+    "raster",
+    "report",
+    "validation",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -10,4 +10,6 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         command = f"pip install 'ggspatial[{extra}]'"
-        raise ModuleNotFoundError(f"this needs the package {error.name}; install it with {command}") from None
+        raise ModuleNotFoundError(
+            f"this needs the package {error.name}; install it with {command}"
+        ) from None

@@ -1,6 +1,7 @@
 """How every numba kernel is compiled, and the one instruction that numba lacks.
 
-All use of numba's private API is in this file: the options `_nrt` and `no_cfunc_wrapper`, and `numba.core`.
+All use of numba's private API is in this file: the options `_nrt` and
+`no_cfunc_wrapper`, and `numba.core`.
 """
 
 import sys
@@ -28,20 +29,29 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing: serial, cached, and free of the GIL.
 
-    Reference counting is off, because it costs two atomic operations for each array of each call.
-    Threads come from `Team`, since numba's own are unsafe after a fork or under other threads.
+    Reference counting is off, because it costs two atomic operations for each array of
+    each call. Threads come from `Team`, since numba's own are unsafe after a fork or
+    under other threads.
     """
     return _compile(function, _nrt=False)
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that only other kernels may call. Leaving out its Python entry halves its compile time."""
+    """A kernel that only other kernels may call.
+
+    Leaving out its Python entry halves its compile time.
+    """
 
     @wraps(function)
     def from_python(*_: Any) -> None:
-        raise TypeError(f"{function.__name__} is an inner kernel, and only another kernel may call it")
+        raise TypeError(
+            f"{function.__name__} is an inner kernel, "
+            "and only another kernel may call it"
+        )
 
-    overload(from_python, jit_options=_OPTIONS | {"_nrt": False}, strict=False)(lambda *_: function)
+    overload(from_python, jit_options=_OPTIONS | {"_nrt": False}, strict=False)(
+        lambda *_: function
+    )
     return from_python
 
 
@@ -54,8 +64,18 @@ def _lower_prefetch(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         int32 = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        builder.call(hint, [builder.inttoptr(arguments[0], cgutils.voidptr_t), int32(0), int32(3), int32(1)])
+        hint = builder.module.declare_intrinsic(
+            "llvm.prefetch", [cgutils.voidptr_t], kind
+        )
+        builder.call(
+            hint,
+            [
+                builder.inttoptr(arguments[0], cgutils.voidptr_t),
+                int32(0),
+                int32(3),
+                int32(1),
+            ],
+        )
         return context.get_dummy_value()
 
     return types.void(types.uint64), generate
@@ -69,9 +89,15 @@ class _CompilationNotice(event.Listener):
     given = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self.given and event.data["dispatcher"].py_func.__module__.startswith("ggspatial."):
+        if not self.given and event.data["dispatcher"].py_func.__module__.startswith(
+            "ggspatial."
+        ):
             self.given = True
-            print("ggspatial: compiling kernels for this machine (once; later runs reuse them)", file=sys.stderr)
+            print(
+                "ggspatial: compiling kernels for this machine (once; "
+                "later runs reuse them)",
+                file=sys.stderr,
+            )
 
     def on_end(self, event: event.Event) -> None:
         pass

@@ -30,8 +30,9 @@ def slices(length: int, size: int) -> list[slice]:
 class _Helpers:
     """Threads that are started as they are needed, and last as long as the process.
 
-    They must not end with each call. pyproj frees a thread's context but leaves a pointer to it in the thread's
-    own storage. After a fork while that thread is ending, a new thread can inherit the pointer, and crash.
+    They must not end with each call. pyproj frees a thread's context but leaves a
+    pointer to it in the thread's own storage. After a fork while that thread is ending,
+    a new thread can inherit the pointer, and crash.
     """
 
     def __init__(self) -> None:
@@ -52,8 +53,13 @@ class Team(NamedTuple):
 
     size: int
 
-    def map(self, function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-        """Results in the order of `pieces`. After an error or Ctrl-C no further piece is begun."""
+    def map(
+        self, function: Callable[[Piece], Result], pieces: Sequence[Piece]
+    ) -> list[Result]:
+        """Results in the order of `pieces`.
+
+        After an error or Ctrl-C no further piece is begun.
+        """
         if self.size == 1 or len(pieces) <= 1:
             return [function(piece) for piece in pieces]
         results: list[Any] = [None] * len(pieces)

@@ -13,7 +13,9 @@ _topics_given: ContextVar[set[str] | None] = ContextVar("topics_given", default=
 
 @contextmanager
 def one_warning_each() -> Iterator[None]:
-    """Within this block, or a function that it decorates, only the first warning on each topic is given."""
+    """Within this block, or a function that it decorates, only the first warning on
+    each topic is given.
+    """
     given = _topics_given.get()
     token = _topics_given.set(set() if given is None else given)
     try:
@@ -32,7 +34,8 @@ def warn(topic: str, message: str) -> None:
     level = 1
     frame = sys._getframe()
     while frame.f_back and (
-        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "contextlib"
+        frame.f_code.co_filename.startswith(_PACKAGE)
+        or frame.f_globals.get("__name__") == "contextlib"
     ):
         frame = frame.f_back
         level += 1

@@ -22,17 +22,26 @@ def _explain(partition: pd.DataFrame, model: GGModel, output: Any) -> pd.DataFra
     return inspection.explain(model, partition, output=output)
 
 
-def _map(function: Callable[..., Any], model: GGModel, frame: Any, *arguments: Any) -> Any:
+def _map(
+    function: Callable[..., Any], model: GGModel, frame: Any, *arguments: Any
+) -> Any:
     if not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"frame must be a Dask or dask-geopandas DataFrame, not {type(frame).__name__}")
+        raise TypeError(
+            "frame must be a Dask or dask-geopandas DataFrame, "
+            f"not {type(frame).__name__}"
+        )
     # This also checks the columns before any work.
     meta = function(frame._meta, model, *arguments)
-    # Dask runs a partition on each of its threads, so each gets one. A shallow copy shares the arrays.
+    # Dask runs a partition on each of its threads, so each gets one. A shallow copy
+    # shares the arrays.
     serial = object.__new__(type(model))
     serial.__dict__.update(vars(model), n_jobs=1)
-    # As one node of the graph the model travels to a worker once, however many partitions that scores.
+    # As one node of the graph the model travels to a worker once, however many
+    # partitions that scores.
     shared = dask.delayed(serial, name=f"ggspatial-model-{uuid4().hex}", traverse=False)
-    return frame.map_partitions(function, shared, *arguments, meta=meta, enforce_metadata=False)
+    return frame.map_partitions(
+        function, shared, *arguments, meta=meta, enforce_metadata=False
+    )
 
 
 def predict(model: GGModel, frame: Any) -> Any:
@@ -44,7 +53,8 @@ def predict(model: GGModel, frame: Any) -> Any:
     >>> from ggspatial import GGBoostRegressor, datasets
     >>> sales = datasets.make_sales(200, random_state=0)
     >>> model = GGBoostRegressor(n_members=1).fit(sales.X, sales.y)
-    >>> len(predict(model, dask_geopandas.from_geopandas(sales.X, npartitions=2)).compute())
+    >>> parcels = dask_geopandas.from_geopandas(sales.X, npartitions=2)
+    >>> len(predict(model, parcels).compute())
     200
     """
     return _map(_predict, model, frame)

@@ -19,7 +19,12 @@ def quick():
     """Makes a small single booster."""
 
     def make(*arguments, kind=GGBoostRegressor, **settings):
-        defaults = {"n_members": 1, "n_estimators": 40, "learning_rate": 0.2, "early_stopping": False}
+        defaults = {
+            "n_members": 1,
+            "n_estimators": 40,
+            "learning_rate": 0.2,
+            "early_stopping": False,
+        }
         return kind(*arguments, **defaults | {"random_state": 0} | settings)
 
     return make
@@ -28,7 +33,9 @@ def quick():
 @pytest.fixture(scope="session")
 def points():
     """Makes a GeoDataFrame from coordinates."""
-    return lambda xy, crs=None, **columns: gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy), crs=crs)
+    return lambda xy, crs=None, **columns: gpd.GeoDataFrame(
+        columns or None, geometry=shapely.points(xy), crs=crs
+    )
 
 
 @pytest.fixture(scope="session")
@@ -49,14 +56,18 @@ def sales():
 
 @pytest.fixture(scope="session")
 def committee(sales):
-    model = GGBoostRegressor(target_transform="log", n_members=6, learning_rate=0.15, random_state=0)
+    model = GGBoostRegressor(
+        target_transform="log", n_members=6, learning_rate=0.15, random_state=0
+    )
     return model.fit(sales.X, sales.frame.price)
 
 
 @pytest.fixture
 def real():
     """Loads a published data set, from local files only."""
-    if not Path(os.environ.get("GGSPATIAL_DATA") or "/nowhere", "kingcounty.zip").exists():
+    if not Path(
+        os.environ.get("GGSPATIAL_DATA") or "/nowhere", "kingcounty.zip"
+    ).exists():
         pytest.skip("set GGSPATIAL_DATA to a folder with the published data files")
     return datasets.load
 
@@ -69,5 +80,7 @@ def dated():
 
 @pytest.fixture(scope="session")
 def dated_model(dated):
-    model = GGBoostRegressor(target_transform="log", n_members=3, learning_rate=0.2, random_state=0)
+    model = GGBoostRegressor(
+        target_transform="log", n_members=3, learning_rate=0.2, random_state=0
+    )
     return model.fit(dated.X, dated.frame.price)

@@ -12,21 +12,30 @@ from ggspatial import benchmark, dask, inspection
 
 @pytest.fixture(scope="module")
 def client():
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as client:
         yield client
 
 
-def test_partitioned_results_equal_local_ones_and_the_model_is_one_node(client, committee, sales, tmp_path):
+def test_partitioned_results_equal_local_ones_and_the_model_is_one_node(
+    client, committee, sales, tmp_path
+):
     frame = dask_geopandas.from_geopandas(sales.X, npartitions=5)
     lazy = dask.predict(committee, frame)
     assert sum("ggspatial-model" in str(key) for key in lazy.optimize().dask) == 1
     pd.testing.assert_series_equal(
-        lazy.compute(), pd.Series(committee.predict(sales.X), name="prediction"), check_exact=True
+        lazy.compute(),
+        pd.Series(committee.predict(sales.X), name="prediction"),
+        check_exact=True,
     )
-    pd.testing.assert_frame_equal(dask.explain(committee, frame).compute(), inspection.explain(committee, sales.X))
+    pd.testing.assert_frame_equal(
+        dask.explain(committee, frame).compute(), inspection.explain(committee, sales.X)
+    )
     frame.assign(prediction=lazy).to_parquet(tmp_path / "scored")
     np.testing.assert_array_equal(
-        gpd.read_parquet(tmp_path / "scored").sort_index().prediction, committee.predict(sales.X)
+        gpd.read_parquet(tmp_path / "scored").sort_index().prediction,
+        committee.predict(sales.X),
     )
     with pytest.raises(ValueError, match="'sqft'"):
         dask.predict(committee, frame.drop(columns="sqft"))
@@ -38,7 +47,9 @@ def test_members_and_cells_run_on_the_cluster(client, committee, sales, tmp_path
         results = benchmark.run(["u_shape_regression"], ["published"], tmp_path)
     np.testing.assert_array_equal(model.predict(sales.X), committee.predict(sales.X))
     keys = " ".join(str(task["key"]) for task in stream.data)
-    assert keys.count("_fit_member") >= 6 and "compute" in keys and results.score[0] < 0.3
+    assert (
+        keys.count("_fit_member") >= 6 and "compute" in keys and results.score[0] < 0.3
+    )
 
 
 def test_booleans_with_nulls(quick, sales):

@@ -16,11 +16,18 @@ from ggspatial.datasets import Dataset
 def row_scores(data: Dataset, test: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Each test row's squared error, or whether its class is right."""
     truth = data.y.to_numpy()[test]
-    return (predicted - truth) ** 2 if data.task == "regression" else (predicted == truth).astype(float)
+    return (
+        (predicted - truth) ** 2
+        if data.task == "regression"
+        else (predicted == truth).astype(float)
+    )
 
 
 def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]:
-    """An entry's scores by fold and row. If the model is not run on the task, it has the reason and no folds."""
+    """An entry's scores by fold and row.
+
+    If the model is not run on the task, it has the reason and no folds.
+    """
     data = TASKS[dataset].load()
     objection = MODELS[model].objection(data)
     scores = []
@@ -42,7 +49,11 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
         "metric": metric,
         "objection": objection,
     }
-    return entry | {"scores": scores, "fit_seconds": seconds, "cpu_seconds": cpu_seconds}
+    return entry | {
+        "scores": scores,
+        "fit_seconds": seconds,
+        "cpu_seconds": cpu_seconds,
+    }
 
 
 def cache_path(output: Path, dataset: str, model: str, seed: int) -> Path:

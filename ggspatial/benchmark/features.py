@@ -1,4 +1,6 @@
-"""The tables that peers are given: plain coordinates, or what a careful analyst adds by hand."""
+"""The tables that peers are given: plain coordinates, or what a careful analyst adds by
+hand.
+"""
 
 import geopandas as gpd
 import numpy as np
@@ -17,46 +19,71 @@ def coordinates(X: pd.DataFrame) -> np.ndarray:
     shapes = X.geometry
     if shapes.crs is not None and shapes.crs.is_geographic:
         west, south, east, north = shapes.total_bounds
-        shapes = shapes.to_crs(f"+proj=laea +lon_0={(west + east) / 2} +lat_0={(south + north) / 2}")
+        shapes = shapes.to_crs(
+            f"+proj=laea +lon_0={(west + east) / 2} +lat_0={(south + north) / 2}"
+        )
     return shapely.get_coordinates(shapes.centroid)
 
 
 def on_coordinates(X: gpd.GeoDataFrame) -> pd.DataFrame:
-    """`X` with its geometry replaced by the x and y of its centroid, as they stand in its CRS."""
+    """`X` with its geometry replaced by the x and y of its centroid, as they stand in
+    its CRS.
+    """
     x, y = shapely.get_coordinates(shapely.centroid(X.geometry.to_numpy())).T
     return pd.DataFrame(X.drop(columns=X.geometry.name)).assign(x=x, y=y)
 
 
 def plain(data: Dataset) -> np.ndarray:
-    """Covariates and coordinates as a matrix, with categories one-hot and dates as days."""
+    """Covariates and coordinates as a matrix, with categories one-hot and dates as
+    days.
+    """
     if data.graph is not None:
         return data.X.drop(columns="paper").sparse.to_dense().to_numpy(np.float32)
     table = on_coordinates(data.X) if isinstance(data.X, gpd.GeoDataFrame) else data.X
     dates = table.select_dtypes(["datetime", "datetimetz"])
-    table = table.assign(**{name: (own - own.min()).dt.days for name, own in dates.items()})
+    table = table.assign(
+        **{name: (own - own.min()).dt.days for name, own in dates.items()}
+    )
     return pd.get_dummies(table).to_numpy(float)
 
 
 def hand_made(data: Dataset, known: np.ndarray) -> np.ndarray:
-    """`plain`, rotated coordinates, and the mean response of nearby other rows among `known`."""
+    """`plain`, rotated coordinates, and the mean response of nearby other rows among
+    `known`.
+    """
     response = data.y.to_numpy(float)[:, None]
     if data.task == "classification":
         response = pd.get_dummies(data.y).to_numpy(float)
     if data.graph is not None:
-        return np.hstack([plain(data), *_cited_means(data.graph, response, known)], dtype=np.float32)
+        return np.hstack(
+            [plain(data), *_cited_means(data.graph, response, known)], dtype=np.float32
+        )
     points = coordinates(data.X)
     angles = np.pi * np.arange(8) / 8
     rotated = points[:, :2] @ np.array([np.cos(angles), np.sin(angles)])
     nearest = known[KDTree(points[known]).query(points, k=41)[1]]
     is_self = nearest == np.arange(len(points))[:, None]
-    others = np.take_along_axis(nearest, np.argsort(is_self, axis=1, kind="stable"), axis=1)
-    return np.hstack([plain(data), rotated, *(response[others[:, :k]].mean(axis=1) for k in (3, 10, 40))])
+    others = np.take_along_axis(
+        nearest, np.argsort(is_self, axis=1, kind="stable"), axis=1
+    )
+    return np.hstack(
+        [
+            plain(data),
+            rotated,
+            *(response[others[:, :k]].mean(axis=1) for k in (3, 10, 40)),
+        ]
+    )
 
 
-def _cited_means(graph: sparse.csr_array, response: np.ndarray, known: np.ndarray) -> list[np.ndarray]:
+def _cited_means(
+    graph: sparse.csr_array, response: np.ndarray, known: np.ndarray
+) -> list[np.ndarray]:
     """Class shares among the known papers one and two citations away."""
     means = []
     for reach in (graph, graph @ graph):
         others = (reach - sparse.diags_array(reach.diagonal())).tocsc()[:, known]
-        means.append((others @ response[known] + response[known].mean(axis=0)) / (others.sum(1)[:, None] + 1))
+        means.append(
+            (others @ response[known] + response[known].mean(axis=0))
+            / (others.sum(1)[:, None] + 1)
+        )
     return means

@@ -15,7 +15,12 @@ def _text(value: Any) -> str:
 
 def as_markdown(table: pd.DataFrame) -> str:
     """A table as Markdown, with its columns aligned."""
-    rows = [list(map(str, table.columns)), *([_text(v) for v in row] for row in table.astype(object).to_numpy())]
+    rows = [
+        list(map(str, table.columns)),
+        *([_text(v) for v in row] for row in table.astype(object).to_numpy()),
+    ]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    return "".join("| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows)
+    return "".join(
+        "| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows
+    )

@@ -34,7 +34,11 @@ def _too_large(data: Dataset) -> str | None:
 
 def _tuned(package: str, hand_made: bool = False) -> Model:
     predict = partial(peers.tuned_booster, getattr(peers, package), hand_made)
-    return Model(package, predict, _too_wide) if package == "catboost" else Model(package, predict)
+    return (
+        Model(package, predict, _too_wide)
+        if package == "catboost"
+        else Model(package, predict)
+    )
 
 
 MODELS = {
@@ -51,6 +55,10 @@ MODELS = {
     "catboost+": _tuned("catboost", hand_made=True),
     "committee+": Model("catboost", peers.committee, _too_wide),
     "kriging": Model("gpboost", peers.kriging, _unless_regression),
-    "logistic": Model("sklearn", peers.smoothed_logistic, lambda data: "networks only" if data.graph is None else None),
+    "logistic": Model(
+        "sklearn",
+        peers.smoothed_logistic,
+        lambda data: "networks only" if data.graph is None else None,
+    ),
     "gpboost": Model("gpboost", peers.gpboost, _too_large),
 }

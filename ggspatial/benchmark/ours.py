@@ -1,4 +1,6 @@
-"""ggspatial's own entries: the default, the forest, and variants with one lever changed."""
+"""ggspatial's own entries: the default, the forest, and variants with one lever
+changed.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,14 +12,23 @@ from ggspatial.estimators.bagged import GGForestClassifier, GGForestRegressor
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.layers import Manifold, Network, Tessellation
 
-# One booster on chains (x and y among them) and unguided spanning trees of one tessellation.
+# One booster on chains (x and y among them) and unguided spanning trees of one
+# tessellation.
 PUBLISHED = Recipe(
-    max_leaves=16, reg_lambda=5.0, max_features=0.6, n_tessellations=1, n_arborescences=5, n_chains=0, axes=True
+    max_leaves=16,
+    reg_lambda=5.0,
+    max_features=0.6,
+    n_tessellations=1,
+    n_arborescences=5,
+    n_chains=0,
+    axes=True,
 )
 
 
 def layers_for(data: Dataset) -> Any:
-    """The generated domains and the networks are given their known structure; real maps get the default."""
+    """The generated domains and the networks are given their known structure; real maps
+    get the default.
+    """
     if data.graph is not None:
         return [Network(data.graph, on="paper")]
     if "z" in data.X:
@@ -41,31 +52,54 @@ def booster(data: Dataset, **settings: Any) -> Any:
     return kind(**{"layers": layers_for(data), "random_state": 0} | settings)
 
 
-def fit_predict(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+def fit_predict(
+    model: Any, data: Dataset, train: np.ndarray, test: np.ndarray
+) -> np.ndarray:
     """Fit on the `train` rows and predict the `test` rows."""
     return model.fit(data.X.iloc[train], data.y.iloc[train]).predict(data.X.iloc[test])
 
 
-def default(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+def default(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
     """What a user gets who sets nothing."""
     return fit_predict(booster(data, n_jobs=threads), data, train, test)
 
 
-def trees_alone(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """The default committee without kriging, or without its counterpart on a network."""
+def trees_alone(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """The default committee without kriging, or without its counterpart on a
+    network.
+    """
     model = booster(data, n_jobs=threads)
-    model._fit(data.X.iloc[train], data.y.iloc[train], None, kriging=False, smoothing=False, trials=False)
+    model._fit(
+        data.X.iloc[train],
+        data.y.iloc[train],
+        None,
+        kriging=False,
+        smoothing=False,
+        trials=False,
+    )
     return model.predict(data.X.iloc[test])
 
 
-def published(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+def published(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
     """One booster with the slides' recipe."""
     layers = [Tessellation()] if layers_for(data) == "auto" else layers_for(data)
-    model = Variant(booster(data, layers=layers, n_members=1, n_jobs=threads), (PUBLISHED,))
+    model = Variant(
+        booster(data, layers=layers, n_members=1, n_jobs=threads), (PUBLISHED,)
+    )
     return fit_predict(model, data, train, test)
 
 
-def forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+def forest(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
     """The default bagged forest."""
     kind = GGForestRegressor if data.task == "regression" else GGForestClassifier
-    return fit_predict(kind(layers_for(data), n_jobs=threads, random_state=0), data, train, test)
+    return fit_predict(
+        kind(layers_for(data), n_jobs=threads, random_state=0), data, train, test
+    )

@@ -1,6 +1,7 @@
 """Other libraries, each tuned inside the training fold.
 
-A peer takes the data, the training and test rows and a thread count, and returns test predictions.
+A peer takes the data, the training and test rows and a thread count, and returns test
+predictions.
 """
 
 from collections.abc import Callable
@@ -23,8 +24,11 @@ PATIENCE = 100
 SMALL = 2000  # training rows
 
 Pair = tuple[np.ndarray, np.ndarray]
-# (classify, size, rounds, threads, training pair, validation pair, seed) -> (model, best loss, best rounds)
-Booster = Callable[[bool, int, int, int, Pair, Pair | None, int], tuple[Any, float, int]]
+# (classify, size, rounds, threads, training pair, validation pair, seed) -> (model,
+# best loss, best rounds)
+Booster = Callable[
+    [bool, int, int, int, Pair, Pair | None, int], tuple[Any, float, int]
+]
 TREE_SIZES = {"lightgbm": (6, 16, 48), "xgboost": (3, 5, 8), "catboost": (6,)}
 # GPBoost's gradients are whitened, so a usual rate stops it after a few trees.
 GPBOOST_RATES = (0.005, 0.02)
@@ -36,7 +40,13 @@ def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
 
 
 def lightgbm(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
+    classify: bool,
+    size: int,
+    rounds: int,
+    threads: int,
+    train: Pair,
+    validation: Pair | None,
+    seed: int,
 ) -> tuple[Any, float, int]:
     """LightGBM as a `Booster`; its size is the number of leaves."""
     import lightgbm as lgb
@@ -63,7 +73,13 @@ def lightgbm(
 
 
 def xgboost(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
+    classify: bool,
+    size: int,
+    rounds: int,
+    threads: int,
+    train: Pair,
+    validation: Pair | None,
+    seed: int,
 ) -> tuple[Any, float, int]:
     """XGBoost as a `Booster`; its size is the depth."""
     import xgboost as xgb
@@ -80,12 +96,20 @@ def xgboost(
     )
     if validation is None:
         return model.fit(*train), np.nan, rounds
-    model.set_params(early_stopping_rounds=PATIENCE).fit(*train, eval_set=[validation], verbose=False)
+    model.set_params(early_stopping_rounds=PATIENCE).fit(
+        *train, eval_set=[validation], verbose=False
+    )
     return model, model.best_score, model.best_iteration + 1
 
 
 def catboost(
-    classify: bool, size: int, rounds: int, threads: int, train: Pair, validation: Pair | None, seed: int
+    classify: bool,
+    size: int,
+    rounds: int,
+    threads: int,
+    train: Pair,
+    validation: Pair | None,
+    seed: int,
 ) -> tuple[Any, float, int]:
     """CatBoost as a `Booster`; its size is the depth."""
     import catboost as cb
@@ -106,16 +130,26 @@ def catboost(
     # It gains slowly for a long time, which a small validation set hides.
     patience = PATIENCE if wide or len(train[1]) > SMALL else 6 * PATIENCE
     model.fit(*train, eval_set=validation, early_stopping_rounds=patience)
-    return model, min(model.best_score_["validation"].values()), model.best_iteration_ + 1
+    return (
+        model,
+        min(model.best_score_["validation"].values()),
+        model.best_iteration_ + 1,
+    )
 
 
 def _tuned_refits(
-    booster: Booster, hand_made: bool, data: Dataset, train: np.ndarray, threads: int, n_refits: int
+    booster: Booster,
+    hand_made: bool,
+    data: Dataset,
+    train: np.ndarray,
+    threads: int,
+    n_refits: int,
 ) -> tuple[list[Any], Any]:
-    """Choose tree size and rounds on 15% of the training rows, then refit on all of them with each seed.
+    """Choose tree size and rounds on 15% of the training rows, then refit on all of
+    them with each seed.
 
-    One such holdout of a small table is too noisy a guide, so there the choice is averaged over three.
-    The table that the models take is returned beside them.
+    One such holdout of a small table is too noisy a guide, so there the choice is
+    averaged over three. The table that the models take is returned beside them.
     """
     classify = data.task == "classification"
     y = data.y.to_numpy()
@@ -131,38 +165,66 @@ def _tuned_refits(
         inner, held = train_test_split(train, test_size=0.15, random_state=seed)
         X = table(inner)
         pairs = (X[inner], y[inner]), (X[held], y[held])
-        trials.append([booster(classify, size, MAX_ROUNDS, threads, *pairs, 0)[1:] for size in sizes])
+        trials.append(
+            [
+                booster(classify, size, MAX_ROUNDS, threads, *pairs, 0)[1:]
+                for size in sizes
+            ]
+        )
     loss, rounds = np.mean(trials, axis=0).T
     best = loss.argmin()
     X = table(train)
-    chosen = (classify, sizes[best], round(rounds[best]), threads, (X[train], y[train]), None)
+    chosen = (
+        classify,
+        sizes[best],
+        round(rounds[best]),
+        threads,
+        (X[train], y[train]),
+        None,
+    )
     return [booster(*chosen, seed)[0] for seed in range(n_refits)], X
 
 
 def tuned_booster(
-    booster: Booster, hand_made: bool, data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+    booster: Booster,
+    hand_made: bool,
+    data: Dataset,
+    train: np.ndarray,
+    test: np.ndarray,
+    threads: int,
 ) -> np.ndarray:
     """One tuned model of one library."""
     (model,), X = _tuned_refits(booster, hand_made, data, train, threads, n_refits=1)
     return np.ravel(model.predict(X[test]))
 
 
-def committee(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """The mean of three tuned LightGBM and three tuned CatBoost models, all with hand-made features."""
+def committee(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """The mean of three tuned LightGBM and three tuned CatBoost models, all with
+    hand-made features.
+    """
     classify = data.task == "classification"
     predictions = []
     for booster in (lightgbm, catboost):
         models, X = _tuned_refits(booster, True, data, train, threads, n_refits=3)
-        predictions += [model.predict_proba(X[test]) if classify else model.predict(X[test]) for model in models]
+        predictions += [
+            model.predict_proba(X[test]) if classify else model.predict(X[test])
+            for model in models
+        ]
     mean = np.mean(predictions, axis=0)
     return np.unique(data.y)[mean.argmax(axis=1)] if classify else mean
 
 
-def kriging_moments(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Universal kriging's mean and variance: GPBoost's exponential process with a linear mean.
+def kriging_moments(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Universal kriging's mean and variance: GPBoost's exponential process with a
+    linear mean.
 
-    The mean is linear in the covariates or in their normal scores, whichever is likelier. The process is
-    exact below 3,000 training rows, and takes Vecchia's approximation above.
+    The mean is linear in the covariates or in their normal scores, whichever is
+    likelier. The process is exact below 3,000 training rows, and takes Vecchia's
+    approximation above.
     """
     import gpboost as gpb
 
@@ -171,10 +233,13 @@ def kriging_moments(data: Dataset, train: np.ndarray, test: np.ndarray, threads:
     covariates = features.plain(data)[:, : -points.shape[1]]
 
     def fit(columns: np.ndarray) -> tuple[Any, np.ndarray]:
-        # Principal components drop the collinear columns, on which a linear mean is undefined.
+        # Principal components drop the collinear columns, on which a linear mean is
+        # undefined.
         standard = (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-12)
         axes, spread, _ = np.linalg.svd(standard, full_matrices=False)
-        design = np.column_stack([np.ones(len(points)), axes[:, spread > 1e-6] * np.sqrt(len(points))])
+        design = np.column_stack(
+            [np.ones(len(points)), axes[:, spread > 1e-6] * np.sqrt(len(points))]
+        )
         process = gpb.GPModel(
             gp_coords=points[train],
             cov_function="exponential",
@@ -187,19 +252,27 @@ def kriging_moments(data: Dataset, train: np.ndarray, test: np.ndarray, threads:
     normal_scores = ndtri(rankdata(covariates, axis=0) / (len(points) + 1))
     fits = [fit(covariates), fit(normal_scores)]
     process, design = min(fits, key=lambda own: own[0].get_current_neg_log_likelihood())
-    predicted = process.predict(gp_coords_pred=points[test], X_pred=design[test], predict_var=True)
+    predicted = process.predict(
+        gp_coords_pred=points[test], X_pred=design[test], predict_var=True
+    )
     return predicted["mu"], predicted["var"]
 
 
-def kriging(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+def kriging(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
     """The mean of `kriging_moments`."""
     return kriging_moments(data, train, test, threads)[0]
 
 
-def smoothed_logistic(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """Logistic regression on unit-length words averaged twice over links (Wu et al., 2019).
+def smoothed_logistic(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """Logistic regression on unit-length words averaged twice over links (Wu et al.,
+    2019).
 
-    Whether the raw and once-averaged words stand beside them is chosen on 15% of the training rows.
+    Whether the raw and once-averaged words stand beside them is chosen on 15% of the
+    training rows.
     """
     links = data.graph + sparse.eye_array(len(data.y))
     shrink = sparse.diags_array(1 / np.sqrt(links.sum(axis=1)))
@@ -213,29 +286,53 @@ def smoothed_logistic(data: Dataset, train: np.ndarray, test: np.ndarray, thread
     def fit(X: np.ndarray, rows: np.ndarray) -> Any:
         return LogisticRegression(C=10, max_iter=1000).fit(X[rows], y[rows])
 
-    best = max([twice, np.hstack([words, once, twice])], key=lambda X: fit(X, inner).score(X[held], y[held]))
+    best = max(
+        [twice, np.hstack([words, once, twice])],
+        key=lambda X: fit(X, inner).score(X[held], y[held]),
+    )
     return fit(best, train).predict(best[test])
 
 
-def random_forest(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """Choose the share of columns and the size of a leaf by out-of-bag score, then grow 300 trees."""
+def random_forest(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """Choose the share of columns and the size of a leaf by out-of-bag score, then grow
+    300 trees.
+    """
     X = features.plain(data)
     y = data.y.to_numpy()
-    kind = RandomForestClassifier if data.task == "classification" else RandomForestRegressor
+    kind = (
+        RandomForestClassifier
+        if data.task == "classification"
+        else RandomForestRegressor
+    )
 
     def fit(settings: dict[str, Any], n_trees: int) -> Any:
-        forest = kind(n_trees, oob_score=True, n_jobs=threads, random_state=0, **settings)
+        forest = kind(
+            n_trees, oob_score=True, n_jobs=threads, random_state=0, **settings
+        )
         return forest.fit(X[train], y[train])
 
-    grid = {"max_features": ["sqrt", 0.1] if X.shape[1] > 200 else [0.33, 0.6], "min_samples_leaf": [1, 3]}
-    return fit(max(ParameterGrid(grid), key=lambda settings: fit(settings, 60).oob_score_), 300).predict(X[test])
+    grid = {
+        "max_features": ["sqrt", 0.1] if X.shape[1] > 200 else [0.33, 0.6],
+        "min_samples_leaf": [1, 3],
+    }
+    return fit(
+        max(ParameterGrid(grid), key=lambda settings: fit(settings, 60).oob_score_), 300
+    ).predict(X[test])
 
 
-def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """stochtree's default prior. Classes are fitted one against the rest, with a probit link."""
+def bart(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """stochtree's default prior.
+
+    Classes are fitted one against the rest, with a probit link.
+    """
     from stochtree import BARTModel, OutcomeModel
 
-    # stochtree does much worse on a column with a tiny range, such as one field's longitudes.
+    # stochtree does much worse on a column with a tiny range, such as one field's
+    # longitudes.
     X = scale(features.plain(data).astype(float))
     y = data.y.to_numpy()
 
@@ -243,21 +340,38 @@ def bart(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np
         model = BARTModel()
         settings |= {"random_seed": 0, "num_threads": threads}
         # Large tables mix slowly.
-        chain = {"num_mcmc": draws, "num_burnin": 2 * draws if len(train) > 10_000 else 0}
-        model.sample(X[train], target[train], X_test=X[test], general_params=settings, **chain)
+        chain = {
+            "num_mcmc": draws,
+            "num_burnin": 2 * draws if len(train) > 10_000 else 0,
+        }
+        model.sample(
+            X[train], target[train], X_test=X[test], general_params=settings, **chain
+        )
         return model.y_hat_test.mean(axis=1)
 
     if data.task == "regression":
         return posterior_mean(y, 300)
     classes = np.unique(y)
-    probit = {"outcome_model": OutcomeModel(outcome="binary", link="probit"), "sample_sigma2_global": False}
+    probit = {
+        "outcome_model": OutcomeModel(outcome="binary", link="probit"),
+        "sample_sigma2_global": False,
+    }
     if len(classes) == 2:
         return classes[(posterior_mean(y.astype(float), 300, **probit) > 0).astype(int)]
-    return classes[np.argmax([posterior_mean((y == c).astype(float), 100, **probit) for c in classes], axis=0)]
+    return classes[
+        np.argmax(
+            [posterior_mean((y == c).astype(float), 100, **probit) for c in classes],
+            axis=0,
+        )
+    ]
 
 
-def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
-    """Trees with an exponential Gaussian process (Vecchia); the rate and rounds are chosen on 15% of the rows."""
+def gpboost(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """Trees with an exponential Gaussian process (Vecchia); the rate and rounds are
+    chosen on 15% of the rows.
+    """
     import gpboost as gpb
 
     X = features.plain(data)
@@ -279,7 +393,9 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
 
     def trial(rate: float) -> tuple[float, float, int]:
-        """The best held-out loss at this rate, the rate, and the rounds that gave it."""
+        """The best held-out loss at this rate, the rate, and the rounds that gave
+        it.
+        """
         own = process(inner)
         own.set_prediction_data(gp_coords_pred=points[held])
         table = gpb.Dataset(X[inner], y[inner])
@@ -296,5 +412,9 @@ def gpboost(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) ->
 
     _, rate, rounds = min(map(trial, GPBOOST_RATES))
     table = gpb.Dataset(X[train], y[train])
-    model = gpb.train(settings | {"learning_rate": rate}, table, rounds, gp_model=process(train))
-    return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)["response_mean"]
+    model = gpb.train(
+        settings | {"learning_rate": rate}, table, rounds, gp_model=process(train)
+    )
+    return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)[
+        "response_mean"
+    ]

@@ -1,4 +1,6 @@
-"""The rows of the tables: a data set, its folds, and the figures that the slides print for it."""
+"""The rows of the tables: a data set, its folds, and the figures that the slides print
+for it.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -34,8 +36,10 @@ def block_holdout(data: Dataset, seed: int) -> Folds:
 
 class Task(NamedTuple):
     """One row of the tables."""
+
     load: Callable[[], Dataset]
-    # The scores of GGBoost, XGBoost, random forest and BART, as Ray and Sang print them.
+    # The scores of GGBoost, XGBoost, random forest and BART, as Ray and Sang print
+    # them.
     slides: tuple[float, ...] = ()
     folds: Callable[[Dataset, int], Folds] = random_folds
 
@@ -50,8 +54,12 @@ _torus = partial(datasets.make_torus, random_state=0)
 TASKS = {
     "u_shape_regression": Task(_u_shape, (0.57, 1.20, 1.08, 1.29)),
     "torus_regression": Task(_torus, (2.16, 3.28, 3.89, 4.09)),
-    "u_shape_classification": Task(partial(_u_shape, task="classification"), (90.7, 90.3, 90.5, 89.8)),
-    "torus_classification": Task(partial(_torus, task="classification"), (83.2, 80.2, 82.3, 78.3)),
+    "u_shape_classification": Task(
+        partial(_u_shape, task="classification"), (90.7, 90.3, 90.5, 89.8)
+    ),
+    "torus_classification": Task(
+        partial(_torus, task="classification"), (83.2, 80.2, 82.3, 78.3)
+    ),
     "sacramento": Task(_real("sacramento"), (1.79, 2.10, 1.87, 1.91)),
     "nyc_education": Task(_real("nyc_education"), (0.52, 0.59, 0.57, 0.68)),
     "king_county": Task(_real("king_county"), (2.58, 2.96, 3.26, 2.83)),

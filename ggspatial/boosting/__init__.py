@@ -1,1 +1,4 @@
-"""Growing trees: losses, histograms, the scan, boosters and their committee. Arrays only."""
+"""Growing trees: losses, histograms, the scan, boosters and their committee.
+
+Arrays only.
+"""

@@ -6,7 +6,9 @@ from ggspatial._kernel import kernel
 
 
 def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
-    """Cuts between distinct values that give at most `max_bins` bins of about equal size."""
+    """Cuts between distinct values that give at most `max_bins` bins of about equal
+    size.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     last = np.arange(len(distinct) - 1)  # the last distinct value of each bin
     if len(distinct) > max_bins:
@@ -15,7 +17,9 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
         for _ in range(8):
             capped = np.minimum(counts, max(1.0, capped.sum() / max_bins))
         share = np.cumsum(capped)
-        last = np.unique(np.searchsorted(share, share[-1] * np.arange(1, max_bins) / max_bins))
+        last = np.unique(
+            np.searchsorted(share, share[-1] * np.arange(1, max_bins) / max_bins)
+        )
         last = last[last < len(distinct) - 1]
     low = distinct[last]
     high = distinct[last + 1]
@@ -25,8 +29,12 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
 
 
 @kernel
-def _search(values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.ndarray) -> None:
-    """Each halving is made for a block of values in turn, so that no load waits for the one before."""
+def _search(
+    values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.ndarray
+) -> None:
+    """Each halving is made for a block of values in turn, so that no load waits for the
+    one before.
+    """
     for first in range(0, len(values), 512):
         block = values[first : first + 512]
         low = codes[first:]
@@ -41,10 +49,16 @@ def _search(values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.nda
 def digitize(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """1 plus the number of thresholds below each value, or 0 for NaN.
 
-    The search has no branches, which makes it several times as fast as `np.searchsorted`.
+    The search has no branches, which makes it several times as fast as
+    `np.searchsorted`.
     """
     padded = np.full(1 << len(thresholds).bit_length(), np.inf)
     padded[1 : len(thresholds) + 1] = thresholds
     codes = np.zeros(len(values), np.uint16)
-    _search(np.require(values, float, ["C", "W"]), padded, len(thresholds).bit_length(), codes)
+    _search(
+        np.require(values, float, ["C", "W"]),
+        padded,
+        len(thresholds).bit_length(),
+        codes,
+    )
     return codes

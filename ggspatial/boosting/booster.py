@@ -42,10 +42,16 @@ class Sample:
 
 
 class _Rounds:
-    """The scores and derivatives of all rows, and the grower that fits trees to them."""
+    """All rows' scores and derivatives, and the grower that fits trees to them."""
 
     def __init__(
-        self, sample: Sample, loss: Loss, pool: Pool, recipe: Recipe, trainable: np.ndarray, team: Team
+        self,
+        sample: Sample,
+        loss: Loss,
+        pool: Pool,
+        recipe: Recipe,
+        trainable: np.ndarray,
+        team: Team,
     ) -> None:
         self.sample = sample
         self.loss = loss
@@ -53,25 +59,37 @@ class _Rounds:
         self.trainable = trainable
         self.team = team
         self.baseline = loss.best_constant(
-            sample.y[trainable], sample.weights_of(trainable), sample.offset_of(trainable)
+            sample.y[trainable],
+            sample.weights_of(trainable),
+            sample.offset_of(trainable),
         )
         self.raw = np.empty((loss.n_outputs, len(sample.y)))
         self.raw[:] = self.baseline[:, None] + sample.offset_of(slice(None))
-        self.has_hessians = not loss.unit_hessian or sample.weights is not None or recipe.bagged
+        self.has_hessians = (
+            not loss.unit_hessian or sample.weights is not None or recipe.bagged
+        )
         self.gradients = np.empty_like(self.raw)
         self.hessians = np.empty_like(self.raw) if self.has_hessians else self.gradients
         n_statistics = 1 + self.has_hessians
-        work = allocate(sample.codes, pool, recipe, n_statistics, loss.max_weight, team.size)
+        work = allocate(
+            sample.codes, pool, recipe, n_statistics, loss.max_weight, team.size
+        )
         self.grower = Grower(work, recipe, team)
 
     def differentiate(self, weights: np.ndarray | None) -> np.ndarray:
         """Update the derivatives; return each output's sum of |g| and of h."""
 
         def chunk(rows: slice) -> np.ndarray:
-            gradients, hessians = self.loss.derivatives(self.sample.y[rows], self.raw[:, rows])
+            gradients, hessians = self.loss.derivatives(
+                self.sample.y[rows], self.raw[:, rows]
+            )
             if weights is not None:
                 gradients = gradients * weights[rows]
-                hessians = weights[None, rows] if hessians is None else hessians * weights[rows]
+                hessians = (
+                    weights[None, rows]
+                    if hessians is None
+                    else hessians * weights[rows]
+                )
             self.gradients[:, rows] = gradients
             sums = np.zeros((len(gradients), 2))
             sums[:, 0] = np.abs(gradients).sum(axis=1)
@@ -80,42 +98,59 @@ class _Rounds:
                 sums[:, 1] = np.maximum(hessians.sum(axis=1), 1e-200)
             return sums
 
-        sums = sum(self.team.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2))
+        sums = sum(
+            self.team.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2)
+        )
         if not np.isfinite(sums).all():
-            raise ValueError("the loss's derivatives are no longer finite; lower learning_rate or rescale the target")
+            raise ValueError(
+                "the loss's derivatives are no longer finite; "
+                "lower learning_rate or rescale the target"
+            )
         return sums
 
-    def grow(self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int) -> None:
+    def grow(
+        self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int
+    ) -> None:
         n_rows = len(bag)
-        (sum_abs_gradients, sum_hessians) = sums[output].tolist()
+        sum_abs_gradients, sum_hessians = sums[output].tolist()
         units = Units.to_hold(n_rows, sum_abs_gradients, sum_hessians)
-        nodes = self.grower.grow(self.gradients[output], self.hessians[output], bag, units, seed)
+        nodes = self.grower.grow(
+            self.gradients[output], self.hessians[output], bag, units, seed
+        )
         if self.loss.refits_leaves:
             self._refit_leaves(nodes)
         nodes["value"] *= step
 
     def _best_constant(self, node: int) -> float:
         rows = self.grower.bag_of(node)
-        return self.loss.best_constant(self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows])[0]
+        return self.loss.best_constant(
+            self.sample.y[rows], self.sample.weights_of(rows), self.raw[0, rows]
+        )[0]
 
     def _refit_leaves(self, nodes: np.ndarray) -> None:
         """Give each leaf the best constant for its rows.
 
-        The grower's monotone bounds are in the units of gradients, so they are derived anew for residuals.
+        The grower's monotone bounds are in the units of gradients, so they are derived
+        anew for residuals.
         """
         lowest = np.full(len(nodes), -np.inf)
         highest = np.full(len(nodes), np.inf)
-        for index, (binning, left, cover) in enumerate(nodes[["binning", "left", "cover"]].tolist()):
+        shape = nodes[["binning", "left", "cover"]].tolist()
+        for index, (binning, left, cover) in enumerate(shape):
             if binning < 0:
                 if cover:
-                    nodes["value"][index] = min(max(self._best_constant(index), lowest[index]), highest[index])
+                    nodes["value"][index] = min(
+                        max(self._best_constant(index), lowest[index]), highest[index]
+                    )
                 continue
             lowest[left : left + 2] = lowest[index]
             highest[left : left + 2] = highest[index]
             if direction := self.grower.work.pool.monotone[binning]:
                 sides = [self._best_constant(left), self._best_constant(left + 1)]
                 higher, lower = (left, left + 1) if direction > 0 else (left + 1, left)
-                lowest[higher] = highest[lower] = np.clip(sides, lowest[index], highest[index]).mean()
+                lowest[higher] = highest[lower] = np.clip(
+                    sides, lowest[index], highest[index]
+                ).mean()
 
 
 def boost(
@@ -129,7 +164,9 @@ def boost(
     team: Team,
     monitor: Monitor,
 ) -> Member:
-    """Boost on the rows marked `trainable`, stopping early on the rows listed in `held_out`, if any."""
+    """Boost on the rows marked `trainable`, stopping early on the rows listed in
+    `held_out`, if any.
+    """
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
     curve: list[float] = []
@@ -141,17 +178,26 @@ def boost(
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
         sums = rounds.differentiate(sample.weights)
         for output in range(loss.n_outputs):
-            rounds.grow(output, sums, trainable, recipe.learning_rate, int(rng.integers(1 << 62)))
+            rounds.grow(
+                output,
+                sums,
+                trainable,
+                recipe.learning_rate,
+                int(rng.integers(1 << 62)),
+            )
             rounds.grower.add_to(rounds.raw[output])
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         monitor.tick()
         if len(held_out):
             held_raw = rounds.raw.take(held_out, axis=1)
-            curve.append(float(np.average(loss.value(held_y, held_raw), weights=held_weights)))
+            curve.append(
+                float(np.average(loss.value(held_y, held_raw), weights=held_weights))
+            )
             if round_ == 0 or curve[-1] < curve[best_round]:
                 best_round = round_
                 best_raw = held_raw
-            elif round_ - best_round >= patience and round_ + 1 >= recipe.overrun * (best_round + 1):
+            has_overrun = round_ + 1 >= recipe.overrun * (best_round + 1)
+            if round_ - best_round >= patience and has_overrun:
                 break
     if len(held_out):
         del trees[int(recipe.overrun * (best_round + 1)) * loss.n_outputs :]
@@ -168,30 +214,44 @@ def bag(
     team: Team,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray]:
-    """Average trees grown on bootstrap samples, which draw units in proportion to their weights.
+    """Average trees grown on bootstrap samples, which draw units in proportion to their
+    weights.
 
-    The member's `held_out_raw` holds each row's sum over the rounds that left it out, less the baseline.
-    The number of those rounds is returned beside it.
+    The member's `held_out_raw` holds each row's sum over the rounds that left it out,
+    less the baseline. The number of those rounds is returned beside it.
     """
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
     out_of_bag = np.zeros_like(rounds.raw)
     times_out = np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)
-    unit = np.unique(rows if sample.units is None else sample.units[rows], return_inverse=True)[1]
+    unit = np.unique(
+        rows if sample.units is None else sample.units[rows], return_inverse=True
+    )[1]
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     unit_weights = np.bincount(unit, weights) / np.bincount(unit)
     n_units = len(unit_weights)
     chances = None if sample.weights is None else unit_weights / unit_weights.sum()
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
-        drawn = rng.choice(n_units, max(1, round(recipe.subsample * n_units)), p=chances)
+        drawn = rng.choice(
+            n_units, max(1, round(recipe.subsample * n_units)), p=chances
+        )
         draws = np.zeros(len(trainable))
-        draws[rows] = np.bincount(drawn, minlength=n_units)[unit] * weights / unit_weights[unit]
+        draws[rows] = (
+            np.bincount(drawn, minlength=n_units)[unit] * weights / unit_weights[unit]
+        )
         sums = rounds.differentiate(draws)
         for output in range(loss.n_outputs):
-            rounds.grow(output, sums, draws > 0, 1 / recipe.n_estimators, int(rng.integers(1 << 62)))
+            rounds.grow(
+                output,
+                sums,
+                draws > 0,
+                1 / recipe.n_estimators,
+                int(rng.integers(1 << 62)),
+            )
             rounds.grower.add_to(out_of_bag[output], OUT_OF_BAG)
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         times_out += draws == 0
         monitor.tick()
-    return Member(trees, pool.binnings, rounds.baseline, out_of_bag * recipe.n_estimators, np.empty(0)), times_out
+    sums = out_of_bag * recipe.n_estimators
+    return Member(trees, pool.binnings, rounds.baseline, sums, np.empty(0)), times_out

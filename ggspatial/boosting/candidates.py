@@ -1,4 +1,6 @@
-"""The candidate graphs of one tree: fresh arborescences on binnings drawn from the pool."""
+"""The candidate graphs of one tree: fresh arborescences on binnings drawn from the
+pool.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +12,8 @@ from ggspatial.boosting.pool import Pool, Shape
 from ggspatial.graphs.arborescence import span
 from ggspatial.graphs.random import scramble, uniform
 
-# Added to a cell's H before its mean gradient is used to order or join cells, so that few rows count little.
+# Added to a cell's H before its mean gradient is used to order or join cells, so that
+# few rows count little.
 PRIOR_ROWS = 10.0
 
 
@@ -25,11 +28,19 @@ class Candidates(NamedTuple):
 
     @classmethod
     def allocate(cls, pool: Pool, n_arborescences: int) -> "Candidates":
-        """Room for any draw. All the binnings of a group give the same number of candidates."""
+        """Room for any draw.
+
+        All the binnings of a group give the same number of candidates.
+        """
         copies = []
         n_cells = []
-        for start, stop, n_drawn in zip(pool.group_start, pool.group_start[1:], pool.n_drawn, strict=False):
-            copies += [n_arborescences if pool.shape[start] == Shape.GRAPH else 1 for _ in range(n_drawn)]
+        for start, stop, n_drawn in zip(
+            pool.group_start, pool.group_start[1:], pool.n_drawn, strict=False
+        ):
+            copies += [
+                n_arborescences if pool.shape[start] == Shape.GRAPH else 1
+                for _ in range(n_drawn)
+            ]
             n_cells += sorted(pool.binnings.n_cells[start:stop], reverse=True)[:n_drawn]
         n_vertices = int(np.dot(copies, n_cells))
         return cls(
@@ -54,16 +65,25 @@ def draw_binnings(pool: Pool, candidates: Candidates, seed: int) -> None:
             if uniform(seed, binning) * (stop - binning) < wanted:
                 candidates.is_new[k] = candidates.chosen[k] != binning
                 candidates.chosen[k] = binning
-                candidates.offsets[k + 1] = candidates.offsets[k] + pool.binnings.n_cells[binning]
+                candidates.offsets[k + 1] = (
+                    candidates.offsets[k] + pool.binnings.n_cells[binning]
+                )
                 k = k + 1
                 wanted = wanted - 1
 
 
 @allocating_kernel
 def draw_arborescences(
-    pool: Pool, candidates: Candidates, histogram: np.ndarray, units: Units, guidance: float, seed: int
+    pool: Pool,
+    candidates: Candidates,
+    histogram: np.ndarray,
+    units: Units,
+    guidance: float,
+    seed: int,
 ) -> None:
-    """Lay an arborescence over the cells of each candidate, given the root's histogram."""
+    """Lay an arborescence over the cells of each candidate, given the root's
+    histogram.
+    """
     for candidate in range(len(candidates.drawn)):
         binning = candidates.chosen[candidates.drawn[candidate]]
         n = pool.binnings.n_cells[binning] - 1
@@ -93,7 +113,9 @@ def draw_arborescences(
         cost = np.empty(len(edges))
         total_step = 1e-300
         for edge in range(len(edges)):
-            cost[edge] = abs(mean_gradient[edges[edge, 0]] - mean_gradient[edges[edge, 1]])
+            cost[edge] = abs(
+                mean_gradient[edges[edge, 0]] - mean_gradient[edges[edge, 1]]
+            )
             total_step += cost[edge]
         own_seed = scramble(seed, candidate)
         for edge in range(len(edges)):

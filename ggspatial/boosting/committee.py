@@ -12,8 +12,18 @@ from ggspatial.boosting.booster import Sample, bag, boost
 from ggspatial.boosting.losses import Loss
 from ggspatial.boosting.members import Member, merge
 from ggspatial.boosting.monitor import Monitor
-from ggspatial.boosting.neighbourhoods import Neighbours, find_neighbours, neighbourhood_chains
-from ggspatial.boosting.pool import Binning, Group, LayerBinnings, Pool, draw_layer_binnings
+from ggspatial.boosting.neighbourhoods import (
+    Neighbours,
+    find_neighbours,
+    neighbourhood_chains,
+)
+from ggspatial.boosting.pool import (
+    Binning,
+    Group,
+    LayerBinnings,
+    Pool,
+    draw_layer_binnings,
+)
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.forest.forest import Forest
 from ggspatial.graphs.graph import SiteGraph
@@ -47,17 +57,39 @@ class Sources:
                 neighbours.append(find_neighbours(column, graph, occupied, team))
         return cls(features, layers, neighbours)
 
-    def pool(self, recipe: Recipe, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator) -> Pool:
+    def pool(
+        self,
+        recipe: Recipe,
+        sample: Sample,
+        loss: Loss,
+        trainable: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Pool:
         """The binnings that one member's trees draw from, in groups."""
+
         def share(binnings: list[Binning], fraction: float) -> Group:
             return Group(binnings, max(1, round(fraction * len(binnings))))
 
-        axes = [axis for layer in self.layers for axis in layer.axes] if recipe.axes else []
-        groups = [share(self.features + axes, 1 if recipe.bagged else recipe.max_features)]
+        axes = (
+            [axis for layer in self.layers for axis in layer.axes]
+            if recipe.axes
+            else []
+        )
+        groups = [
+            share(self.features + axes, 1 if recipe.bagged else recipe.max_features)
+        ]
         for layer in self.layers:
-            groups += [Group(layer.tessellations, recipe.n_tessellations), Group(layer.chains, recipe.n_chains)]
+            groups += [
+                Group(layer.tessellations, recipe.n_tessellations),
+                Group(layer.chains, recipe.n_chains),
+            ]
         for neighbours in self.neighbours if recipe.neighbourhoods else []:
-            groups.append(share(neighbourhood_chains(neighbours, sample, loss, trainable, rng), recipe.neighbourhoods))
+            groups.append(
+                share(
+                    neighbourhood_chains(neighbours, sample, loss, trainable, rng),
+                    recipe.neighbourhoods,
+                )
+            )
         return Pool.of(groups)
 
 
@@ -70,7 +102,9 @@ class Plan(NamedTuple):
 
 
 class Committee(NamedTuple):
-    """The members' mean: a raw score is the offset, plus `baseline`, plus the forest."""
+    """The members' mean: a raw score is the offset, plus `baseline`, plus the
+    forest.
+    """
 
     baseline: np.ndarray
     forest: Forest
@@ -80,21 +114,47 @@ class Committee(NamedTuple):
 
 
 def _fit_member(
-    sample: Sample, loss: Loss, sources: Sources, plan: Plan, seed: int, n_threads: int, monitor: Monitor
+    sample: Sample,
+    loss: Loss,
+    sources: Sources,
+    plan: Plan,
+    seed: int,
+    n_threads: int,
+    monitor: Monitor,
 ) -> tuple[Member, np.ndarray, np.ndarray]:
-    """A member, the rows that it can score honestly, and the weight of each of those scores."""
+    """A member, the rows that it can score honestly, and the weight of each of those
+    scores.
+    """
     rng = np.random.default_rng(seed)
-    trainable = np.ones(len(sample.y), bool) if sample.weights is None else sample.weights > 0
+    trainable = (
+        np.ones(len(sample.y), bool) if sample.weights is None else sample.weights > 0
+    )
     trainable[plan.held_out] = False
     trainable[plan.unseen] = False
     pool = sources.pool(plan.recipe, sample, loss, trainable, rng)
     team = Team(n_threads)
     if not plan.recipe.bagged:
-        member = boost(sample, loss, pool, plan.recipe, trainable, plan.held_out, rng, team, monitor)
+        member = boost(
+            sample,
+            loss,
+            pool,
+            plan.recipe,
+            trainable,
+            plan.held_out,
+            rng,
+            team,
+            monitor,
+        )
         return member, plan.held_out, np.ones(len(plan.held_out))
-    member, times_out = bag(sample, loss, pool, plan.recipe, trainable, rng, team, monitor)
+    member, times_out = bag(
+        sample, loss, pool, plan.recipe, trainable, rng, team, monitor
+    )
     rows = np.flatnonzero(times_out)
-    raw = member.baseline[:, None] + member.held_out_raw[:, rows] / times_out[rows] + sample.offset_of(rows)
+    raw = (
+        member.baseline[:, None]
+        + member.held_out_raw[:, rows] / times_out[rows]
+        + sample.offset_of(rows)
+    )
     return member._replace(held_out_raw=raw), rows, times_out[rows]
 
 
@@ -107,12 +167,22 @@ def fit_committee(
     n_threads: int,
     verbose: bool = False,
 ) -> Committee:
-    """Members are joblib tasks: threads by default, or the workers of whichever backend is active."""
+    """Members are joblib tasks: threads by default, or the workers of whichever backend
+    is active.
+    """
     seeds = rng.integers(1 << 62, size=len(plans))
     each = max(1, n_threads // len(plans))
     stops_early = any(len(plan.held_out) for plan in plans)
-    with Monitor(verbose, None if stops_early else sum(plan.recipe.n_estimators for plan in plans)) as monitor:
-        results = Parallel(n_jobs=min(n_threads, len(plans)), prefer="threads", batch_size=1, max_nbytes=None)(
+    with Monitor(
+        verbose,
+        None if stops_early else sum(plan.recipe.n_estimators for plan in plans),
+    ) as monitor:
+        results = Parallel(
+            n_jobs=min(n_threads, len(plans)),
+            prefer="threads",
+            batch_size=1,
+            max_nbytes=None,
+        )(
             delayed(_fit_member)(sample, loss, sources, plan, seed, each, monitor)
             for plan, seed in zip(plans, seeds, strict=True)
         )

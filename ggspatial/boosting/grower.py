@@ -1,4 +1,7 @@
-"""Growing one tree. It runs compiled until it reaches a node that is large enough to share among threads."""
+"""Growing one tree.
+
+It runs compiled until it reaches a node that is large enough to share among threads.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -50,13 +53,18 @@ def _may_split(work: Workspace, index: int) -> bool:
         work.tree.split_infos[index].depth < work.limits.max_depth
         and work.tree.nodes[index].cover >= 2 * work.rules.min_samples_leaf
         and work.tree.state[0].n_nodes < 2 * work.limits.max_leaves - 1
-        and not (work.limits.symmetric and 1 << work.tree.state[0].n_levels >= work.limits.max_leaves)
+        and not (
+            work.limits.symmetric
+            and 1 << work.tree.state[0].n_levels >= work.limits.max_leaves
+        )
     )
 
 
 @inner_kernel
 def _open(work: Workspace, units: Units, index: int) -> None:
-    """Put a leaf with a histogram among those that wait to be split, unless it has no future."""
+    """Put a leaf with a histogram among those that wait to be split, unless it has no
+    future.
+    """
     state = work.tree.state[0]
     work.tree.open[state.n_open] = index
     hopeful = _may_split(work, index)
@@ -78,7 +86,10 @@ def _take_next(work: Workspace, units: Units) -> int:
         best = state.n_open - 1
         if not limits.depth_first:
             for i in range(state.n_open):
-                if work.tree.split_infos[work.tree.open[i]].gain > work.tree.split_infos[work.tree.open[best]].gain:
+                if (
+                    work.tree.split_infos[work.tree.open[i]].gain
+                    > work.tree.split_infos[work.tree.open[best]].gain
+                ):
                     best = i
         index = work.tree.open[best]
         if work.tree.split_infos[index].gain > 0:
@@ -108,13 +119,23 @@ def _plant(work: Workspace, units: Units) -> None:
         for cell in range(work.candidates.offsets[1]):
             sum_0 = sum_0 + work.histograms.slots[shard, 0, cell]
             sum_1 = sum_1 + work.histograms.slots[shard, -1, cell]
-    add_leaf(work, units, sum_0, sum_1, np.int64(0), -work.limits.max_weight, work.limits.max_weight)
+    add_leaf(
+        work,
+        units,
+        sum_0,
+        sum_1,
+        np.int64(0),
+        -work.limits.max_weight,
+        work.limits.max_weight,
+    )
     _collect(work, state.built)
 
 
 @kernel
 def _advance(work: Workspace, units: Units) -> bool:
-    """Grow on. True means that every shard must call `split_rows` before this is called again."""
+    """Grow on. True means that every shard must call `split_rows` before this is called
+    again.
+    """
     state = work.tree.state[0]
     while True:
         if state.splitting < 0:
@@ -125,10 +146,16 @@ def _advance(work: Workspace, units: Units) -> bool:
             # The larger child inherits its parent's histogram, less its sibling's.
             _collect(work, state.built)
             larger = 2 * work.tree.nodes[state.splitting].left + 1 - state.built
-            work.tree.split_infos[larger].slot = work.tree.split_infos[state.splitting].slot
+            work.tree.split_infos[larger].slot = work.tree.split_infos[
+                state.splitting
+            ].slot
             for statistic in range(len(work.shards.values)):
-                whole = work.histograms.slots[work.tree.split_infos[larger].slot, statistic]
-                part = work.histograms.slots[work.tree.split_infos[state.built].slot, statistic]
+                whole = work.histograms.slots[
+                    work.tree.split_infos[larger].slot, statistic
+                ]
+                part = work.histograms.slots[
+                    work.tree.split_infos[state.built].slot, statistic
+                ]
                 for cell in range(work.candidates.offsets[-1]):
                     whole[cell] -= part[cell]
             _open(work, units, larger)
@@ -140,7 +167,9 @@ def _advance(work: Workspace, units: Units) -> bool:
         make_split(work, units, state.splitting)
         left = np.int64(work.tree.nodes[state.splitting].left)
         smaller = left + (work.tree.nodes[left + 1].cover < work.tree.nodes[left].cover)
-        state.built = smaller if _may_split(work, left) or _may_split(work, left + 1) else -1
+        state.built = (
+            smaller if _may_split(work, left) or _may_split(work, left + 1) else -1
+        )
         if work.tree.nodes[state.splitting].cover >= work.limits.shared_rows:
             return True
         for shard in range(len(work.shards.counters)):
@@ -156,10 +185,18 @@ class Grower:
         self.team = team
 
     def _on_shards(self, function: Callable[..., None], *arguments: Any) -> None:
-        self.team.map(lambda shard: function(self.work, shard, *arguments), range(len(self.work.shards.bounds) - 1))
+        self.team.map(
+            lambda shard: function(self.work, shard, *arguments),
+            range(len(self.work.shards.bounds) - 1),
+        )
 
     def grow(
-        self, gradients: np.ndarray, hessians: np.ndarray, trainable: np.ndarray, units: Units, seed: int
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        trainable: np.ndarray,
+        units: Units,
+        seed: int,
     ) -> np.ndarray:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
@@ -169,7 +206,14 @@ class Grower:
         self._on_shards(fill_root, gradients, hessians, trainable, subsample, units)
         _plant(work, units)
         root = work.histograms.slots[len(work.shards.counters)]
-        draw_arborescences(work.pool, work.candidates, root, units, float(self.recipe.guidance), seed + 1)
+        draw_arborescences(
+            work.pool,
+            work.candidates,
+            root,
+            units,
+            float(self.recipe.guidance),
+            seed + 1,
+        )
         while _advance(work, units):
             self._on_shards(split_rows)
         return work.tree.nodes[: work.tree.state["n_nodes"][0]]
@@ -177,11 +221,16 @@ class Grower:
     def bag_of(self, node: int) -> np.ndarray:
         """The rows from which a node of the last tree was learned."""
         return np.concatenate(
-            [self.work.shards.rows[start:stop] for start, stop in self.work.shards.spans[node, :, IN_BAG]]
+            [
+                self.work.shards.rows[start:stop]
+                for start, stop in self.work.shards.spans[node, :, IN_BAG]
+            ]
         )
 
     def add_to(self, raw: np.ndarray, first_kind: int = IN_BAG) -> None:
-        """Add the last tree to the scores of all rows, or with OUT_OF_BAG of those that it did not learn from."""
+        """Add the last tree to the scores of all rows, or with OUT_OF_BAG of those that
+        it did not learn from.
+        """
         self._on_shards(add_leaves, first_kind, raw)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
@@ -195,12 +244,16 @@ class Grower:
         """The arborescences behind the last tree's first splits on tessellations."""
         candidates = self.work.candidates
         splits = np.flatnonzero(nodes["binning"] >= 0)
-        on_graphs = splits[self.work.pool.shape[nodes["binning"][splits]] == Shape.GRAPH]
+        on_graphs = splits[
+            self.work.pool.shape[nodes["binning"][splits]] == Shape.GRAPH
+        ]
         cuts = []
         for index in on_graphs[:MAX_CUTS]:
             split_info = self.work.tree.split_infos[index]
             start, stop = candidates.start[split_info["candidate"] :][:2]
             order = candidates.order[start:stop]
             end = candidates.end[start:stop]
-            cuts.append(Cut(int(index), int(order[split_info["position"]]), parents(order, end)))
+            cuts.append(
+                Cut(int(index), int(order[split_info["position"]]), parents(order, end))
+            )
         return cuts

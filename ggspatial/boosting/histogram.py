@@ -1,9 +1,9 @@
 """Sums of gradients by cell, in fixed point.
 
-Integer sums are the same in any order, so a model does not depend on the number of threads, and sibling
-subtraction is exact. Statistic 0 holds a gradient above a row count in one int64. Statistic 1 holds the Hessian, and
-is left out when every Hessian is 1. A gradient of mean size keeps 22 bits at a million rows, and 14 at 16
-million.
+Integer sums are the same in any order, so a model does not depend on the number of
+threads, and sibling subtraction is exact. Statistic 0 holds a gradient above a row
+count in one int64. Statistic 1 holds the Hessian, and is left out when every Hessian is
+1. A gradient of mean size keeps 22 bits at a million rows, and 14 at 16 million.
 """
 
 from typing import NamedTuple
@@ -29,7 +29,9 @@ class Units(NamedTuple):
     hessian: float  # 0 when every Hessian is 1
 
     @classmethod
-    def to_hold(cls, n_rows: int, sum_abs_gradients: float, sum_hessians: float) -> "Units":
+    def to_hold(
+        cls, n_rows: int, sum_abs_gradients: float, sum_hessians: float
+    ) -> "Units":
         count_bits = max(n_rows.bit_length(), 62 - SUM_BITS)
         gradient = max(sum_abs_gradients, 1e-200) / 2.0 ** (62 - count_bits)
         return cls(count_bits, gradient, sum_hessians / 2.0**SUM_BITS)
@@ -37,23 +39,38 @@ class Units(NamedTuple):
 
 @inner_kernel
 def _as_float(integer: int) -> float:
-    """Exact below 2**51. Unlike a cast, this has vector instructions on every 64-bit processor."""
+    """Exact below 2**51.
+
+    Unlike a cast, this has vector instructions on every 64-bit processor.
+    """
     return np.int64(integer + 0x4338000000000000).view(np.float64) - 1.5 * 2.0**52  # type: ignore[return-value]
 
 
 @inner_kernel
-def unpack(units: Units, gradient_and_count: int, hessian: int) -> tuple[float, float, float]:
+def unpack(
+    units: Units, gradient_and_count: int, hessian: int
+) -> tuple[float, float, float]:
     """G, H and the number of rows."""
     count = _as_float(gradient_and_count & ((1 << units.count_bits) - 1))
     sum_hessians = _as_float(hessian) * units.hessian if units.hessian else count
-    return _as_float(gradient_and_count >> units.count_bits) * units.gradient, sum_hessians, count
+    return (
+        _as_float(gradient_and_count >> units.count_bits) * units.gradient,
+        sum_hessians,
+        count,
+    )
 
 
 @inner_kernel
 def pack(
-    codes: Codes, binnings: Binnings, chosen: np.ndarray, stale: np.ndarray, start: int, packed: np.ndarray
+    codes: Codes,
+    binnings: Binnings,
+    chosen: np.ndarray,
+    stale: np.ndarray,
+    start: int,
+    packed: np.ndarray,
 ) -> None:
-    """Write the cell of row `start + i` under the k-th chosen binning to `packed[i, k]`, if k is `stale`.
+    """Write the cell of row `start + i` under the k-th chosen binning to `packed[i,
+    k]`, if k is `stale`.
 
     A binning with too many cells for a byte gets zeros.
     """
@@ -76,8 +93,12 @@ def pack(
 
 
 @inner_kernel
-def _count_bytes(words: np.ndarray, rows: np.ndarray, values: np.ndarray, counters: np.ndarray) -> None:
-    """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte, read four to a word."""
+def _count_bytes(
+    words: np.ndarray, rows: np.ndarray, values: np.ndarray, counters: np.ndarray
+) -> None:
+    """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte,
+    read four to a word.
+    """
     row_bytes = np.uint64(4 * words.shape[1])
     last = len(rows) - 1
     for first in range(0, len(rows), BLOCK_ROWS):
@@ -95,7 +116,10 @@ def _count_bytes(words: np.ndarray, rows: np.ndarray, values: np.ndarray, counte
                 for w in range(n_words):
                     word = np.uint64(words[row, np.uint64(group + w)])
                     for k in range(4):
-                        own[np.uint64(STRIDE * (4 * w + k)) + (word >> np.uint64(8 * k) & np.uint64(255))] += value
+                        own[
+                            np.uint64(STRIDE * (4 * w + k))
+                            + (word >> np.uint64(8 * k) & np.uint64(255))
+                        ] += value
 
 
 @inner_kernel
@@ -110,7 +134,10 @@ def accumulate(
     counters: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    """Fill one statistic of a histogram with the sums of the rows' values. `words` holds the packed cells."""
+    """Fill one statistic of a histogram with the sums of the rows' values.
+
+    `words` holds the packed cells.
+    """
     for k in range(len(chosen)):
         counted = counters[STRIDE * k :]
         for cell in range(min(offsets[k + 1] - offsets[k], 256)):

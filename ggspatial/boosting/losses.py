@@ -1,4 +1,6 @@
-"""Losses. `y` has shape (rows,), and `raw` and the derivatives have shape (outputs, rows)."""
+"""Losses. `y` has shape (rows,), and `raw` and the derivatives have shape (outputs,
+rows).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +18,9 @@ def bounded_exp(raw: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(raw, 230.0))
 
 
-def weighted_quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+def weighted_quantile(
+    values: np.ndarray, share: float, weights: np.ndarray | None
+) -> float:
     """A quantile of the values, each counted by its weight."""
     if weights is None:
         return float(np.quantile(values, share))
@@ -25,6 +29,7 @@ def weighted_quantile(values: np.ndarray, share: float, weights: np.ndarray | No
 
 class Loss:
     """What a booster needs of a loss. Raw scores have the shape (outputs, rows)."""
+
     link = "identity"
     n_outputs = 1
     unit_hessian = False  # `derivatives` then gives None for the Hessian
@@ -38,8 +43,13 @@ class Loss:
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         raise NotImplementedError
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
-        """The raw score, beyond the offset, with the least loss. This default suits residual losses."""
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
+        """The raw score, beyond the offset, with the least loss.
+
+        This default suits residual losses.
+        """
         return np.array([np.average(y - offset, weights=weights)])
 
     def hessian_unit(self, y: np.ndarray) -> float:
@@ -47,12 +57,15 @@ class Loss:
         return 1.0
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
-        """The response in a form worth averaging over neighbours, of shape (outputs, rows)."""
+        """The response in a form worth averaging over neighbours, of shape (outputs,
+        rows).
+        """
         return (y - offset)[None]
 
 
 class SquaredError(Loss):
     """Half the squared residual."""
+
     unit_hessian = True
 
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
@@ -73,16 +86,20 @@ class Quantile(Loss):
         return 2 * (raw[0] - y) * ((raw[0] > y) - self.share)
 
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
-        # A tie has no slope. Otherwise a target that starts at its minimum has one gradient for all rows.
+        # A tie has no slope. Otherwise a target that starts at its minimum has one
+        # gradient for all rows.
         return np.where(raw == y, 0.0, 2 * ((raw > y) - self.share)), None
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         return np.array([weighted_quantile(y - offset, self.share, weights)])
 
 
 @dataclass
 class Huber(Loss):
     """Squared for small residuals and linear for large ones."""
+
     delta: float
     unit_hessian = refits_leaves = True
 
@@ -93,10 +110,20 @@ class Huber(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         return np.clip(raw - y, -self.delta, self.delta), None
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         """One step from the median, as in Friedman (2001)."""
         median = weighted_quantile(y - offset, 0.5, weights)
-        return np.array([median + np.average(np.clip(y - offset - median, -self.delta, self.delta), weights=weights)])
+        return np.array(
+            [
+                median
+                + np.average(
+                    np.clip(y - offset - median, -self.delta, self.delta),
+                    weights=weights,
+                )
+            ]
+        )
 
 
 @dataclass
@@ -116,15 +143,22 @@ class Tweedie(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         observed = y * np.exp((1 - self.power) * raw)
         expected = np.exp((2 - self.power) * raw)
-        return expected - observed, (2 - self.power) * expected + (self.power - 1) * observed
+        return expected - observed, (2 - self.power) * expected + (
+            self.power - 1
+        ) * observed
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         observed = np.average(y * np.exp((1 - self.power) * offset), weights=weights)
-        expected = np.average(np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights)
+        expected = np.average(
+            np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights
+        )
         return np.log([max(observed / expected, 1e-300)])
 
     def hessian_unit(self, y: np.ndarray) -> float:
-        # For rare counts this is about 1, so that a leaf's Hessian stays its expected count.
+        # For rare counts this is about 1, so that a leaf's Hessian stays its expected
+        # count.
         return float(np.average(y, weights=y) ** (2 - self.power))
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
@@ -133,6 +167,7 @@ class Tweedie(Loss):
 
 class Logistic(Loss):
     """The log loss of two classes; a raw score is the log odds."""
+
     link = "logit"
 
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
@@ -142,13 +177,17 @@ class Logistic(Loss):
         probability = expit(raw)
         return probability - y, np.maximum(probability * (1 - probability), 1e-16)
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         return logit([np.clip(np.average(y, weights=weights), 1e-9, 1 - 1e-9)])
 
 
 @dataclass
 class Proportions(Loss):
-    """Squared error on class indicators (the Gini criterion), with `y` the class number."""
+    """Squared error on class indicators (the Gini criterion), with `y` the class
+    number.
+    """
 
     n_outputs: int
     link = "proportions"
@@ -160,7 +199,9 @@ class Proportions(Loss):
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         return raw - self.signals(y, 0), None
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         return np.average(self.signals(y, 0), axis=1, weights=weights)
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
@@ -169,6 +210,7 @@ class Proportions(Loss):
 
 class Softmax(Proportions):
     """The log loss of several classes, each with a raw score."""
+
     link = "softmax"
     unit_hessian = False
 
@@ -177,15 +219,21 @@ class Softmax(Proportions):
 
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
         probability = softmax(raw, axis=0)
-        return probability - self.signals(y, 0), np.maximum(probability * (1 - probability), 1e-16)
+        return probability - self.signals(y, 0), np.maximum(
+            probability * (1 - probability), 1e-16
+        )
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         return np.log(np.maximum(super().best_constant(y, weights, offset), 1e-9))
 
 
 @dataclass
 class Custom(Loss):
-    """A user's `function(y, raw) -> (gradients, hessians)`, which treats each row by itself."""
+    """A user's `function(y, raw) -> (gradients, hessians)`, which treats each row by
+    itself.
+    """
 
     function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
     link: str = "identity"
@@ -194,20 +242,37 @@ class Custom(Loss):
     def value(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
         """The gradient's integral from `origin`, which is the loss up to a constant."""
         nodes, weights = np.polynomial.legendre.leggauss(12)
-        slopes = [self.derivatives(y, self.origin + (raw - self.origin) * (1 + t) / 2)[0][0] for t in nodes]
+        slopes = [
+            self.derivatives(y, self.origin + (raw - self.origin) * (1 + t) / 2)[0][0]
+            for t in nodes
+        ]
         return (raw[0] - self.origin) * (weights @ np.array(slopes)) / 2
 
     def derivatives(self, y: np.ndarray, raw: np.ndarray) -> Derivatives:
-        gradients, hessians = (np.asarray(part, float) for part in self.function(y, raw[0]))
-        if gradients.shape != y.shape or hessians.shape not in (y.shape, ()) or (hessians < 0).any():
-            raise ValueError("a loss function must return a gradient and a non-negative Hessian for each row")
+        gradients, hessians = (
+            np.asarray(part, float) for part in self.function(y, raw[0])
+        )
+        if (
+            gradients.shape != y.shape
+            or hessians.shape not in (y.shape, ())
+            or (hessians < 0).any()
+        ):
+            raise ValueError(
+                "a loss function must return a gradient and a non-negative Hessian for "
+                "each row"
+            )
         return gradients[None], np.broadcast_to(hessians, raw.shape)
 
-    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
+    ) -> np.ndarray:
         """Where the mean gradient is zero, or 0 if it never is."""
 
         def slope(constant: float) -> float:
-            return np.average(self.derivatives(y, np.full((1, len(y)), constant) + offset)[0][0], weights=weights)
+            return np.average(
+                self.derivatives(y, np.full((1, len(y)), constant) + offset)[0][0],
+                weights=weights,
+            )
 
         for reach in 2.0 ** np.arange(60):
             if slope(-reach) <= 0 <= slope(reach):
@@ -216,7 +281,9 @@ class Custom(Loss):
 
 
 def apply_link(link: str, raw: np.ndarray) -> np.ndarray:
-    """Means or class probabilities, of shape (outputs, rows); "logit" gives both classes."""
+    """Means or class probabilities, of shape (outputs, rows); "logit" gives both
+    classes.
+    """
     match link:
         case "log":
             return bounded_exp(raw)

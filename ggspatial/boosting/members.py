@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial.forest.codes import Binnings
-from ggspatial.forest.forest import GAIN_BITS, NODE, TREE, VALUE_BITS, Cut, Forest, rounded
+from ggspatial.forest.forest import (
+    GAIN_BITS,
+    NODE,
+    TREE,
+    VALUE_BITS,
+    Cut,
+    Forest,
+    rounded,
+)
 
 
 class Tree(NamedTuple):
@@ -30,14 +38,18 @@ class Member(NamedTuple):
 
 
 def merge(members: Sequence[Member]) -> Forest:
-    """Average the members' trees, keeping one copy of each binning that a split uses."""
+    """Average the members' trees, keeping one copy of each binning that a split
+    uses.
+    """
     number_of: dict[tuple[int, int, bytes], int] = {}
     nodes = [np.empty(0, NODE)]
     trees = []
     cuts = []
     n_nodes = n_bits = 0
     for index, member in enumerate(members):
-        own = np.concatenate([np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]).view(NODE)
+        own = np.concatenate(
+            [np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]
+        ).view(NODE)
         renumbered = np.full(len(member.binnings.column) + 1, -1)
         pool = member.binnings
         for used in np.unique(own["binning"][own["binning"] >= 0]):
@@ -50,19 +62,30 @@ def merge(members: Sequence[Member]) -> Forest:
             own["gain"] = rounded(own["gain"], GAIN_BITS)
         first_bits = []
         for tree in member.trees:
-            trees.append((n_nodes, n_nodes + len(tree.nodes), index, tree.round, tree.output))
+            trees.append(
+                (n_nodes, n_nodes + len(tree.nodes), index, tree.round, tree.output)
+            )
             cuts += [cut._replace(node=n_nodes + cut.node) for cut in tree.cuts]
             first_bits.append(n_bits)
             n_nodes = n_nodes + len(tree.nodes)
             n_bits = n_bits + len(tree.bits)
-        own["bits"] += np.repeat(np.array(first_bits, int), [len(tree.nodes) for tree in member.trees])
+        own["bits"] += np.repeat(
+            np.array(first_bits, int), [len(tree.nodes) for tree in member.trees]
+        )
         nodes.append(own)
     tables = [np.frombuffer(key[2], np.uint16) for key in number_of]
     return Forest(
         len(members[0].baseline),
         np.array(trees, TREE),
         np.concatenate(nodes),
-        np.concatenate([np.empty(0, np.uint8), *(tree.bits for member in members for tree in member.trees)]),
-        Binnings.of([key[0] for key in number_of], [key[1] for key in number_of], tables),
+        np.concatenate(
+            [
+                np.empty(0, np.uint8),
+                *(tree.bits for member in members for tree in member.trees),
+            ]
+        ),
+        Binnings.of(
+            [key[0] for key in number_of], [key[1] for key in number_of], tables
+        ),
         cuts,
     )

@@ -7,10 +7,15 @@ from tqdm import tqdm
 
 
 class Monitor:
-    """Counts rounds. Once its block is left, by Ctrl-C for instance, members stop at their next round."""
+    """Counts rounds.
+
+    Once its block is left, by Ctrl-C for instance, members stop at their next round.
+    """
 
     def __init__(self, verbose: bool = False, total: int | None = None) -> None:
-        self._bar = tqdm(total=total, desc="Fitting", unit=" rounds") if verbose else None
+        self._bar = (
+            tqdm(total=total, desc="Fitting", unit=" rounds") if verbose else None
+        )
         self._closed = False
 
     def __enter__(self) -> Self:

@@ -1,7 +1,8 @@
 """Chains that order a layer's sites by what is seen near them.
 
-Nothing here uses the response of a site's own rows or of rows that the member holds out. A training row
-and a new row at the same site therefore look alike, and the chain cannot memorise.
+Nothing here uses the response of a site's own rows or of rows that the member holds
+out. A training row and a new row at the same site therefore look alike, and the chain
+cannot memorise.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,8 @@ from ggspatial.graphs.paths import nearest_occupied
 N_NEAREST = 48
 SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
 MAX_COVARIATES = 200  # wider tables get no linear trend
-# With more classes, each member takes a random few. Each costs a dozen tables of the sites.
+# With more classes, each member takes a random few. Each costs a dozen tables of the
+# sites.
 MAX_SIGNALS = 10
 N_TREND_FOLDS = 10
 N_COVARIATE_CHAINS = 4
@@ -36,7 +38,9 @@ class Neighbours(NamedTuple):
     sites: np.ndarray
 
 
-def find_neighbours(column: int, graph: SiteGraph, occupied: np.ndarray, team: Team) -> Neighbours:
+def find_neighbours(
+    column: int, graph: SiteGraph, occupied: np.ndarray, team: Team
+) -> Neighbours:
     """Each site's nearest other sites among those with training rows."""
     adjacency = graph.adjacency()
     is_occupied = np.zeros(graph.n_sites, bool)
@@ -50,7 +54,9 @@ def find_neighbours(column: int, graph: SiteGraph, occupied: np.ndarray, team: T
 
 
 def _normal_scores(codes: np.ndarray) -> np.ndarray:
-    """Narrow columns as normal scores of their ranks, of shape (rows, columns); missing is 0."""
+    """Narrow columns as normal scores of their ranks, of shape (rows, columns); missing
+    is 0.
+    """
     scores = np.zeros(codes.shape[::-1])
     for j, column in enumerate(codes):
         counts = np.bincount(column)
@@ -61,20 +67,40 @@ def _normal_scores(codes: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _trends(covariates: np.ndarray, signals: np.ndarray, weights: np.ndarray, fold: np.ndarray) -> np.ndarray:
-    """Ridge coefficients fitted without each fold in turn, of shape (folds, covariates, outputs)."""
-    both = np.column_stack([np.ones(len(covariates)), covariates, signals]) * np.sqrt(weights / weights.mean())[:, None]
-    grams = np.array([np.einsum("ij,ik->jk", both[fold == k], both[fold == k]) for k in range(N_TREND_FOLDS)])
+def _trends(
+    covariates: np.ndarray, signals: np.ndarray, weights: np.ndarray, fold: np.ndarray
+) -> np.ndarray:
+    """Ridge coefficients fitted without each fold in turn, of shape (folds, covariates,
+    outputs).
+    """
+    both = (
+        np.column_stack([np.ones(len(covariates)), covariates, signals])
+        * np.sqrt(weights / weights.mean())[:, None]
+    )
+    grams = np.array(
+        [
+            np.einsum("ij,ik->jk", both[fold == k], both[fold == k])
+            for k in range(N_TREND_FOLDS)
+        ]
+    )
     p = covariates.shape[1] + 1
-    others = np.array([np.delete(grams, k, axis=0).sum(axis=0) for k in range(N_TREND_FOLDS)])
+    others = np.array(
+        [np.delete(grams, k, axis=0).sum(axis=0) for k in range(N_TREND_FOLDS)]
+    )
     penalty = np.diag([1e-9] + [RIDGE] * (p - 1))
     return np.linalg.solve(others[:, :p, :p] + penalty, others[:, :p, p:])[:, 1:]
 
 
 def neighbourhood_chains(
-    neighbours: Neighbours, sample: Sample, loss: Loss, trainable: np.ndarray, rng: np.random.Generator
+    neighbours: Neighbours,
+    sample: Sample,
+    loss: Loss,
+    trainable: np.ndarray,
+    rng: np.random.Generator,
 ) -> list[Binning]:
-    """Nearby means of the response, and of its residual from a linear trend, at several scales."""
+    """Nearby means of the response, and of its residual from a linear trend, at several
+    scales.
+    """
     n_sites = len(neighbours.sites)
     code = sample.codes.column(neighbours.column)
     rows = np.flatnonzero(trainable & (code > 0))
@@ -92,7 +118,9 @@ def neighbourhood_chains(
     fold = rng.integers(N_TREND_FOLDS, size=n_sites)
     trends = _trends(covariates, signals, weights, fold[site])[fold]
 
-    to_sites = sparse.csr_array((weights, (site, np.arange(len(rows)))), shape=(n_sites, len(rows)))
+    to_sites = sparse.csr_array(
+        (weights, (site, np.arange(len(rows)))), shape=(n_sites, len(rows))
+    )
     totals = to_sites @ np.column_stack([np.ones(len(rows)), signals, covariates])
     occupied = np.unique(site)
     chains = []
@@ -102,14 +130,25 @@ def neighbourhood_chains(
         rank = (np.cumsum(seen, axis=1, dtype=np.int8) - 1)[seen]
         starts = np.append(0, np.cumsum(seen.sum(axis=1)))
         closeness = np.exp(-np.arange(N_NEAREST) / scale)[rank]
-        sums = sparse.csr_array((closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)) @ totals
+        sums = (
+            sparse.csr_array(
+                (closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)
+            )
+            @ totals
+        )
         # A site with no neighbour goes to the missing cell.
         with np.errstate(invalid="ignore"):
-            response, nearby = np.split(sums[:, 1:] / sums[:, :1], [signals.shape[1]], axis=1)
+            response, nearby = np.split(
+                sums[:, 1:] / sums[:, :1], [signals.shape[1]], axis=1
+            )
         values = [*response.T]
         if covariates.size:
             values += [*(response - np.einsum("sp,spo->so", nearby, trends)).T]
             if number == 1:
-                values += [*nearby.T[np.argsort(-np.abs(trends[0]).sum(1))[:N_COVARIATE_CHAINS]]]
+                values += [
+                    *nearby.T[
+                        np.argsort(-np.abs(trends[0]).sum(1))[:N_COVARIATE_CHAINS]
+                    ]
+                ]
         chains += [chain(neighbours.column, value, occupied) for value in values]
     return chains

@@ -17,7 +17,8 @@ from ggspatial.graphs.paths import nearest_seed
 N_TESSELLATIONS = 32
 N_CHAINS = 32
 CHAIN_CELLS = 128  # on a layer; finer chains cost scan time and gained nothing
-# With this share of equal edges, random cells ignore the rest and grow far more quickly.
+# With this share of equal edges, random cells ignore the rest and grow far more
+# quickly.
 NEARLY_ALL = 0.99
 MAX_SEEDS = 4096
 NO_TABLE = np.empty(0, np.uint16)
@@ -33,6 +34,7 @@ class Shape(IntEnum):
 
 class Binning(NamedTuple):
     """A way to send each code of one column to a cell."""
+
     column: int
     n_cells: int
     shape: Shape = Shape.CHAIN
@@ -45,6 +47,7 @@ class Binning(NamedTuple):
 
 class LayerBinnings(NamedTuple):
     """The binnings drawn for one layer."""
+
     tessellations: list[Binning]
     chains: list[Binning]
     axes: list[Binning]
@@ -52,12 +55,16 @@ class LayerBinnings(NamedTuple):
 
 class Group(NamedTuple):
     """Binnings of which each tree tries a few."""
+
     binnings: Sequence[Binning]
     n_drawn: int
 
 
 class Pool(NamedTuple):
-    """Groups of binnings as flat arrays. Each tree draws `n_drawn[g]` from group `g`."""
+    """Groups of binnings as flat arrays.
+
+    Each tree draws `n_drawn[g]` from group `g`.
+    """
 
     binnings: Binnings
     shape: np.ndarray
@@ -72,55 +79,98 @@ class Pool(NamedTuple):
     def of(cls, groups: Sequence[Group]) -> "Pool":
         every = [binning for group in groups for binning in group.binnings]
         return cls(
-            Binnings.of([b.column for b in every], [b.n_cells for b in every], [b.table for b in every]),
+            Binnings.of(
+                [b.column for b in every],
+                [b.n_cells for b in every],
+                [b.table for b in every],
+            ),
             np.array([b.shape for b in every], np.int8),
             np.array([b.monotone for b in every], np.int8),
             np.cumsum([0, *(len(b.edges) for b in every)]),
             np.concatenate([np.empty((0, 2), np.int32), *(b.edges for b in every)]),
             np.concatenate([np.empty(0), *(b.strengths for b in every)]),
             np.cumsum([0, *(len(group.binnings) for group in groups)]),
-            np.array([min(group.n_drawn, len(group.binnings)) for group in groups], np.int64),
+            np.array(
+                [min(group.n_drawn, len(group.binnings)) for group in groups], np.int64
+            ),
         )
 
 
 def chain(column: int, values: np.ndarray, occupied: np.ndarray) -> Binning:
-    """Order a layer's sites by `values`, with cuts at the quantiles of the sites that hold rows."""
-    thresholds = quantile_thresholds(values[occupied[:: 1 + len(occupied) // 8000]], CHAIN_CELLS)
-    return Binning(column, len(thresholds) + 2, table=np.insert(digitize(values, thresholds), 0, 0))
+    """Order a layer's sites by `values`, with cuts at the quantiles of the sites that
+    hold rows.
+    """
+    thresholds = quantile_thresholds(
+        values[occupied[:: 1 + len(occupied) // 8000]], CHAIN_CELLS
+    )
+    return Binning(
+        column, len(thresholds) + 2, table=np.insert(digitize(values, thresholds), 0, 0)
+    )
 
 
 def draw_layer_binnings(
-    column: int, graph: SiteGraph, occupied: np.ndarray, rng: np.random.Generator, team: Team
+    column: int,
+    graph: SiteGraph,
+    occupied: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
 ) -> LayerBinnings:
-    """Random tessellations at sizes spread log-uniformly, and chains across the layer."""
+    """Random tessellations at sizes spread log-uniformly, and chains across the
+    layer.
+    """
     adjacency = graph.adjacency()
     component = components(graph.n_sites, graph.edges)
     if not len(occupied):
         return LayerBinnings([], [], [])
-    if len(graph.lengths) and np.mean(graph.lengths == np.median(graph.lengths)) > NEARLY_ALL:
+    if (
+        len(graph.lengths)
+        and np.mean(graph.lengths == np.median(graph.lengths)) > NEARLY_ALL
+    ):
         adjacency = adjacency._replace(is_unweighted=True)
 
     def tessellation(size_and_rng: tuple[float, np.random.Generator]) -> Binning:
         size, rng = size_and_rng
         n_seeds = min(round(size), graph.n_sites, MAX_SEEDS)
         sites = occupied if n_seeds <= len(occupied) else np.arange(graph.n_sites)
-        cell = grow_cells(adjacency, component, rng.choice(sites, n_seeds, replace=False), rng)
+        cell = grow_cells(
+            adjacency, component, rng.choice(sites, n_seeds, replace=False), rng
+        )
         edges, strengths = merge_edges(cell[graph.edges], graph.strengths)
         table = np.insert(cell + 1, 0, 0).astype(np.uint16)
-        strengths = np.maximum(strengths / (strengths.mean() if strengths.any() else 1), 1e-12)
-        return Binning(column, cell.max() + 2, Shape.GRAPH, table, edges=edges, strengths=strengths)
+        strengths = np.maximum(
+            strengths / (strengths.mean() if strengths.any() else 1), 1e-12
+        )
+        return Binning(
+            column, cell.max() + 2, Shape.GRAPH, table, edges=edges, strengths=strengths
+        )
 
     def across(number_and_rng: tuple[int, np.random.Generator]) -> Binning:
         number, rng = number_and_rng
         if graph.coordinates is None:
-            return chain(column, nearest_seed(adjacency, rng.choice(occupied, 1))[1], occupied)
+            return chain(
+                column, nearest_seed(adjacency, rng.choice(occupied, 1))[1], occupied
+            )
         if number % 3:
-            return chain(column, (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(1), occupied)
-        return chain(column, ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1), occupied)
+            return chain(
+                column,
+                (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(
+                    1
+                ),
+                occupied,
+            )
+        return chain(
+            column,
+            ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1),
+            occupied,
+        )
 
     sizes = np.geomspace(*graph.cells, N_TESSELLATIONS)
     return LayerBinnings(
-        team.map(tessellation, list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))),
+        team.map(
+            tessellation, list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))
+        ),
         team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
-        [] if graph.coordinates is None else [chain(column, axis, occupied) for axis in graph.coordinates.T],
+        []
+        if graph.coordinates is None
+        else [chain(column, axis, occupied) for axis in graph.coordinates.T],
     )

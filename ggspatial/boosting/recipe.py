@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    """The first group has the meaning of the estimators' parameters; the rest is what members differ in."""
+    """The first group has the meaning of the estimators' parameters; the rest is what
+    members differ in.
+    """
 
     n_estimators: int = 5000
     learning_rate: float = 0.04
@@ -20,7 +22,8 @@ class Recipe:
     symmetric: bool = False  # all the leaves of a level share one split
     # The rounds kept, over the rounds that were best on the held-out rows.
     overrun: float = 1.0
-    # Grow independent trees on bootstrap samples; `max_features` then acts at each node.
+    # Grow independent trees on bootstrap samples; `max_features` then acts at each
+    # node.
     bagged: bool = False
     # Candidates drawn for each tree from each layer:
     n_tessellations: int = 2

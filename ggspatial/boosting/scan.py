@@ -14,12 +14,15 @@ class Rules(NamedTuple):
     reg_lambda: float
     gamma: float
     min_samples_leaf: float
-    # Whether some column is monotone, so leaf weights have bounds that the gain must respect.
+    # Whether some column is monotone, so leaf weights have bounds that the gain must
+    # respect.
     constrained: bool
 
 
 @inner_kernel
-def leaf_weight(G: float, H: float, rules: Rules, lowest: float, highest: float) -> float:
+def leaf_weight(
+    G: float, H: float, rules: Rules, lowest: float, highest: float
+) -> float:
     """-G / (H + λ), within its bounds."""
     return min(max(-G / (H + rules.reg_lambda + 1e-300), lowest), highest)
 
@@ -31,26 +34,41 @@ def _reduction(G: float, H: float, weight: float, rules: Rules) -> float:
 
 
 @inner_kernel
-def split_gain(G_left: float, H_left: float, G: float, H: float, reg_lambda: float, cost: float) -> float:
-    """The slides' gain, ½ [G_L² / (H_L + λ) + G_R² / (H_R + λ)] - cost, with one division.
+def split_gain(
+    G_left: float, H_left: float, G: float, H: float, reg_lambda: float, cost: float
+) -> float:
+    """The slides' gain, ½ [G_L² / (H_L + λ) + G_R² / (H_R + λ)] - cost, with one
+    division.
 
     `cost` is the part that all of a node's splits share: ½ G² / (H + λ) + gamma.
     """
     G_right = G - G_left
     left = H_left + reg_lambda
     right = H - H_left + reg_lambda
-    return 0.5 * (G_left * G_left * right + G_right * G_right * left) / (left * right) - cost
+    return (
+        0.5 * (G_left * G_left * right + G_right * G_right * left) / (left * right)
+        - cost
+    )
 
 
 @inner_kernel
 def _bounded_gain(
-    G_left: float, H_left: float, G: float, H: float, rules: Rules, monotone: int, lowest: float, highest: float
+    G_left: float,
+    H_left: float,
+    G: float,
+    H: float,
+    rules: Rules,
+    monotone: int,
+    lowest: float,
+    highest: float,
 ) -> float:
     """What two leaves with bounded weights take off the objective;
     minus infinity if they break the monotone order."""
     left = leaf_weight(G_left, H_left, rules, lowest, highest)
     right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
-    reduction = _reduction(G_left, H_left, left, rules) + _reduction(G - G_left, H - H_left, right, rules)
+    reduction = _reduction(G_left, H_left, left, rules) + _reduction(
+        G - G_left, H - H_left, right, rules
+    )
     # Below an edge of a chain lie its larger values.
     is_in_order = monotone * (left - right) >= 0
     return reduction if is_in_order else -np.inf
@@ -59,7 +77,9 @@ def _bounded_gain(
 @inner_kernel
 def _if_allowed(gain: float, n_left: float, count: float, rules: Rules) -> float:
     """The gain if it is positive and both leaves are large enough, and else 0."""
-    allowed = (n_left >= rules.min_samples_leaf) & (count - n_left >= rules.min_samples_leaf)
+    allowed = (n_left >= rules.min_samples_leaf) & (
+        count - n_left >= rules.min_samples_leaf
+    )
     return gain if allowed & (gain > 0) else 0.0
 
 
@@ -78,9 +98,11 @@ def add_gains(
     gains: np.ndarray,
     n_sides: int,
 ) -> None:
-    """Add one node's gain to `gains[side, v]` for each allowed split whose gain is positive.
+    """Add one node's gain to `gains[side, v]` for each allowed split whose gain is
+    positive.
 
-    The split is the edge into position `v`; missing values (cell `first`) go below it on side 1 only.
+    The split is the edge into position `v`; missing values (cell `first`) go below it
+    on side 1 only.
     """
     n = len(order)
     for statistic in range(len(histogram)):
@@ -99,7 +121,11 @@ def add_gains(
     missing_1 = histogram[last, first]
     G, H, count = unpack(units, sums[0, 0, 0] + missing_0, sums[0, last, 0] + missing_1)
     weight = leaf_weight(
-        G, H, rules, lowest if rules.constrained else -np.inf, highest if rules.constrained else np.inf
+        G,
+        H,
+        rules,
+        lowest if rules.constrained else -np.inf,
+        highest if rules.constrained else np.inf,
     )
     # Rounding must not pass for gain.
     before = (_reduction(G, H, weight, rules) + rules.gamma) * (1 + 1e-12)
@@ -111,11 +137,20 @@ def add_gains(
         extra_1 = side * missing_1
         if rules.constrained:
             for v in range(n):
-                G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
-                gain = _bounded_gain(G_left, H_left, G, H, rules, monotone, lowest, highest) - before
+                G_left, H_left, n_left = unpack(
+                    units, below_0[v] + extra_0, below_1[v] + extra_1
+                )
+                gain = (
+                    _bounded_gain(
+                        G_left, H_left, G, H, rules, monotone, lowest, highest
+                    )
+                    - before
+                )
                 gain_at[v] += _if_allowed(gain, n_left, count, rules)
         else:
             for v in range(n):
-                G_left, H_left, n_left = unpack(units, below_0[v] + extra_0, below_1[v] + extra_1)
+                G_left, H_left, n_left = unpack(
+                    units, below_0[v] + extra_0, below_1[v] + extra_1
+                )
                 gain = split_gain(G_left, H_left, G, H, rules.reg_lambda, before)
                 gain_at[v] += _if_allowed(gain, n_left, count, rules)

@@ -12,7 +12,8 @@ from ggspatial.graphs.random import scramble, uniform
 @inner_kernel
 def _build_histogram(work: Workspace, node: int, shard: int) -> None:
     """Sum a node's rows in this shard into the shard's own slot."""
-    rows = work.shards.rows[work.shards.spans[node, shard, IN_BAG, 0] : work.shards.spans[node, shard, IN_BAG, 1]]
+    span = work.shards.spans[node, shard, IN_BAG]
+    rows = work.shards.rows[span[0] : span[1]]
     binnings = work.pool.binnings
     chosen = work.candidates.chosen
     offsets = work.candidates.offsets
@@ -60,32 +61,40 @@ def fill_root(
     n_bag = 0
     for i in range(stop - start):
         rows[np.uint64(n_bag)] = out_of_bag[np.uint64(i - n_bag)] = start + i
-        n_bag += trainable[np.uint64(start + i)] & (subsample >= 1 or uniform(seed, start + i) < subsample)
+        n_bag += trainable[np.uint64(start + i)] & (
+            subsample >= 1 or uniform(seed, start + i) < subsample
+        )
     for i in range(len(rows) - n_bag):
         rows[n_bag + i] = out_of_bag[i]
     packed = work.shards.values[0]
     per_unit = 1 / units.gradient
     for row in rows[:n_bag]:
-        packed[row] = (np.int64(np.rint(gradients[row] * per_unit)) << units.count_bits) + 1
+        packed[row] = (
+            np.int64(np.rint(gradients[row] * per_unit)) << units.count_bits
+        ) + 1
     if units.hessian:
         packed = work.shards.values[1]
         per_unit = 1 / units.hessian
         for row in rows[:n_bag]:
             packed[row] = np.int64(hessians[row] * per_unit) + 1
     spans = work.shards.spans[0, shard]
-    spans[IN_BAG, 0], spans[IN_BAG, 1] = start, start + n_bag
-    spans[OUT_OF_BAG, 0], spans[OUT_OF_BAG, 1] = start + n_bag, stop
+    spans[IN_BAG, 0] = start
+    spans[IN_BAG, 1] = spans[OUT_OF_BAG, 0] = start + n_bag
+    spans[OUT_OF_BAG, 1] = stop
     _build_histogram(work, np.int64(0), shard)
 
 
 @kernel
 def split_rows(work: Workspace, shard: int) -> None:
-    """Send the rows of the node being split to its children, and build the smaller one's histogram."""
+    """Send the rows of the node being split to its children, and build the smaller
+    one's histogram.
+    """
     state = work.tree.state[0]
     node = work.tree.nodes[state.splitting]
+    spans = work.shards.spans
     for kind in range(2):
-        start = work.shards.spans[state.splitting, shard, kind, 0]
-        stop = work.shards.spans[state.splitting, shard, kind, 1]
+        start = spans[state.splitting, shard, kind, 0]
+        stop = spans[state.splitting, shard, kind, 1]
         middle = start + partition(
             work.shards.codes,
             work.pool.binnings,
@@ -94,23 +103,23 @@ def split_rows(work: Workspace, shard: int) -> None:
             work.shards.rows[start:stop],
             work.shards.scratch[start:stop],
         )
-        work.shards.spans[node.left, shard, kind, 0], work.shards.spans[node.left, shard, kind, 1] = start, middle
-        work.shards.spans[node.left + 1, shard, kind, 0], work.shards.spans[node.left + 1, shard, kind, 1] = (
-            middle,
-            stop,
-        )
+        spans[node.left, shard, kind, 0] = start
+        spans[node.left, shard, kind, 1] = middle
+        spans[node.left + 1, shard, kind, 0] = middle
+        spans[node.left + 1, shard, kind, 1] = stop
     if state.built >= 0:
         _build_histogram(work, state.built, shard)
 
 
 @kernel
 def add_leaves(work: Workspace, shard: int, first_kind: int, raw: np.ndarray) -> None:
-    """Add each leaf's value to the scores of its rows, or with `first_kind=OUT_OF_BAG` of those alone."""
+    """Add each leaf's value to the scores of its rows, or with `first_kind=OUT_OF_BAG`
+    of those alone.
+    """
     for index in range(work.tree.state[0].n_nodes):
         if work.tree.nodes[index].binning < 0:
             value = work.tree.nodes[index].value
             for kind in range(first_kind, 2):
-                for row in work.shards.rows[
-                    work.shards.spans[index, shard, kind, 0] : work.shards.spans[index, shard, kind, 1]
-                ]:
+                span = work.shards.spans[index, shard, kind]
+                for row in work.shards.rows[span[0] : span[1]]:
                     raw[row] += value

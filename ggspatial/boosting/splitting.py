@@ -11,7 +11,9 @@ from ggspatial.graphs.random import scramble, uniform
 
 @inner_kernel
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
-    """Sum the leaves' gains at each edge of a candidate into `work.scan.gains`; return the sides tried."""
+    """Sum the leaves' gains at each edge of a candidate into `work.scan.gains`; return
+    the sides tried.
+    """
     candidates = work.candidates
     start = candidates.start[candidate]
     stop = candidates.start[candidate + 1]
@@ -45,7 +47,9 @@ def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> 
 
 @inner_kernel
 def _largest(gains: np.ndarray) -> float:
-    """Non-negative floats order as their bits do, and a maximum of integers is vectorised."""
+    """Non-negative floats order as their bits do, and a maximum of integers is
+    vectorised.
+    """
     largest = np.int64(0)
     for v in range(len(gains)):
         largest = max(largest, np.float64(gains[v]).view(np.int64))
@@ -54,7 +58,9 @@ def _largest(gains: np.ndarray) -> float:
 
 @inner_kernel
 def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
-    """Give the leaves the split that is best for them together: one leaf, or a symmetric tree's level."""
+    """Give the leaves the split that is best for them together: one leaf, or a
+    symmetric tree's level.
+    """
     state = work.tree.state[0]
     seed = scramble(state.seed, -2 - state.n_nodes - leaves[0])
     best = -1
@@ -63,7 +69,8 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
     best_side = 0
     n_candidates = len(work.candidates.drawn)
     for turn in range(2 * n_candidates):
-        # Candidates that chance passed over get their turn if none of the others can split.
+        # Candidates that chance passed over get their turn if none of the others can
+        # split.
         candidate = turn % n_candidates
         second_turn = turn >= n_candidates
         if second_turn and best >= 0:
@@ -73,7 +80,11 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
         gain = 0.0
         side = 0
         for tried in range(_scan(work, units, leaves, candidate)):
-            gains = work.scan.gains[tried, : work.candidates.start[candidate + 1] - work.candidates.start[candidate]]
+            gains = work.scan.gains[
+                tried,
+                : work.candidates.start[candidate + 1]
+                - work.candidates.start[candidate],
+            ]
             largest = _largest(gains)
             if largest > gain:
                 gain = largest
@@ -99,7 +110,15 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
 
 
 @inner_kernel
-def add_leaf(work: Workspace, units: Units, sum_0: int, sum_1: int, depth: int, lowest: float, highest: float) -> None:
+def add_leaf(
+    work: Workspace,
+    units: Units,
+    sum_0: int,
+    sum_1: int,
+    depth: int,
+    lowest: float,
+    highest: float,
+) -> None:
     """Append a leaf with these fixed-point sums, and these bounds on its weight."""
     state = work.tree.state[0]
     node = work.tree.nodes[state.n_nodes]
@@ -143,23 +162,31 @@ def make_split(work: Workspace, units: Units, index: int) -> None:
     first = np.int64(candidates.offsets[drawn])
     sum_0 = split_info.side * histogram[0, first]
     sum_1 = split_info.side * histogram[-1, first]
-    for v in range(split_info.position, np.int64(candidates.end[start + split_info.position])):
+    for v in range(
+        split_info.position, np.int64(candidates.end[start + split_info.position])
+    ):
         cell = np.int64(candidates.order[start + v]) + 1
         left_set[cell >> 3] |= 1 << (cell & 7)
         sum_0 = sum_0 + histogram[0, first + cell]
         sum_1 = sum_1 + histogram[-1, first + cell]
     G, H, n_left = unpack(units, sum_0, sum_1)
     # With no missing value to learn from, one follows the majority.
-    left_set[0] |= split_info.side if histogram[0, first] else np.int32(2 * n_left > node.cover)
+    left_set[0] |= (
+        split_info.side if histogram[0, first] else np.int32(2 * n_left > node.cover)
+    )
 
     left = leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
     G, H, _ = unpack(units, split_info.sum_0 - sum_0, split_info.sum_1 - sum_1)
-    middle = (left + leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)) / 2
+    middle = (
+        left + leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
+    ) / 2
     direction = np.int64(work.pool.monotone[node.binning])
     for _ in range(2):
         lowest = middle if direction > 0 else split_info.lowest
         highest = middle if direction < 0 else split_info.highest
-        add_leaf(work, units, sum_0, sum_1, np.int64(split_info.depth + 1), lowest, highest)
+        add_leaf(
+            work, units, sum_0, sum_1, np.int64(split_info.depth + 1), lowest, highest
+        )
         sum_0 = split_info.sum_0 - sum_0
         sum_1 = split_info.sum_1 - sum_1
         direction = -direction

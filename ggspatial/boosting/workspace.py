@@ -33,7 +33,19 @@ SPLIT_INFO = np.dtype(
     align=True,
 )
 STATE = np.dtype(
-    [(name, np.int64) for name in ("seed", "n_nodes", "n_bits", "n_open", "n_free", "n_levels", "splitting", "built")],
+    [
+        (name, np.int64)
+        for name in (
+            "seed",
+            "n_nodes",
+            "n_bits",
+            "n_open",
+            "n_free",
+            "n_levels",
+            "splitting",
+            "built",
+        )
+    ],
     align=True,
 )
 
@@ -52,7 +64,10 @@ class Limits(NamedTuple):
 
 
 class Shards(NamedTuple):
-    """What the passes over rows own. Each thread has a range of rows, which it keeps sorted by node."""
+    """What the passes over rows own.
+
+    Each thread has a range of rows, which it keeps sorted by node.
+    """
 
     bounds: np.ndarray  # where each shard's rows begin; one longer
     codes: Codes
@@ -104,20 +119,35 @@ class Workspace(NamedTuple):
     scan: ScanBuffers
 
 
-# Handing work to a thread costs about 0.1 ms, so it takes this many histogram updates to pay.
+# Handing work to a thread costs about 0.1 ms, so it takes this many histogram updates
+# to pay.
 SHARED_UPDATES = 700_000
 
 
 def allocate(
-    codes: Codes, pool: Pool, recipe: Recipe, n_statistics: int, max_weight: float, n_threads: int
+    codes: Codes,
+    pool: Pool,
+    recipe: Recipe,
+    n_statistics: int,
+    max_weight: float,
+    n_threads: int,
 ) -> Workspace:
     """Room for the largest tree that the recipe allows."""
     n_rows = codes.n_rows
     candidates = Candidates.allocate(pool, recipe.n_arborescences)
     shared_rows = SHARED_UPDATES // (len(candidates.chosen) + 6)
-    n_shards = max(1, min(n_threads, 2 * n_rows // shared_rows) if n_rows > shared_rows else 1)
+    n_shards = max(
+        1, min(n_threads, 2 * n_rows // shared_rows) if n_rows > shared_rows else 1
+    )
     max_depth = min(recipe.max_depth or n_rows, n_rows)
-    max_leaves = max(1, min(recipe.max_leaves or n_rows, n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 40)))
+    max_leaves = max(
+        1,
+        min(
+            recipe.max_leaves or n_rows,
+            n_rows // recipe.min_samples_leaf,
+            2 ** min(max_depth, 40),
+        ),
+    )
     depth_first = recipe.max_leaves is None and not recipe.symmetric
     n_slots = n_shards + (n_rows.bit_length() + 2 if depth_first else max_leaves + 1)
     most_cells = int(pool.binnings.n_cells.max(initial=1))
@@ -160,8 +190,13 @@ def allocate(
             open=np.zeros(n_slots, np.int64),
         ),
         histograms=Histograms(
-            slots=np.zeros((n_slots, n_statistics, int(candidates.offsets[-1])), np.int64),
+            slots=np.zeros(
+                (n_slots, n_statistics, int(candidates.offsets[-1])), np.int64
+            ),
             free=np.zeros(n_slots, np.int64),
         ),
-        scan=ScanBuffers(sums=np.zeros((2, n_statistics, most_cells), np.int64), gains=np.zeros((2, most_cells))),
+        scan=ScanBuffers(
+            sums=np.zeros((2, n_statistics, most_cells), np.int64),
+            gains=np.zeros((2, most_cells)),
+        ),
     )

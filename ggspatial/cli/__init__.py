@@ -18,7 +18,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @contextmanager
 def _tidy_termination() -> Iterator[None]:
-    """Let `kill` unwind the stack as Ctrl-C does, so that no scratch folder stays behind."""
+    """Let `kill` unwind the stack as Ctrl-C does, so that no scratch folder stays
+    behind.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -34,15 +36,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from ggspatial.cli.app import app
 
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    with warnings.catch_warnings(action="default", category=UserWarning), one_warning_each(), _tidy_termination():
+    with (
+        warnings.catch_warnings(action="default", category=UserWarning),
+        one_warning_each(),
+        _tidy_termination(),
+    ):
         warnings.showwarning = _show_warning
         try:
             return app(arguments, prog_name="ggspatial", standalone_mode=False) or 0
         except Exception as error:
-            text = error.format_message() if hasattr(error, "format_message") else str(error)
+            text = (
+                error.format_message()
+                if hasattr(error, "format_message")
+                else str(error)
+            )
             if isinstance(error, ModuleNotFoundError) and error.name:
                 text = f"this needs the package {error.name}; install it with pip"
             elif isinstance(error, OSError) and error.filename:
                 text = f"{error.filename}: {error.strerror}"
-            print("error:", " ".join(text.split()) or type(error).__name__, file=sys.stderr)
+            print(
+                "error:",
+                " ".join(text.split()) or type(error).__name__,
+                file=sys.stderr,
+            )
             return getattr(error, "exit_code", 1)

@@ -1,4 +1,7 @@
-"""Commands and their options. Each imports its work when it runs, so that --help is quick."""
+"""Commands and their options.
+
+Each imports its work when it runs, so that --help is quick.
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,7 +9,16 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from ggspatial.cli.options import Comparing, Dividing, Folding, Reading, Results, Training, Using, spread_options
+from ggspatial.cli.options import (
+    Comparing,
+    Dividing,
+    Folding,
+    Reading,
+    Results,
+    Training,
+    Using,
+    spread_options,
+)
 
 app = typer.Typer(
     help="Gradient boosting that splits along geography.",
@@ -15,10 +27,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Data = Annotated[Path, Argument(help="CSV, xlsx, GeoParquet, or anything that GDAL reads.")]
+Data = Annotated[
+    Path, Argument(help="CSV, xlsx, GeoParquet, or anything that GDAL reads.")
+]
 Model = Annotated[Path, Argument(help="A model written by `ggspatial fit`.")]
-Observed = Annotated[str | None, Option("--target", help="The column of observed values. By default the model's.")]
-Resolution = Annotated[float | None, Option(help="The side of a GeoTIFF's cells, in the units of the model's CRS.")]
+Observed = Annotated[
+    str | None,
+    Option("--target", help="The column of observed values. By default the model's."),
+]
+Resolution = Annotated[
+    float | None,
+    Option(help="The side of a GeoTIFF's cells, in the units of the model's CRS."),
+]
 
 
 def _output(kinds: str) -> typer.models.OptionInfo:
@@ -43,24 +63,37 @@ def fit(
 @spread_options
 def predict(
     model: Model,
-    data: Annotated[Path | None, Argument(help="A table; or, for a GeoTIFF, a raster of features or nothing.")] = None,
+    data: Annotated[
+        Path | None,
+        Argument(help="A table; or, for a GeoTIFF, a raster of features or nothing."),
+    ] = None,
     *,
     output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson, .parquet or .tif")],
     results: Results,
     using: Using,
     resolution: Resolution = None,
     constant: Annotated[
-        list[str] | None, Option(help="For a GeoTIFF, a column that is the same everywhere, as NAME=VALUE.")
+        list[str] | None,
+        Option(
+            help="For a GeoTIFF, a column that is the same everywhere, as NAME=VALUE."
+        ),
     ] = None,
     reading: Reading,
 ) -> None:
-    """Write the input's rows, in order, with a prediction column; or predict over a raster."""
+    """Write the input's rows, in order, with a prediction column; or predict over a
+    raster.
+    """
     from ggspatial.cli import scoring
 
     if output.suffix.lower() in scoring.RASTERS:
-        scoring.predict_raster(model, data, output, resolution, constant or [], results, using, reading)
+        scoring.predict_raster(
+            model, data, output, resolution, constant or [], results, using, reading
+        )
     elif data is None or resolution is not None or constant:
-        raise ValueError("a table needs DATA, and takes neither --resolution nor --constant; those are for .tif")
+        raise ValueError(
+            "a table needs DATA, and takes neither --resolution nor --constant; "
+            "those are for .tif"
+        )
     else:
         scoring.predict(model, data, output, results, using, reading)
 
@@ -70,10 +103,19 @@ def predict(
 def map_(
     model: Model,
     data: Data,
-    output: Annotated[Path, _output(".png, .pdf, .svg, .html, .gpkg, .geojson or .tif")],
-    show: Annotated[Literal["regions", "effect"], Option(help="Regions, or every site's effect.")] = "regions",
-    points: Annotated[bool, Option("--points", help="Draw the rows on a picture.")] = False,
-    basemap: Annotated[bool, Option("--basemap", help="Draw a picture on a street map, from the network.")] = False,
+    output: Annotated[
+        Path, _output(".png, .pdf, .svg, .html, .gpkg, .geojson or .tif")
+    ],
+    show: Annotated[
+        Literal["regions", "effect"], Option(help="Regions, or every site's effect.")
+    ] = "regions",
+    points: Annotated[
+        bool, Option("--points", help="Draw the rows on a picture.")
+    ] = False,
+    basemap: Annotated[
+        bool,
+        Option("--basemap", help="Draw a picture on a street map, from the network."),
+    ] = False,
     resolution: Resolution = None,
     *,
     dividing: Dividing,
@@ -83,7 +125,17 @@ def map_(
     """Map what the model learned about place, averaged over the input's rows."""
     from ggspatial.cli.showing import draw
 
-    draw(model, data, output, show, {"points": points, "basemap": basemap}, resolution, dividing, using, reading)
+    draw(
+        model,
+        data,
+        output,
+        show,
+        {"points": points, "basemap": basemap},
+        resolution,
+        dividing,
+        using,
+        reading,
+    )
 
 
 @app.command()
@@ -98,7 +150,9 @@ def comparables(
     using: Using,
     reading: Reading,
 ) -> None:
-    """List the sales most like each row, with the adjustments from each price to the row."""
+    """List the sales most like each row, with the adjustments from each price to the
+    row.
+    """
     from ggspatial.cli.comparing import compare
 
     compare(model, data, output, target, comparing, using, reading)
@@ -115,7 +169,9 @@ def report(
     dividing: Dividing,
     reading: Reading,
 ) -> None:
-    """Write one page on the model's errors, ratios, index and regions, for rows with observed values."""
+    """Write one page on the model's errors, ratios, index and regions, for rows with
+    observed values.
+    """
     from ggspatial.cli.showing import report
 
     report(model, data, output, target, dividing, reading)
@@ -123,7 +179,9 @@ def report(
 
 @app.command()
 @spread_options
-def evaluate(data: Data, training: Training, folding: Folding, reading: Reading) -> None:
+def evaluate(
+    data: Data, training: Training, folding: Folding, reading: Reading
+) -> None:
     """Cross-validate, and report errors and a ratio study."""
     from ggspatial.cli.evaluation import evaluate
 
@@ -134,7 +192,9 @@ def evaluate(data: Data, training: Training, folding: Folding, reading: Reading)
 def demo(
     dataset: Annotated[
         Literal["salish", "berlin", "baltimore", "king_county", "sacramento"],
-        Argument(help="Heights, or the prices of a city. The first three need no download."),
+        Argument(
+            help="Heights, or the prices of a city. The first three need no download."
+        ),
     ] = "salish",
 ) -> None:
     """Fit real data, compare with raw coordinates, and write a map into this folder."""
@@ -145,22 +205,40 @@ def demo(
 
 @app.command()
 def benchmark(
-    dataset: Annotated[list[str] | None, Option(help="Only these rows of the tables.")] = None,
-    models: Annotated[str | None, Option(help="Only these columns, separated by commas.")] = None,
-    speed: Annotated[bool, Option("--speed", help="Time fitting and prediction beside the peers.")] = False,
-    study: Annotated[list[str] | None, Option(help="Run these studies, or 'all', and not the tables.")] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The folder for results.")] = Path("benchmark-results"),
+    dataset: Annotated[
+        list[str] | None, Option(help="Only these rows of the tables.")
+    ] = None,
+    models: Annotated[
+        str | None, Option(help="Only these columns, separated by commas.")
+    ] = None,
+    speed: Annotated[
+        bool, Option("--speed", help="Time fitting and prediction beside the peers.")
+    ] = False,
+    study: Annotated[
+        list[str] | None,
+        Option(help="Run these studies, or 'all', and not the tables."),
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for results.")
+    ] = Path("benchmark-results"),
     seed: Annotated[int, Option(help="The seed of the tables' folds.")] = 0,
 ) -> None:
     """Rebuild the accuracy tables, or run the speed comparison or another study."""
     from ggspatial import benchmark
 
     def listed(values: list[str] | None) -> list[str] | None:
-        return values and [name.strip() for value in values for name in value.split(",")]
+        return values and [
+            name.strip() for value in values for name in value.split(",")
+        ]
 
     if speed or study:
         if dataset or models:
-            raise ValueError("--dataset and --models choose cells of the tables, and do not go with a study")
+            raise ValueError(
+                "--dataset and --models choose cells of the tables, "
+                "and do not go with a study"
+            )
         benchmark.run_studies(["speed"] * speed + (listed(study) or []), output)
     else:
-        benchmark.run(listed(dataset), listed([models] if models else None), output, seed=seed)
+        benchmark.run(
+            listed(dataset), listed([models] if models else None), output, seed=seed
+        )

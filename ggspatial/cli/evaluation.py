@@ -16,32 +16,71 @@ from ggspatial.layers.columns import kind_of
 from ggspatial.validation import SpatialBlockCV, ratio_study
 
 
-def _time_folds(job: Job, n_folds: int, date: str | None) -> list[tuple[np.ndarray, np.ndarray]]:
+def _time_folds(
+    job: Job, n_folds: int, date: str | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each fold is predicted from the rows before it, and a date is never divided."""
-    found = [date] if date else [name for name in job.X if name != "geometry" and kind_of(job.X[name]) == "date"]
+    found = (
+        [date]
+        if date
+        else [
+            name
+            for name in job.X
+            if name != "geometry" and kind_of(job.X[name]) == "date"
+        ]
+    )
     if len(found) != 1:
-        raise ValueError(f"time folds need one date column and there are {len(found)}; name it with --date")
+        raise ValueError(
+            f"time folds need one date column and there are {len(found)}; "
+            "name it with --date"
+        )
     name = job.table.require(found[0])
-    when = job.table.read(name, "number" if job.table.kind(name) == "number" else "date")[job.X.index]
+    when = job.table.read(
+        name, "number" if job.table.kind(name) == "number" else "date"
+    )[job.X.index]
     if when.isna().any():
-        raise ValueError(describe(when.index[when.isna()], f"{name!r} is missing, so the row has no place in time"))
+        raise ValueError(
+            describe(
+                when.index[when.isna()],
+                f"{name!r} is missing, so the row has no place in time",
+            )
+        )
     distinct, period = np.unique(when.to_numpy(), return_inverse=True)
     if len(distinct) <= n_folds:
-        raise ValueError(f"{name!r} has {len(distinct)} distinct values, too few for {n_folds} time folds")
+        raise ValueError(
+            f"{name!r} has {len(distinct)} distinct values, "
+            f"too few for {n_folds} time folds"
+        )
     splits = TimeSeriesSplit(n_folds).split(distinct)
-    return [(np.flatnonzero(period <= past[-1]), np.flatnonzero(np.isin(period, now))) for past, now in splits]
+    return [
+        (np.flatnonzero(period <= past[-1]), np.flatnonzero(np.isin(period, now)))
+        for past, now in splits
+    ]
 
 
-def _unit_folds(job: Job, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Random folds that keep each group, and the copies of each observation, together."""
+def _unit_folds(
+    job: Job, n_folds: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Random folds that keep each group, and the copies of each observation,
+    together.
+    """
     units = job.model._units(job.X, job.y)
     if units.max() + 1 < n_folds:
-        raise ValueError(f"there are {units.max() + 1} groups, too few for {n_folds} folds")
-    splits = KFold(n_folds, shuffle=True, random_state=seed).split(np.arange(units.max() + 1))
-    return [(np.flatnonzero(np.isin(units, train)), np.flatnonzero(np.isin(units, test))) for train, test in splits]
+        raise ValueError(
+            f"there are {units.max() + 1} groups, too few for {n_folds} folds"
+        )
+    splits = KFold(n_folds, shuffle=True, random_state=seed).split(
+        np.arange(units.max() + 1)
+    )
+    return [
+        (np.flatnonzero(np.isin(units, train)), np.flatnonzero(np.isin(units, test)))
+        for train, test in splits
+    ]
 
 
-def evaluate(path: Path, folding: Folding, training: Training, reading: Reading) -> None:
+def evaluate(
+    path: Path, folding: Folding, training: Training, reading: Reading
+) -> None:
     """Print the errors of a model that is fitted anew for each fold."""
     kind = folding.folds
     n_folds = folding.n_folds
@@ -51,14 +90,21 @@ def evaluate(path: Path, folding: Folding, training: Training, reading: Reading)
         raise ValueError("--folds group needs --group")
     table = read_table(path, reading)
     date = training.date
-    if kind == "time" and date and (training.classify or not is_feature(table, training, date)):
+    if (
+        kind == "time"
+        and date
+        and (training.classify or not is_feature(table, training, date))
+    ):
         training = replace(training, date=None)  # it only orders the folds
     X, y, model, *_ = job = prepare(table, training)
     if kind == "time":
         folds = _time_folds(job, n_folds, date)
     elif kind == "block":
         blocks = SpatialBlockCV(
-            n_folds, block_size=folding.block_size, buffer=folding.buffer, random_state=training.seed
+            n_folds,
+            block_size=folding.block_size,
+            buffer=folding.buffer,
+            random_state=training.seed,
         )
         folds = list(blocks.split(X))
     else:
@@ -66,12 +112,17 @@ def evaluate(path: Path, folding: Folding, training: Training, reading: Reading)
     model.set_params(verbose=False)
     progress = tqdm(folds, "Folds", disable=None)
     predicted = np.concatenate(
-        [model.fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test]) for train, test in progress]
+        [
+            model.fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
+            for train, test in progress
+        ]
     )
     observed = y.iloc[np.concatenate([test for _, test in folds])]
     print(f"Error over {n_folds} {kind} folds, on {len(observed):,} rows:")
     print(errors(observed, predicted, training))
     if not training.classify and (observed > 0).all() and (predicted > 0).all():
-        by_fold = np.repeat([f"fold {k + 1}" for k in range(n_folds)], [len(test) for _, test in folds])
+        by_fold = np.repeat(
+            [f"fold {k + 1}" for k in range(n_folds)], [len(test) for _, test in folds]
+        )
         print("Ratio study (prediction over observed):")
         print(ratio_study(observed, predicted, by_fold).round(3).to_string())

@@ -30,7 +30,9 @@ class Input(NamedTuple):
 
 
 def open_model(path: Path, using: Using) -> Any:
-    """The threads that it was fitted with were for that machine and that day, and are not kept."""
+    """The threads that it was fitted with were for that machine and that day, and are
+    not kept.
+    """
     return load(path).set_params(n_jobs=using.threads or -1)
 
 
@@ -41,47 +43,83 @@ def as_of(model: Any, using: Using) -> dict[Label, Any]:
     fitted = fitted_of(model)
     clock, _ = clock_of(fitted)
     try:
-        value = pd.Timestamp(datetime.fromisoformat(using.as_of)) if clock.is_date else float(using.as_of)
+        value = (
+            pd.Timestamp(datetime.fromisoformat(using.as_of))
+            if clock.is_date
+            else float(using.as_of)
+        )
     except ValueError:
-        wanted = "a date written as 2025-01-31" if clock.is_date else "a number, as the time column holds"
+        wanted = (
+            "a date written as 2025-01-31"
+            if clock.is_date
+            else "a number, as the time column holds"
+        )
         raise ValueError(f"--as-of must be {wanted}, not {using.as_of!r}") from None
     return {fitted.schema.features[clock.column].label: value}
 
 
 def _as_known(values: pd.Series, known: list[str]) -> pd.Series:
-    """Spell each value as the model does, where only case, padding or leading zeros differ."""
+    """Spell each value as the model does, where only case, padding or leading zeros
+    differ.
+    """
 
     def loose(texts: pd.Series) -> pd.Series:
-        return texts.str.strip().str.casefold().str.replace(r"^0+(\d+)$", r"\1", regex=True)
+        return (
+            texts.str.strip()
+            .str.casefold()
+            .str.replace(r"^0+(\d+)$", r"\1", regex=True)
+        )
 
     spellings = pd.Series(known, loose(pd.Series(known, dtype=TEXT)), dtype=TEXT)
     spellings = spellings[~spellings.index.duplicated(keep=False)]
     return values.where(values.isin(known), loose(values).map(spellings).fillna(values))
 
 
-def _model_input(model: Any, table: Table, geometry: gpd.GeoSeries | None, given: dict[Label, Any]) -> pd.DataFrame:
-    """The rows that the model can score, under its own column names. The others are named in a warning."""
+def _model_input(
+    model: Any, table: Table, geometry: gpd.GeoSeries | None, given: dict[Label, Any]
+) -> pd.DataFrame:
+    """The rows that the model can score, under its own column names.
+
+    The others are named in a warning.
+    """
     schema = fitted_of(model).schema
     columns = dict(given)
     if schema.time is not None and not table.find(schema.time):
         columns.setdefault(schema.time, np.nan)
     if schema.groups is not None and (name := table.find(schema.groups)):
         columns[schema.groups] = table.categories(name)
-    for feature in [feature for feature in schema.features if feature.label not in columns]:
+    for feature in [
+        feature for feature in schema.features if feature.label not in columns
+    ]:
         column = table.read(table.require(feature.label), feature.kind)
-        columns[feature.label] = _as_known(column, feature.levels) if feature.kind == "category" else column
+        columns[feature.label] = (
+            _as_known(column, feature.levels) if feature.kind == "category" else column
+        )
     for layer in schema.layers:
         locator = locator_of(layer)
         if ids := locator.site_ids:
-            columns |= {label: _as_known(table.categories(table.require(label)), ids) for label in layer.columns}
+            columns |= {
+                label: _as_known(table.categories(table.require(label)), ids)
+                for label in layer.columns
+            }
         elif geography := locator.geography:
             columns[geography.column] = require_geometry(geometry)
-            if columns[geography.column].crs is None and geography.space.crs is not None:
-                raise ValueError("the model has a CRS and these coordinates have none; give --crs")
+            if (
+                columns[geography.column].crs is None
+                and geography.space.crs is not None
+            ):
+                raise ValueError(
+                    "the model has a CRS and these coordinates have none; give --crs"
+                )
     for label in [label for label in schema.used if label not in columns]:
         name = table.require(label)
-        columns[label] = table.read(name, "date" if table.kind(name) == "date" else "number")
-    X = pd.DataFrame({label: columns.get(label, np.nan) for label in schema.labels}, table.frame.index)
+        columns[label] = table.read(
+            name, "date" if table.kind(name) == "date" else "number"
+        )
+    X = pd.DataFrame(
+        {label: columns.get(label, np.nan) for label in schema.labels},
+        table.frame.index,
+    )
 
     # This warns of the whole table, so that its batches need not.
     X, problems = sift(X, model._encode)
@@ -100,22 +138,37 @@ def read_input(model: Any, path: Path, reading: Reading, using: Using) -> Input:
     return Input(table, geometry, _model_input(model, table, geometry, given))
 
 
-def with_observed(model: Any, found: Input, target: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have an observed value, and those values. The others are named in a warning."""
+def with_observed(
+    model: Any, found: Input, target: str | None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have an observed value, and those values.
+
+    The others are named in a warning.
+    """
     response = fitted_of(model).response
     if target is None and not found.table.find(response.name):
-        raise ValueError(f"there is no column {response.name!r} of observed values; name it with --target")
+        raise ValueError(
+            f"there is no column {response.name!r} of observed values; "
+            "name it with --target"
+        )
     name = found.table.require(target or response.name)
     if response.classes is None:
         y = found.table.numbers(name).astype(float)
         y = y.where(np.isfinite(y) & ((y > 0) | (not response.is_logged)))
     else:
         labels = as_text(response.classes.tolist())
-        y = _as_known(found.table.categories(name), labels).map(dict(zip(labels, response.classes, strict=True)))
+        y = _as_known(found.table.categories(name), labels).map(
+            dict(zip(labels, response.classes, strict=True))
+        )
 
     def check(rows: pd.DataFrame) -> None:
         own = y[rows.index]
-        refuse_rows(own.rename(name), own.isna().to_numpy(), "missing, or not a value that the model takes", "")
+        refuse_rows(
+            own.rename(name),
+            own.isna().to_numpy(),
+            "missing, or not a value that the model takes",
+            "",
+        )
 
     X, problems = sift(found.X, check)
     for problem in problems:

@@ -9,7 +9,15 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-Loss = Literal["squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"]
+Loss = Literal[
+    "squared_error",
+    "absolute_error",
+    "huber",
+    "quantile",
+    "poisson",
+    "gamma",
+    "tweedie",
+]
 Names = list[str] | None
 
 
@@ -17,16 +25,36 @@ Names = list[str] | None
 class Reading:
     """How a table is read."""
 
-    x: Annotated[str | None, Option("--x", help="The column of longitudes or eastings.")] = None
-    y: Annotated[str | None, Option("--y", help="The column of latitudes or northings.")] = None
+    x: Annotated[
+        str | None, Option("--x", help="The column of longitudes or eastings.")
+    ] = None
+    y: Annotated[
+        str | None, Option("--y", help="The column of latitudes or northings.")
+    ] = None
     wkt: Annotated[str | None, Option(help="The column of geometry as WKT.")] = None
-    crs: Annotated[str | None, Option(help="The CRS of the coordinates, such as EPSG:2926.")] = None
-    layer: Annotated[str | None, Option(help="The layer or sheet, if the file has several.")] = None
-    encoding: Annotated[str | None, Option(help="The text encoding, such as cp1252. By default UTF-8.")] = None
-    decimal: Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, if 1.234 is ambiguous.")] = None
-    date_order: Annotated[Literal["dmy", "mdy"] | None, Option(help="The order in dates like 01/02/2024.")] = None
-    nodata: Annotated[list[float] | None, Option(help="A number that means missing. May be repeated.")] = None
-    raster: Annotated[Names, Option(help="A raster of features, as FILE or NAME=FILE. May be repeated.")] = None
+    crs: Annotated[
+        str | None, Option(help="The CRS of the coordinates, such as EPSG:2926.")
+    ] = None
+    layer: Annotated[
+        str | None, Option(help="The layer or sheet, if the file has several.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(help="The text encoding, such as cp1252. By default UTF-8.")
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        Option(help="The decimal mark, if 1.234 is ambiguous."),
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="The order in dates like 01/02/2024.")
+    ] = None
+    nodata: Annotated[
+        list[float] | None, Option(help="A number that means missing. May be repeated.")
+    ] = None
+    raster: Annotated[
+        Names,
+        Option(help="A raster of features, as FILE or NAME=FILE. May be repeated."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -34,57 +62,119 @@ class Training:
     """What is fitted, and how."""
 
     target: Annotated[str, Option(help="The column to predict.")]
-    log: Annotated[bool, Option("--log", help="Fit on the target's logarithm, as suits prices.")] = False
-    classify: Annotated[bool, Option("--classify", help="The target holds classes.")] = False
-    use: Annotated[Names, Option(help="Use only these columns (separate them with commas).")] = None
+    log: Annotated[
+        bool, Option("--log", help="Fit on the target's logarithm, as suits prices.")
+    ] = False
+    classify: Annotated[
+        bool, Option("--classify", help="The target holds classes.")
+    ] = False
+    use: Annotated[
+        Names, Option(help="Use only these columns (separate them with commas).")
+    ] = None
     drop: Annotated[Names, Option(help="Leave these columns out.")] = None
-    categorical: Annotated[Names, Option(help="Treat these columns as categories.")] = None
-    date: Annotated[str | None, Option(help="The time column. By default the only date column.")] = None
-    no_trend: Annotated[bool, Option("--no-trend", help="Fit no trend over time.")] = False
-    group: Annotated[str | None, Option(help="The column, such as a station, whose rows stay together.")] = None
-    boundary: Annotated[Path | None, Option(help="Polygons of the land; neighbours stay inside them.")] = None
-    boundary_layer: Annotated[str | None, Option(help="The boundary's layer, if its file has several.")] = None
-    regions: Annotated[Path | None, Option(help="Polygons such as school districts, as a further layer.")] = None
-    regions_layer: Annotated[str | None, Option(help="The regions' layer, if their file has several.")] = None
-    no_kriging: Annotated[bool, Option("--no-kriging", help="Fit the trees alone.")] = False
-    loss: Annotated[Loss | None, Option(help="The loss of a regression. By default squared_error.")] = None
-    quantile: Annotated[float | None, Option(help="The quantile of --loss quantile. By default 0.5.")] = None
-    increasing: Annotated[Names, Option(help="Predictions may not fall as these columns rise.")] = None
-    decreasing: Annotated[Names, Option(help="Predictions may not rise as these columns rise.")] = None
-    members: Annotated[int | None, Option(help="Boosters in the committee; 1 is quickest.", min=1)] = None
+    categorical: Annotated[Names, Option(help="Treat these columns as categories.")] = (
+        None
+    )
+    date: Annotated[
+        str | None, Option(help="The time column. By default the only date column.")
+    ] = None
+    no_trend: Annotated[bool, Option("--no-trend", help="Fit no trend over time.")] = (
+        False
+    )
+    group: Annotated[
+        str | None,
+        Option(help="The column, such as a station, whose rows stay together."),
+    ] = None
+    boundary: Annotated[
+        Path | None, Option(help="Polygons of the land; neighbours stay inside them.")
+    ] = None
+    boundary_layer: Annotated[
+        str | None, Option(help="The boundary's layer, if its file has several.")
+    ] = None
+    regions: Annotated[
+        Path | None,
+        Option(help="Polygons such as school districts, as a further layer."),
+    ] = None
+    regions_layer: Annotated[
+        str | None, Option(help="The regions' layer, if their file has several.")
+    ] = None
+    no_kriging: Annotated[bool, Option("--no-kriging", help="Fit the trees alone.")] = (
+        False
+    )
+    loss: Annotated[
+        Loss | None, Option(help="The loss of a regression. By default squared_error.")
+    ] = None
+    quantile: Annotated[
+        float | None, Option(help="The quantile of --loss quantile. By default 0.5.")
+    ] = None
+    increasing: Annotated[
+        Names, Option(help="Predictions may not fall as these columns rise.")
+    ] = None
+    decreasing: Annotated[
+        Names, Option(help="Predictions may not rise as these columns rise.")
+    ] = None
+    members: Annotated[
+        int | None, Option(help="Boosters in the committee; 1 is quickest.", min=1)
+    ] = None
     skip_incomplete: Annotated[
-        bool, Option("--skip-incomplete", help="Leave out, and list, rows with no usable target or place.")
+        bool,
+        Option(
+            "--skip-incomplete",
+            help="Leave out, and list, rows with no usable target or place.",
+        ),
     ] = False
     seed: Annotated[int, Option(help="The random seed.")] = 0
-    threads: Annotated[int | None, Option(help="Threads to use. By default every core.", min=1)] = None
+    threads: Annotated[
+        int | None, Option(help="Threads to use. By default every core.", min=1)
+    ] = None
 
 
 @dataclass(frozen=True)
 class Folding:
     """How `evaluate` holds rows out."""
 
-    folds: Annotated[Literal["random", "block", "time", "group"], Option(help="How rows are held out.")] = "random"
+    folds: Annotated[
+        Literal["random", "block", "time", "group"],
+        Option(help="How rows are held out."),
+    ] = "random"
     n_folds: Annotated[int, Option(help="The number of folds.", min=2)] = 5
-    block_size: Annotated[float | None, Option(help="The side of a block, in metres.")] = None
-    buffer: Annotated[float, Option(help="Metres left between training rows and a block.")] = 0.0
+    block_size: Annotated[
+        float | None, Option(help="The side of a block, in metres.")
+    ] = None
+    buffer: Annotated[
+        float, Option(help="Metres left between training rows and a block.")
+    ] = 0.0
 
 
 @dataclass(frozen=True)
 class Using:
     """How a saved model is used."""
 
-    as_of: Annotated[str | None, Option(help="Value every row at this date, such as 2025-01-01.")] = None
-    threads: Annotated[int | None, Option(help="Threads to use. By default every core.", min=1)] = None
+    as_of: Annotated[
+        str | None, Option(help="Value every row at this date, such as 2025-01-01.")
+    ] = None
+    threads: Annotated[
+        int | None, Option(help="Threads to use. By default every core.", min=1)
+    ] = None
 
 
 @dataclass(frozen=True)
 class Results:
     """What `predict` adds."""
 
-    interval: Annotated[float | None, Option(help="Add bounds with this coverage, such as 0.9.")] = None
-    support: Annotated[bool, Option("--support", help="Add how far each row is from the training data.")] = False
-    contributions: Annotated[bool, Option("--contributions", help="Add each column's Shapley value.")] = False
-    money: Annotated[bool, Option("--money", help="Give the contributions in the target's units.")] = False
+    interval: Annotated[
+        float | None, Option(help="Add bounds with this coverage, such as 0.9.")
+    ] = None
+    support: Annotated[
+        bool,
+        Option("--support", help="Add how far each row is from the training data."),
+    ] = False
+    contributions: Annotated[
+        bool, Option("--contributions", help="Add each column's Shapley value.")
+    ] = False
+    money: Annotated[
+        bool, Option("--money", help="Give the contributions in the target's units.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -92,8 +182,12 @@ class Dividing:
     """Which regions are drawn."""
 
     n_regions: Annotated[int, Option(help="The number of regions.", min=1)] = 12
-    compactness: Annotated[float, Option(help="From 0, ribbons of one effect, to 1, blocks.", min=0, max=1)] = 0.5
-    class_: Annotated[str | None, Option("--class", help="The class to map, for a classifier.")] = None
+    compactness: Annotated[
+        float, Option(help="From 0, ribbons of one effect, to 1, blocks.", min=0, max=1)
+    ] = 0.5
+    class_: Annotated[
+        str | None, Option("--class", help="The class to map, for a classifier.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -101,28 +195,49 @@ class Comparing:
     """Which sales are comparable."""
 
     sales: Annotated[Path, Option(help="The sales, with their prices.")]
-    sales_layer: Annotated[str | None, Option(help="The sales' layer or sheet, if their file has several.")] = None
-    n: Annotated[int, Option("--n", "-n", help="The comparables of each row.", min=1)] = 5
-    max_distance: Annotated[float | None, Option(help="Only sales within so many metres.", min=0)] = None
-    max_age: Annotated[float | None, Option(help="Only sales in so many days up to the row's date.", min=0)] = None
+    sales_layer: Annotated[
+        str | None, Option(help="The sales' layer or sheet, if their file has several.")
+    ] = None
+    n: Annotated[
+        int, Option("--n", "-n", help="The comparables of each row.", min=1)
+    ] = 5
+    max_distance: Annotated[
+        float | None, Option(help="Only sales within so many metres.", min=0)
+    ] = None
+    max_age: Annotated[
+        float | None,
+        Option(help="Only sales in so many days up to the row's date.", min=0),
+    ] = None
     own_sales: Annotated[
-        Literal["drop", "apart", "keep"], Option(help="Leave a row's own sales out, list them apart, or keep them.")
+        Literal["drop", "apart", "keep"],
+        Option(help="Leave a row's own sales out, list them apart, or keep them."),
     ] = "drop"
 
 
 def spread_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of a command's dataclass parameters as a parameter of its own."""
+    """Show typer each field of a command's dataclass parameters as a parameter of its
+    own.
+    """
     own: Any = inspect.signature(command).parameters
-    kinds: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    kinds: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
 
     @wraps(command)
     def gather(**arguments: Any) -> None:
         for name, names in fields.items():
-            arguments[name] = kinds[name](**{field: arguments.pop(field) for field in names})
+            arguments[name] = kinds[name](
+                **{field: arguments.pop(field) for field in names}
+            )
         command(**arguments)
 
-    flat = [part for name, whole in own.items() for part in fields.get(name, {name: whole}).values()]
-    gather.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    flat = [
+        part
+        for name, whole in own.items()
+        for part in fields.get(name, {name: whole}).values()
+    ]
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    gather.__signature__ = signature  # type: ignore[attr-defined]
     gather.__annotations__ = {p.name: p.annotation for p in flat}
     return gather

@@ -11,11 +11,15 @@ MAX_LISTED = 30
 
 
 def describe(rows: pd.Index, problem: str) -> str:
-    listed = ", ".join(map(str, rows[:MAX_LISTED])) + f" and {len(rows) - MAX_LISTED:,} more" * (len(rows) > MAX_LISTED)
+    listed = ", ".join(
+        map(str, rows[:MAX_LISTED])
+    ) + f" and {len(rows) - MAX_LISTED:,} more" * (len(rows) > MAX_LISTED)
     return f"{rows.name}{'s' * (len(rows) > 1)} {listed}: {problem}"
 
 
-def sift(table: pd.DataFrame, check: Callable[[pd.DataFrame], Any]) -> tuple[pd.DataFrame, list[str]]:
+def sift(
+    table: pd.DataFrame, check: Callable[[pd.DataFrame], Any]
+) -> tuple[pd.DataFrame, list[str]]:
     """The rows that pass `check`, and what is wrong with the others."""
     problems: list[str] = []
     while len(table):
@@ -23,6 +27,8 @@ def sift(table: pd.DataFrame, check: Callable[[pd.DataFrame], Any]) -> tuple[pd.
             check(table)
             return table, problems
         except RowsError as error:
-            problems.append(describe(error.rows.rename(table.index.name), error.problem))
+            problems.append(
+                describe(error.rows.rename(table.index.name), error.problem)
+            )
             table = table.drop(error.rows)
     raise ValueError(f"no row can be used ({'; '.join(problems)})")

@@ -26,40 +26,72 @@ def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
     if classes is not None:
         results[[f"probability_{label}" for label in classes]] = model.predict_proba(X)
     if wanted.interval is not None:
-        results[["prediction_lower", "prediction_upper"]] = model.predict_interval(X, wanted.interval)
+        results[["prediction_lower", "prediction_upper"]] = model.predict_interval(
+            X, wanted.interval
+        )
     if wanted.support:
-        support = pd.DataFrame(inspection.support(model, X)).drop(columns="geometry", errors="ignore")
+        support = pd.DataFrame(inspection.support(model, X)).drop(
+            columns="geometry", errors="ignore"
+        )
         results = results.join(support.drop(columns="supported").add_prefix("support_"))
         results["supported"] = support.supported.astype("boolean")
     if not wanted.contributions:
         return results
     # Among several classes, a row's contributions are to the class predicted for it.
-    groups = results.groupby("prediction") if classes is not None and len(classes) > 2 else [(None, results)]
+    groups = (
+        results.groupby("prediction")
+        if classes is not None and len(classes) > 2
+        else [(None, results)]
+    )
     units: Any = "target" if wanted.money else "raw"
-    parts = [inspection.explain(model, X.loc[rows.index], output=label, units=units) for label, rows in groups]
+    parts = [
+        inspection.explain(model, X.loc[rows.index], output=label, units=units)
+        for label, rows in groups
+    ]
     return results.join(pd.concat(parts).add_prefix("contribution_"))
 
 
 def _check(model: Any, wanted: Results) -> None:
     """Refuse options that do not suit the model or each other."""
-    if (wanted.interval is not None or wanted.money) and not hasattr(model, "predict_interval"):
-        raise ValueError(f"{'--money' if wanted.money else '--interval'} needs a regression model")
+    if (wanted.interval is not None or wanted.money) and not hasattr(
+        model, "predict_interval"
+    ):
+        raise ValueError(
+            f"{'--money' if wanted.money else '--interval'} needs a regression model"
+        )
     if wanted.money and not wanted.contributions:
         raise ValueError("--money goes with --contributions")
 
 
-def predict(model_path: Path, path: Path, output: Path, wanted: Results, using: Using, reading: Reading) -> None:
+def predict(
+    model_path: Path,
+    path: Path,
+    output: Path,
+    wanted: Results,
+    using: Using,
+    reading: Reading,
+) -> None:
     """Write the table with the results beside its own columns."""
     check_output(output, [model_path, path], (*TABLES, RASTERS[0]))
     model = open_model(model_path, using)
     _check(model, wanted)
     table, geometry, X = read_input(model, path, reading, using)
-    batches = tqdm(slices(len(X), 500 if wanted.contributions else BATCH_ROWS), "Scoring", disable=None, delay=1)
+    batches = tqdm(
+        slices(len(X), 500 if wanted.contributions else BATCH_ROWS),
+        "Scoring",
+        disable=None,
+        delay=1,
+    )
     results = pd.concat([_results(model, X.iloc[rows], wanted) for rows in batches])
     if taken := [name for name in results if table.find(name)]:
-        raise ValueError(f"the input already has a column {taken[0]!r}; rename it, so that it is not lost")
+        raise ValueError(
+            f"the input already has a column {taken[0]!r}; rename it, "
+            "so that it is not lost"
+        )
     scored = passed_through(table, geometry, output.suffix.lower()).join(results)
-    write_table(scored, output, None if table.feature_ids is None else table.feature_ids.name)
+    write_table(
+        scored, output, None if table.feature_ids is None else table.feature_ids.name
+    )
     print(f"Scored {len(X):,} of {len(scored):,} rows into {output}")
 
 
@@ -86,5 +118,12 @@ def predict_raster(
         raise ValueError(f"--constant takes NAME=VALUE, not {malformed[0]!r}")
     values = dict(text.split("=", 1) for text in constants) | as_of(model, using)
     coverage = 0.9 if wanted.interval is None else wanted.interval
-    raster.predict(model, output, rasters, resolution=resolution, constants=values, coverage=coverage)
+    raster.predict(
+        model,
+        output,
+        rasters,
+        resolution=resolution,
+        constants=values,
+        coverage=coverage,
+    )
     print(f"Wrote {output}")

@@ -43,15 +43,25 @@ def draw(
     check_output(output, [model_path, path], (*PICTURES, ".html", *POLYGONS, *RASTERS))
     suffix = output.suffix.lower()
     if suffix in RASTERS and show != "effect":
-        raise ValueError("a GeoTIFF shows the effect, so give --show effect; regions go to .gpkg")
-    if (resolution is not None and suffix not in RASTERS) or (any(furnishings.values()) and suffix not in PICTURES):
-        raise ValueError("--resolution is for a GeoTIFF, and --points and --basemap are for a picture")
+        raise ValueError(
+            "a GeoTIFF shows the effect, so give --show effect; regions go to .gpkg"
+        )
+    if (resolution is not None and suffix not in RASTERS) or (
+        any(furnishings.values()) and suffix not in PICTURES
+    ):
+        raise ValueError(
+            "--resolution is for a GeoTIFF, "
+            "and --points and --basemap are for a picture"
+        )
     model = open_model(model_path, using)
     found = read_input(model, path, reading, using)
     X = found.X
     options = {"output": _chosen_class(model, dividing.class_, is_needed=True)}
     if show == "regions" or suffix == ".html":
-        options |= {"n_regions": dividing.n_regions, "compactness": dividing.compactness}
+        options |= {
+            "n_regions": dividing.n_regions,
+            "compactness": dividing.compactness,
+        }
     if suffix in RASTERS:
         from ggspatial import raster
 
@@ -59,7 +69,10 @@ def draw(
     elif suffix == ".html":
         write_map(model, X, output, y=_observed_if_any(model, found), **options)
     elif suffix in POLYGONS and show == "regions":
-        write_table(inspection.regions(model, X, y=_observed_if_any(model, found), **options), output)
+        write_table(
+            inspection.regions(model, X, y=_observed_if_any(model, found), **options),
+            output,
+        )
     elif suffix in POLYGONS:
         write_table(inspection.location_effect(model, X, **options), output)
     else:
@@ -78,19 +91,36 @@ def _observed_if_any(model: Any, found: Input) -> Any:
     if name is not None and response.classes is not None:
         return found.table.categories(name)[found.X.index]
     try:
-        return None if name is None else found.table.numbers(name)[found.X.index].astype(float)
+        return (
+            None
+            if name is None
+            else found.table.numbers(name)[found.X.index].astype(float)
+        )
     except ValueError as error:
         note(f"the map shows no observed values ({error})")
         return None
 
 
 def report(
-    model_path: Path, path: Path, output: Path, target: str | None, dividing: Dividing, reading: Reading
+    model_path: Path,
+    path: Path,
+    output: Path,
+    target: str | None,
+    dividing: Dividing,
+    reading: Reading,
 ) -> None:
     """Write the report on the rows that have an observed value."""
     check_output(output, [model_path, path], (".html",))
     model = open_model(model_path, Using())
     X, y = with_observed(model, read_input(model, path, reading, Using()), target)
     chosen = _chosen_class(model, dividing.class_, is_needed=False)
-    write_report(model, X, y, output, dividing.n_regions, compactness=dividing.compactness, output=chosen)
+    write_report(
+        model,
+        X,
+        y,
+        output,
+        dividing.n_regions,
+        compactness=dividing.compactness,
+        output=chosen,
+    )
     print(f"Wrote {output}")

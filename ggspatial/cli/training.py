@@ -13,7 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.cli.errors import errors
-from ggspatial.cli.files.places import add_rasters, locate, require_geometry, to_remember
+from ggspatial.cli.files.places import (
+    add_rasters,
+    locate,
+    require_geometry,
+    to_remember,
+)
 from ggspatial.cli.files.reading import read_polygons, read_table
 from ggspatial.cli.files.spelling import Table, key_of, note
 from ggspatial.cli.files.writing import check_output
@@ -32,7 +37,9 @@ from ggspatial.model.wording import error_texts
 ID_NAMES = re.compile(
     r"id|fid|pin|apn|uuid|parid|(object|parcel|sale|row|account|mls|listing)(id|no|num|number|#)\.?|unnamed:?\d+"
 )
-LIKELY_ID_NAMES = re.compile(r"(.*[\s_])?(id|fid|pin|apn|uuid|key)|index|parcel", re.IGNORECASE)
+LIKELY_ID_NAMES = re.compile(
+    r"(.*[\s_])?(id|fid|pin|apn|uuid|key)|index|parcel", re.IGNORECASE
+)
 
 
 COMPACT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d"
@@ -50,24 +57,36 @@ class Job(NamedTuple):
 
 def _named(table: Table, given: list[str] | None) -> list[str]:
     """Commas separate names, unless the whole is a column's name."""
-    return [table.require(name) for text in given or [] for name in ([text] if table.find(text) else text.split(","))]
+    return [
+        table.require(name)
+        for text in given or []
+        for name in ([text] if table.find(text) else text.split(","))
+    ]
 
 
 def is_feature(table: Table, training: Training, name: str) -> bool:
     """Whether --use, --drop and --categorical let a column in as it is."""
     name = table.require(name)
     is_used = not training.use or name in _named(table, training.use)
-    return is_used and name not in _named(table, training.drop) + _named(table, training.categorical)
+    return is_used and name not in _named(table, training.drop) + _named(
+        table, training.categorical
+    )
 
 
 def _is_id(table: Table, name: str) -> bool:
-    """By its name alone, or by a likely name with many values. A district's id has few, and is a feature."""
+    """By its name alone, or by a likely name with many values.
+
+    A district's id has few, and is a feature.
+    """
     if ID_NAMES.fullmatch(key_of(name)):
         return True
     if not LIKELY_ID_NAMES.fullmatch(name):
         return False
     values = table.categories(name).dropna()
-    return values.nunique() > 0.5 * len(values) and not values.str.fullmatch(r"-?\d*[.,]\d+").any()
+    return (
+        values.nunique() > 0.5 * len(values)
+        and not values.str.fullmatch(r"-?\d*[.,]\d+").any()
+    )
 
 
 def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
@@ -75,26 +94,52 @@ def _warn_of_leaks(column: pd.Series, y: pd.Series) -> None:
     known = column.dropna()
     kind = kind_of(column)
     is_unique = len(known) >= 20 and known.nunique() > 0.95 * len(known)
-    is_counter = kind == "number" and is_unique and (np.diff(known.astype(float)) == 1).mean() > 0.9
-    if LIKELY_ID_NAMES.fullmatch(str(column.name)) or is_counter or (kind == "category" and is_unique):
-        warnings.warn(f"{column.name!r} looks like an id; leave it out with --drop", stacklevel=1)
+    is_counter = (
+        kind == "number"
+        and is_unique
+        and (np.diff(known.astype(float)) == 1).mean() > 0.9
+    )
+    if (
+        LIKELY_ID_NAMES.fullmatch(str(column.name))
+        or is_counter
+        or (kind == "category" and is_unique)
+    ):
+        warnings.warn(
+            f"{column.name!r} looks like an id; leave it out with --drop", stacklevel=1
+        )
     elif known.nunique() > 1 and y[known.index].nunique() > 1:
         if kind == kind_of(y) == "number":
             is_copy = abs(known.astype(float).corr(y, method="spearman")) > 0.99
         else:
-            is_copy = known.nunique() == y.nunique() == len(set(zip(known, y[known.index], strict=True)))
+            is_copy = (
+                known.nunique()
+                == y.nunique()
+                == len(set(zip(known, y[known.index], strict=True)))
+            )
         if is_copy:
-            warnings.warn(f"{column.name!r} looks like a copy of the target; leave it out with --drop", stacklevel=1)
+            warnings.warn(
+                f"{column.name!r} looks like a copy of the target; "
+                "leave it out with --drop",
+                stacklevel=1,
+            )
 
 
 def _layers(training: Training) -> Any:
     """The layers that --boundary and --regions ask for."""
     if training.boundary is None and training.regions is None:
         return "auto"
-    boundary = training.boundary and read_polygons(training.boundary, training.boundary_layer, "--boundary-layer")
+    boundary = training.boundary and read_polygons(
+        training.boundary, training.boundary_layer, "--boundary-layer"
+    )
     layers: list[Any] = [Tessellation(boundary)]
     if training.regions:
-        layers.append(Contiguity(read_polygons(training.regions, training.regions_layer, "--regions-layer")))
+        layers.append(
+            Contiguity(
+                read_polygons(
+                    training.regions, training.regions_layer, "--regions-layer"
+                )
+            )
+        )
     return layers
 
 
@@ -102,16 +147,32 @@ def _features(table: Table, training: Training, unused: set[str]) -> dict[str, s
     """The kind of each column that is a feature."""
     used = _named(table, training.use)
     forced = _named(table, training.categorical)
-    kept = used + forced + _named(table, training.increasing) + _named(table, training.decreasing)
+    kept = (
+        used
+        + forced
+        + _named(table, training.increasing)
+        + _named(table, training.decreasing)
+    )
     date = training.date and table.require(training.date)
-    names = [name for name in table.frame if name not in unused and (name in used or not used or name == date)]
-    for name in [name for name in names if name not in kept and name != date and _is_id(table, name)]:
+    names = [
+        name
+        for name in table.frame
+        if name not in unused and (name in used or not used or name == date)
+    ]
+    for name in [
+        name
+        for name in names
+        if name not in kept and name != date and _is_id(table, name)
+    ]:
         note(f"{name!r} looks like an id and is left out; to keep it, name it in --use")
         names.remove(name)
     kinds = {name: "category" if name in forced else table.kind(name) for name in names}
     if date and date not in kinds:
         raise ValueError(f"--date names {date!r}, which is dropped or has another role")
-    if date and (kinds[date] == "category" or table.categories(date).dropna().str.fullmatch(COMPACT_DATE).all()):
+    if date and (
+        kinds[date] == "category"
+        or table.categories(date).dropna().str.fullmatch(COMPACT_DATE).all()
+    ):
         kinds[date] = "date"
     return kinds
 
@@ -146,7 +207,11 @@ def _model(table: Table, training: Training, group: str | None) -> Any:
 
 def _check_options(training: Training) -> None:
     """Refuse options that do not go together."""
-    regression_only = {"--log": training.log, "--loss": training.loss, "--date": training.date}
+    regression_only = {
+        "--log": training.log,
+        "--loss": training.loss,
+        "--date": training.date,
+    }
     for option, value in regression_only.items():
         if value and training.classify:
             raise ValueError(f"{option} and --classify do not go together")
@@ -162,50 +227,96 @@ def prepare(table: Table, training: Training) -> Job:
     add_rasters(table, geometry)
     target = table.require(training.target)
     if not training.classify and table.kind(target) != "number":
-        raise ValueError(f"the target {target!r} does not hold numbers; if it holds classes, give --classify")
-    y = table.categories(target) if training.classify else table.numbers(target).astype(float)
+        raise ValueError(
+            f"the target {target!r} does not hold numbers; if it holds classes, "
+            "give --classify"
+        )
+    y = (
+        table.categories(target)
+        if training.classify
+        else table.numbers(target).astype(float)
+    )
     groups = [] if training.group is None else [table.require(training.group)]
-    kinds = _features(table, training, {target, *place_columns, *groups, *_named(table, training.drop)})
-    columns = {name: table.read(name, kind) for name, kind in (kinds | dict.fromkeys(groups, "category")).items()}
+    kinds = _features(
+        table,
+        training,
+        {target, *place_columns, *groups, *_named(table, training.drop)},
+    )
+    columns = {
+        name: table.read(name, kind)
+        for name, kind in (kinds | dict.fromkeys(groups, "category")).items()
+    }
     X = gpd.GeoDataFrame(columns, geometry=geometry)
 
     def check(rows: pd.DataFrame) -> None:
         own = y[rows.index]
-        refuse_rows(own, (own.isna() if training.classify else ~np.isfinite(own)).to_numpy(), "missing", "")
+        refuse_rows(
+            own,
+            (own.isna() if training.classify else ~np.isfinite(own)).to_numpy(),
+            "missing",
+            "",
+        )
         if training.log:
-            refuse_rows(own, (own <= 0).to_numpy(), "zero or negative, and has no logarithm", "")
+            refuse_rows(
+                own, (own <= 0).to_numpy(), "zero or negative, and has no logarithm", ""
+            )
         Space.around(rows.geometry, geometry.crs).points(rows.geometry)
 
     X, problems = sift(X, check)
     if problems and not training.skip_incomplete:
-        raise ValueError(f"{'; '.join(problems)}. Correct this, or give --skip-incomplete")
+        raise ValueError(
+            f"{'; '.join(problems)}. Correct this, or give --skip-incomplete"
+        )
     for problem in problems:
         note(f"left out {problem}")
     y = y[X.index]
 
     sources = geometry.attrs["sources"]
-    crs = "no CRS, so a flat plane (see --crs)" if geometry.crs is None else geometry.crs.name
-    roles = {"target": [target + " (log)" * training.log], "location": [f"{', '.join(sources)} ({crs})"]}
-    roles |= {kind: [name for name in kinds if kinds[name] == kind] for kind in ("number", "date", "category")}
+    crs = (
+        "no CRS, so a flat plane (see --crs)"
+        if geometry.crs is None
+        else geometry.crs.name
+    )
+    roles = {
+        "target": [target + " (log)" * training.log],
+        "location": [f"{', '.join(sources)} ({crs})"],
+    }
+    roles |= {
+        kind: [name for name in kinds if kinds[name] == kind]
+        for kind in ("number", "date", "category")
+    }
     roles["group"] = groups
-    roles["not used"] = [name for name in table.frame if name not in {*columns, target, *sources}]
+    roles["not used"] = [
+        name for name in table.frame if name not in {*columns, target, *sources}
+    ]
     print(f"{len(X):,} rows")
     for role, members in roles.items():
         if members:
             print(f"  {role:<9} {', '.join(members)}", flush=True)
     for name in kinds:
         _warn_of_leaks(X[name], y)
-    return Job(X, y, _model(table, training, groups[0] if groups else None), table, to_remember(table, geometry))
+    return Job(
+        X,
+        y,
+        _model(table, training, groups[0] if groups else None),
+        table,
+        to_remember(table, geometry),
+    )
 
 
 def _print_terms(fitted: Fitted) -> None:
     """What the defaults chose."""
-    dates = [feature.label for feature in fitted.schema.features if feature.kind == "date"]
+    dates = [
+        feature.label for feature in fitted.schema.features if feature.kind == "date"
+    ]
     if (clock := fitted.schema.clock) is not None:
         span = f"from {clock.describe(clock.first)} to {clock.describe(clock.last)}"
         print(f"The time column is {fitted.schema.time}, with a trend {span}.")
     elif len(dates) > 1 and fitted.response.classes is None:
-        print(f"There is no trend, since {len(dates)} columns hold dates; name one with --date.")
+        print(
+            f"There is no trend, since {len(dates)} columns hold dates; "
+            "name one with --date."
+        )
     if fitted.field_share:
         print(f"Kriging has {fitted.field_share:.0%} of the blend with the trees.")
 
@@ -214,7 +325,10 @@ def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
     """Fit a model, report its held-out error and save it."""
     check_output(output, [path, training.boundary, training.regions])
     if output.exists() and output.stat().st_size and not is_model(output):
-        raise ValueError(f"{output} exists and is not a model, so it is not replaced; choose another name")
+        raise ValueError(
+            f"{output} exists and is not a model, so it is not replaced; "
+            "choose another name"
+        )
     X, y, model, _, remembered = prepare(read_table(path, reading), training)
     predicted = model.fit(X, y).oof_prediction_
     fitted = fitted_of(model)

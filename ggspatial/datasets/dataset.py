@@ -18,7 +18,8 @@ class Dataset:
         The task's response. Prices and incomes are already logged.
     task : {"regression", "classification"}
     frame : DataFrame or GeoDataFrame
-        Every column of the source, such as the price in money, or a generator's true signal.
+        Every column of the source, such as the price in money, or a generator's true
+        signal.
     boundary : GeoSeries or shapely geometry, optional
         The land or water that the rows lie in.
     regions : GeoDataFrame, optional
@@ -39,4 +40,7 @@ class Dataset:
     grid: Any = None
 
     def __repr__(self) -> str:
-        return f"<Dataset: {self.task} of {self.y.name!r}, {len(self.X):,} rows, {self.X.shape[1]} columns>"
+        return (
+            f"<Dataset: {self.task} of {self.y.name!r}, {len(self.X):,} rows, "
+            f"{self.X.shape[1]} columns>"
+        )

@@ -1,4 +1,6 @@
-"""The Planetoid edition of the citation networks, which is a set of Python 2 pickles."""
+"""The Planetoid edition of the citation networks, which is a set of Python 2
+pickles.
+"""
 
 import collections
 import pickle
@@ -23,14 +25,18 @@ _ALLOWED = {
 
 class _ArrayUnpickler(pickle.Unpickler):
     """Opens the publisher's pickles without letting them call arbitrary code."""
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _ALLOWED:
-            raise pickle.UnpicklingError(f"{module}.{name} has no place in a Planetoid file")
+            raise pickle.UnpicklingError(
+                f"{module}.{name} has no place in a Planetoid file"
+            )
         return _ALLOWED[module, name]
 
 
 def load_planetoid(name: str) -> Dataset:
     """A citation network from the Planetoid files."""
+
     def read(part: str) -> Any:
         with fetch(f"ind.{name}.{part}").open("rb") as stream:
             return _ArrayUnpickler(stream, encoding="latin1").load()
@@ -40,10 +46,29 @@ def load_planetoid(name: str) -> Dataset:
     row_of_node = np.argsort(np.concatenate([np.arange(labelled.shape[0]), test_nodes]))
     words = sparse.vstack([labelled, read("tx")]).tocsr()[row_of_node].tocsc()
     topic = np.vstack([read("ally"), read("ty")]).argmax(axis=1)[row_of_node]
-    pairs = np.array([(paper, cited) for paper, citations in read("graph").items() for cited in citations])
-    graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(topic), len(topic))).tocsr().sign()
+    pairs = np.array(
+        [
+            (paper, cited)
+            for paper, citations in read("graph").items()
+            for cited in citations
+        ]
+    )
+    graph = (
+        sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(topic), len(topic)))
+        .tocsr()
+        .sign()
+    )
     X = pd.DataFrame(
         {"paper": np.arange(len(topic))}
-        | {f"word_{j}": pd.arrays.SparseArray.from_spmatrix(words[:, j]) for j in range(words.shape[1])}
+        | {
+            f"word_{j}": pd.arrays.SparseArray.from_spmatrix(words[:, j])
+            for j in range(words.shape[1])
+        }
     )
-    return Dataset(X, pd.Series(topic, name="topic"), "classification", X.assign(topic=topic), graph=graph)
+    return Dataset(
+        X,
+        pd.Series(topic, name="topic"),
+        "classification",
+        X.assign(topic=topic),
+        graph=graph,
+    )

@@ -1,4 +1,7 @@
-"""Loaders for published data. The cards in the repository's `datasets/` folder give the credits."""
+"""Loaders for published data.
+
+The cards in the repository's `datasets/` folder give the credits.
+"""
 
 import warnings
 import zipfile
@@ -18,15 +21,21 @@ from ggspatial.datasets.download import fetch
 from ggspatial.datasets.planetoid import load_planetoid
 
 
-def _regression(frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **extras: Any) -> Dataset:
+def _regression(
+    frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **extras: Any
+) -> Dataset:
     """The task of predicting `y` from some columns and the geometry."""
     return Dataset(frame[[*columns, "geometry"]], y, "regression", frame, **extras)
 
 
-def _with_points(table: pd.DataFrame, x: str, y: str, crs: int = 4326) -> gpd.GeoDataFrame:
+def _with_points(
+    table: pd.DataFrame, x: str, y: str, crs: int = 4326
+) -> gpd.GeoDataFrame:
     """The table with a point for each row."""
     table = table.reset_index(drop=True).rename(columns=str)
-    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table[x], table[y]), crs=crs)
+    return gpd.GeoDataFrame(
+        table, geometry=gpd.points_from_xy(table[x], table[y]), crs=crs
+    )
 
 
 def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
@@ -35,7 +44,10 @@ def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
 
 
 def _read_r(name: str, variable: str, convert: bool = True) -> Any:
-    """One variable of an R workspace. Others may be of classes that rdata cannot convert."""
+    """One variable of an R workspace.
+
+    Others may be of classes that rdata cannot convert.
+    """
     import rdata
 
     entry: Any = rdata.parser.parse_file(fetch(name)).object
@@ -43,24 +55,45 @@ def _read_r(name: str, variable: str, convert: bool = True) -> Any:
         entry = entry.value[1]
     # Unknown R classes stay plain.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return rdata.conversion.convert(entry.value[0]) if convert else entry.value[0].value
+        return (
+            rdata.conversion.convert(entry.value[0])
+            if convert
+            else entry.value[0].value
+        )
 
 
 def _king_county() -> Dataset:
     # The archive's shapefile truncates `bathrooms` and `floors`; its CSV does not.
     with zipfile.ZipFile(fetch("kingcounty.zip")) as archive:
-        table = pd.read_csv(archive.open("kingcounty/kc_house_data.csv"), dtype={"zipcode": str, "id": str})
+        table = pd.read_csv(
+            archive.open("kingcounty/kc_house_data.csv"),
+            dtype={"zipcode": str, "id": str},
+        )
     table["date"] = pd.to_datetime(table["date"], format="%Y%m%dT%H%M%S")
     zips = _read_zipped("kingcounty.zip", "kingcounty/King_county_zip.shp")
-    land = gpd.GeoSeries([zips.make_valid(method="structure").union_all()], crs=zips.crs)
-    columns = [c for c in table if c not in {"id", "date", "price", "zipcode", "lat", "long"}]
+    land = gpd.GeoSeries(
+        [zips.make_valid(method="structure").union_all()], crs=zips.crs
+    )
+    columns = [
+        c for c in table if c not in {"id", "date", "price", "zipcode", "lat", "long"}
+    ]
     frame = _with_points(table, "long", "lat")
-    return _regression(frame, columns, np.log(frame.price).rename("log_price"), boundary=land, regions=zips)
+    return _regression(
+        frame,
+        columns,
+        np.log(frame.price).rename("log_price"),
+        boundary=land,
+        regions=zips,
+    )
 
 
 def _sacramento() -> Dataset:
-    frame = _with_points(_read_r("Sacramento.RData", "Sacramento"), "longitude", "latitude")
-    zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")[["ZIP", "geometry"]]
+    frame = _with_points(
+        _read_r("Sacramento.RData", "Sacramento"), "longitude", "latitude"
+    )
+    zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")[
+        ["ZIP", "geometry"]
+    ]
     y = np.log(frame.price.astype(float)).rename("log_price")
     return _regression(frame, ["beds", "baths", "sqft", "type"], y, regions=zips)
 
@@ -68,7 +101,9 @@ def _sacramento() -> Dataset:
 def _nyc_education() -> Dataset:
     tracts = _read_zipped("nyc_2000Census.zip", "NYC_2000Census.shp")
     # The source writes a missing value as 0.
-    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(drop=True)
+    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(
+        drop=True
+    )
     columns = ["YOUTH_DROP", "PER_MNRTY", "HS_DROP", "COL_DEGREE", "PER_ASIAN"]
     return _regression(frame, columns, np.log(frame.mean_inc).rename("log_mean_inc"))
 
@@ -79,30 +114,50 @@ def _las_rosas() -> Dataset:
 
 
 def _us_election() -> Dataset:
-    parts = [fetch(f"cb_2014_us_county_20m.{part}") for part in ("shp", "shx", "dbf", "prj", "cpg")]
+    parts = [
+        fetch(f"cb_2014_us_county_20m.{part}")
+        for part in ("shp", "shx", "dbf", "prj", "cpg")
+    ]
     counties = gpd.read_file(parts[0])
     counties = counties[~counties.STATEFP.isin(["02", "15", "72"])].sort_values("GEOID")
     facts = pd.read_csv(fetch("DataSet.txt"), index_col="fips")
-    votes = pd.read_csv(fetch("US_County_Level_Presidential_Results_12-16.csv"), index_col="combined_fips")
-    frame = counties[["GEOID", "NAME", "geometry"]].assign(fips=counties.GEOID.astype(int))
-    frame = frame.join(facts, on="fips").join(votes.per_gop_2016, on="fips").reset_index(drop=True)
-    return _regression(frame, list(facts), logit(frame.per_gop_2016).rename("logit_gop_2016"))
+    votes = pd.read_csv(
+        fetch("US_County_Level_Presidential_Results_12-16.csv"),
+        index_col="combined_fips",
+    )
+    frame = counties[["GEOID", "NAME", "geometry"]].assign(
+        fips=counties.GEOID.astype(int)
+    )
+    frame = (
+        frame.join(facts, on="fips")
+        .join(votes.per_gop_2016, on="fips")
+        .reset_index(drop=True)
+    )
+    return _regression(
+        frame, list(facts), logit(frame.per_gop_2016).rename("logit_gop_2016")
+    )
 
 
 def _aral() -> Dataset:
     frame = _with_points(_read_r("aral.rda", "aral").dropna(), "lon", "lat")
     shore = _read_r("aral.bnd.rda", "aral.bnd")
-    sea = gpd.GeoSeries([shapely.Polygon(np.column_stack([shore["lon"], shore["lat"]]))], crs=4326)
+    sea = gpd.GeoSeries(
+        [shapely.Polygon(np.column_stack([shore["lon"], shore["lat"]]))], crs=4326
+    )
     return _regression(frame, [], frame.chl, boundary=sea)
 
 
 def _pm10() -> Dataset:
     stations = _read_r("air.rda", "stations").coords
     dates = pd.to_datetime(_read_r("air.rda", "dates"), unit="D")
-    values = np.asarray(_read_r("air.rda", "air", convert=False)).reshape(len(dates), len(stations))
+    values = np.asarray(_read_r("air.rda", "air", convert=False)).reshape(
+        len(dates), len(stations)
+    )
     day, station = np.nonzero(~np.isnan(values))
     table = pd.DataFrame(np.asarray(stations)[station], columns=["lon", "lat"])
-    table = table.assign(station=station, date=dates[day], season=dates[day], pm10=values[day, station])
+    table = table.assign(
+        station=station, date=dates[day], season=dates[day], pm10=values[day, station]
+    )
     frame = _with_points(table, "lon", "lat")
     return _regression(frame, ["date", "season"], frame.pm10)
 
@@ -114,14 +169,30 @@ def _meuse() -> Dataset:
 
 
 def load_seattle() -> Dataset:
-    """43,313 house sales in Seattle from 2010 to 2016, with their dates; also ``load("seattle")``.
+    """43,313 house sales in Seattle from 2010 to 2016, with their dates; also
+    ``load("seattle")``.
 
     ``y`` is the log of ``frame.sale_price``, and ``frame.pinx`` names the parcel.
     """
-    frame = _with_points(_read_r("seattle_sales.rda", "seattle_sales"), "longitude", "latitude")
+    frame = _with_points(
+        _read_r("seattle_sales.rda", "seattle_sales"), "longitude", "latitude"
+    )
     frame["sale_date"] = pd.to_datetime(frame.sale_date, unit="D")
-    columns = ["use_type", "lot_sf", "wfnt", "bldg_grade", "tot_sf", "beds", "baths", "age", "eff_age", "sale_date"]
-    return _regression(frame, columns, np.log(frame.sale_price.astype(float)).rename("log_price"))
+    columns = [
+        "use_type",
+        "lot_sf",
+        "wfnt",
+        "bldg_grade",
+        "tot_sf",
+        "beds",
+        "baths",
+        "age",
+        "eff_age",
+        "sale_date",
+    ]
+    return _regression(
+        frame, columns, np.log(frame.sale_price.astype(float)).rename("log_price")
+    )
 
 
 def _sids() -> Dataset:
@@ -134,7 +205,9 @@ def _berlin() -> Dataset:
     frame = gpd.read_file(str(folder / "prenzlauer.zip"))
     district = gpd.read_file(str(folder / "prenz_bound.zip")).geometry
     columns = ["accommodat", "review_sco", "bedrooms", "bathrooms", "beds"]
-    return _regression(frame, columns, np.log(frame.price).rename("log_price"), boundary=district)
+    return _regression(
+        frame, columns, np.log(frame.price).rename("log_price"), boundary=district
+    )
 
 
 def _baltimore() -> Dataset:
@@ -150,14 +223,24 @@ def _salish() -> Dataset:
 
     relief: Any = get_sample_data("topobathy.npz")
     longitudes, latitudes = np.meshgrid(relief["longitude"] - 360, relief["latitude"])
-    contours = contour_generator(longitudes, latitudes, relief["topo"], fill_type="OuterOffset")
+    contours = contour_generator(
+        longitudes, latitudes, relief["topo"], fill_type="OuterOffset"
+    )
     islands = []
     for points, offsets in zip(*contours.filled(0, np.inf), strict=True):
         shell, *holes = np.split(points, offsets[1:-1])
         islands.append(shapely.Polygon(shell, holes))
     land = gpd.GeoSeries(islands, crs=4326).make_valid(method="structure").to_crs(32610)
-    cells = pd.DataFrame({"lon": longitudes.ravel(), "lat": latitudes.ravel(), "elevation": relief["topo"].ravel()})
-    frame = _with_points(cells[cells.elevation > 0].astype(float), "lon", "lat").to_crs(32610)
+    cells = pd.DataFrame(
+        {
+            "lon": longitudes.ravel(),
+            "lat": latitudes.ravel(),
+            "elevation": relief["topo"].ravel(),
+        }
+    )
+    frame = _with_points(cells[cells.elevation > 0].astype(float), "lon", "lat").to_crs(
+        32610
+    )
     return _regression(frame, [], frame.elevation, boundary=land)
 
 
@@ -184,8 +267,9 @@ NAMES = tuple(_LOADERS)
 def load(name: str) -> Dataset:
     """Load a published data set.
 
-    Files are kept in the folder that the environment variable ``GGSPATIAL_DATA`` names, or else in the
-    user's cache. ``"berlin"``, ``"baltimore"`` and ``"salish"`` come with our dependencies and need no download.
+    Files are kept in the folder that the environment variable ``GGSPATIAL_DATA`` names,
+    or else in the user's cache. ``"berlin"``, ``"baltimore"`` and ``"salish"`` come
+    with our dependencies and need no download.
 
     Parameters
     ----------
@@ -198,5 +282,7 @@ def load(name: str) -> Dataset:
     <Dataset: regression of 'log_price', 211 rows, 14 columns>
     """
     if name not in _LOADERS:
-        raise ValueError(f"there is no data set {name!r}; choose from {', '.join(NAMES)}")
+        raise ValueError(
+            f"there is no data set {name!r}; choose from {', '.join(NAMES)}"
+        )
     return _LOADERS[name]()

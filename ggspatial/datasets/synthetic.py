@@ -1,4 +1,7 @@
-"""Generated domains. The slides give no formulas for theirs, so the docstrings state ours."""
+"""Generated domains.
+
+The slides give no formulas for theirs, so the docstrings state ours.
+"""
 
 from typing import Any, Literal
 
@@ -15,11 +18,18 @@ Task = Literal["regression", "classification"]
 
 
 def _covariates(n: int, rng: np.random.Generator) -> pd.DataFrame:
-    return pd.DataFrame(rng.uniform(-1, 1, (n, 5)), columns=[f"x{j}" for j in range(1, 6)])
+    return pd.DataFrame(
+        rng.uniform(-1, 1, (n, 5)), columns=[f"x{j}" for j in range(1, 6)]
+    )
 
 
 def _observe(
-    X: pd.DataFrame, truth: dict[str, Any], task: Task, noise: float, rng: np.random.Generator, **extras: Any
+    X: pd.DataFrame,
+    truth: dict[str, Any],
+    task: Task,
+    noise: float,
+    rng: np.random.Generator,
+    **extras: Any,
 ) -> Dataset:
     """The data set whose response is a noisy sight of the true signal."""
     if task == "regression":
@@ -33,17 +43,23 @@ def _observe(
 
 
 def make_u_shape(
-    n: int = 800, *, task: Task = "regression", noise: float = 0.2, random_state: int | None = None
+    n: int = 800,
+    *,
+    task: Task = "regression",
+    noise: float = 0.2,
+    random_state: int | None = None,
 ) -> Dataset:
-    """Points in a horseshoe whose arms are 3 long, 0.8 wide and 0.1 apart, turned by 45 degrees.
+    """Points in a horseshoe whose arms are 3 long, 0.8 wide and 0.1 apart, turned by 45
+    degrees.
 
-    With ``s`` running from -1 to 1 along the horseshoe, and three regions cut at ``s = -0.4`` and ``0.4``::
+    With ``s`` running from -1 to 1 along the horseshoe, and three regions cut at
+    ``s = -0.4`` and ``0.4``::
 
         signal = 2 s + (-1, 0, 1)[region] + x1 sin(pi s) + x2 [region == 1]
 
-    ``x1`` to ``x5`` are uniform on (-1, 1). Regression adds normal noise with standard deviation `noise`;
-    classification draws 1 with probability ``expit(2 signal)``. ``frame`` holds ``signal``, ``region``
-    and ``along`` (``s``).
+    ``x1`` to ``x5`` are uniform on (-1, 1). Regression adds normal noise with standard
+    deviation `noise`; classification draws 1 with probability ``expit(2 signal)``.
+    ``frame`` holds ``signal``, ``region`` and ``along`` (``s``).
 
     Examples
     --------
@@ -65,17 +81,30 @@ def make_u_shape(
     along = 2 * shapely.line_locate_point(spine, points, normalized=True) - 1
     region = np.digitize(along, [-0.4, 0.4])
     X = gpd.GeoDataFrame(_covariates(n, rng), geometry=points)
-    signal = 2 * along + (region - 1) + X.x1 * np.sin(np.pi * along) + X.x2 * (region == 1)
-    return _observe(X, {"signal": signal, "region": region, "along": along}, task, noise, rng, boundary=boundary)
+    signal = (
+        2 * along + (region - 1) + X.x1 * np.sin(np.pi * along) + X.x2 * (region == 1)
+    )
+    return _observe(
+        X,
+        {"signal": signal, "region": region, "along": along},
+        task,
+        noise,
+        rng,
+        boundary=boundary,
+    )
 
 
 def make_torus(
-    n: int = 2000, *, task: Task = "regression", noise: float = 0.2, random_state: int | None = None
+    n: int = 2000,
+    *,
+    task: Task = "regression",
+    noise: float = 0.2,
+    random_state: int | None = None,
 ) -> Dataset:
     """Points ``x, y, z`` on a torus of radii 3 and 1.
 
-    With ``u`` the angle round the ring and ``v`` round the tube, three regions wind round the torus as the
-    thirds of ``(u + v) mod 2 pi``::
+    With ``u`` the angle round the ring and ``v`` round the tube, three regions wind
+    round the torus as the thirds of ``(u + v) mod 2 pi``::
 
         signal = 2 sin(3 u) cos(v) + (-2, 0, 2)[region] + x1 cos(u) + x2 [region == 1]
 
@@ -91,7 +120,12 @@ def make_torus(
     region = ((u + v) % (2 * np.pi) // (2 * np.pi / 3)).astype(int)
     ring = 3 + np.cos(v)
     X = _covariates(n, rng).assign(x=ring * np.cos(u), y=ring * np.sin(u), z=np.sin(v))
-    signal = 2 * np.sin(3 * u) * np.cos(v) + 2 * (region - 1) + X.x1 * np.cos(u) + X.x2 * (region == 1)
+    signal = (
+        2 * np.sin(3 * u) * np.cos(v)
+        + 2 * (region - 1)
+        + X.x1 * np.cos(u)
+        + X.x2 * (region == 1)
+    )
     return _observe(X, {"signal": signal, "region": region}, task, noise, rng)
 
 
@@ -105,12 +139,13 @@ def make_sales(
 ) -> Dataset:
     """House sales in an invented county, 40 km square, in UTM zone 10.
 
-    The log price adds a premium for each of 60 districts, a slope away from the centre, a term for each
-    column (weaker for later ones) and normal noise of 0.12. The county is the same for every seed, so
-    two calls give a training set and parcels to score. ``y`` is the log of ``frame.price``.
+    The log price adds a premium for each of 60 districts, a slope away from the centre,
+    a term for each column (weaker for later ones) and normal noise of 0.12. The county
+    is the same for every seed, so two calls give a training set and parcels to score.
+    ``y`` is the log of ``frame.price``.
 
-    With `trend`, sales have a date ``sold_on`` from 2020 to 2023, and the log price rises by `trend` a year.
-    ``frame.trend`` holds that part.
+    With `trend`, sales have a date ``sold_on`` from 2020 to 2023, and the log price
+    rises by `trend` a year. ``frame.trend`` holds that part.
 
     Examples
     --------
@@ -123,43 +158,89 @@ def make_sales(
     districts = county.uniform(-20, 20, (60, 2))
     km = towns[rng.integers(len(towns), size=n)] + rng.normal(0, 3, (n, 2))
     centrality = np.exp(-np.hypot(*km.T) / 12)
-    log_price = 12.4 + county.normal(0, 0.2, len(districts))[KDTree(districts).query(km)[1]] + centrality
+    log_price = (
+        12.4
+        + county.normal(0, 0.2, len(districts))[KDTree(districts).query(km)[1]]
+        + centrality
+    )
     columns: dict[str, Any] = {}
-    named = [("sqft", 1800, 0.35), ("age", 35, 0.6), ("lot", 6000, 0.5), ("grade", 7, 0.15)]
+    named = [
+        ("sqft", 1800, 0.35),
+        ("age", 35, 0.6),
+        ("lot", 6000, 0.5),
+        ("grade", 7, 0.15),
+    ]
     for j in range(n_numeric):
-        name, typical, spread = named[j] if j < len(named) else (f"measure_{j}", 1000, 0.5)
+        name, typical, spread = (
+            named[j] if j < len(named) else (f"measure_{j}", 1000, 0.5)
+        )
         z = rng.standard_normal(n, dtype=np.float32)
         columns[name] = np.round(typical * np.exp(spread * z))
-        log_price += (0.2 + 0.2 * centrality) * z if j == 0 else 0.2 / (1 + j) * np.tanh(z) * (-1) ** j
+        log_price += (
+            (0.2 + 0.2 * centrality) * z
+            if j == 0
+            else 0.2 / (1 + j) * np.tanh(z) * (-1) ** j
+        )
     for j in range(n_categorical):
         n_levels = (4, 12, 40, 200, 900)[j % 5]
         level = (n_levels * rng.random(n) ** 2).astype(int)
         labels = [f"kind {k}" for k in range(n_levels)]
-        columns["type" if j == 0 else f"class_{j}"] = pd.Categorical.from_codes(level, labels)
+        columns["type" if j == 0 else f"class_{j}"] = pd.Categorical.from_codes(
+            level, labels
+        )
         log_price += county.normal(0, 0.1 / (1 + j), n_levels)[level]
-    X = gpd.GeoDataFrame(columns, geometry=shapely.points(1000 * km + (550_000, 5_270_000)), crs=32610)
+    X = gpd.GeoDataFrame(
+        columns, geometry=shapely.points(1000 * km + (550_000, 5_270_000)), crs=32610
+    )
     log_price += rng.normal(0, 0.12, n)
     truth = {}
     if trend is not None:
         days = rng.integers(4 * 365 + 1, size=n)
-        X.insert(len(columns), "sold_on", pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D"))
+        X.insert(
+            len(columns),
+            "sold_on",
+            pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D"),
+        )
         truth["trend"] = trend * days / 365.25
         log_price += truth["trend"]
     price = pd.Series(np.round(np.exp(log_price), -2))
-    return Dataset(X, np.log(price).rename("log_price"), "regression", X.assign(price=price, **truth))
+    return Dataset(
+        X,
+        np.log(price).rename("log_price"),
+        "regression",
+        X.assign(price=price, **truth),
+    )
 
 
-def make_sensors(n_stations: int = 30, n_days: int = 200, *, random_state: int | None = None) -> Dataset:
-    """Daily readings at a few stations in a 10 km square, where a station says little about the next.
+def make_sensors(
+    n_stations: int = 30, n_days: int = 200, *, random_state: int | None = None
+) -> Dataset:
+    """Daily readings at a few stations in a 10 km square, where a station says little
+    about the next.
 
-    A reading adds its station's effect (standard deviation 1), a gentle slope across the square, a wave over
-    the days, half of ``rain`` and normal noise of 0.2. ``frame.station`` names the station.
+    A reading adds its station's effect (standard deviation 1), a gentle slope across
+    the square, a wave over the days, half of ``rain`` and normal noise of 0.2.
+    ``frame.station`` names the station.
     """
     rng = np.random.default_rng(random_state)
     places = rng.uniform(0, 10_000, (n_stations, 2))
     levels = rng.normal(size=n_stations) + places[:, 0] / 10_000
     station, day = np.divmod(np.arange(n_stations * n_days), n_days)
-    columns = {"rain": rng.normal(size=len(day)), "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, unit="D")}
-    X = gpd.GeoDataFrame(columns, geometry=shapely.points(places[station] + (550_000, 5_270_000)), crs=32610)
-    reading = levels[station] + np.sin(day / 15) + X.rain / 2 + rng.normal(0, 0.2, len(day))
-    return Dataset(X, reading.rename("reading"), "regression", X.assign(station=station, reading=reading))
+    columns = {
+        "rain": rng.normal(size=len(day)),
+        "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, unit="D"),
+    }
+    X = gpd.GeoDataFrame(
+        columns,
+        geometry=shapely.points(places[station] + (550_000, 5_270_000)),
+        crs=32610,
+    )
+    reading = (
+        levels[station] + np.sin(day / 15) + X.rain / 2 + rng.normal(0, 0.2, len(day))
+    )
+    return Dataset(
+        X,
+        reading.rename("reading"),
+        "regression",
+        X.assign(station=station, reading=reading),
+    )

@@ -21,11 +21,18 @@ MAX_TASKS = 12
 
 class Bagged(GGModel):
     """What the bagged estimators share."""
-    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
-        """Equal batches of trees are the members, so that their mean is the mean of the trees."""
+
+    def _plan(
+        self, settings: Settings, training: Training, rng: np.random.Generator
+    ) -> list[Plan]:
+        """Equal batches of trees are the members, so that their mean is the mean of the
+        trees.
+        """
         given = settings.given_recipe
         given.setdefault("n_estimators", 240)
-        n_tasks = max(n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0)
+        n_tasks = max(
+            n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0
+        )
         given["n_estimators"] //= n_tasks
         return [Plan(replace(FOREST, **given), training.validation)] * n_tasks
 
@@ -35,12 +42,16 @@ class Bagged(GGModel):
 
     @property
     def oob_prediction_(self) -> np.ndarray:
-        """Each training row's prediction (or probabilities) by the trees that left it out; else NaN."""
+        """Each training row's prediction (or probabilities) by the trees that left it
+        out; else NaN.
+        """
         return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
     @property
     def oob_score_(self) -> float | None:
-        """R squared (of the logs, for a log target) or accuracy of the out-of-bag predictions."""
+        """R squared (of the logs, for a log target) or accuracy of the out-of-bag
+        predictions.
+        """
         return fitted_of(self).held_out.score
 
 
@@ -62,14 +73,17 @@ class GGForestRegressor(Bagged, Regressor):
     ----------
     oob_prediction_ : array of shape (n_rows,)
     oob_score_ : float
-    held_out_errors_, feature_importances_, layers_, n_trees_, n_features_in_, feature_names_in_
+    held_out_errors_, feature_importances_, layers_, n_trees_
+        As in `GGBoostRegressor`.
+    n_features_in_, feature_names_in_
         As in `GGBoostRegressor`.
 
     Examples
     --------
     >>> from ggspatial import datasets
     >>> data = datasets.make_u_shape(300, random_state=0)
-    >>> GGForestRegressor(n_estimators=24, random_state=0).fit(data.X, data.y).oob_score_ > 0.5
+    >>> forest = GGForestRegressor(n_estimators=24, random_state=0)
+    >>> forest.fit(data.X, data.y).oob_score_ > 0.5
     True
     """
 
@@ -110,9 +124,11 @@ class GGForestRegressor(Bagged, Regressor):
 
 
 class GGForestClassifier(Bagged, Classifier):
-    """A forest that averages class proportions, with `n_estimators` trees for each class.
+    """A forest that averages class proportions, with `n_estimators` trees for each
+    class.
 
-    Parameters are those of `GGForestRegressor`, and ``class_weight`` is that of `GGBoostClassifier`.
+    Parameters are those of `GGForestRegressor`, and ``class_weight`` is that of
+    `GGBoostClassifier`.
 
     Attributes
     ----------
@@ -125,7 +141,8 @@ class GGForestClassifier(Bagged, Classifier):
     --------
     >>> from ggspatial import datasets
     >>> data = datasets.make_u_shape(300, task="classification", random_state=0)
-    >>> GGForestClassifier(n_estimators=24, random_state=0).fit(data.X, data.y).oob_score_ > 0.7
+    >>> forest = GGForestClassifier(n_estimators=24, random_state=0)
+    >>> forest.fit(data.X, data.y).oob_score_ > 0.7
     True
     """
 

@@ -28,7 +28,9 @@ MAX_ROWS = 1 << 25  # beyond this the fixed-point sums keep too few bits of a gr
 
 
 class GGModel(BaseEstimator):
-    """A subclass says how to read the response (`_target`) and what members to fit (`_plan`)."""
+    """A subclass says how to read the response (`_target`) and what members to fit
+    (`_plan`).
+    """
 
     n_jobs: int | None
     _fitted: Fitted
@@ -36,45 +38,87 @@ class GGModel(BaseEstimator):
     @classmethod
     def _own_class(cls) -> Any:
         """This class, or the one of ours that a user's class derives from."""
-        return next(base for base in cls.__mro__ if base.__module__.startswith("ggspatial.estimators."))
+        return next(
+            base
+            for base in cls.__mro__
+            if base.__module__.startswith("ggspatial.estimators.")
+        )
 
     def _own_parameters(self) -> dict[str, Any]:
         """The parameters of `_own_class`, whichever a user's subclass adds or hides."""
-        return {name: getattr(self, name) for name in self._own_class()().get_params(deep=False)}
+        return {
+            name: getattr(self, name)
+            for name in self._own_class()().get_params(deep=False)
+        }
 
-    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
-        """The checked response and its loss. Rows past `n_training` are for validation."""
+    def _target(
+        self,
+        settings: Settings,
+        y: pd.Series,
+        weights: np.ndarray | None,
+        n_training: int,
+    ) -> Target:
+        """The checked response and its loss.
+
+        Rows past `n_training` are for validation.
+        """
         raise NotImplementedError
 
-    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+    def _plan(
+        self, settings: Settings, training: Training, rng: np.random.Generator
+    ) -> list[Plan]:
         """Each member's recipe and held-out rows."""
         raise NotImplementedError
 
     @one_warning_each()
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None, **overrides: Any) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_val: Any = None,
+        y_val: Any = None,
+        **overrides: Any,
+    ) -> Self:
         """Check the input and fit. `overrides` are fields of `Settings`."""
         settings = Settings(**self._own_parameters() | overrides)
         name = getattr(y, "name", None)
         X = as_frame(X)
         if not 0 < len(X) <= MAX_ROWS or not X.shape[1]:
-            raise ValueError(f"X has shape {X.shape}; fitting takes from 1 to {MAX_ROWS:,} rows and at least 1 column")
+            raise ValueError(
+                f"X has shape {X.shape}; "
+                f"fitting takes from 1 to {MAX_ROWS:,} rows and at least 1 column"
+            )
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
         y = as_column(y, "y", X)
         weights = as_weights(sample_weight, X)
         if X_val is not None:
-            y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename("y or y_val")
+            y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename(
+                "y or y_val"
+            )
             if weights is not None:
                 weights = np.append(weights, np.full(len(y) - len(X), weights.mean()))
-        target = with_usual_weights(self._target(settings, y, weights, len(X)), settings)
-        self._fitted = fit_model(X, X_val, target, name if isinstance(name, str) else "y", settings, self._plan)
+        target = with_usual_weights(
+            self._target(settings, y, weights, len(X)), settings
+        )
+        self._fitted = fit_model(
+            X,
+            X_val,
+            target,
+            name if isinstance(name, str) else "y",
+            settings,
+            self._plan,
+        )
         return self
 
     def _units(self, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
         """Numbers for the rows, equal for those that a fit would hold out together."""
         settings = Settings(**self._own_parameters())
         target = self._target(settings, y, None, len(X))
-        return Study.of(X, None, target, settings, make_rng(settings.random_state), self._team()).units.labels
+        return Study.of(
+            X, None, target, settings, make_rng(settings.random_state), self._team()
+        ).units.labels
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -103,7 +147,10 @@ class GGModel(BaseEstimator):
         return fitted.raw(X, self._team())
 
     def _staged(self, X: Any) -> Iterator[np.ndarray]:
-        """Responses after each round. A member that has stopped keeps its last score."""
+        """Responses after each round.
+
+        A member that has stopped keeps its last score.
+        """
         fitted = fitted_of(self)
         _, rows = self._encode(X)
         team = self._team()
@@ -135,60 +182,77 @@ class GGModel(BaseEstimator):
 
     @property
     def feature_importances_(self) -> pd.Series:
-        """Each feature's and each layer's share of the gain, in the order of the columns.
+        """Each feature's and each layer's share of the gain, in the order of the
+        columns.
 
-        It describes the trees alone. For the whole model, average the size of `inspection.explain`.
+        It describes the trees alone. For the whole model, average the size of
+        `inspection.explain`.
         """
         fitted = fitted_of(self)
         names = fitted.schema.names
         gains = fitted.forest.gains(len(names))
-        return pd.Series(gains / (gains.sum() or 1), names, name="importance").iloc[fitted.schema.table_order]
+        return pd.Series(gains / (gains.sum() or 1), names, name="importance").iloc[
+            fitted.schema.table_order
+        ]
 
     @property
     def held_out_errors_(self) -> pd.DataFrame:
-        """Errors on rows held out at "known places", at "new places", in "new areas" and at "later dates".
+        """Errors on rows held out at "known places", at "new places", in "new areas"
+        and at "later dates".
 
-        A kind that the data does not have is left out, and a model without distances has "random rows".
-        Each has ``n_rows`` and their median ``distance`` to the nearest training place. A classifier adds
-        ``accuracy``. A regressor adds ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and
-        ``median_percent``.
+        A kind that the data does not have is left out, and a model without distances
+        has "random rows". Each has ``n_rows`` and their median ``distance`` to the
+        nearest training place. A classifier adds ``accuracy``. A regressor adds
+        ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and ``median_percent``.
         """
         errors = fitted_of(self).held_out.errors
         if errors is None:
-            raise AttributeError("a model saved in format version 1 has no table of held-out errors; refit it")
+            raise AttributeError(
+                "a model saved in format version 1 has no table of held-out errors; "
+                "refit it"
+            )
         return pd.DataFrame.from_dict(errors, orient="index")
 
     def predict_raw(self, X: Any) -> np.ndarray:
         """Scores before the link or target transform is undone: logs or log odds.
 
-        The shape is (n_rows,), or (n_rows, n_classes) where each class has its own trees.
+        The shape is (n_rows,), or (n_rows, n_classes) where each class has its own
+        trees.
         """
         raw = self._raw(X)
         return raw[0] if len(raw) == 1 else raw.T
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_). Kriging has no leaves."""
+        """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_).
+
+        Kriging has no leaves.
+        """
         _, rows = self._encode(X)
         return routing.leaves(fitted_of(self).forest, rows.codes, self._team()).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ggspatial.load` opens.
 
-        The file holds each training row's place and binned features, from which its response can be recovered.
+        The file holds each training row's place and binned features, from which its
+        response can be recovered.
         """
         fitted = fitted_of(self)
         settings = self._own_parameters()
         for layer in fitted.schema.layers:
             if type(layer.locate) not in codec.LOCATOR.by_class:
                 raise ValueError(
-                    f"layer {layer.name!r} cannot be saved, because it locates rows with its own code and a model "
-                    "file holds none; express it as a Network or Manifold, or pickle the model"
+                    f"layer {layer.name!r} cannot be saved, "
+                    "because it locates rows with its own code and a model "
+                    "file holds none; express it as a Network or Manifold, "
+                    "or pickle the model"
                 )
         if not isinstance(settings["layers"], str):
             settings["layers"] = None  # `load` puts the fitted layers here
         if callable(settings.get("loss")):
             settings["loss"] = "custom"
-        if isinstance(settings["random_state"], np.random.Generator | np.random.RandomState):
+        if isinstance(
+            settings["random_state"], np.random.Generator | np.random.RandomState
+        ):
             settings["random_state"] = None
         archive.write(path, self._own_class().__name__, settings, fitted)
 
@@ -197,8 +261,11 @@ def fitted_of(model: GGModel) -> Fitted:
     """What a fitted estimator has learned."""
     if not isinstance(model, GGModel):
         raise TypeError(
-            f"expected a ggspatial estimator, not {type(model).__name__}; for a pipeline pass its last step"
+            f"expected a ggspatial estimator, not {type(model).__name__}; "
+            "for a pipeline pass its last step"
         )
     if not model.__sklearn_is_fitted__():
-        raise NotFittedError(f"this {type(model).__name__} is not fitted yet; call fit first")
+        raise NotFittedError(
+            f"this {type(model).__name__} is not fitted yet; call fit first"
+        )
     return model._fitted

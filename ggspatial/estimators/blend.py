@@ -21,12 +21,23 @@ class Blend(NamedTuple):
 
 
 def folds_of(study: Study, plans: list[Plan]) -> list[np.ndarray]:
-    """The rows that the members held out. Validation rows are one fold, which all of them share."""
-    return [study.validation] if len(study.validation) else [plan.held_out for plan in plans]
+    """The rows that the members held out.
+
+    Validation rows are one fold, which all of them share.
+    """
+    return (
+        [study.validation]
+        if len(study.validation)
+        else [plan.held_out for plan in plans]
+    )
 
 
-def by_row(folds: list[np.ndarray], scores: list[np.ndarray], n_rows: int) -> np.ndarray:
-    """Each row's mean score over the folds that hold it, or NaN. Scores have the shape (outputs, rows)."""
+def by_row(
+    folds: list[np.ndarray], scores: list[np.ndarray], n_rows: int
+) -> np.ndarray:
+    """Each row's mean score over the folds that hold it, or NaN. Scores have the shape
+    (outputs, rows).
+    """
     totals = np.zeros((len(scores[0]), n_rows))
     counts = np.zeros(n_rows)
     for fold, own in zip(folds, scores, strict=True):
@@ -35,12 +46,17 @@ def by_row(folds: list[np.ndarray], scores: list[np.ndarray], n_rows: int) -> np
     return totals / np.where(counts, counts, np.nan)
 
 
-def mix(committee: Committee, tried: list[np.ndarray], other: Blend, share: float) -> Blend:
+def mix(
+    committee: Committee, tried: list[np.ndarray], other: Blend, share: float
+) -> Blend:
     """The trees and `other`, whose terms already have their `share` folded in."""
     rest = 1 - share
     return Blend(
         baseline=rest * committee.baseline + share * other.baseline,
         terms=[ForestTerm(committee.forest.times(rest)), *other.terms],
         held_out=rest * committee.held_out_raw + share * other.held_out,
-        tried=[rest * own + share * others for own, others in zip(tried, other.tried, strict=True)],
+        tried=[
+            rest * own + share * others
+            for own, others in zip(tried, other.tried, strict=True)
+        ],
     )

@@ -18,16 +18,28 @@ from ggspatial.layers.base import Label
 
 class Boosted(GGModel):
     """What the boosted estimators share."""
-    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+
+    def _plan(
+        self, settings: Settings, training: Training, rng: np.random.Generator
+    ) -> list[Plan]:
         return plan_members(settings, training, rng)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
         ----------
         X : GeoDataFrame, DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-            Numbers, booleans, text, categories and dates are taken as they come, missing values too.
+            Numbers, booleans, text, categories and dates are taken as they come,
+            missing values too.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
         X_val, y_val : optional
@@ -37,22 +49,27 @@ class Boosted(GGModel):
 
     @property
     def oof_prediction_(self) -> np.ndarray:
-        """Each training row's prediction (or probabilities) by the members that held it out; else NaN."""
+        """Each training row's prediction (or probabilities) by the members that held it
+        out; else NaN.
+        """
         return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
 
 class GGBoostRegressor(Boosted, Regressor):
     """Gradient boosting whose splits can be connected regions of a graph.
 
-    A parameter left at "auto" differs between the members of the committee; a value is obeyed by all.
+    A parameter left at "auto" differs between the members of the committee; a value is
+    obeyed by all.
 
     Parameters
     ----------
     layers : "auto" or list of layers, default "auto"
-        "auto" makes a layer of the geometry column, if there is one. ``[]`` is ordinary gradient boosting.
+        "auto" makes a layer of the geometry column, if there is one. ``[]`` is ordinary
+        gradient boosting.
     loss : str or callable, default "squared_error"
-        Also "absolute_error", "huber", "quantile", "poisson", "gamma" or "tweedie". A function takes
-        ``(y, raw)`` for any subset of the rows and returns their ``(gradients, hessians)``.
+        Also "absolute_error", "huber", "quantile", "poisson", "gamma" or "tweedie". A
+        function takes ``(y, raw)`` for any subset of the rows and returns their
+        ``(gradients, hessians)``.
     target_transform : {None, "log"}, default None
         "log" fits on logarithms and predicts in the units of ``y``.
     n_estimators : int or "auto"
@@ -64,7 +81,8 @@ class GGBoostRegressor(Boosted, Regressor):
     reg_lambda : float or "auto"
         Added to the sum of Hessians in gains and leaf weights.
     gamma : float, default 0
-        Taken from each split's gain. XGBoost leaves a half out of the gain, so its gamma is twice this.
+        Taken from each split's gain. XGBoost leaves a half out of the gain, so its
+        gamma is twice this.
     subsample : float or "auto"
         The share of rows that each tree learns from.
     max_features : float or "auto"
@@ -72,12 +90,13 @@ class GGBoostRegressor(Boosted, Regressor):
     max_bins : int, default 255
         The most bins of a number or date.
     early_stopping : bool or float, default True
-        Whether each member holds out rows to choose its rounds, or the share that it holds out.
-        With True, fewer than 30 rows are not divided.
+        Whether each member holds out rows to choose its rounds, or the share that it
+        holds out. With True, fewer than 30 rows are not divided.
     n_members : int or "auto"
         Boosters in the committee. "auto" falls to 1 at 200,000 rows.
     monotone : dict, optional
-        Maps a feature to 1 if predictions may not fall as it rises, or to -1 if they may not rise.
+        Maps a feature to 1 if predictions may not fall as it rises, or to -1 if they
+        may not rise.
     quantile : float, default 0.5
         For ``loss="quantile"``.
     tweedie_power : float, default 1.5
@@ -85,19 +104,22 @@ class GGBoostRegressor(Boosted, Regressor):
     huber_delta : float or "auto"
         For ``loss="huber"``. "auto" is the target's median absolute deviation.
     exposure : str or int, optional
-        The column of ``X`` by which a rate is multiplied, such as births for a count of deaths.
+        The column of ``X`` by which a rate is multiplied, such as births for a count of
+        deaths.
     offset : str or int, optional
         The column of ``X`` that is added to the raw score.
     kriging : "auto", True or False, default "auto"
-        Blend the trees with a Gaussian process over place and features. "auto" does for squared error and a
-        layer with distances, unless ``monotone`` is given or ``n_members`` is 1. True raises where it cannot.
+        Blend the trees with a Gaussian process over place and features. "auto" does for
+        squared error and a layer with distances, unless ``monotone`` is given or
+        ``n_members`` is 1. True raises where it cannot.
     time : "auto", str, int or None, default "auto"
-        The date or numeric column along which a trend is fitted and carried on. "auto" takes the date
-        feature if there is exactly one, unless it is monotone or ``layers=[]``. At prediction a blank or
-        absent time means the last training date.
+        The date or numeric column along which a trend is fitted and carried on. "auto"
+        takes the date feature if there is exactly one, unless it is monotone or
+        ``layers=[]``. At prediction a blank or absent time means the last training
+        date.
     groups : str or int, optional
-        The column of ``X``, such as a station or parcel, whose rows are held out together. It is not a
-        feature, and prediction does not need it.
+        The column of ``X``, such as a station or parcel, whose rows are held out
+        together. It is not a feature, and prediction does not need it.
     n_jobs : int, default -1
         Threads; -1 is every core. It never changes a result.
     random_state : int, optional
@@ -123,8 +145,8 @@ class GGBoostRegressor(Boosted, Regressor):
     --------
     >>> from ggspatial import datasets
     >>> sales = datasets.make_sales(1000, random_state=0)
-    >>> model = GGBoostRegressor(target_transform="log", random_state=0).fit(sales.X, sales.frame.price)
-    >>> model.predict_interval(sales.X.head(3)).shape
+    >>> model = GGBoostRegressor(target_transform="log", random_state=0)
+    >>> model.fit(sales.X, sales.frame.price).predict_interval(sales.X[:3]).shape
     (3, 2)
     """
 
@@ -189,11 +211,16 @@ class GGBoostRegressor(Boosted, Regressor):
 
     @property
     def kriging_share_(self) -> float:
-        """Kriging's share of the blend with the trees; 0 if it is off or did not help."""
+        """Kriging's share of the blend with the trees; 0 if it is off or did not
+        help.
+        """
         return fitted_of(self).field_share
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield predictions after each round of the trees. Kriging and the trend are there from the start."""
+        """Yield predictions after each round of the trees.
+
+        Kriging and the trend are there from the start.
+        """
         return self._staged(X)
 
 
@@ -205,8 +232,8 @@ class GGBoostClassifier(Boosted, Classifier):
     Parameters
     ----------
     loss : "log_loss" or callable, default "log_loss"
-        For two classes, a function may take ``(y, log_odds)`` with ``y`` as 0 and 1, and return
-        ``(gradients, hessians)``.
+        For two classes, a function may take ``(y, log_odds)`` with ``y`` as 0 and 1,
+        and return ``(gradients, hessians)``.
     class_weight : dict or "balanced", optional
     monotone : dict, optional
         For two classes only; it constrains the probability of ``classes_[1]``.
@@ -215,14 +242,17 @@ class GGBoostClassifier(Boosted, Classifier):
     ----------
     classes_ : array of shape (n_classes,)
     oof_prediction_ : array of shape (n_rows, n_classes)
-    held_out_errors_, feature_importances_, layers_, n_trees_, n_features_in_, feature_names_in_
+    held_out_errors_, feature_importances_, layers_, n_trees_
+        As in `GGBoostRegressor`.
+    n_features_in_, feature_names_in_
         As in `GGBoostRegressor`.
 
     Examples
     --------
     >>> from ggspatial import datasets
     >>> data = datasets.make_u_shape(300, task="classification", random_state=0)
-    >>> GGBoostClassifier(random_state=0).fit(data.X, data.y).predict_proba(data.X).shape
+    >>> model = GGBoostClassifier(random_state=0).fit(data.X, data.y)
+    >>> model.predict_proba(data.X).shape
     (300, 2)
     """
 
@@ -274,7 +304,10 @@ class GGBoostClassifier(Boosted, Classifier):
     def _loss(self, settings: Settings, n_classes: int) -> Loss:
         loss = settings.loss
         if n_classes > 2 and (callable(loss) or settings.monotone):
-            raise ValueError(f"a loss function and monotone constraints need two classes, and y has {n_classes}")
+            raise ValueError(
+                "a loss function and monotone constraints need two classes, "
+                f"and y has {n_classes}"
+            )
         if callable(loss):
             return Custom(loss, link="logit")
         if loss != "log_loss":
@@ -282,9 +315,14 @@ class GGBoostClassifier(Boosted, Classifier):
         return Logistic() if n_classes == 2 else Softmax(n_classes)
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield probabilities after each round, counting the members' rounds side by side."""
+        """Yield probabilities after each round, counting the members' rounds side by
+        side.
+        """
         return self._staged(X)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the likeliest classes after each round."""
-        return (self.classes_[probabilities.argmax(axis=1)] for probabilities in self._staged(X))
+        return (
+            self.classes_[probabilities.argmax(axis=1)]
+            for probabilities in self._staged(X)
+        )

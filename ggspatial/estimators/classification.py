@@ -17,18 +17,35 @@ MAX_CLASSES = 256  # each class has its own trees
 
 class Classifier(ClassifierMixin, GGModel):
     """A classifier, whether boosted or bagged."""
+
     def _loss(self, settings: Settings, n_classes: int) -> Loss:
         raise NotImplementedError
 
-    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+    def _target(
+        self,
+        settings: Settings,
+        y: pd.Series,
+        weights: np.ndarray | None,
+        n_training: int,
+    ) -> Target:
         refuse_rows(y, y.isna().to_numpy(), "NaN or missing", "drop those rows")
         if y.dtype.kind == "f" and (finite_numbers(y) % 1).any():
-            raise ValueError("Unknown label type: y is continuous; use a regressor, or turn the labels into text")
+            raise ValueError(
+                "Unknown label type: y is continuous; use a regressor, "
+                "or turn the labels into text"
+            )
         codes, classes = pd.factorize(np.asarray(y), sort=True)
-        refuse_rows(y, ~np.isin(codes, codes[:n_training]), "of a class that y lacks", "drop those validation rows")
+        refuse_rows(
+            y,
+            ~np.isin(codes, codes[:n_training]),
+            "of a class that y lacks",
+            "drop those validation rows",
+        )
         if not 2 <= len(classes) <= MAX_CLASSES:
             count = "one class" if len(classes) == 1 else f"{len(classes):,} classes"
-            raise ValueError(f"y has {count}; a classifier takes from 2 to {MAX_CLASSES}")
+            raise ValueError(
+                f"y has {count}; a classifier takes from 2 to {MAX_CLASSES}"
+            )
         class_weight = settings.class_weight
         if isinstance(class_weight, str):
             by_class = n_training / len(classes) / np.bincount(codes[:n_training])
@@ -37,10 +54,19 @@ class Classifier(ClassifierMixin, GGModel):
             labels = classes.tolist()
             unknown = [label for label in class_weight if label not in labels]
             by_class = np.array([class_weight.get(label, 1) for label in labels], float)
-            if unknown or not (np.isfinite(by_class) & (by_class >= 0)).all() or not by_class.any():
-                raise ValueError(f"class_weight must give non-negative weights to classes among {labels[:10]}")
+            if (
+                unknown
+                or not (np.isfinite(by_class) & (by_class >= 0)).all()
+                or not by_class.any()
+            ):
+                raise ValueError(
+                    "class_weight must give non-negative weights to classes among "
+                    f"{labels[:10]}"
+                )
             weights = by_class[codes] * (1 if weights is None else weights)
-        return Target(codes.astype(float), self._loss(settings, len(classes)), weights, classes)
+        return Target(
+            codes.astype(float), self._loss(settings, len(classes)), weights, classes
+        )
 
     @property
     def classes_(self) -> np.ndarray:

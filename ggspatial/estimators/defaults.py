@@ -11,21 +11,43 @@ from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.targets import Training
 from ggspatial.estimators.units import draw_folds
 
-# Many spatial candidates pay where place is a strong signal, and overfit small noisy data. No one setting
-# wins, so members take these kinds in turn.
-RICH = Recipe(n_tessellations=2, n_arborescences=4, n_chains=1, guidance=1.0, reg_lambda=6.0)
-LEAN = Recipe(n_tessellations=1, n_arborescences=1, n_chains=1, max_leaves=16, reg_lambda=2.0)
-SYMMETRIC = Recipe(symmetric=True, max_leaves=64, n_arborescences=1, n_chains=3, reg_lambda=3.0)
-# Members with and without neighbourhood chains err differently, and half of each beats all of either.
+# Many spatial candidates pay where place is a strong signal, and overfit small noisy
+# data. No one setting wins, so members take these kinds in turn.
+RICH = Recipe(
+    n_tessellations=2, n_arborescences=4, n_chains=1, guidance=1.0, reg_lambda=6.0
+)
+LEAN = Recipe(
+    n_tessellations=1, n_arborescences=1, n_chains=1, max_leaves=16, reg_lambda=2.0
+)
+SYMMETRIC = Recipe(
+    symmetric=True, max_leaves=64, n_arborescences=1, n_chains=3, reg_lambda=3.0
+)
+# Members with and without neighbourhood chains err differently, and half of each beats
+# all of either.
 NEIGHBOURHOODS = 0.3
-# Averaging removes variance, so a member's best round for the committee comes later than its own.
+# Averaging removes variance, so a member's best round for the committee comes later
+# than its own.
 OVERRUN = 1.5
 KINDS = tuple(
     replace(kind, neighbourhoods=NEIGHBOURHOODS * (number % 2 == 0), overrun=OVERRUN)
     for number, kind in enumerate([SYMMETRIC, RICH, LEAN] * 2)
 )
-ALONE = Recipe(n_tessellations=1, n_arborescences=2, n_chains=2, guidance=1.0, reg_lambda=20.0, min_samples_leaf=5)
-FOREST = Recipe(bagged=True, max_leaves=None, reg_lambda=0.0, n_tessellations=4, n_arborescences=1, n_chains=4)
+ALONE = Recipe(
+    n_tessellations=1,
+    n_arborescences=2,
+    n_chains=2,
+    guidance=1.0,
+    reg_lambda=20.0,
+    min_samples_leaf=5,
+)
+FOREST = Recipe(
+    bagged=True,
+    max_leaves=None,
+    reg_lambda=0.0,
+    n_tessellations=4,
+    n_arborescences=1,
+    n_chains=4,
+)
 
 ROUNDS_WITHOUT_STOPPING = 500
 MIN_ROWS_TO_HOLD_OUT = 30
@@ -48,21 +70,37 @@ def count_members(n_rows: int, n_columns: int, has_field: bool) -> int:
     return 12 if is_small and not has_field else 6
 
 
-def plan_members(settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
-    """Each member's recipe, which obeys the values in `settings`, and the rows that it holds out."""
+def plan_members(
+    settings: Settings, training: Training, rng: np.random.Generator
+) -> list[Plan]:
+    """Each member's recipe, which obeys the values in `settings`, and the rows that it
+    holds out.
+    """
     target, rows, units, validation, n_columns, n_features, has_field = training
     stopping = settings.early_stopping
     count = (
-        count_members(len(rows), n_columns, has_field) if isinstance(settings.n_members, str) else settings.n_members
+        count_members(len(rows), n_columns, has_field)
+        if isinstance(settings.n_members, str)
+        else settings.n_members
     )
     if len(validation) and not stopping:
-        raise ValueError("X_val and y_val serve early stopping, which is switched off; leave one or the other out")
-    is_divisible = len(rows) >= (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2) and np.ptp(units[rows]) > 0
+        raise ValueError(
+            "X_val and y_val serve early stopping, which is switched off; "
+            "leave one or the other out"
+        )
+    is_divisible = (
+        len(rows) >= (MIN_ROWS_TO_HOLD_OUT if stopping == 1 else 2)
+        and np.ptp(units[rows]) > 0
+    )
     if len(validation) or not stopping or not is_divisible:
         folds = [validation] * count
     else:
-        share = (0.1 if count == 1 else 1 / max(count, 6)) if stopping == 1 else stopping
-        strata = np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
+        share = (
+            (0.1 if count == 1 else 1 / max(count, 6)) if stopping == 1 else stopping
+        )
+        strata = (
+            np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
+        )
         folds = draw_folds(rows, units, strata, count, share, rng)
 
     sized: dict[str, Any] = {}
@@ -79,5 +117,10 @@ def plan_members(settings: Settings, training: Training, rng: np.random.Generato
         sized["learning_rate"] = RATE_WITH_FIELD
     kinds = list(settings.recipes or ([ALONE] if count == 1 else KINDS))
     if count > 1 and len(rows) < FEW_ROWS:
-        kinds = [replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds]
-    return [Plan(replace(kinds[m % len(kinds)], **sized | settings.given_recipe), fold) for m, fold in enumerate(folds)]
+        kinds = [
+            replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds
+        ]
+    return [
+        Plan(replace(kinds[m % len(kinds)], **sized | settings.given_recipe), fold)
+        for m, fold in enumerate(folds)
+    ]

@@ -11,12 +11,19 @@ from ggspatial.model.growth import Growth
 MIN_ROWS = 20  # of one kind
 
 
-def _statistics(target: Target, outcomes: Outcomes, shrinking: np.ndarray | float) -> dict[str, float]:
+def _statistics(
+    target: Target, outcomes: Outcomes, shrinking: np.ndarray | float
+) -> dict[str, float]:
     """One row of the table. Errors are multiplied by `shrinking`."""
     y = target.y[outcomes.rows]
-    statistics = {"n_rows": len(y), "distance": float(np.median(outcomes.newness.distances))}
+    statistics = {
+        "n_rows": len(y),
+        "distance": float(np.median(outcomes.newness.distances)),
+    }
     if target.classes is not None:
-        return statistics | {"accuracy": float(np.mean(outcomes.predicted.argmax(axis=0) == y))}
+        return statistics | {
+            "accuracy": float(np.mean(outcomes.predicted.argmax(axis=0) == y))
+        }
     errors = shrinking * (outcomes.predicted[0] - y)
     statistics["rmse"] = float(np.sqrt(np.mean(errors**2)))
     statistics["r2"] = float(1 - np.mean(errors**2) / (y.var() or np.nan))
@@ -24,14 +31,21 @@ def _statistics(target: Target, outcomes: Outcomes, shrinking: np.ndarray | floa
         errors = bounded_exp(y + errors) - np.exp(y)
         y = np.exp(y)
     statistics["mae"] = float(np.abs(errors).mean())
-    statistics["median_percent"] = float(100 * np.median(np.abs(errors) / y)) if (y > 0).all() else np.nan
+    statistics["median_percent"] = (
+        float(100 * np.median(np.abs(errors) / y)) if (y > 0).all() else np.nan
+    )
     return statistics
 
 
 def error_table(
-    target: Target, held: Outcomes, tried: Outcomes | None, growth: Growth | None, has_places: bool
+    target: Target,
+    held: Outcomes,
+    tried: Outcomes | None,
+    growth: Growth | None,
+    has_places: bool,
 ) -> dict[str, dict[str, float]]:
-    """The committee's errors where it held out enough rows of a kind, and else the quick fits'.
+    """The committee's errors where it held out enough rows of a kind, and else the
+    quick fits'.
 
     Those are shrunk by as much as the model is stronger.
     """
@@ -49,5 +63,9 @@ def error_table(
         if len(own.rows) >= max(n_quick / 4, min(MIN_ROWS, len(held.rows) / 2), 1):
             table[name] = _statistics(target, own, 1.0)
         elif quick is not None and n_quick >= MIN_ROWS:
-            table[name] = _statistics(target, quick, 1.0 if growth is None else growth.shrinking(quick.newness))
+            table[name] = _statistics(
+                target,
+                quick,
+                1.0 if growth is None else growth.shrinking(quick.newness),
+            )
     return table

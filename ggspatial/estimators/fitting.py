@@ -1,4 +1,6 @@
-"""The order of a fit: the trend, then the trees and the field on what it leaves, then their errors."""
+"""The order of a fit: the trend, then the trees and the field on what it leaves, then
+their errors.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,10 +36,14 @@ Planner = Callable[[Settings, Training, np.random.Generator], list[Plan]]
 
 
 def make_rng(random_state: Any) -> np.random.Generator:
-    """A generator from any of scikit-learn's forms of seed, or from another generator."""
+    """A generator from any of scikit-learn's forms of seed, or from another
+    generator.
+    """
     if isinstance(random_state, np.random.Generator):
         return np.random.default_rng(random_state.integers(1 << 62))
-    return np.random.default_rng(check_random_state(random_state).randint(1 << 31, size=4, dtype=np.int64))
+    return np.random.default_rng(
+        check_random_state(random_state).randint(1 << 31, size=4, dtype=np.int64)
+    )
 
 
 def _held_out_score(target: Target, raw: np.ndarray) -> float | None:
@@ -52,18 +58,32 @@ def _held_out_score(target: Target, raw: np.ndarray) -> float | None:
     return float(1 - np.mean((y - predicted[0]) ** 2) / (y.var() or 1))
 
 
-def _forecast(study: Study, sources: Sources, settings: Settings, rng: np.random.Generator) -> Forecast | None:
+def _forecast(
+    study: Study, sources: Sources, settings: Settings, rng: np.random.Generator
+) -> Forecast | None:
     """The trend, if the model has a time column."""
     times = study.rows.times
     dated = study.originals[~np.isnan(times[study.originals])]
     if study.schema.clock is None or not len(dated):
         return None
-    history = history_of(study.schema, study.schema.clock, study.sample(), study.target.loss, sources, times, dated)
+    history = history_of(
+        study.schema,
+        study.schema.clock,
+        study.sample(),
+        study.target.loss,
+        sources,
+        times,
+        dated,
+    )
     return fit_trend(history, settings.time == "auto", rng)
 
 
 def _support(
-    X: pd.DataFrame, study: Study, gains: np.ndarray, seen: list[Outcomes], rng: np.random.Generator
+    X: pd.DataFrame,
+    study: Study,
+    gains: np.ndarray,
+    seen: list[Outcomes],
+    rng: np.random.Generator,
 ) -> Support:
     """What training covered. `seen` are the rows that were held out."""
     reference = np.sort(rng.permutation(study.originals)[:REFERENCE_ROWS])
@@ -78,8 +98,18 @@ def _support(
 
 
 @one_blas_thread()
-def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: Settings, plan: Planner) -> Fitted:
-    """Learn everything from a checked table. `target` runs on through the rows of `X_val`."""
+def fit_model(
+    X: pd.DataFrame,
+    X_val: Any,
+    target: Target,
+    name: str,
+    settings: Settings,
+    plan: Planner,
+) -> Fitted:
+    """Learn everything from a checked table.
+
+    `target` runs on through the rows of `X_val`.
+    """
     rng = make_rng(settings.random_state)
     team = Team(count_threads(settings.n_jobs))
     study = Study.of(X, X_val, target, settings, rng, team)
@@ -109,18 +139,37 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
     if forecast is not None:
         offsets = offsets + forecast.trend.score(study.rows.times)
         sample = replace(sample, offset=offsets)
-    committee = fit_committee(sample, target.loss, sources, plans, trees_rng, team.size, bool(settings.verbose))
+    committee = fit_committee(
+        sample,
+        target.loss,
+        sources,
+        plans,
+        trees_rng,
+        team.size,
+        bool(settings.verbose),
+    )
 
     trials = []
     if settings.trials and not np.isnan(committee.held_out_raw).all():
         cutoff = None if forecast is None else forecast.cutoff
-        trials = plan_trials(study.rows, study.units, study.usable, cutoff, len(plans), trials_rng)
+        trials = plan_trials(
+            study.rows, study.units, study.usable, cutoff, len(plans), trials_rng
+        )
     recipe = quick_recipe(committee, plans, len(trials))
-    tried_raw = run_trials(trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team)
+    tried_raw = run_trials(
+        trials, recipe, sample, target.loss, sources, study.validation, trials_rng, team
+    )
 
-    blend = Blend(committee.baseline, [ForestTerm(committee.forest)], committee.held_out_raw, tried_raw)
+    blend = Blend(
+        committee.baseline,
+        [ForestTerm(committee.forest)],
+        committee.held_out_raw,
+        tried_raw,
+    )
     if has_field:
-        blend = with_field(blend, study, offsets, committee, folds, trials, field_rng, team)
+        blend = with_field(
+            blend, study, offsets, committee, folds, trials, field_rng, team
+        )
     elif (network := network_to_smooth(settings, study, folds)) is not None:
         blend = with_smoothing(blend, study, network, committee, folds)
     if forecast is not None and schema.clock is not None:
@@ -135,7 +184,12 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
     gains = committee.forest.gains(study.rows.codes.n_columns)
     return Fitted(
         schema=schema,
-        response=Response(name=name, link=target.loss.link, is_logged=target.is_logged, classes=target.classes),
+        response=Response(
+            name=name,
+            link=target.loss.link,
+            is_logged=target.is_logged,
+            classes=target.classes,
+        ),
         baseline=blend.baseline,
         terms=blend.terms,
         held_out=HeldOut(
@@ -145,5 +199,7 @@ def fit_model(X: pd.DataFrame, X_val: Any, target: Target, name: str, settings: 
             errors=error_table(target, held, tried, growth, schema.place is not None),
         ),
         calibration=calibration,
-        support=_support(X, study, gains, [held] if tried is None else [held, tried], errors_rng),
+        support=_support(
+            X, study, gains, [held] if tried is None else [held, tried], errors_rng
+        ),
     )

@@ -1,4 +1,6 @@
-"""The intensity of a point pattern, by the logistic approximation (Baddeley et al., 2014)."""
+"""The intensity of a point pattern, by the logistic approximation (Baddeley et al.,
+2014).
+"""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -29,14 +31,16 @@ MIN_DUMMIES = 5000
 
 
 class GGBoostIntensity(GGModel):
-    """Events per unit area, assuming a Poisson process that was observed all over the boundary.
+    """Events per unit area, assuming a Poisson process that was observed all over the
+    boundary.
 
-    A booster learns to tell the events from evenly spread dummy points. Its odds, times the density of the
-    dummies, are the intensity, which is then scaled to integrate to the number of events. The unit of area
-    is the square of the events' CRS unit, or the square kilometre for longitude and latitude.
+    A booster learns to tell the events from evenly spread dummy points. Its odds, times
+    the density of the dummies, are the intensity, which is then scaled to integrate to
+    the number of events. The unit of area is the square of the events' CRS unit, or the
+    square kilometre for longitude and latitude.
 
-    Parameters are those of `GGBoostRegressor`. `layers` lists any layers on geometry; "auto" is a
-    tessellation of the boundary.
+    Parameters are those of `GGBoostRegressor`. `layers` lists any layers on geometry;
+    "auto" is a tessellation of the boundary.
 
     Examples
     --------
@@ -73,16 +77,30 @@ class GGBoostIntensity(GGModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+    def _target(
+        self,
+        settings: Settings,
+        y: pd.Series,
+        weights: np.ndarray | None,
+        n_training: int,
+    ) -> Target:
         return Target(y.to_numpy(float), Logistic(), weights, np.array([0, 1]))
 
-    def _plan(self, settings: Settings, training: Training, rng: np.random.Generator) -> list[Plan]:
+    def _plan(
+        self, settings: Settings, training: Training, rng: np.random.Generator
+    ) -> list[Plan]:
         plans = plan_members(settings, training, rng)
-        # Dummies are evenly spaced and events are not, so neighbourhood chains would give a site's kind away.
-        return [plan._replace(recipe=replace(plan.recipe, neighbourhoods=0.0)) for plan in plans]
+        # Dummies are evenly spaced and events are not, so neighbourhood chains would
+        # give a site's kind away.
+        return [
+            plan._replace(recipe=replace(plan.recipe, neighbourhoods=0.0))
+            for plan in plans
+        ]
 
     def fit(self, events: Any, boundary: Any) -> Self:
-        """Fit to the points of a GeoDataFrame or GeoSeries, seen within `boundary` (as in `Tessellation`)."""
+        """Fit to the points of a GeoDataFrame or GeoSeries, seen within `boundary` (as
+        in `Tessellation`).
+        """
         events = as_frame(events)
         points = gpd.GeoSeries(events[geometry_of(events, "GGBoostIntensity")])
         if not len(points):
@@ -91,18 +109,35 @@ class GGBoostIntensity(GGModel):
         area = as_geoseries(boundary, points.crs, "boundary")
         land = Land.of(space, area)
         places = space.points(points)
-        is_outside = np.hypot(*(land.snap(places) - places).T) > 1e-3 * np.sqrt(land.polygon.area)
-        refuse_rows(points, is_outside, "outside the boundary", "drop those events or widen the boundary")
+        is_outside = np.hypot(*(land.snap(places) - places).T) > 1e-3 * np.sqrt(
+            land.polygon.area
+        )
+        refuse_rows(
+            points,
+            is_outside,
+            "outside the boundary",
+            "drop those events or widen the boundary",
+        )
 
         count = max(MIN_DUMMIES, DUMMIES_PER_EVENT * len(points))
         dummies = grid_sites(land, make_rng(self.random_state), count)
         dummies = dummies[land.contains(dummies)]
         shares = _area_shares(space, dummies) * land.polygon.area / len(dummies)
-        X = gpd.GeoDataFrame(geometry=[*points, *shapely.points(space.unproject(dummies))], crs=points.crs)
+        X = gpd.GeoDataFrame(
+            geometry=[*points, *shapely.points(space.unproject(dummies))],
+            crs=points.crs,
+        )
         is_event = np.arange(len(X)) < len(points)
         layers = [Tessellation(area)] if self.layers == "auto" else self.layers
-        # The dummies' weights make up for a grid that is even in the plane and not on the ground.
-        self._fit(X, is_event, np.append(np.ones(len(points)), shares / shares.mean()), layers=layers, trials=False)
+        # The dummies' weights make up for a grid that is even in the plane and not on
+        # the ground.
+        self._fit(
+            X,
+            is_event,
+            np.append(np.ones(len(points)), shares / shares.mean()),
+            layers=layers,
+            trials=False,
+        )
 
         fitted = fitted_of(self)
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))
@@ -111,8 +146,15 @@ class GGBoostIntensity(GGModel):
             # Fingerprints would count the dummy points.
             schema=replace(fitted.schema, fingerprints=None),
             baseline=fitted.baseline + shift,
-            response=Response(name="intensity", link="log", is_logged=False, classes=None),
-            held_out=replace(fitted.held_out, raw=fitted.held_out.raw[:, is_event] + shift, score=None, errors={}),
+            response=Response(
+                name="intensity", link="log", is_logged=False, classes=None
+            ),
+            held_out=replace(
+                fitted.held_out,
+                raw=fitted.held_out.raw[:, is_event] + shift,
+                score=None,
+                errors={},
+            ),
         )
         return self
 
@@ -128,7 +170,9 @@ def _area_shares(space: Space, points: np.ndarray) -> np.ndarray:
     corners = [points, points + np.array([1, 0]), points + np.array([0, 1])]
     if space.crs.is_geographic:
         origin, *others = (space.to_lonlat(corner).T for corner in corners)
-        (east, _, along), (north, _, across) = (Geod(ellps="WGS84").inv(*origin, *other) for other in others)
+        (east, _, along), (north, _, across) = (
+            Geod(ellps="WGS84").inv(*origin, *other) for other in others
+        )
         return along * across * np.abs(np.sin(np.radians(east - north))) / 1e6
     origin, *others = (space.unproject(corner) for corner in corners)
     return np.abs(np.linalg.det(np.stack([other - origin for other in others], axis=1)))

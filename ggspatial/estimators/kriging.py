@@ -20,7 +20,8 @@ from ggspatial.model.terms import FieldTerm
 MAX_INPUTS = 60  # the features with the most gain in the trees
 MIN_ROWS = 10
 SHARE_SD = 0.4  # of the prior on the field's share, about a half
-# This share of one member's squared error is its own, and averages out in the committee.
+# This share of one member's squared error is its own, and averages out in the
+# committee.
 MEMBER_NOISE = 0.03
 
 
@@ -47,7 +48,9 @@ def wants_field(settings: Settings, study: Study) -> bool:
     return bool(settings.kriging)
 
 
-def feature_inputs(schema: Schema, codes: Codes, is_learned: np.ndarray, columns: Iterable[int]) -> list[Input]:
+def feature_inputs(
+    schema: Schema, codes: Codes, is_learned: np.ndarray, columns: Iterable[int]
+) -> list[Input]:
     """An input for each of these features that varies among the rows learned from."""
     inputs = []
     for column in columns:
@@ -63,7 +66,12 @@ def feature_inputs(schema: Schema, codes: Codes, is_learned: np.ndarray, columns
 
 
 def _krige(
-    study: Study, y: np.ndarray, gains: np.ndarray, folds: list[np.ndarray], rng: np.random.Generator, team: Team
+    study: Study,
+    y: np.ndarray,
+    gains: np.ndarray,
+    folds: list[np.ndarray],
+    rng: np.random.Generator,
+    team: Team,
 ) -> Kriged:
     """A field of `y` over place and the features with the most gain."""
     schema = study.schema
@@ -76,7 +84,9 @@ def _krige(
     strongest = np.argsort(-gains[: len(schema.features)], kind="stable")[:MAX_INPUTS]
     return fit_field(
         codes=study.rows.codes,
-        inputs=feature_inputs(schema, study.rows.codes, is_learned, sorted(strongest.tolist())),
+        inputs=feature_inputs(
+            schema, study.rows.codes, is_learned, sorted(strongest.tolist())
+        ),
         places=Places(schema.place, study.rows.positions, schema.site_positions, land),
         y=y,
         weights=is_learned * study.weights,
@@ -87,7 +97,10 @@ def _krige(
 
 
 class Contest(NamedTuple):
-    """Rows that both the trees and the field held out. Offsets are taken from all three scores."""
+    """Rows that both the trees and the field held out.
+
+    Offsets are taken from all three scores.
+    """
 
     y: np.ndarray
     trees: np.ndarray
@@ -99,7 +112,9 @@ class Contest(NamedTuple):
 
 
 def field_share(contest: Contest) -> float:
-    """The least-squares share of the field, shrunk toward a half as far as it is uncertain."""
+    """The least-squares share of the field, shrunk toward a half as far as it is
+    uncertain.
+    """
     if len(contest.y) < MIN_ROWS:
         return 0.5
     weights = contest.weights / contest.weights.sum()
@@ -111,13 +126,18 @@ def field_share(contest: Contest) -> float:
     mean_square_gap = weights @ gaps**2
     if not mean_square_gap:
         return 0.5
-    # A member's own noise is in both the errors and the gaps, and would count in the field's favour.
-    noise = min(MEMBER_NOISE * contest.unheard * (weights @ errors**2), 0.4 * mean_square_gap)
+    # A member's own noise is in both the errors and the gaps, and would count in the
+    # field's favour.
+    noise = min(
+        MEMBER_NOISE * contest.unheard * (weights @ errors**2), 0.4 * mean_square_gap
+    )
     share = (weights @ (gaps * errors) - noise) / (mean_square_gap - noise)
     by_unit = np.bincount(contest.units, weights * gaps * (errors - share * gaps))
     variance = by_unit.var() * len(by_unit) / (mean_square_gap - noise) ** 2
     shrunk = 0.5 + (share - 0.5) * SHARE_SD**2 / (SHARE_SD**2 + variance)
-    return 0.0 if shrunk < NEGLIGIBLE_SHARE else float(min(shrunk, 1 - NEGLIGIBLE_SHARE))
+    return (
+        0.0 if shrunk < NEGLIGIBLE_SHARE else float(min(shrunk, 1 - NEGLIGIBLE_SHARE))
+    )
 
 
 def with_field(
@@ -130,11 +150,17 @@ def with_field(
     rng: np.random.Generator,
     team: Team,
 ) -> Blend:
-    """Krige what `offsets` leave, hold the field out as the trees were, and blend the two."""
+    """Krige what `offsets` leave, hold the field out as the trees were, and blend the
+    two.
+    """
     y = study.target.y - offsets
     gains = committee.forest.gains(study.rows.codes.n_columns)
-    kriged = _krige(study, y, gains, folds + [trial.unseen for trial in trials], rng, team)
-    (held_out,) = by_row(folds, [own[None] for own in kriged.held_out[: len(folds)]], len(y))
+    kriged = _krige(
+        study, y, gains, folds + [trial.unseen for trial in trials], rng, team
+    )
+    (held_out,) = by_row(
+        folds, [own[None] for own in kriged.held_out[: len(folds)]], len(y)
+    )
     both = np.flatnonzero(~np.isnan(held_out) & study.has_weight)
     contest = Contest(
         y=y[both],
@@ -149,7 +175,12 @@ def with_field(
         return blend
     tried = []
     for trial, unseen in zip(trials, kriged.held_out[len(folds) :], strict=True):
-        tried.append(unseen[None, np.searchsorted(trial.unseen, trial.scored)] + offsets[trial.scored])
+        tried.append(
+            unseen[None, np.searchsorted(trial.unseen, trial.scored)]
+            + offsets[trial.scored]
+        )
     term = FieldTerm(kriged.field.times(share), share)
-    field = Blend(np.array([kriged.constant]), [term], (held_out + offsets)[None], tried)
+    field = Blend(
+        np.array([kriged.constant]), [term], (held_out + offsets)[None], tried
+    )
     return mix(committee, blend.tried, field, share)

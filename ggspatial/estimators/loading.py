@@ -10,7 +10,13 @@ from ggspatial.model import archive
 
 _ESTIMATORS = {
     kind.__name__: kind
-    for kind in (GGBoostRegressor, GGBoostClassifier, GGForestRegressor, GGForestClassifier, GGBoostIntensity)
+    for kind in (
+        GGBoostRegressor,
+        GGBoostClassifier,
+        GGForestRegressor,
+        GGForestClassifier,
+        GGBoostIntensity,
+    )
 }
 
 
@@ -33,8 +39,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     array([5.])
     """
     name, parameters, fitted = archive.read(path)
-    if name not in _ESTIMATORS or not set(parameters) <= set(_ESTIMATORS[name]().get_params()):
-        raise ValueError(f"{path} holds a {name} that this ggspatial does not know; upgrade ggspatial")
+    if name not in _ESTIMATORS or not set(parameters) <= set(
+        _ESTIMATORS[name]().get_params()
+    ):
+        raise ValueError(
+            f"{path} holds a {name} that this ggspatial does not know; "
+            "upgrade ggspatial"
+        )
     if parameters.get("layers") is None:
         parameters["layers"] = list(fitted.schema.layers)
     model = _ESTIMATORS[name](**parameters)

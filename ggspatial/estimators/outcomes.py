@@ -20,7 +20,10 @@ BAGGED_FOLDS = 10  # out-of-bag rows are taken to be as new as those of so many 
 
 
 class Outcomes(NamedTuple):
-    """Predictions of rows by fits that did without them. A row may come more than once."""
+    """Predictions of rows by fits that did without them.
+
+    A row may come more than once.
+    """
 
     rows: np.ndarray
     predicted: np.ndarray  # (outputs or classes, rows), after the link
@@ -39,10 +42,21 @@ class Outcomes(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Outcomes":
         """Those at the listed or marked positions."""
-        return Outcomes(self.rows[which], self.predicted[:, which], self.newness.take(which), self.kinds[which])
+        return Outcomes(
+            self.rows[which],
+            self.predicted[:, which],
+            self.newness.take(which),
+            self.kinds[which],
+        )
 
 
-def _outcomes(study: Study, unseen: np.ndarray, scored: np.ndarray, raw: np.ndarray, kinds: np.ndarray) -> Outcomes:
+def _outcomes(
+    study: Study,
+    unseen: np.ndarray,
+    scored: np.ndarray,
+    raw: np.ndarray,
+    kinds: np.ndarray,
+) -> Outcomes:
     """The outcomes of the `scored` rows, by a fit that did without `unseen`."""
     is_learned = study.has_weight
     is_learned[unseen] = False
@@ -54,30 +68,58 @@ def _outcomes(study: Study, unseen: np.ndarray, scored: np.ndarray, raw: np.ndar
 
 
 def committee_outcomes(
-    study: Study, plans: list[Plan], raw: np.ndarray, rng: np.random.Generator, team: Team
+    study: Study,
+    plans: list[Plan],
+    raw: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
 ) -> Outcomes:
-    """One outcome for each observation that has a held-out score in `raw`, or for a sample of them."""
+    """One outcome for each observation that has a held-out score in `raw`, or for a
+    sample of them.
+    """
     candidates = np.append(study.originals, study.validation)
     chosen = rng.permutation(candidates[~np.isnan(raw[0, candidates])])[:MAX_ROWS]
     folds = folds_of(study, plans)
     if plans[0].recipe.bagged:
         strata = np.zeros(study.n_training)
-        folds = draw_folds(study.usable, study.units.labels, strata, BAGGED_FOLDS, 1 / BAGGED_FOLDS, rng)
+        folds = draw_folds(
+            study.usable,
+            study.units.labels,
+            strata,
+            BAGGED_FOLDS,
+            1 / BAGGED_FOLDS,
+            rng,
+        )
     fold_of_row = np.full(study.rows.n_rows, -1)
     for number, fold in enumerate(folds):
         fold_of_row[fold] = number
 
     def of_fold(number: int) -> Outcomes:
         scored = np.sort(chosen[fold_of_row[chosen] == number])
-        return _outcomes(study, folds[number], scored, raw[:, scored], np.full(len(scored), Kind.NEW_PLACES))
+        return _outcomes(
+            study,
+            folds[number],
+            scored,
+            raw[:, scored],
+            np.full(len(scored), Kind.NEW_PLACES),
+        )
 
-    return Outcomes.concatenate(team.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0]))
+    return Outcomes.concatenate(
+        team.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0])
+    )
 
 
 def trial_outcomes(
-    study: Study, trials: list[Trial], raws: list[np.ndarray], forecast: Forecast | None, team: Team
+    study: Study,
+    trials: list[Trial],
+    raws: list[np.ndarray],
+    forecast: Forecast | None,
+    team: Team,
 ) -> Outcomes | None:
-    """The quick fits' outcomes. At later dates the trend is the one that was fitted without them."""
+    """The quick fits' outcomes.
+
+    At later dates the trend is the one that was fitted without them.
+    """
 
     def of_trial(trial_and_raw: tuple[Trial, np.ndarray]) -> Outcomes:
         trial, raw = trial_and_raw
@@ -87,4 +129,8 @@ def trial_outcomes(
             raw = raw + change[trial.scored] - change[times <= forecast.cutoff].mean()
         return _outcomes(study, trial.unseen, trial.scored, raw, trial.kinds)
 
-    return Outcomes.concatenate(team.map(of_trial, list(zip(trials, raws, strict=True)))) if trials else None
+    return (
+        Outcomes.concatenate(team.map(of_trial, list(zip(trials, raws, strict=True))))
+        if trials
+        else None
+    )

@@ -9,7 +9,14 @@ from sklearn.base import RegressorMixin
 
 from ggspatial._checks import LARGEST
 from ggspatial._warnings import warn
-from ggspatial.boosting.losses import Custom, Huber, Loss, Quantile, SquaredError, Tweedie
+from ggspatial.boosting.losses import (
+    Custom,
+    Huber,
+    Loss,
+    Quantile,
+    SquaredError,
+    Tweedie,
+)
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.targets import Target
@@ -36,76 +43,128 @@ def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
         case "huber":
             return Huber(float(settings.huber_delta))
         case "poisson" | "gamma" | "tweedie" as name:
-            return Tweedie({"poisson": 1.0, "gamma": 2.0, "tweedie": settings.tweedie_power}[name])
+            return Tweedie(
+                {"poisson": 1.0, "gamma": 2.0, "tweedie": settings.tweedie_power}[name]
+            )
         case function if callable(function):
-            return Custom(function, origin=Custom(function).best_constant(y, None, 0.0)[0])
+            return Custom(
+                function, origin=Custom(function).best_constant(y, None, 0.0)[0]
+            )
     raise ValueError(
-        "loss must be 'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'gamma', 'tweedie' "
+        "loss must be 'squared_error', 'absolute_error', 'huber', 'quantile', "
+        "'poisson', 'gamma', 'tweedie' "
         f"or a function, not {settings.loss!r}"
     )
 
 
 class Regressor(RegressorMixin, GGModel):
     """A regressor, whether boosted or bagged."""
-    def _target(self, settings: Settings, y: pd.Series, weights: np.ndarray | None, n_training: int) -> Target:
+
+    def _target(
+        self,
+        settings: Settings,
+        y: pd.Series,
+        weights: np.ndarray | None,
+        n_training: int,
+    ) -> Target:
         values = finite_numbers(y)
-        refuse_rows(y, np.abs(values) > LARGEST, "beyond 1e100", "drop those rows, or rescale the target")
+        refuse_rows(
+            y,
+            np.abs(values) > LARGEST,
+            "beyond 1e100",
+            "drop those rows, or rescale the target",
+        )
         warn_of_nodata(y.name, count_nodata(values, ordinary_range(values)))
         is_logged = settings.target_transform == "log"
         if is_logged:
-            refuse_rows(y, values <= 0, "zero or negative", "a log target must be positive, so drop those rows")
+            refuse_rows(
+                y,
+                values <= 0,
+                "zero or negative",
+                "a log target must be positive, so drop those rows",
+            )
             values = np.log(values)
         loss = _choose_loss(settings, values[:n_training])
         if isinstance(loss, Tweedie):
             name = settings.loss
             if is_logged:
-                raise ValueError(f"the {name} loss already has a log link; leave target_transform out")
+                raise ValueError(
+                    f"the {name} loss already has a log link; "
+                    "leave target_transform out"
+                )
             if loss.power == 2:
-                refuse_rows(y, values <= 0, "zero or negative", "the gamma loss takes positive values")
-            refuse_rows(y, values < 0, "negative", f"the {name} loss takes zero or more")
+                refuse_rows(
+                    y,
+                    values <= 0,
+                    "zero or negative",
+                    "the gamma loss takes positive values",
+                )
+            refuse_rows(
+                y, values < 0, "negative", f"the {name} loss takes zero or more"
+            )
             if not values[:n_training].any():
-                raise ValueError(f"y is all zero, and the {name} loss needs a positive value")
+                raise ValueError(
+                    f"y is all zero, and the {name} loss needs a positive value"
+                )
         elif settings.exposure is not None and not is_logged:
-            raise ValueError("exposure needs a log scale: use loss='poisson', 'gamma' or 'tweedie', or a log target")
+            raise ValueError(
+                "exposure needs a log scale: use loss='poisson', 'gamma' or 'tweedie', "
+                "or a log target"
+            )
         return Target(values, loss, weights, is_logged=is_logged)
 
     def _calibration(self) -> Calibration:
-        """The held-out residuals. Raises ValueError, with the remedy, if there are none."""
+        """The held-out residuals.
+
+        Raises ValueError, with the remedy, if there are none.
+        """
         calibration = fitted_of(self).calibration
         if calibration is None:
             raise ValueError(
-                f"this needs held-out residuals, and the model has fewer than {MIN_ROWS}; "
+                "this needs held-out residuals, "
+                f"and the model has fewer than {MIN_ROWS}; "
                 "refit on more rows with early_stopping=True, or with X_val and y_val"
             )
         return calibration
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predictions in the units of ``y``, of shape (n_rows,). For a log target this is a median."""
+        """Predictions in the units of ``y``, of shape (n_rows,).
+
+        For a log target this is a median.
+        """
         return fitted_of(self).response.predictions(self._raw(X))
 
     def predict_mean(self, X: Any) -> np.ndarray:
-        """For a log target, the expected value: `predict` times the mean of exp(held-out residual).
+        """For a log target, the expected value: `predict` times the mean of
+        exp(held-out residual).
 
-        Use it when predictions will be added up. Without a target transform it equals `predict`.
+        Use it when predictions will be added up. Without a target transform it equals
+        `predict`.
         """
-        return self.predict(X) * (self._calibration().smearing if fitted_of(self).response.is_logged else 1.0)
+        return self.predict(X) * (
+            self._calibration().smearing if fitted_of(self).response.is_logged else 1.0
+        )
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Conformal bounds in the units of ``y``, of shape (n_rows, 2).
 
-        They are wider where held-out errors were larger, and the further a row is from the training data in
-        space and time. Their sides differ if the errors are skewed.
+        They are wider where held-out errors were larger, and the further a row is from
+        the training data in space and time. Their sides differ if the errors are
+        skewed.
         """
         fitted, X = self._prepare(X)
         calibration = self._calibration()
         # Refuse a coverage that cannot be given, before any work.
         calibration.multiples(coverage)
-        n_groups = calibration.n_groups or (calibration.growth.n_places if calibration.growth else 0)
+        n_groups = calibration.n_groups or (
+            calibration.growth.n_places if calibration.growth else 0
+        )
         if 0 < n_groups < FEW_GROUPS:
             kind = "groups" if calibration.n_groups else "places"
             warn(
                 "few groups",
-                f"only {n_groups} {kind} could be held out, so intervals at new ones are rough, and widened",
+                f"only {n_groups} {kind} could be held out, "
+                "so intervals at new ones are rough, and widened",
             )
 
         def bounds_of(rows: Rows) -> np.ndarray:

@@ -15,17 +15,27 @@ Rule = tuple[Callable[[Any], bool], str]
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    return (
+        isinstance(value, Real)
+        and not isinstance(value, bool)
+        and bool(np.isfinite(float(value)))
+    )
 
 
 def _integer(least: int, most: int = 2**31) -> Rule:
-    words = f"an integer of at least {least}" + (f" and at most {most:,}" if most < 2**31 else "")
-    return (lambda v: isinstance(v, Integral) and _is_number(v) and least <= int(v) <= most), words
+    words = f"an integer of at least {least}" + (
+        f" and at most {most:,}" if most < 2**31 else ""
+    )
+    return (
+        lambda v: isinstance(v, Integral) and _is_number(v) and least <= int(v) <= most
+    ), words
 
 
 def _either(rule: Rule, *others: Any) -> Rule:
     def accepts(value: Any) -> bool:
-        return any(isinstance(value, type(other)) and value == other for other in others) or rule[0](value)
+        return any(
+            isinstance(value, type(other)) and value == other for other in others
+        ) or rule[0](value)
 
     return accepts, " or ".join([rule[1], *map(repr, others)])
 
@@ -34,7 +44,10 @@ _POSITIVE: Rule = (lambda v: _is_number(v) and v > 0), "a positive number"
 _NON_NEGATIVE: Rule = (lambda v: _is_number(v) and v >= 0), "a number of at least 0"
 _FRACTION: Rule = (lambda v: _is_number(v) and 0 < v <= 1), "a fraction in (0, 1]"
 _SHARE: Rule = (lambda v: _is_number(v) and 0 < v < 1), "a fraction in (0, 1)"
-_LABEL: Rule = (lambda v: isinstance(v, str | int) and not isinstance(v, bool)), "the name of a column of X"
+_LABEL: Rule = (
+    (lambda v: isinstance(v, str | int) and not isinstance(v, bool)),
+    "the name of a column of X",
+)
 _MAPPING: Rule = (lambda v: isinstance(v, Mapping)), "a dict"
 
 _RECIPE_RULES = {
@@ -52,12 +65,20 @@ _RULES = _RECIPE_RULES | {
     "max_bins": _integer(2, MAX_BINS),
     "early_stopping": _either(_SHARE, True, False),
     "n_members": _either(_integer(1), "auto"),
-    "n_jobs": _either(((lambda v: isinstance(v, Integral) and v != 0), "a non-zero integer"), None),
+    "n_jobs": _either(
+        ((lambda v: isinstance(v, Integral) and v != 0), "a non-zero integer"), None
+    ),
     "target_transform": _either(((lambda v: v is None), "None"), "log"),
     "quantile": _SHARE,
-    "tweedie_power": ((lambda v: _is_number(v) and 1 <= v <= 2), "a number from 1 to 2"),
+    "tweedie_power": (
+        (lambda v: _is_number(v) and 1 <= v <= 2),
+        "a number from 1 to 2",
+    ),
     "huber_delta": _either(_POSITIVE, "auto"),
-    "kriging": ((lambda v: isinstance(v, bool) or (isinstance(v, str) and v == "auto")), "'auto', True or False"),
+    "kriging": (
+        (lambda v: isinstance(v, bool) or (isinstance(v, str) and v == "auto")),
+        "'auto', True or False",
+    ),
     "time": _either(_LABEL, "auto", None),
     "groups": _either(_LABEL, None),
     "monotone": _either(_MAPPING, None),
@@ -67,7 +88,10 @@ _RULES = _RECIPE_RULES | {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The parameters of `GGBoostRegressor` and its kin. One that an estimator lacks has the value here."""
+    """The parameters of `GGBoostRegressor` and its kin.
+
+    One that an estimator lacks has the value here.
+    """
 
     layers: Any = "auto"
     loss: str | Callable[..., Any] = "squared_error"

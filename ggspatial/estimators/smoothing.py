@@ -1,4 +1,6 @@
-"""When a classifier's trees are blended with a linear model of a network's smoothed features, and how."""
+"""When a classifier's trees are blended with a linear model of a network's smoothed
+features, and how.
+"""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -13,23 +15,49 @@ from ggspatial.kriging.smoothing import fit_smoothed
 from ggspatial.model.terms import LookupTerm
 
 
-def network_to_smooth(settings: Settings, study: Study, folds: list[np.ndarray]) -> int | None:
-    """The coded column of the first network, if a committee of classifiers has one and holds rows out."""
+def network_to_smooth(
+    settings: Settings, study: Study, folds: list[np.ndarray]
+) -> int | None:
+    """The coded column of the first network, if a committee of classifiers has one and
+    holds rows out.
+    """
     is_log_loss = isinstance(study.target.loss, Logistic | Softmax)
     is_committee = len(folds) > 1 or (len(study.validation) and settings.n_members != 1)
-    if not (settings.smoothing and is_log_loss and is_committee and len(folds[0])) or settings.monotone:
+    if (
+        not (settings.smoothing and is_log_loss and is_committee and len(folds[0]))
+        or settings.monotone
+    ):
         return None
     locators = study.schema.locators.items()
-    return next((column for column, own in locators if own.site_ids and own.site_positions is None), None)
+    return next(
+        (
+            column
+            for column, own in locators
+            if own.site_ids and own.site_positions is None
+        ),
+        None,
+    )
 
 
-def with_smoothing(blend: Blend, study: Study, column: int, committee: Committee, folds: list[np.ndarray]) -> Blend:
-    """Fit the linear model, hold it out as the trees were, and blend the two by held-out loss."""
+def with_smoothing(
+    blend: Blend,
+    study: Study,
+    column: int,
+    committee: Committee,
+    folds: list[np.ndarray],
+) -> Blend:
+    """Fit the linear model, hold it out as the trees were, and blend the two by
+    held-out loss.
+    """
     schema = study.schema
     y, loss, *_ = study.target
     is_learned = np.zeros(len(y), bool)
     is_learned[study.usable] = True
-    numbers = [column for column, feature in enumerate(schema.features) if feature.kind == "number"]
+    numbers = [
+        column
+        for column, feature in enumerate(schema.features)
+        if feature.kind == "number"
+    ]
     inputs = feature_inputs(schema, study.rows.codes, is_learned, numbers)
     if not inputs:
         return blend
@@ -40,7 +68,16 @@ def with_smoothing(blend: Blend, study: Study, column: int, committee: Committee
 
     graph = schema.layer(column).graph
     weights = is_learned * study.weights
-    smoothed = fit_smoothed(study.rows.codes, inputs, column, graph, weights, objective, loss.n_outputs, folds)
+    smoothed = fit_smoothed(
+        study.rows.codes,
+        inputs,
+        column,
+        graph,
+        weights,
+        objective,
+        loss.n_outputs,
+        folds,
+    )
     held_out = by_row(folds, smoothed.held_out, len(y))
     both = np.flatnonzero(~np.isnan(held_out[0]))
 
@@ -52,5 +89,12 @@ def with_smoothing(blend: Blend, study: Study, column: int, committee: Committee
     if share < NEGLIGIBLE_SHARE:
         return blend
     starts = np.cumsum([0, *(effect.shape[1] for effect in smoothed.effects)])
-    term = LookupTerm(np.array(smoothed.columns), starts, share * np.hstack(smoothed.effects))
-    return mix(committee, blend.tried, Blend(smoothed.constant, [term], held_out, blend.tried), share)
+    term = LookupTerm(
+        np.array(smoothed.columns), starts, share * np.hstack(smoothed.effects)
+    )
+    return mix(
+        committee,
+        blend.tried,
+        Blend(smoothed.constant, [term], held_out, blend.tried),
+        share,
+    )

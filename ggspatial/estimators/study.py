@@ -32,7 +32,13 @@ class Study:
 
     @classmethod
     def of(
-        cls, X: pd.DataFrame, X_val: Any, target: Target, settings: Settings, rng: np.random.Generator, team: Team
+        cls,
+        X: pd.DataFrame,
+        X_val: Any,
+        target: Target,
+        settings: Settings,
+        rng: np.random.Generator,
+        team: Team,
     ) -> "Study":
         """Learn the schema from `X`, and encode both tables."""
         schema = Schema.learn(
@@ -51,12 +57,19 @@ class Study:
         if (column := choose_time(settings, schema)) is not None:
             feature = schema.features[column]
             is_date = feature.kind == "date"
-            rows.times[:] = np.concatenate([read_times(table[feature.label], is_date) for table in tables])
-            schema = replace(schema, clock=Clock.learn(column, is_date, rows.times[: len(X)]))
+            rows.times[:] = np.concatenate(
+                [read_times(table[feature.label], is_date) for table in tables]
+            )
+            schema = replace(
+                schema, clock=Clock.learn(column, is_date, rows.times[: len(X)])
+            )
         schema = replace(schema, fingerprints=schema.fingerprint(rows.codes)[: len(X)])
         groups = None if settings.groups is None else select(X, settings.groups)
         if groups is not None and groups.nunique() < 2:
-            raise ValueError(f"groups names {settings.groups!r}, which has fewer than two values to hold out")
+            raise ValueError(
+                f"groups names {settings.groups!r}, "
+                "which has fewer than two values to hold out"
+            )
         training = rows if X_val is None else rows.take(np.arange(len(X)))
         units = find_units(schema, training, target.y[: len(X)], groups)
         validation = np.arange(len(X), rows.n_rows)
@@ -75,7 +88,11 @@ class Study:
     @property
     def weights(self) -> np.ndarray:
         """Each row's weight."""
-        return np.ones(self.rows.n_rows) if self.target.weights is None else self.target.weights
+        return (
+            np.ones(self.rows.n_rows)
+            if self.target.weights is None
+            else self.target.weights
+        )
 
     @property
     def usable(self) -> np.ndarray:
@@ -93,7 +110,9 @@ class Study:
     @property
     def placed(self) -> np.ndarray:
         """Those of `originals` whose place is known."""
-        return self.originals[~np.isnan(self.rows.positions[self.originals]).any(axis=1)]
+        return self.originals[
+            ~np.isnan(self.rows.positions[self.originals]).any(axis=1)
+        ]
 
     @property
     def validation(self) -> np.ndarray:
@@ -103,4 +122,10 @@ class Study:
     def sample(self) -> Sample:
         """As the boosters take it."""
         offsets = self.rows.offsets if self.schema.has_offset else None
-        return Sample(self.rows.codes, self.target.y, self.target.weights, offsets, self.units.labels)
+        return Sample(
+            self.rows.codes,
+            self.target.y,
+            self.target.weights,
+            offsets,
+            self.units.labels,
+        )

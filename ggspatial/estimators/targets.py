@@ -33,9 +33,11 @@ class Training(NamedTuple):
 
 
 def with_usual_weights(target: Target, settings: Settings) -> Target:
-    """Scale the weights so that a typical row's Hessian is near 1, as the default `reg_lambda` assumes.
+    """Scale the weights so that a typical row's Hessian is near 1, as the default
+    `reg_lambda` assumes.
 
-    A given `reg_lambda` meets the weights as they are, unless they are so small that nothing would be learned.
+    A given `reg_lambda` meets the weights as they are, unless they are so small that
+    nothing would be learned.
     """
     unit = target.loss.hessian_unit(target.y)
     if target.weights is not None:

@@ -21,27 +21,44 @@ def choose_time(settings: Settings, schema: Schema) -> int | None:
         return None
     monotone = settings.monotone or {}
     if settings.time == "auto":
-        dates = [column for column, feature in enumerate(schema.features) if feature.kind == "date"]
+        dates = [
+            column
+            for column, feature in enumerate(schema.features)
+            if feature.kind == "date"
+        ]
         is_plain_boosting = not isinstance(settings.layers, str) and not settings.layers
-        if len(dates) != 1 or is_plain_boosting or monotone.get(schema.features[dates[0]].label):
+        if (
+            len(dates) != 1
+            or is_plain_boosting
+            or monotone.get(schema.features[dates[0]].label)
+        ):
             return None
         return dates[0]
     if settings.time not in schema.labels:
         raise ValueError(f"time names {settings.time!r}, and X has no such column")
     columns = {feature.label: column for column, feature in enumerate(schema.features)}
     if settings.time not in columns:
-        raise ValueError(f"time names {settings.time!r}, which has another role; copy it to a column of its own")
+        raise ValueError(
+            f"time names {settings.time!r}, which has another role; "
+            "copy it to a column of its own"
+        )
     if schema.features[columns[settings.time]].kind == "category":
         raise ValueError(
-            f"time names {settings.time!r}, which holds neither dates nor numbers; convert it with pandas.to_datetime"
+            f"time names {settings.time!r}, which holds neither dates nor numbers; "
+            "convert it with pandas.to_datetime"
         )
     if monotone.get(settings.time):
-        raise ValueError(f"a trend may rise and fall, so {settings.time!r} cannot be both the time and monotone")
+        raise ValueError(
+            "a trend may rise and fall, "
+            f"so {settings.time!r} cannot be both the time and monotone"
+        )
     return columns[settings.time]
 
 
 def _classes(codes: np.ndarray, is_category: bool) -> np.ndarray:
-    """A number's codes in a few bins of equal size, or a category's commonest levels and the rest."""
+    """A number's codes in a few bins of equal size, or a category's commonest levels
+    and the rest.
+    """
     counts = np.bincount(codes)
     if is_category:
         rank = np.argsort(np.argsort(-counts, kind="stable"))
@@ -54,10 +71,17 @@ def _classes(codes: np.ndarray, is_category: bool) -> np.ndarray:
 
 def _explained(classes: np.ndarray, y: np.ndarray) -> float:
     """The sum of squares of `y` that lies between the classes."""
-    return float(np.sum(np.bincount(classes, y - y.mean()) ** 2 / np.maximum(np.bincount(classes), 1)))
+    return float(
+        np.sum(
+            np.bincount(classes, y - y.mean()) ** 2
+            / np.maximum(np.bincount(classes), 1)
+        )
+    )
 
 
-def _response(sample: Sample, loss: Loss, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _response(
+    sample: Sample, loss: Loss, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """What least squares should fit for these rows, and their weights."""
     y = sample.y[rows]
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
@@ -71,7 +95,13 @@ def _response(sample: Sample, loss: Loss, rows: np.ndarray) -> tuple[np.ndarray,
 
 
 def history_of(
-    schema: Schema, clock: Clock, sample: Sample, loss: Loss, sources: Sources, times: np.ndarray, rows: np.ndarray
+    schema: Schema,
+    clock: Clock,
+    sample: Sample,
+    loss: Loss,
+    sources: Sources,
+    times: np.ndarray,
+    rows: np.ndarray,
 ) -> History:
     """The listed rows, with the qualities that the trend holds constant."""
     y, weights = _response(sample, loss, rows)
@@ -84,8 +114,20 @@ def history_of(
     qualities.sort(key=lambda classes: -_explained(classes, y))
     del qualities[MAX_QUALITIES:]
     for layer in sources.layers:
-        usable = [own for own in layer.tessellations if own.n_cells <= min(300, max(12, len(rows) // 10))]
+        usable = [
+            own
+            for own in layer.tessellations
+            if own.n_cells <= min(300, max(12, len(rows) // 10))
+        ]
         # The finest three, and a coarser two for where those have few rows.
         for binning in usable[-3:] + usable[-9::-8][:2]:
             qualities.append(binning.table[codes.column(binning.column)].astype(int))
-    return History(times[rows], qualities, y, weights, clock.year, clock.is_date, isinstance(loss, Tweedie))
+    return History(
+        times[rows],
+        qualities,
+        y,
+        weights,
+        clock.year,
+        clock.is_date,
+        isinstance(loss, Tweedie),
+    )

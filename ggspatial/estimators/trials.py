@@ -1,4 +1,6 @@
-"""Quick fits that hold rows out as real ones are: at known places, at new ones, in whole areas, and later."""
+"""Quick fits that hold rows out as real ones are: at known places, at new ones, in
+whole areas, and later.
+"""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -16,7 +18,9 @@ from ggspatial.estimators.units import Units, number_rows
 from ggspatial.forest.routing import sum_trees
 from ggspatial.model.rows import Rows
 
-QUICK = Recipe(max_leaves=16, n_tessellations=1, n_arborescences=1, n_chains=2, reg_lambda=6.0)
+QUICK = Recipe(
+    max_leaves=16, n_tessellations=1, n_arborescences=1, n_chains=2, reg_lambda=6.0
+)
 ROUNDS_SHARE = 0.12  # of the committee's rounds are spent on all the trials together
 MIN_ROUNDS = 20
 MAX_RATE = 0.3
@@ -51,7 +55,9 @@ def _whole_units(is_hidden: np.ndarray, units: np.ndarray) -> np.ndarray:
     return np.bincount(units, is_hidden)[units] > 0
 
 
-def _areas(positions: np.ndarray, places: np.ndarray, n_areas: int, rng: np.random.Generator) -> np.ndarray:
+def _areas(
+    positions: np.ndarray, places: np.ndarray, n_areas: int, rng: np.random.Generator
+) -> np.ndarray:
     """Whether each row is in one of a few Voronoi cells, taken at random."""
     representatives = np.unique(places, return_index=True)[1]
     if len(representatives) < n_areas:
@@ -62,9 +68,17 @@ def _areas(positions: np.ndarray, places: np.ndarray, n_areas: int, rng: np.rand
 
 
 def plan_trials(
-    rows: Rows, units: Units, usable: np.ndarray, cutoff: float | None, n_members: int, rng: np.random.Generator
+    rows: Rows,
+    units: Units,
+    usable: np.ndarray,
+    cutoff: float | None,
+    n_members: int,
+    rng: np.random.Generator,
 ) -> list[Trial]:
-    """Trials among the `usable` rows. Rows after `cutoff` are held out together, in the last."""
+    """Trials among the `usable` rows.
+
+    Rows after `cutoff` are held out together, in the last.
+    """
     trials = []
 
     def add(among: np.ndarray, is_hidden: np.ndarray, kinds: np.ndarray) -> None:
@@ -82,13 +96,18 @@ def plan_trials(
         places = number_rows(positions.T, len(placed))
         n_places = places.max() + 1
         n_trials = 2 if n_members == 1 else 6 if n_places < SMALL_ROWS else 3
-        turn = rng.permutation(n_places)[places] % (2 * n_trials if n_places >= SMALL_ROWS else max(n_trials, 4))
+        turn = rng.permutation(n_places)[places] % (
+            2 * n_trials if n_places >= SMALL_ROWS else max(n_trials, 4)
+        )
         labels = units.labels[placed]
         copies = units.observations[placed]
         for number in range(n_trials):
-            in_area = np.any([_areas(positions, places, n_areas, rng) for n_areas in AREAS], axis=0)
+            in_area = np.any(
+                [_areas(positions, places, n_areas, rng) for n_areas in AREAS], axis=0
+            )
             is_hidden = _whole_units(in_area | (turn == number), labels)
-            # Only here may a group be parted: its other rows are what makes a place known.
+            # Only here may a group be parted: its other rows are what makes a place
+            # known.
             is_hidden |= (rng.random(copies.max() + 1) < ROW_SHARE)[copies]
             add(placed, is_hidden, np.where(in_area, Kind.NEW_AREAS, Kind.NEW_PLACES))
     if cutoff is not None:
@@ -129,7 +148,9 @@ def run_trials(
         trial, own_rng = trial_and_rng
         plan = Plan(recipe, np.empty(0, int), np.append(trial.unseen, validation))
         baseline, forest, *_ = fit_committee(sample, loss, sources, [plan], own_rng, 1)
-        scores = sum_trees(forest, forest.trees, sample.codes.take(trial.scored), Team(1))
+        scores = sum_trees(
+            forest, forest.trees, sample.codes.take(trial.scored), Team(1)
+        )
         return baseline[:, None] + scores + sample.offset_of(trial.scored)
 
     return team.map(run, list(zip(trials, rng.spawn(len(trials)), strict=True)))

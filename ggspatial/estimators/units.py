@@ -1,6 +1,7 @@
 """Rows that must be held out together, and folds of them.
 
-A *unit* is a group that the user names, or the copies of one observation, as a join leaves them.
+A *unit* is a group that the user names, or the copies of one observation, as a join
+leaves them.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,8 @@ from ggspatial.graphs.graph import components
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 
-# Equal responses at one place and date are copies if chance would give fewer ties than this.
+# Equal responses at one place and date are copies if chance would give fewer ties than
+# this.
 BY_CHANCE = 0.1
 NEARLY_ALL = 0.9
 # A table of fewer distinct rows is a tally of classes, and its rows are not copies.
@@ -45,7 +47,9 @@ def firsts(labels: np.ndarray) -> np.ndarray:
 
 
 def _copies(circumstances: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Pairs of a row and an earlier one in the same circumstances, whose equal responses are no accident."""
+    """Pairs of a row and an earlier one in the same circumstances, whose equal
+    responses are no accident.
+    """
     n_rows = len(response)
     observation = number_rows([circumstances, response], n_rows)
     first = firsts(observation)
@@ -59,20 +63,28 @@ def _copies(circumstances: np.ndarray, response: np.ndarray) -> np.ndarray:
     return np.column_stack([rows, first[observation[rows]]])
 
 
-def find_units(schema: Schema, rows: Rows, y: np.ndarray, groups: pd.Series | None) -> Units:
-    """Copies have the same place, date and response. A row with a blank group is in none."""
+def find_units(
+    schema: Schema, rows: Rows, y: np.ndarray, groups: pd.Series | None
+) -> Units:
+    """Copies have the same place, date and response.
+
+    A row with a blank group is in none.
+    """
     n_rows = len(y)
     layers = [rows.codes.column(column) for column in schema.locators]
     place_and_date = number_rows([*rows.positions.T, *layers, rows.times], n_rows)
     features = (rows.codes.column(column) for column in range(len(schema.features)))
     everything = number_rows([place_and_date, *features, rows.offsets], n_rows)
-    # Where many rows share a place, a tie is likely, and copies must agree in their features too.
+    # Where many rows share a place, a tie is likely, and copies must agree in their
+    # features too.
     keys = [place_and_date, everything] if layers else [everything]
     keys = [key for key in keys if key[-1] < n_rows - 1]
     if not keys and groups is None:
         return Units(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, bool))
     response = pd.factorize(y)[0]
-    links = np.vstack([np.empty((0, 2), int), *(_copies(key, response) for key in keys)])
+    links = np.vstack(
+        [np.empty((0, 2), int), *(_copies(key, response) for key in keys)]
+    )
     observation = components(n_rows, links)
     if observation.max() + 1 < MIN_OBSERVATIONS:
         links = links[:0]
@@ -83,14 +95,26 @@ def find_units(schema: Schema, rows: Rows, y: np.ndarray, groups: pd.Series | No
         return Units(observation, observation, is_original)
     group = pd.factorize(groups)[0]
     members = np.flatnonzero(group >= 0)
-    links = np.vstack([links, np.column_stack([members, members[firsts(group[members])][group[members]]])])
+    links = np.vstack(
+        [
+            links,
+            np.column_stack([members, members[firsts(group[members])][group[members]]]),
+        ]
+    )
     return Units(components(n_rows, links), observation, is_original)
 
 
 def draw_folds(
-    rows: np.ndarray, units: np.ndarray, strata: np.ndarray, n_folds: int, share: float, rng: np.random.Generator
+    rows: np.ndarray,
+    units: np.ndarray,
+    strata: np.ndarray,
+    n_folds: int,
+    share: float,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Consecutive windows of a shuffle of the rows' units, in which each stratum is spread evenly."""
+    """Consecutive windows of a shuffle of the rows' units, in which each stratum is
+    spread evenly.
+    """
     _, first, unit = np.unique(units[rows], return_index=True, return_inverse=True)
     n_units = len(first)
     shuffled = rng.permutation(n_units)

@@ -1,8 +1,9 @@
 """Rows as small integers, and the tables that turn those into cells.
 
-Code 0 and cell 0 mean missing. A *narrow* column has byte codes that are its cells. A *wide* column (a
-layer's sites, or a feature with over 255 bins) has any number of codes, and each of its binnings is a
-table from code to cell. Columns are numbered with the narrow ones first.
+Code 0 and cell 0 mean missing. A *narrow* column has byte codes that are its cells. A
+*wide* column (a layer's sites, or a feature with over 255 bins) has any number of
+codes, and each of its binnings is a table from code to cell. Columns are numbered with
+the narrow ones first.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,9 @@ class Codes(NamedTuple):
     def column(self, column: int) -> np.ndarray:
         """Every row's code in one column."""
         n_narrow = len(self.narrow)
-        return self.narrow[column] if column < n_narrow else self.wide[column - n_narrow]
+        return (
+            self.narrow[column] if column < n_narrow else self.wide[column - n_narrow]
+        )
 
     def take(self, rows: np.ndarray) -> "Codes":
         """The codes of the listed rows."""
@@ -49,7 +52,12 @@ class Binnings(NamedTuple):
     tables: np.ndarray  # uint16
 
     @classmethod
-    def of(cls, columns: Sequence[int], n_cells: Sequence[int], tables: Sequence[np.ndarray]) -> "Binnings":
+    def of(
+        cls,
+        columns: Sequence[int],
+        n_cells: Sequence[int],
+        tables: Sequence[np.ndarray],
+    ) -> "Binnings":
         return cls(
             np.array(columns, np.int32),
             np.array(n_cells, np.int32),
@@ -63,7 +71,9 @@ class Binnings(NamedTuple):
 
     def cells_of(self, codes: Codes, row: int) -> np.ndarray:
         """One row's cell under each binning."""
-        cells = np.concatenate([part[:, row] for part in codes], dtype=np.int64)[self.column]
+        cells = np.concatenate([part[:, row] for part in codes], dtype=np.int64)[
+            self.column
+        ]
         is_wide = self.column >= len(codes.narrow)
         cells[is_wide] = self.tables[self.table_start[:-1][is_wide] + cells[is_wide]]
         return cells
@@ -72,14 +82,23 @@ class Binnings(NamedTuple):
 @inner_kernel
 def holds(left_set: np.ndarray, cell: int) -> int:
     """1 if `cell` is in the bitset `left_set`, else 0."""
-    return (left_set[np.uint64(cell) >> np.uint64(3)] >> (np.uint64(cell) & np.uint64(7))) & np.uint64(1)
+    return (
+        left_set[np.uint64(cell) >> np.uint64(3)] >> (np.uint64(cell) & np.uint64(7))
+    ) & np.uint64(1)
 
 
 @inner_kernel
 def partition(
-    codes: Codes, binnings: Binnings, binning: int, left_set: np.ndarray, rows: np.ndarray, scratch: np.ndarray
+    codes: Codes,
+    binnings: Binnings,
+    binning: int,
+    left_set: np.ndarray,
+    rows: np.ndarray,
+    scratch: np.ndarray,
 ) -> int:
-    """Move the rows whose cell is in `left_set` to the front, keeping their order; return their number."""
+    """Move the rows whose cell is in `left_set` to the front, keeping their order;
+    return their number.
+    """
     column = binnings.column[binning]
     n_left = n_right = np.uint64(0)
     if column < len(codes.narrow):

@@ -17,15 +17,25 @@ NODE = np.dtype(
         ("gain", "<f8"),
         ("bits", "<i8"),  # where the set of cells that go left begins
         ("binning", "<i4"),  # -1 for a leaf
-        # The left child, counted from the tree's root. The right child is the next node.
+        # The left child, counted from the tree's root. The right child is the next
+        # node.
         ("left", "<i4"),
         ("cover", "<i8"),  # the training rows that reached it
     ]
 )
-TREE = np.dtype([("start", "<i8"), ("stop", "<i8"), ("member", "<i8"), ("round", "<i8"), ("output", "<i8")])
+TREE = np.dtype(
+    [
+        ("start", "<i8"),
+        ("stop", "<i8"),
+        ("member", "<i8"),
+        ("round", "<i8"),
+        ("output", "<i8"),
+    ]
+)
 
 
-# The bits that a committee keeps of each number. The rest would be most of its file, and is noise.
+# The bits that a committee keeps of each number. The rest would be most of its file,
+# and is noise.
 VALUE_BITS = 20
 GAIN_BITS = 12
 
@@ -76,12 +86,17 @@ class Forest:
 
     def split_set(self, node: np.void) -> np.ndarray:
         """The bitset of the cells that go left."""
-        return self.bits[node["bits"] : node["bits"] + (self.binnings.n_cells[node["binning"]] + 7) // 8]
+        return self.bits[
+            node["bits"] : node["bits"]
+            + (self.binnings.n_cells[node["binning"]] + 7) // 8
+        ]
 
     def goes_left(self, node: np.void) -> np.ndarray:
         """For each code of a split's column, whether it is in the split's set."""
         n_cells = self.binnings.n_cells[node["binning"]]
-        cells = np.unpackbits(self.split_set(node), count=n_cells, bitorder="little").astype(bool)
+        cells = np.unpackbits(
+            self.split_set(node), count=n_cells, bitorder="little"
+        ).astype(bool)
         table = self.binnings.table(node["binning"])
         return cells[table] if len(table) else cells
 
@@ -91,10 +106,14 @@ class Forest:
 
     def gains(self, n_columns: int) -> np.ndarray:
         """The total gain of the splits on each column."""
-        return np.bincount(self.split_columns() + 1, self.nodes["gain"], n_columns + 1)[1:].astype(float)
+        return np.bincount(self.split_columns() + 1, self.nodes["gain"], n_columns + 1)[
+            1:
+        ].astype(float)
 
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
-        """Raise ValueError unless every index that a kernel would follow stays inside its array."""
+        """Raise ValueError unless every index that a kernel would follow stays inside
+        its array.
+        """
         trees = self.trees
         nodes = self.nodes
         column, n_cells, table_start, tables = self.binnings
@@ -102,16 +121,38 @@ class Forest:
         require((column >= 0) & (column < len(n_codes)), "columns")
         needed = np.asarray(n_codes, np.int64)[column]
         narrow = column < n_narrow
-        require(np.array_equal(table_start, np.cumsum([0, *np.where(narrow, 0, needed)])), "tables")
-        require(table_start[-1] == len(tables) and (n_cells[narrow] == needed[narrow]).all(), "tables")
-        require([self.binnings.table(b).max() < n_cells[b] for b in np.flatnonzero(~narrow).tolist()], "cells")
+        require(
+            np.array_equal(table_start, np.cumsum([0, *np.where(narrow, 0, needed)])),
+            "tables",
+        )
+        require(
+            table_start[-1] == len(tables)
+            and (n_cells[narrow] == needed[narrow]).all(),
+            "tables",
+        )
+        require(
+            [
+                self.binnings.table(b).max() < n_cells[b]
+                for b in np.flatnonzero(~narrow).tolist()
+            ],
+            "cells",
+        )
 
         sizes = trees["stop"] - trees["start"]
-        require(np.array_equal(np.append(trees["start"], len(nodes)), np.append(0, trees["stop"])), "trees")
-        require((sizes > 0) & (trees["stop"] > 0) & (trees["stop"] <= len(nodes)), "trees")
+        require(
+            np.array_equal(
+                np.append(trees["start"], len(nodes)), np.append(0, trees["stop"])
+            ),
+            "trees",
+        )
+        require(
+            (sizes > 0) & (trees["stop"] > 0) & (trees["stop"] <= len(nodes)), "trees"
+        )
         require((trees["output"] >= 0) & (trees["output"] < self.n_outputs), "outputs")
         require((nodes["binning"] >= -1) & (nodes["binning"] < len(column)), "splits")
-        require(are_moderate(nodes["value"]) and np.isfinite(nodes["gain"]).all(), "values")
+        require(
+            are_moderate(nodes["value"]) and np.isfinite(nodes["gain"]).all(), "values"
+        )
         require(nodes["gain"] >= 0, "gains")
         require((n_cells >= 1) & (n_cells <= 1 << 16), "cells")
         at = np.flatnonzero(nodes["binning"] >= 0)
@@ -119,14 +160,30 @@ class Forest:
         tree = np.repeat(trees, sizes)[at]
         left = tree["start"] + splits["left"]
         require((left > at) & (left + 1 < tree["stop"]), "children")
-        require(np.bincount(np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)) == 1, "children")
+        require(
+            np.bincount(
+                np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)
+            )
+            == 1,
+            "children",
+        )
         n_bytes = (n_cells[splits["binning"]].astype(np.int64) + 7) // 8
-        require((splits["bits"] >= 0) & (splits["bits"] <= len(self.bits) - n_bytes), "split sets")
+        require(
+            (splits["bits"] >= 0) & (splits["bits"] <= len(self.bits) - n_bytes),
+            "split sets",
+        )
         cover = nodes["cover"]
         require((cover >= 0) & (cover < 1 << 40), "row counts")
         require((cover[left] > 0) & (cover[left + 1] > 0), "row counts")
         require(cover[left] + cover[left + 1] == cover[at], "row counts")
         for cut in self.cuts:
-            require(are_indices(cut.node, len(nodes)) and nodes["binning"][cut.node] >= 0, "arborescences")
+            require(
+                are_indices(cut.node, len(nodes)) and nodes["binning"][cut.node] >= 0,
+                "arborescences",
+            )
             n_vertices = n_cells[nodes["binning"][cut.node]] - 1
-            require(len(cut.parents) == n_vertices and are_indices(cut.parents + 1, n_vertices + 1), "arborescences")
+            require(
+                len(cut.parents) == n_vertices
+                and are_indices(cut.parents + 1, n_vertices + 1),
+                "arborescences",
+            )

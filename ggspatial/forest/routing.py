@@ -14,9 +14,15 @@ FEW_ROWS = 8  # up to this many go one at a time
 
 @kernel
 def _walk(
-    trees: np.ndarray, nodes: np.ndarray, bits: np.ndarray, cells: np.ndarray, at: np.ndarray, totals: np.ndarray
+    trees: np.ndarray,
+    nodes: np.ndarray,
+    bits: np.ndarray,
+    cells: np.ndarray,
+    at: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
-    """Add the leaves of one row, which has `cells[b]` under binning b, to `totals[output]`.
+    """Add the leaves of one row, which has `cells[b]` under binning b, to
+    `totals[output]`.
 
     It steps down `len(at)` trees together, so that the waits for memory overlap.
     """
@@ -30,14 +36,20 @@ def _walk(
             for k in range(len(batch)):
                 node = nodes[at[k]]
                 if node.binning >= 0:
-                    prefetch(bits.ctypes.data + np.uint64(node.bits + (cells[node.binning] >> 3)))
+                    prefetch(
+                        bits.ctypes.data
+                        + np.uint64(node.bits + (cells[node.binning] >> 3))
+                    )
             for k in range(len(batch)):
                 node = nodes[at[k]]
                 if node.binning >= 0:
                     goes_left = np.int64(holds(bits[node.bits :], cells[node.binning]))
                     at[k] = batch[k].start + node.left + 1 - goes_left
                     is_moving = True
-                    prefetch(nodes.ctypes.data + np.uint64(at[k] * nodes.itemsize + nodes.itemsize // 2))
+                    prefetch(
+                        nodes.ctypes.data
+                        + np.uint64(at[k] * nodes.itemsize + nodes.itemsize // 2)
+                    )
         for k in range(len(batch)):
             totals[batch[k].output] += nodes[at[k]].value
 
@@ -63,9 +75,11 @@ def _route(
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Add each leaf's value to `totals[tree.output]` for its rows, or if `reached` is not empty count them there.
+    """Add each leaf's value to `totals[tree.output]` for its rows, or if `reached` is
+    not empty count them there.
 
-    A split on a `free` column sends every row both ways. `waiting` is a stack of nodes with their spans of `rows`.
+    A split on a `free` column sends every row both ways. `waiting` is a stack of nodes
+    with their spans of `rows`.
     """
     for tree in trees:
         top = _push(waiting, 0, tree.start, 0, len(rows))
@@ -87,7 +101,14 @@ def _route(
             left_stop = high
             right_start = low
             if not free[binnings.column[node.binning]]:
-                n_left = partition(codes, binnings, node.binning, bits[node.bits :], rows[low:high], scratch)
+                n_left = partition(
+                    codes,
+                    binnings,
+                    node.binning,
+                    bits[node.bits :],
+                    rows[low:high],
+                    scratch,
+                )
                 left_stop = right_start = low + n_left
             top = _push(waiting, top, tree.start + node.left, low, left_stop)
             top = _push(waiting, top, tree.start + node.left + 1, right_start, high)
@@ -102,7 +123,10 @@ def _pass(
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """One block of rows through the trees, by whichever kernel is quicker. Each adds trees in their order."""
+    """One block of rows through the trees, by whichever kernel is quicker.
+
+    Each adds trees in their order.
+    """
     n = rows.stop - rows.start
     arrays = (trees, forest.nodes, forest.bits, forest.binnings)
     if n <= FEW_ROWS and not (free.any() or len(reached)):
@@ -116,51 +140,100 @@ def _pass(
     if n < sweeping.MIN_ROWS or most_nodes > sweeping.MAX_NODES:
         numbers = np.arange(rows.start, rows.stop, dtype=np.uint32)
         waiting = np.empty((most_nodes, 3), np.int64)
-        _route(*arrays, codes, free, numbers, np.empty_like(numbers), waiting, totals, reached)
+        _route(
+            *arrays,
+            codes,
+            free,
+            numbers,
+            np.empty_like(numbers),
+            waiting,
+            totals,
+            reached,
+        )
         return
-    block = (*arrays, forest.cutoffs, free, codes, rows.start, sweeping.Lookups.allocate(n))
+    block = (
+        *arrays,
+        forest.cutoffs,
+        free,
+        codes,
+        rows.start,
+        sweeping.Lookups.allocate(n),
+    )
     if free.any() or len(reached):
-        sweeping.sweep_both_ways(*block, np.empty((sweeping.MAX_NODES, n), np.uint8), totals, reached)
+        sweeping.sweep_both_ways(
+            *block, np.empty((sweeping.MAX_NODES, n), np.uint8), totals, reached
+        )
     else:
         sweeping.sweep(*block, np.empty(n, np.uint8), totals)
 
 
 def _sum_leaves(
-    forest: Forest, trees: np.ndarray, codes: Codes, free: np.ndarray, n_totals: int, team: Team
+    forest: Forest,
+    trees: np.ndarray,
+    codes: Codes,
+    free: np.ndarray,
+    n_totals: int,
+    team: Team,
 ) -> np.ndarray:
     totals = np.zeros((n_totals, codes.n_rows))
     uncounted = np.empty(0, np.int64)
     n_blocks = team.size * -(-codes.n_rows // (team.size * BLOCK_ROWS))
-    blocks = slices(codes.n_rows, max(sweeping.MIN_ROWS, -(-codes.n_rows // max(1, n_blocks))))
-    team.map(lambda rows: _pass(forest, trees, codes, free, rows, totals, uncounted), blocks)
+    blocks = slices(
+        codes.n_rows, max(sweeping.MIN_ROWS, -(-codes.n_rows // max(1, n_blocks)))
+    )
+    team.map(
+        lambda rows: _pass(forest, trees, codes, free, rows, totals, uncounted), blocks
+    )
     return totals
 
 
-def sum_trees(forest: Forest, trees: np.ndarray, codes: Codes, team: Team) -> np.ndarray:
+def sum_trees(
+    forest: Forest, trees: np.ndarray, codes: Codes, team: Team
+) -> np.ndarray:
     """What the given trees add to the raw scores, of shape (outputs, rows)."""
-    return _sum_leaves(forest, trees, codes, np.zeros(codes.n_columns, bool), forest.n_outputs, team)
+    return _sum_leaves(
+        forest, trees, codes, np.zeros(codes.n_columns, bool), forest.n_outputs, team
+    )
 
 
-def leaves(forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)) -> np.ndarray:
-    """The node that each row ends in, counted from each tree's root, of shape (trees, rows)."""
+def leaves(
+    forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)
+) -> np.ndarray:
+    """The node that each row ends in, counted from each tree's root, of shape (trees,
+    rows).
+    """
     trees = forest.trees[batch].copy()
     numbered = forest.with_values(np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
-    numbers = _sum_leaves(numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team)
+    numbers = _sum_leaves(
+        numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team
+    )
     return (numbers - trees["start"][:, None]).astype(np.int32)
 
 
-def mean_if_moved(forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team) -> np.ndarray:
-    """For each of `places`, the mean of what the trees add for `codes` with the `moved` columns taken from that place.
+def mean_if_moved(
+    forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team
+) -> np.ndarray:
+    """For each of `places`, the mean of what the trees add for `codes` with the `moved`
+    columns taken from that place.
 
-    A leaf is reached when the row passes its splits on other columns and the place passes the rest. So one
-    pass finds the share of rows for each leaf, and one more adds up the leaves for each place.
+    A leaf is reached when the row passes its splits on other columns and the place
+    passes the rest. So one pass finds the share of rows for each leaf, and one more
+    adds up the leaves for each place.
     """
     reached = np.zeros(len(forest.nodes), np.int64)
 
     def count(trees: slice) -> None:
         for rows in slices(codes.n_rows, BLOCK_ROWS):
-            _pass(forest, forest.trees[trees], codes, moved, rows, np.empty((0, 0)), reached)
+            _pass(
+                forest,
+                forest.trees[trees],
+                codes,
+                moved,
+                rows,
+                np.empty((0, 0)),
+                reached,
+            )
 
     team.map(count, slices(len(forest.trees), 256))
     weighted = forest.with_values(forest.nodes["value"] * reached / codes.n_rows)

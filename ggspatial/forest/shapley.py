@@ -1,13 +1,15 @@
 """Exact path-dependent Shapley values, with each coded column as one player.
 
-Let q be 0 for a player if the row fails one of its splits on the way to a leaf, and else one over the
-product of those splits' cover shares. With w the leaf's share of the cover, player i receives
+Let q be 0 for a player if the row fails one of its splits on the way to a leaf, and
+else one over the product of those splits' cover shares. With w the leaf's share of the
+cover, player i receives
 
-    value * w * (q_i - 1) * integral over t in (0, 1) of the product over j != i of (1 + (q_j - 1) t).
+    value * w * (q_i - 1) * integral over t in (0, 1) of
+        the product over j != i of (1 + (q_j - 1) t).
 
-The integrand is a polynomial, so Gauss-Legendre quadrature is exact. Its values at the quadrature points are
-multiplied down the tree and summed back up, as in Linear TreeShap (Yu et al., 2022), so a row costs
-O(nodes x depth) and not O(nodes x depth squared).
+The integrand is a polynomial, so Gauss-Legendre quadrature is exact. Its values at the
+quadrature points are multiplied down the tree and summed back up, as in Linear TreeShap
+(Yu et al., 2022), so a row costs O(nodes x depth) and not O(nodes x depth squared).
 """
 
 import numpy as np
@@ -21,8 +23,11 @@ BLOCK_ROWS = 32
 
 
 @allocating_kernel
-def _ancestry(nodes: np.ndarray, binnings: Binnings) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Each node's parent, the player of the edge into it, and that player's previous edge (0 if none).
+def _ancestry(
+    nodes: np.ndarray, binnings: Binnings
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Each node's parent, the player of the edge into it, and that player's previous
+    edge (0 if none).
 
     The last result is the most players on one path.
     """
@@ -55,7 +60,9 @@ def _add_trees(
     start: int,
     values: np.ndarray,
 ) -> None:
-    """Add to `values[player, i]` for rows `start + i`; the last row of `values` is the baseline."""
+    """Add to `values[player, i]` for rows `start + i`; the last row of `values` is the
+    baseline.
+    """
     n = values.shape[1]
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
@@ -70,13 +77,20 @@ def _add_trees(
                 if player[index] < len(codes.narrow):
                     left = holds(left_set, codes.narrow[player[index], start + i])
                 else:
-                    left = holds(left_set, table[codes.wide[player[index] - len(codes.narrow), start + i]])
+                    left = holds(
+                        left_set,
+                        table[codes.wide[player[index] - len(codes.narrow), start + i]],
+                    )
                 follows = (left == 1) == (index == split.left)
-                q[index, i] = q[previous[index], i] * follows * split.cover / nodes[index].cover
+                q[index, i] = (
+                    q[previous[index], i] * follows * split.cover / nodes[index].cover
+                )
         for node in nodes:
             if node.binning < 0:
                 for i in range(n):
-                    values[-1, i] += node.value * (node.cover / nodes[0].cover if len(nodes) > 1 else 1.0)
+                    values[-1, i] += node.value * (
+                        node.cover / nodes[0].cover if len(nodes) > 1 else 1.0
+                    )
 
         n_points = (most + 1) // 2
         for k in range(n_points):
@@ -90,7 +104,9 @@ def _add_trees(
                 now = q[index]
                 before = q[previous[index]]
                 for i in range(n):
-                    here[i] = above[i] * (1 + (now[i] - 1) * t) / (1 + (before[i] - 1) * t)
+                    here[i] = (
+                        above[i] * (1 + (now[i] - 1) * t) / (1 + (before[i] - 1) * t)
+                    )
             for index in range(len(nodes) - 1, 0, -1):
                 node = nodes[index]
                 here = product[index]
@@ -105,14 +121,21 @@ def _add_trees(
                 share = values[player[index]]
                 # This edge's term replaces that of the player's previous edge.
                 for i in range(n):
-                    step = (now[i] - before[i]) / ((1 + (now[i] - 1) * t) * (1 + (before[i] - 1) * t))
+                    step = (now[i] - before[i]) / (
+                        (1 + (now[i] - 1) * t) * (1 + (before[i] - 1) * t)
+                    )
                     share[i] += weight * here[i] * step
 
 
 def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.ndarray:
-    """Of shape (columns + 1, rows); the last is the trees' mean over the training rows."""
+    """Of shape (columns + 1, rows); the last is the trees' mean over the training
+    rows.
+    """
     trees = forest.trees[forest.trees["output"] == output]
-    most = (min(codes.n_columns, int((trees["stop"] - trees["start"]).max(initial=0)) // 2) + 1) // 2
+    most = (
+        min(codes.n_columns, int((trees["stop"] - trees["start"]).max(initial=0)) // 2)
+        + 1
+    ) // 2
     points, weights = np.zeros((2, most + 1, most + 1))
     for n in range(1, most + 1):
         x, w = np.polynomial.legendre.leggauss(n)
@@ -121,7 +144,22 @@ def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.
 
     def block(rows: slice) -> np.ndarray:
         values = np.zeros((codes.n_columns + 1, rows.stop - rows.start))
-        _add_trees(trees, forest.nodes, forest.bits, forest.binnings, codes, points, weights, rows.start, values)
+        _add_trees(
+            trees,
+            forest.nodes,
+            forest.bits,
+            forest.binnings,
+            codes,
+            points,
+            weights,
+            rows.start,
+            values,
+        )
         return values
 
-    return np.hstack([np.empty((codes.n_columns + 1, 0)), *team.map(block, slices(codes.n_rows, BLOCK_ROWS))])
+    return np.hstack(
+        [
+            np.empty((codes.n_columns + 1, 0)),
+            *team.map(block, slices(codes.n_rows, BLOCK_ROWS)),
+        ]
+    )

@@ -1,7 +1,8 @@
 """Prediction for many rows on small trees, by visiting every split with every row.
 
-Following a row's own path is a chain of loads that each wait for the last. A sweep does more work, but on
-bytes and with no branch, so vector instructions handle dozens of rows at a time.
+Following a row's own path is a chain of loads that each wait for the last. A sweep does
+more work, but on bytes and with no branch, so vector instructions handle dozens of rows
+at a time.
 """
 
 from typing import NamedTuple
@@ -17,12 +18,17 @@ MIN_ROWS = 256  # with fewer, following paths is as quick
 
 @allocating_kernel
 def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.ndarray:
-    """For each split on a narrow column whose set is "the code exceeds c, or perhaps is missing", c; else -1."""
+    """For each split on a narrow column whose set is "the code exceeds c, or perhaps is
+    missing", c; else -1.
+    """
     cutoffs = np.empty(len(nodes), np.int16)
     for index in range(len(nodes)):
         binning = nodes[index].binning
         cutoffs[index] = -1
-        if binning >= 0 and binnings.table_start[binning] == binnings.table_start[binning + 1]:
+        if (
+            binning >= 0
+            and binnings.table_start[binning] == binnings.table_start[binning + 1]
+        ):
             left_set = bits[nodes[index].bits :]
             last_out = 0
             n_out = 0
@@ -36,7 +42,9 @@ def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.
 
 
 class Lookups(NamedTuple):
-    """The answers of a block of rows to one tree's splits on sets, eight splits to a byte."""
+    """The answers of a block of rows to one tree's splits on sets, eight splits to a
+    byte.
+    """
 
     answers: np.ndarray  # (slots, rows)
     slot: np.ndarray  # of each node
@@ -46,7 +54,12 @@ class Lookups(NamedTuple):
     @classmethod
     def allocate(cls, n_rows: int) -> "Lookups":
         answers = np.empty((MAX_NODES // 2, n_rows), np.uint8)
-        return cls(answers, np.empty(MAX_NODES, np.int64), np.empty(MAX_NODES, np.uint8), np.empty(1 << 16, np.uint8))
+        return cls(
+            answers,
+            np.empty(MAX_NODES, np.int64),
+            np.empty(MAX_NODES, np.uint8),
+            np.empty(1 << 16, np.uint8),
+        )
 
 
 @inner_kernel
@@ -60,13 +73,21 @@ def _look_up(
     start: int,
     lookups: Lookups,
 ) -> None:
-    """Splits that use one binning share a pass over the rows. Cutoffs and `free` columns need none."""
+    """Splits that use one binning share a pass over the rows.
+
+    Cutoffs and `free` columns need none.
+    """
     for index in range(len(nodes)):
         lookups.slot[index] = -1
     n_slots = 0
     for first in range(len(nodes)):
         binning = nodes[first].binning
-        if binning < 0 or cutoffs[first] >= 0 or lookups.slot[first] >= 0 or free[binnings.column[binning]]:
+        if (
+            binning < 0
+            or cutoffs[first] >= 0
+            or lookups.slot[first] >= 0
+            or free[binnings.column[binning]]
+        ):
             continue
         by_cell = lookups.by_cell[: binnings.n_cells[binning]]
         bit = 0
@@ -108,12 +129,17 @@ def sweep(
     at: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Add the trees' leaf values to `totals[output, start + i]`. `at[i]` is the node that the row has reached."""
+    """Add the trees' leaf values to `totals[output, start + i]`.
+
+    `at[i]` is the node that the row has reached.
+    """
     n = len(at)
     byte = np.uint8
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
-        _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
+        _look_up(
+            nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups
+        )
         for i in range(n):
             at[i] = 0
         for index in range(len(nodes)):  # a child comes after its parent
@@ -158,15 +184,19 @@ def sweep_both_ways(
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Like `sweep`, but a split on a `free` column sends a row both ways, so `inside[node, i]` marks its nodes.
+    """Like `sweep`, but a split on a `free` column sends a row both ways, so
+    `inside[node, i]` marks its nodes.
 
-    If `reached` is not empty, the rows in each leaf are counted into it and `totals` is left alone.
+    If `reached` is not empty, the rows in each leaf are counted into it and `totals` is
+    left alone.
     """
     n = inside.shape[1]
     byte = np.uint8
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
-        _look_up(nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups)
+        _look_up(
+            nodes, bits, binnings, cutoffs[tree.start :], free, codes, start, lookups
+        )
         for i in range(n):
             inside[0, i] = 1
         for index in range(len(nodes)):

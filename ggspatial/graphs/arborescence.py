@@ -1,8 +1,9 @@
 """Spanning arborescences, stored in depth-first preorder.
 
-`order[v]` is the vertex at position `v`, and positions `v` to `end[v] - 1` hold all that lies below the
-edge into it. A graph with several components gives one arborescence after another, so each component
-is such a range too. A chain is the case in which every range runs to the end.
+`order[v]` is the vertex at position `v`, and positions `v` to `end[v] - 1` hold all
+that lies below the edge into it. A graph with several components gives one arborescence
+after another, so each component is such a range too. A chain is the case in which every
+range runs to the end.
 """
 
 import numpy as np
@@ -20,8 +21,16 @@ def _leader(leader: np.ndarray, vertex: int) -> int:
 
 
 @allocating_kernel
-def span(edges: np.ndarray, by_cost: np.ndarray, root: int, order: np.ndarray, end: np.ndarray) -> None:
-    """Write the minimum spanning forest (Kruskal), given the edges' order by cost, rooted at `root`."""
+def span(
+    edges: np.ndarray,
+    by_cost: np.ndarray,
+    root: int,
+    order: np.ndarray,
+    end: np.ndarray,
+) -> None:
+    """Write the minimum spanning forest (Kruskal), given the edges' order by cost,
+    rooted at `root`.
+    """
     n = len(order)
     leader, first_arc, parent, stack = np.empty((4, n), np.int64)
     head, next_arc = np.empty((2, 2 * n), np.int64)

@@ -31,7 +31,8 @@ class SiteGraph:
     strengths : array of shape (n_edges,), optional
         Strong edges are likelier to be in a spanning tree.
     coordinates : array of shape (n_sites, n_dimensions), optional
-        Give these only if a straight cut through them makes sense. Such cuts become candidates too.
+        Give these only if a straight cut through them makes sense. Such cuts become
+        candidates too.
     cells : (int, int)
         The fewest and the most cells of a random tessellation, up to 4,096.
     """
@@ -45,40 +46,67 @@ class SiteGraph:
 
     def __post_init__(self) -> None:
         edges = np.asarray(self.edges, np.int64).reshape(-1, 2)
-        if self.n_sites < 1 or (edges.size and not 0 <= edges.min() <= edges.max() < self.n_sites):
-            raise ValueError(f"edges must join sites numbered from 0 to {self.n_sites - 1}")
+        if self.n_sites < 1 or (
+            edges.size and not 0 <= edges.min() <= edges.max() < self.n_sites
+        ):
+            raise ValueError(
+                f"edges must join sites numbered from 0 to {self.n_sites - 1}"
+            )
         object.__setattr__(self, "edges", edges.astype(np.int32))
         for name in ("lengths", "strengths"):
             if getattr(self, name) is not None:
                 values = np.asarray(getattr(self, name), np.float32)
-                if values.shape != (len(edges),) or not (np.isfinite(values) & (values >= 0)).all():
-                    raise ValueError(f"{name} must hold one finite, non-negative number for each edge")
+                if (
+                    values.shape != (len(edges),)
+                    or not (np.isfinite(values) & (values >= 0)).all()
+                ):
+                    raise ValueError(
+                        f"{name} must hold one finite, "
+                        "non-negative number for each edge"
+                    )
                 object.__setattr__(self, name, values)
         if self.coordinates is not None:
-            object.__setattr__(self, "coordinates", np.asarray(self.coordinates, float).reshape(self.n_sites, -1))
+            object.__setattr__(
+                self,
+                "coordinates",
+                np.asarray(self.coordinates, float).reshape(self.n_sites, -1),
+            )
 
     def adjacency(self) -> Adjacency:
         """Each site's neighbours, in compressed rows."""
         tails, heads = np.concatenate([self.edges, self.edges[:, ::-1]]).T
         order = np.argsort(tails, kind="stable")
-        start = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=self.n_sites))])
+        start = np.concatenate(
+            [[0], np.cumsum(np.bincount(tails, minlength=self.n_sites))]
+        )
         return Adjacency(
-            start, heads[order], np.tile(self.lengths, 2)[order], bool((self.lengths == self.lengths[:1]).all())
+            start,
+            heads[order],
+            np.tile(self.lengths, 2)[order],
+            bool((self.lengths == self.lengths[:1]).all()),
         )
 
 
 def components(n_sites: int, edges: np.ndarray) -> np.ndarray:
     """The number of each site's connected component."""
-    matrix = sparse.coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(n_sites, n_sites))
+    matrix = sparse.coo_array(
+        (np.ones(len(edges), bool), tuple(edges.T)), shape=(n_sites, n_sites)
+    )
     return connected_components(matrix, directed=False)[1]
 
 
-def merge_edges(edges: np.ndarray, strengths: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Drop self-loops, and join repeated or opposite edges by adding their strengths."""
+def merge_edges(
+    edges: np.ndarray, strengths: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drop self-loops, and join repeated or opposite edges by adding their
+    strengths.
+    """
     tails, heads = edges.astype(np.int64).reshape(-1, 2).T
     proper = tails != heads
     tails = tails[proper]
     heads = heads[proper]
-    keys, merged = np.unique(np.minimum(tails, heads) << 32 | np.maximum(tails, heads), return_inverse=True)
+    keys, merged = np.unique(
+        np.minimum(tails, heads) << 32 | np.maximum(tails, heads), return_inverse=True
+    )
     totals = np.bincount(merged, None if strengths is None else strengths[proper])
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32), totals

@@ -1,4 +1,7 @@
-"""Shortest-path searches. They are kernels, not scipy's, to release the GIL and to stop early."""
+"""Shortest-path searches.
+
+They are kernels, not scipy's, to release the GIL and to stop early.
+"""
 
 from heapq import heappop, heappush
 
@@ -9,8 +12,13 @@ from ggspatial.graphs.graph import Adjacency
 
 
 @allocating_kernel
-def spread(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.ndarray) -> None:
-    """Fill in each site's nearest seed and its distance. `distance` must come in infinite."""
+def spread(
+    graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.ndarray
+) -> None:
+    """Fill in each site's nearest seed and its distance.
+
+    `distance` must come in infinite.
+    """
     frontier = [(0.0, 0) for _ in range(0)]
     for number in range(len(seeds)):
         owner[seeds[number]] = number
@@ -30,8 +38,17 @@ def spread(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.
 
 
 @kernel
-def _flood(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.ndarray, queue: np.ndarray) -> None:
-    """`spread` where all edges are equally long, which needs no heap. A tie goes to the earlier seed."""
+def _flood(
+    graph: Adjacency,
+    seeds: np.ndarray,
+    owner: np.ndarray,
+    distance: np.ndarray,
+    queue: np.ndarray,
+) -> None:
+    """`spread` where all edges are equally long, which needs no heap.
+
+    A tie goes to the earlier seed.
+    """
     n_queued = len(seeds)
     for number, seed in enumerate(seeds):
         owner[seed] = number
@@ -40,9 +57,14 @@ def _flood(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.
     position = 0
     while position < n_queued:
         # The sites to come are known, so the wait for their edges can begin now.
-        prefetch(graph.start.ctypes.data + np.uint64(8 * queue[min(position + 16, n_queued - 1)]))
+        prefetch(
+            graph.start.ctypes.data
+            + np.uint64(8 * queue[min(position + 16, n_queued - 1)])
+        )
         soon = graph.start[queue[min(position + 8, n_queued - 1)]]
-        prefetch(graph.neighbour.ctypes.data + np.uint64(graph.neighbour.itemsize * soon))
+        prefetch(
+            graph.neighbour.ctypes.data + np.uint64(graph.neighbour.itemsize * soon)
+        )
         site = queue[position]
         position += 1
         for edge in range(graph.start[site], graph.start[site + 1]):
@@ -55,23 +77,35 @@ def _flood(graph: Adjacency, seeds: np.ndarray, owner: np.ndarray, distance: np.
 
 
 def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each site's nearest seed (-1 where none can be reached) and the distance to it."""
+    """Each site's nearest seed (-1 where none can be reached) and the distance to
+    it.
+    """
     n_sites = len(graph.start) - 1
     owner = np.full(n_sites, -1, np.int32)
     distance = np.full(n_sites, np.inf)
     if graph.is_unweighted:
-        _flood(graph, seeds.astype(np.int64), owner, distance, np.empty(n_sites + len(seeds), np.int32))
+        _flood(
+            graph,
+            seeds.astype(np.int64),
+            owner,
+            distance,
+            np.empty(n_sites + len(seeds), np.int32),
+        )
     else:
         spread(graph, seeds.astype(np.int64), owner, distance)
     return owner, distance
 
 
 @allocating_kernel
-def nearest_occupied(graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray) -> None:
-    """List the nearest other occupied sites of sites `first`, `first + 1`, ... in the rows of `found`.
+def nearest_occupied(
+    graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray
+) -> None:
+    """List the nearest other occupied sites of sites `first`, `first + 1`, ... in the
+    rows of `found`.
 
-    A search gives up after looking at a fixed number of edges for each site wanted, which bounds the
-    cost of hubs and of empty quarters. Unused places keep what they held.
+    A search gives up after looking at a fixed number of edges for each site wanted,
+    which bounds the cost of hubs and of empty quarters. Unused places keep what they
+    held.
     """
     wanted = found.shape[1]
     distance = np.empty(len(occupied))

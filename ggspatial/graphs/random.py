@@ -1,4 +1,6 @@
-"""Random numbers as a function of a seed and a counter, so that no thread depends on another."""
+"""Random numbers as a function of a seed and a counter, so that no thread depends on
+another.
+"""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 """What a model learned, as tables and as polygons in the training CRS.
 
-A layer with no geometry, such as a network, is laid out in a plane and its sites come back as points.
+A layer with no geometry, such as a network, is laid out in a plane and its sites come
+back as points.
 """
 
 from ggspatial.inspection.applicability import support

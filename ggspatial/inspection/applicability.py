@@ -15,20 +15,34 @@ from ggspatial.model.fitted import Fitted
 from ggspatial.model.rows import Rows
 
 
-def support_columns(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> dict[str, np.ndarray]:
+def support_columns(
+    fitted: Fitted, X: pd.DataFrame, rows: Rows
+) -> dict[str, np.ndarray]:
     """The columns of `support`, for an aligned table and its encoded rows."""
     known = fitted.support
     if known is None:
-        raise ValueError("a model saved in format version 1 holds too little of its training rows for this; refit it")
+        raise ValueError(
+            "a model saved in format version 1 holds too little of its training rows "
+            "for this; refit it"
+        )
     distances, horizons = fitted.newness(rows)
-    parts = [known.dissimilarities(fitted.schema, X.iloc[chunk]) for chunk in slices(len(X), CHUNK_ROWS)]
+    parts = [
+        known.dissimilarities(fitted.schema, X.iloc[chunk])
+        for chunk in slices(len(X), CHUNK_ROWS)
+    ]
     dissimilarities = np.concatenate([np.empty(0), *parts])
     is_placed = ~np.isnan(rows.positions).any(axis=1)
-    columns = {"distance": np.where(is_placed & (fitted.schema.place is not None), distances, np.nan)}
+    columns = {
+        "distance": np.where(
+            is_placed & (fitted.schema.place is not None), distances, np.nan
+        )
+    }
     if (clock := fitted.schema.clock) is not None:
         columns["time_ahead"] = horizons / DAY if clock.is_date else horizons
     columns["dissimilarity"] = dissimilarities
-    is_near = is_placed & (distances <= known.max_distance) & (horizons <= known.max_horizon)
+    is_near = (
+        is_placed & (distances <= known.max_distance) & (horizons <= known.max_horizon)
+    )
     columns["supported"] = is_near & (dissimilarities <= known.max_dissimilarity)
     return columns
 
@@ -36,7 +50,8 @@ def support_columns(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> dict[str, np
 def support(model: GGModel, X: Any) -> pd.DataFrame:
     """How new each row is, and whether held-out errors speak for it.
 
-    This is the area of applicability of Meyer and Pebesma (2021), with distance in space and time beside it.
+    This is the area of applicability of Meyer and Pebesma (2021), with distance in
+    space and time beside it.
 
     Parameters
     ----------
@@ -46,11 +61,12 @@ def support(model: GGModel, X: Any) -> pd.DataFrame:
     Returns
     -------
     DataFrame or GeoDataFrame
-        With the index and geometry of `X`. ``distance`` is to the nearest training place, in metres if there
-        is a CRS. ``time_ahead``, for a model with a time column, is the days past its last date.
-        ``dissimilarity`` is the distance to the likest training row, in standardised features weighted by
-        importance, over the mean distance between training rows. ``supported`` says that none of the three is
-        beyond what held-out rows had; ``attrs["limits"]`` holds those limits.
+        With the index and geometry of `X`. ``distance`` is to the nearest training
+        place, in metres if there is a CRS. ``time_ahead``, for a model with a time
+        column, is the days past its last date. ``dissimilarity`` is the distance to the
+        likest training row, in standardised features weighted by importance, over the
+        mean distance between training rows. ``supported`` says that none of the three
+        is beyond what held-out rows had; ``attrs["limits"]`` holds those limits.
 
     Examples
     --------
@@ -69,6 +85,8 @@ def support(model: GGModel, X: Any) -> pd.DataFrame:
     assert known is not None
     limits = {"distance": known.max_distance, "dissimilarity": known.max_dissimilarity}
     if (clock := fitted.schema.clock) is not None:
-        limits["time_ahead"] = known.max_horizon / DAY if clock.is_date else known.max_horizon
+        limits["time_ahead"] = (
+            known.max_horizon / DAY if clock.is_date else known.max_horizon
+        )
     table.attrs["limits"] = limits
     return table

@@ -19,7 +19,9 @@ from ggspatial.model.schema import Schema
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Shapes that each lie in one site of each of `columns`: polygons, or points for a layer with no geometry."""
+    """Shapes that each lie in one site of each of `columns`: polygons, or points for a
+    layer with no geometry.
+    """
 
     layer: Sites  # that of the first column
     columns: tuple[int, ...]
@@ -40,15 +42,21 @@ class Atlas:
 
     def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
         """A table with geometry in the training CRS."""
-        return gpd.GeoDataFrame(columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs))
+        return gpd.GeoDataFrame(
+            columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs)
+        )
 
     def dissolve(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct labels of the shapes, and the union of each one's shapes."""
-        distinct, first, counts = np.unique(labels, return_index=True, return_counts=True)
+        distinct, first, counts = np.unique(
+            labels, return_index=True, return_counts=True
+        )
         merged = self.shapes[first]
         order = np.argsort(labels, kind="stable")
         stops = np.cumsum(counts)
-        union = shapely.coverage_union_all if self.is_geographic else shapely.multipoints
+        union = (
+            shapely.coverage_union_all if self.is_geographic else shapely.multipoints
+        )
         for k in np.flatnonzero(counts > 1):
             merged[k] = union(self.shapes[order[stops[k] - counts[k] : stops[k]]])
         broken = ~shapely.is_valid(merged)
@@ -67,25 +75,35 @@ class Atlas:
 
     @cached_property
     def shared_segments(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each straight piece of border between two polygons: those two, and its ends."""
+        """For each straight piece of border between two polygons: those two, and its
+        ends.
+        """
         segments, shape = segments_of(shapely.boundary(self.shapes))
         ends = np.sort(segments[..., 0] + 1j * segments[..., 1], axis=1)
         order = np.lexsort(ends.view(float).T)
         twin = np.flatnonzero((ends[order[:-1]] == ends[order[1:]]).all(axis=1))
-        return shape[np.column_stack([order[twin], order[twin + 1]])], segments[order[twin]]
+        return shape[np.column_stack([order[twin], order[twin + 1]])], segments[
+            order[twin]
+        ]
 
     @cached_property
     def borders(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of sites, and the border between them or, with no geometry, the link that joins them."""
+        """Pairs of sites, and the border between them or, with no geometry, the link
+        that joins them.
+        """
         if not self.is_geographic:
-            return self.layer.graph.edges, shapely.linestrings(self.positions[self.layer.graph.edges])
+            return self.layer.graph.edges, shapely.linestrings(
+                self.positions[self.layer.graph.edges]
+            )
         shapes, segments = self.shared_segments
         pairs = np.sort(self.sites[0][shapes], axis=1)
         between = pairs[:, 0] != pairs[:, 1]
         pairs, border = np.unique(pairs[between], axis=0, return_inverse=True)
         by_border = np.argsort(border, kind="stable")
         lines = shapely.linestrings(segments[between][by_border])
-        return pairs, shapely.multilinestrings(lines, indices=border[by_border]) if len(lines) else lines
+        return pairs, shapely.multilinestrings(lines, indices=border[by_border]) if len(
+            lines
+        ) else lines
 
 
 _BUILT: WeakKeyDictionary[Schema, dict[tuple[int, ...], Atlas]] = WeakKeyDictionary()
@@ -95,7 +113,9 @@ def layer_column(schema: Schema, layer: str | None) -> int:
     """By default the first layer with geometry, or else the first."""
     names = schema.names[len(schema.features) :]
     if not names:
-        raise ValueError("the model has no layer to map; fit it on a GeoDataFrame, or give it layers")
+        raise ValueError(
+            "the model has no layer to map; fit it on a GeoDataFrame, or give it layers"
+        )
     if layer is None:
         return [*schema.geographies, len(schema.features)][0]
     if layer not in names:
@@ -104,7 +124,9 @@ def layer_column(schema: Schema, layer: str | None) -> int:
 
 
 def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas:
-    """With `overlaid` and no layer named, shapes follow the sites of every layer with geometry."""
+    """With `overlaid` and no layer named, shapes follow the sites of every layer with
+    geometry.
+    """
     schema = fitted.schema
     columns: tuple[int, ...] = (layer_column(schema, layer),)
     if overlaid and layer is None:
@@ -112,13 +134,21 @@ def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas
     built = _BUILT.setdefault(schema, {})
     if columns not in built:
         layers = [schema.layer(column) for column in columns]
-        geographies = [schema.geographies[column] for column in columns if column in schema.geographies]
+        geographies = [
+            schema.geographies[column]
+            for column in columns
+            if column in schema.geographies
+        ]
         if geographies:
             space = geographies[0].space
             positions = space.unproject(geographies[0].sites)
-            built[columns] = Atlas(layers[0], columns, *cell_faces(geographies), positions, space.crs)
+            built[columns] = Atlas(
+                layers[0], columns, *cell_faces(geographies), positions, space.crs
+            )
         else:
             positions = lay_out(layers[0].graph)
             sites = np.arange(len(positions))[None]
-            built[columns] = Atlas(layers[0], columns, shapely.points(positions), sites, positions, None)
+            built[columns] = Atlas(
+                layers[0], columns, shapely.points(positions), sites, positions, None
+            )
     return built[columns]

@@ -27,17 +27,28 @@ GRID_TREES = 300
 BLOCK_PAIRS = 1 << 23
 
 
-def _shared_leaves(forest: Forest, sold: Codes, stride: int, team: Team) -> Callable[[Codes], np.ndarray]:
-    """A function of subjects that gives the share of trees in which each shares a leaf with each sale."""
+def _shared_leaves(
+    forest: Forest, sold: Codes, stride: int, team: Team
+) -> Callable[[Codes], np.ndarray]:
+    """A function of subjects that gives the share of trees in which each shares a leaf
+    with each sale.
+    """
     n_trees = len(forest.trees[::stride])
-    batches = slices(len(forest.trees), stride * max(1, (1 << 25) // max(sold.n_rows, 1)))
+    batches = slices(
+        len(forest.trees), stride * max(1, (1 << 25) // max(sold.n_rows, 1))
+    )
 
     def memberships(codes: Codes, batch: slice) -> sparse.csr_array:
         """A row for each row, with a 1 at each leaf that it reaches in these trees."""
         chosen = slice(batch.start, batch.stop, stride)
-        leaf = (leaves(forest, codes, team, chosen) + forest.trees["start"][chosen, None]).T
+        leaf = (
+            leaves(forest, codes, team, chosen) + forest.trees["start"][chosen, None]
+        ).T
         starts = np.arange(len(leaf) + 1) * leaf.shape[1]
-        return sparse.csr_array((np.ones(leaf.size, np.float32), leaf.ravel(), starts), (len(leaf), len(forest.nodes)))
+        return sparse.csr_array(
+            (np.ones(leaf.size, np.float32), leaf.ravel(), starts),
+            (len(leaf), len(forest.nodes)),
+        )
 
     kept = memberships(sold, batches[0]).T.tocsr() if len(batches) == 1 else None
 
@@ -51,14 +62,22 @@ def _shared_leaves(forest: Forest, sold: Codes, stride: int, team: Team) -> Call
     return similarity
 
 
-def _group_codes(fitted: Fitted, X: pd.DataFrame, sales: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each subject's and sale's group: -1 if it is unknown, and -2 for a subject's that has no sale."""
+def _group_codes(
+    fitted: Fitted, X: pd.DataFrame, sales: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each subject's and sale's group: -1 if it is unknown, and -2 for a subject's that
+    has no sale.
+    """
     label = fitted.schema.groups
     if label is None or label not in X.columns or label not in sales.columns:
         return np.full(len(X), -1), np.full(len(sales), -1)
-    known = pd.Index(as_text(sales[label].dropna().unique().tolist()), dtype=object).unique()
+    known = pd.Index(
+        as_text(sales[label].dropna().unique().tolist()), dtype=object
+    ).unique()
     of_subjects = match(X[label], known)
-    return np.where((of_subjects < 0) & X[label].notna(), -2, of_subjects), match(sales[label], known)
+    return np.where((of_subjects < 0) & X[label].notna(), -2, of_subjects), match(
+        sales[label], known
+    )
 
 
 def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
@@ -67,7 +86,9 @@ def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
     if schema.place is None:
         return np.zeros(distances.shape, bool)
     geography = schema.geographies.get(schema.place)
-    return distances <= (SAME_PLACE if geography is not None and geography.space.on_globe else 0)
+    return distances <= (
+        SAME_PLACE if geography is not None and geography.space.on_globe else 0
+    )
 
 
 @one_warning_each()
@@ -82,7 +103,8 @@ def comparables(
     max_distance: float | None = None,
     max_age: float | None = None,
 ) -> pd.DataFrame:
-    """For each row of `X`, the `n` rows of `sales` that share its leaf in the most trees.
+    """For each row of `X`, the `n` rows of `sales` that share its leaf in the most
+    trees.
 
     Parameters
     ----------
@@ -95,33 +117,46 @@ def comparables(
     price : column label or array of shape (n_sales,), optional
         The sales' prices. Give them to get the grid of adjustments.
     own_sales : {"keep", "drop", "apart"}, optional
-        What to do with the subject's own sales: those with its ``groups`` value or, where either has none, at
-        its place. "apart" lists them after its `n` others, marked ``own_sale``. They are dropped from a grid
-        and otherwise kept.
+        What to do with the subject's own sales: those with its ``groups`` value or,
+        where either has none, at its place. "apart" lists them after its `n` others,
+        marked ``own_sale``. They are dropped from a grid and otherwise kept.
     max_distance : float, optional
         In metres if there is a CRS.
     max_age : float, optional
-        Only sales up to this many days before the subject's date, and none after it. For a numeric time
-        column it is in that column's units.
+        Only sales up to this many days before the subject's date, and none after it.
+        For a numeric time column it is in that column's units.
 
     Returns
     -------
     DataFrame or GeoDataFrame
-        Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the share of the trees. The
-        grid adds ``distance``, ``sale_price``, ``time_adjustment``, an ``adjustment_`` for each feature and
-        layer, and their sum ``adjusted_price``. A subject with too few sales in its limits gets fewer, and a
-        warning counts those.
+        Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the
+        share of the trees. The grid adds ``distance``, ``sale_price``,
+        ``time_adjustment``, an ``adjustment_`` for each feature and layer, and their
+        sum ``adjusted_price``. A subject with too few sales in its limits gets fewer,
+        and a warning counts those.
     """
     fitted = fitted_of(model)
     X, subjects = model._encode(X)
     table, sold = model._encode(sales)
     own_sales = own_sales or ("keep" if price is None else "drop")
     _check_options(fitted, n, price, own_sales, max_distance)
-    longest_age = None if max_age is None else max_age * (DAY if clock_of(fitted)[0].is_date else 1)
+    longest_age = (
+        None
+        if max_age is None
+        else max_age * (DAY if clock_of(fitted)[0].is_date else 1)
+    )
     subject_groups, sale_groups = _group_codes(fitted, X, table)
     stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
 
-    found = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0), np.empty(0, bool))]
+    found = [
+        (
+            np.empty(0, int),
+            np.empty(0, int),
+            np.empty(0),
+            np.empty(0),
+            np.empty(0, bool),
+        )
+    ]
     team = model._team()
     similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
     for block in slices(len(X), max(1, BLOCK_PAIRS // max(1, len(table)))):
@@ -130,7 +165,9 @@ def comparables(
         distances = cdist(own.positions, sold.positions)
         groups = subject_groups[block, None]
         has_groups = (groups != -1) & (sale_groups != -1)
-        is_own = np.where(has_groups, groups == sale_groups, _are_at_one_place(fitted, distances))
+        is_own = np.where(
+            has_groups, groups == sale_groups, _are_at_one_place(fitted, distances)
+        )
         is_allowed = ~is_own | (own_sales == "keep")
         if max_distance is not None:
             is_allowed &= distances <= max_distance
@@ -142,48 +179,89 @@ def comparables(
             if own_sales == "apart":
                 best = np.append(best, np.flatnonzero(is_own[row]))
             subject = np.full(len(best), block.start + row)
-            found.append((subject, best, similarity[row, best], distances[row, best], is_own[row, best]))
-    subject, sale, similarities, pair_distances, are_own = (np.concatenate(part) for part in zip(*found, strict=True))
-    columns = {"similarity": similarities} | ({"own_sale": are_own} if own_sales == "apart" else {})
+            found.append(
+                (
+                    subject,
+                    best,
+                    similarity[row, best],
+                    distances[row, best],
+                    is_own[row, best],
+                )
+            )
+    subject, sale, similarities, pair_distances, are_own = (
+        np.concatenate(part) for part in zip(*found, strict=True)
+    )
+    columns = {"similarity": similarities} | (
+        {"own_sale": are_own} if own_sales == "apart" else {}
+    )
     if price is not None:
         is_label = isinstance(price, str | int)
-        prices = finite_numbers(select(table, price) if is_label else as_column(price, "price", table))
+        prices = finite_numbers(
+            select(table, price) if is_label else as_column(price, "price", table)
+        )
         grids = team.map(
-            lambda pairs: adjust(fitted, subjects.take(subject[pairs]), sold.take(sale[pairs]), prices[sale[pairs]]),
+            lambda pairs: adjust(
+                fitted,
+                subjects.take(subject[pairs]),
+                sold.take(sale[pairs]),
+                prices[sale[pairs]],
+            ),
             slices(len(sale), 4096) or [slice(0, 0)],
         )
-        columns["distance"] = pair_distances if fitted.schema.place is not None else np.full(len(sale), np.nan)
-        columns |= {name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]}
+        columns["distance"] = (
+            pair_distances
+            if fitted.schema.place is not None
+            else np.full(len(sale), np.nan)
+        )
+        columns |= {
+            name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]
+        }
 
     counts = np.bincount(subject[~are_own | (own_sales == "keep")], minlength=len(X))
     if n_short := np.count_nonzero(counts < min(n, len(table))):
-        warn("comparables", f"{n_short:,} of {len(X):,} rows have fewer than {n} comparable sales within the limits")
+        warn(
+            "comparables",
+            f"{n_short:,} of {len(X):,} rows have fewer than {n} comparable sales "
+            "within the limits",
+        )
     result = (sales if isinstance(sales, pd.DataFrame) else table).iloc[sale]
     if price is not None:
-        # A column of the user's that the grid would cover keeps its values under a longer name.
+        # A column of the user's that the grid would cover keeps its values under a
+        # longer name.
         covered = [
             name
             for name in columns
-            if name in result.columns and not (name == "sale_price" and is_label and price == name)
+            if name in result.columns
+            and not (name == "sale_price" and is_label and price == name)
         ]
         result = result.rename(columns={name: f"{name}_of_sale" for name in covered})
-    index = pd.MultiIndex.from_arrays([X.index[subject], result.index], names=["row", "sale"])
+    index = pd.MultiIndex.from_arrays(
+        [X.index[subject], result.index], names=["row", "sale"]
+    )
     return result.set_axis(index).assign(**columns)
 
 
-def _most_similar(similarities: np.ndarray, is_allowed: np.ndarray, n: int) -> np.ndarray:
+def _most_similar(
+    similarities: np.ndarray, is_allowed: np.ndarray, n: int
+) -> np.ndarray:
     """The best `n` of the allowed sales; of equals, the first."""
     candidates = np.flatnonzero(is_allowed)
     if len(candidates) > n:
-        candidates = candidates[similarities[candidates] >= np.partition(similarities[candidates], -n)[-n]]
+        candidates = candidates[
+            similarities[candidates] >= np.partition(similarities[candidates], -n)[-n]
+        ]
     return candidates[np.argsort(-similarities[candidates], kind="stable")[:n]]
 
 
-def _check_options(fitted: Fitted, n: int, price: Any, own_sales: str, max_distance: float | None) -> None:
+def _check_options(
+    fitted: Fitted, n: int, price: Any, own_sales: str, max_distance: float | None
+) -> None:
     if n < 1:
         raise ValueError(f"n must be at least 1, not {n}")
     if own_sales not in ("keep", "drop", "apart"):
-        raise ValueError(f"own_sales must be 'keep', 'drop' or 'apart', not {own_sales!r}")
+        raise ValueError(
+            f"own_sales must be 'keep', 'drop' or 'apart', not {own_sales!r}"
+        )
     if price is not None and fitted.response.classes is not None:
         raise ValueError("a grid of adjustments needs a regression model")
     if max_distance is not None and fitted.schema.place is None:

@@ -20,21 +20,29 @@ def _require_training_table(model: GGModel, X: pd.DataFrame) -> None:
     fitted = fitted_of(model)
     n_rows = fitted.held_out.raw.shape[1]
     if len(X) != n_rows:
-        raise ValueError(f"held_out needs the training table, which has {n_rows:,} rows")
+        raise ValueError(
+            f"held_out needs the training table, which has {n_rows:,} rows"
+        )
     if fitted.schema.fingerprints is not None:
-        differs = fitted.schema.fingerprint(model._encode(X)[1].codes) != fitted.schema.fingerprints
+        differs = (
+            fitted.schema.fingerprint(model._encode(X)[1].codes)
+            != fitted.schema.fingerprints
+        )
         if differs.any():
             raise ValueError(
-                f"held_out needs the training table in its own order, and {differs.sum():,} rows differ from it "
+                "held_out needs the training table in its own order, "
+                f"and {differs.sum():,} rows differ from it "
                 f"(first: index {X.index[differs].tolist()[0]!r})"
             )
 
 
-def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None) -> gpd.GeoDataFrame:
+def residuals(
+    model: GGModel, X: Any, y: Any, *, held_out: bool = False, output: Any = None
+) -> gpd.GeoDataFrame:
     """Observed less predicted values, with the geometry of `X`.
 
-    For a log target the residual is a difference of logs. For a classifier it is 1 or 0, less the
-    probability of the class `output`.
+    For a log target the residual is a difference of logs. For a classifier it is 1 or
+    0, less the probability of the class `output`.
 
     Parameters
     ----------
@@ -42,8 +50,8 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
         As in `location_effect`.
     y : array of shape (n_rows,)
     held_out : bool, default False
-        If `X` is the training table, use the predictions of the members that did not learn from each row.
-        Rows that no member held out then have no residual.
+        If `X` is the training table, use the predictions of the members that did not
+        learn from each row. Rows that no member held out then have no residual.
 
     Returns
     -------
@@ -53,11 +61,15 @@ def residuals(model: GGModel, X: Any, y: Any, *, held_out: bool = False, output:
     fitted, X = model._prepare(X)
     if held_out:
         _require_training_table(model, X)
-    return residuals_of(fitted, X, y, fitted.held_out.raw if held_out else model._raw(X), output)
+    return residuals_of(
+        fitted, X, y, fitted.held_out.raw if held_out else model._raw(X), output
+    )
 
 
 def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Raw scores, held-out ones (or NaN) for rows that are known from training; and which rows those are."""
+    """Raw scores, held-out ones (or NaN) for rows that are known from training; and
+    which rows those are.
+    """
     fitted = fitted_of(model)
     _, rows = model._encode(X)
     raw = model._raw(X)
@@ -68,12 +80,16 @@ def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
     training_row = np.arange(len(known))
     if not np.array_equal(own, known):
         order = np.argsort(known, kind="stable")
-        training_row = order[np.minimum(np.searchsorted(known[order], own), len(known) - 1)]
+        training_row = order[
+            np.minimum(np.searchsorted(known[order], own), len(known) - 1)
+        ]
     is_training = known[training_row] == own
     return np.where(is_training, fitted.held_out.raw[:, training_row], raw), is_training
 
 
-def residuals_of(fitted: Fitted, X: pd.DataFrame, y: Any, raw: np.ndarray, output: Any) -> gpd.GeoDataFrame:
+def residuals_of(
+    fitted: Fitted, X: pd.DataFrame, y: Any, raw: np.ndarray, output: Any
+) -> gpd.GeoDataFrame:
     """The table of `residuals`, for an aligned table and its raw scores."""
     observed = as_column(y, "y", X)
     predicted = fitted.response.predictions(raw)
@@ -84,14 +100,21 @@ def residuals_of(fitted: Fitted, X: pd.DataFrame, y: Any, raw: np.ndarray, outpu
         observed = observed == label
     values = finite_numbers(observed)
     if fitted.response.is_logged:
-        refuse_rows(observed, values <= 0, "zero or negative", "a log target must be positive")
-    residual = np.log(values / predicted) if fitted.response.is_logged else values - predicted
+        refuse_rows(
+            observed, values <= 0, "zero or negative", "a log target must be positive"
+        )
+    residual = (
+        np.log(values / predicted) if fitted.response.is_logged else values - predicted
+    )
     columns = {"observed": values, "predicted": predicted, "residual": residual}
-    return gpd.GeoDataFrame(columns, X.index, geometry=X[geometry_of(X, "a map of residuals")].array)
+    return gpd.GeoDataFrame(
+        columns, X.index, geometry=X[geometry_of(X, "a map of residuals")].array
+    )
 
 
 def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
-    """Moran's I of the result of `residuals`, over each row's nearest neighbours (needs esda).
+    """Moran's I of the result of `residuals`, over each row's nearest neighbours (needs
+    esda).
 
     Parameters
     ----------
@@ -101,22 +124,35 @@ def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        One row: ``morans_i``, its ``expected`` value if no spatial pattern is left, and a ``p_value``.
+        One row: ``morans_i``, its ``expected`` value if no spatial pattern is left, and
+        a ``p_value``.
     """
     from libpysal.graph import Graph
 
     esda = import_extra("esda", "maps")
     known = residuals[residuals["residual"].notna()]
     if len(known) <= max(n_neighbors, 3):
-        raise ValueError(f"Moran's I over {n_neighbors} neighbours needs more than {len(known)} residuals")
+        raise ValueError(
+            f"Moran's I over {n_neighbors} neighbours needs more than {len(known)} "
+            "residuals"
+        )
     space = Space.around(known.geometry, known.crs)
     points = space.lift(space.points(known.geometry))
     n = len(known)
     nearest = KDTree(points).query(points, k=n_neighbors + 1)[1]
-    others = np.take_along_axis(nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1)[:, :-1]
-    links = sparse.csr_array((np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors), (n, n))
-    result = esda.Moran(known["residual"].to_numpy(), Graph.from_sparse(links), permutations=0)
-    return pd.DataFrame({"morans_i": [result.I], "expected": result.EI, "p_value": result.p_rand})
+    others = np.take_along_axis(
+        nearest, np.argsort(nearest == np.arange(n)[:, None], 1, kind="stable"), 1
+    )[:, :-1]
+    links = sparse.csr_array(
+        (np.ones(others.size), np.sort(others).ravel(), np.arange(n + 1) * n_neighbors),
+        (n, n),
+    )
+    result = esda.Moran(
+        known["residual"].to_numpy(), Graph.from_sparse(links), permutations=0
+    )
+    return pd.DataFrame(
+        {"morans_i": [result.I], "expected": result.EI, "p_value": result.p_rand}
+    )
 
 
 def learning_curve(model: GGModel) -> pd.DataFrame:
@@ -129,13 +165,19 @@ def learning_curve(model: GGModel) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Each ``member``'s ``loss`` after each ``round``, and whether that round was ``kept``.
+        Each ``member``'s ``loss`` after each ``round``, and whether that round was
+        ``kept``.
     """
     fitted = fitted_of(model)
     if not len(fitted.held_out.curves[0]):
-        raise ValueError("a learning curve needs a booster with held-out rows; refit with early_stopping=True")
+        raise ValueError(
+            "a learning curve needs a booster with held-out rows; "
+            "refit with early_stopping=True"
+        )
     table = pd.concat(
-        pd.DataFrame({"member": member, "round": np.arange(len(curve)) + 1, "loss": curve})
+        pd.DataFrame(
+            {"member": member, "round": np.arange(len(curve)) + 1, "loss": curve}
+        )
         for member, curve in enumerate(fitted.held_out.curves)
     ).reset_index(drop=True)
     last_kept = pd.DataFrame(fitted.forest.trees).groupby("member")["round"].max() + 1

@@ -27,17 +27,25 @@ class SiteEffects(NamedTuple):
     @property
     def average(self) -> float:
         """The mean effect over the rows' own sites."""
-        return float(np.average(self.effect, weights=self.n_rows if self.n_rows.any() else None))
+        return float(
+            np.average(self.effect, weights=self.n_rows if self.n_rows.any() else None)
+        )
 
     def columns(self, fitted: Fitted, effect: np.ndarray) -> dict[str, np.ndarray]:
         """An effect in the forms that tables give it."""
         relative = effect - self.average
-        percent = {"percent": 100 * np.expm1(relative)} if fitted.response.is_logarithmic else {}
+        percent = (
+            {"percent": 100 * np.expm1(relative)}
+            if fitted.response.is_logarithmic
+            else {}
+        )
         return {"effect": effect, "relative": relative} | percent
 
 
 def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]:
-    """Otherwise blank rows at some points, and which coded columns say where they are."""
+    """Otherwise blank rows at some points, and which coded columns say where they
+    are.
+    """
     places = blank_rows(schema, len(xy))
     for column, geography in schema.geographies.items():
         points = geography.space.project(xy, crs)
@@ -45,12 +53,18 @@ def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]
         places.codes.column(column)[:] = site + 1
         if column == schema.place:
             has_own_position = geography.ids is None
-            places.positions[:] = geography.space.lift(points) if has_own_position else geography.site_positions[site]
+            places.positions[:] = (
+                geography.space.lift(points)
+                if has_own_position
+                else geography.site_positions[site]
+            )
     return places, np.isin(np.arange(places.codes.n_columns), list(schema.geographies))
 
 
 def _places(schema: Schema, atlas: Atlas) -> tuple[Rows, np.ndarray]:
-    """A row at each of the atlas's sites, and the columns that change when a row moves there."""
+    """A row at each of the atlas's sites, and the columns that change when a row moves
+    there.
+    """
     n_sites = atlas.layer.graph.n_sites
     (own,) = atlas.columns
     if atlas.is_geographic:
@@ -75,22 +89,37 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     places, moved = _places(fitted.schema, atlas)
     effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
     codes = rows.codes.column(atlas.columns[0]).astype(int)
-    return SiteEffects(atlas, effect, np.bincount(codes, minlength=len(effect) + 1)[1:], codes - 1)
+    return SiteEffects(
+        atlas, effect, np.bincount(codes, minlength=len(effect) + 1)[1:], codes - 1
+    )
 
 
 def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
     site, geometry = atlas.ground
     x, y = atlas.positions[site].T
     table = atlas.frame(
-        {"site": site} | {name: values[site] for name, values in columns.items()} | {"x": x, "y": y}, geometry
+        {"site": site}
+        | {name: values[site] for name, values in columns.items()}
+        | {"x": x, "y": y},
+        geometry,
     )
     if ids := atlas.locator.site_labels:
-        table.insert(1, "id", np.array(ids + [None] * (atlas.layer.graph.n_sites - len(ids)), object)[site])
+        table.insert(
+            1,
+            "id",
+            np.array(ids + [None] * (atlas.layer.graph.n_sites - len(ids)), object)[
+                site
+            ],
+        )
     return table
 
 
-def location_effect(model: GGModel, X: Any, *, layer: str | None = None, output: Any = None) -> gpd.GeoDataFrame:
-    """The mean raw score if the rows of `X` stood at each site. One row gives "this house anywhere".
+def location_effect(
+    model: GGModel, X: Any, *, layer: str | None = None, output: Any = None
+) -> gpd.GeoDataFrame:
+    """The mean raw score if the rows of `X` stood at each site.
+
+    One row gives "this house anywhere".
 
     Parameters
     ----------
@@ -104,26 +133,37 @@ def location_effect(model: GGModel, X: Any, *, layer: str | None = None, output:
     Returns
     -------
     GeoDataFrame
-        One row for each site in the study area: ``site``, ``effect`` (the mean raw score), ``relative``
-        (less its mean over the sites where the rows really are), ``percent`` (the same, for a log scale),
-        ``n_rows``, the site's ``x`` and ``y``, and its cell as ``geometry``.
-        ``id`` names a node, a region or a place in a cycle.
+        One row for each site in the study area: ``site``, ``effect`` (the mean raw
+        score), ``relative`` (less its mean over the sites where the rows really are),
+        ``percent`` (the same, for a log scale), ``n_rows``, the site's ``x`` and ``y``,
+        and its cell as ``geometry``. ``id`` names a node, a region or a place in a
+        cycle.
 
     Examples
     --------
     >>> from ggspatial import GGBoostRegressor, datasets
     >>> sales = datasets.make_sales(500, random_state=0)
-    >>> model = GGBoostRegressor(target_transform="log", n_members=1).fit(sales.X, sales.frame.price)
+    >>> model = GGBoostRegressor(target_transform="log", n_members=1)
+    >>> model = model.fit(sales.X, sales.frame.price)
     >>> int(location_effect(model, sales.X).n_rows.sum())
     500
     """
     effects = site_effects(model, X, layer, output)
-    return _by_site(effects.atlas, effects.columns(fitted_of(model), effects.effect) | {"n_rows": effects.n_rows})
+    return _by_site(
+        effects.atlas,
+        effects.columns(fitted_of(model), effects.effect) | {"n_rows": effects.n_rows},
+    )
 
 
 @one_warning_each()
 def feature_effect(
-    model: GGModel, X: Any, feature: Any, values: Any = None, *, layer: str | None = None, output: Any = None
+    model: GGModel,
+    X: Any,
+    feature: Any,
+    values: Any = None,
+    *,
+    layer: str | None = None,
+    output: Any = None,
 ) -> gpd.GeoDataFrame:
     """How the effect of changing one feature varies with place.
 
@@ -133,25 +173,32 @@ def feature_effect(
         As in `location_effect`.
     feature : column label
     values : pair, optional
-        The change is from the first to the second. By default, from the lower to the upper quartile of
-        `X`, or between a category's two commonest levels.
+        The change is from the first to the second. By default, from the lower to the
+        upper quartile of `X`, or between a category's two commonest levels.
 
     Returns
     -------
     GeoDataFrame
-        For each site, ``effect``: the change in `location_effect`; and ``percent`` for a log scale.
-        ``attrs["values"]`` describes the pair.
+        For each site, ``effect``: the change in `location_effect`; and ``percent`` for
+        a log scale. ``attrs["values"]`` describes the pair.
     """
     fitted, X = model._prepare(X)
     kinds = {f.label: f.kind for f in fitted.schema.features}
     if feature not in kinds:
-        raise ValueError(f"{feature!r} is not one of the model's features, which begin {list(kinds)[:8]}")
+        raise ValueError(
+            f"{feature!r} is not one of the model's features, "
+            f"which begin {list(kinds)[:8]}"
+        )
     if values is None:
         column = X[feature].dropna().sort_values()
         values = column.value_counts().index[:2].tolist()
         if kinds[feature] != "category" and len(values) == 2:
             quartiles = column.iloc[[len(column) // 4, 3 * len(column) // 4]].tolist()
-            values = quartiles if quartiles[0] != quartiles[1] else column.iloc[[0, -1]].tolist()
+            values = (
+                quartiles
+                if quartiles[0] != quartiles[1]
+                else column.iloc[[0, -1]].tolist()
+            )
     if len(values) != 2:
         raise ValueError(f"give two values of {feature!r} to compare")
     ends = []
@@ -160,14 +207,19 @@ def feature_effect(
         changed[feature] = pd.Series([value]).repeat(len(X)).array
         ends.append(site_effects(model, changed, layer, output))
     change = ends[1].effect - ends[0].effect
-    percent = {"percent": 100 * np.expm1(change)} if fitted.response.is_logarithmic else {}
+    percent = (
+        {"percent": 100 * np.expm1(change)} if fitted.response.is_logarithmic else {}
+    )
     table = _by_site(ends[0].atlas, {"effect": change} | percent)
-    table.attrs["values"] = [f"{value:,.6g}" if isinstance(value, float) else str(value) for value in values]
+    table.attrs["values"] = [
+        f"{value:,.6g}" if isinstance(value, float) else str(value) for value in values
+    ]
     return table
 
 
 def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
-    """Borders between neighbouring sites, with the total ``gain`` of the splits that part the two.
+    """Borders between neighbouring sites, with the total ``gain`` of the splits that
+    part the two.
 
     It describes the trees alone: kriging draws no borders.
 
@@ -180,7 +232,8 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     Returns
     -------
     GeoDataFrame
-        ``site_a``, ``site_b``, ``gain`` and a line, strongest first. For a network the line is the link.
+        ``site_a``, ``site_b``, ``gain`` and a line, strongest first. For a network the
+        line is the link.
     """
     fitted = fitted_of(model)
     forest = fitted.forest
@@ -198,4 +251,7 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
         a, b = forest.binnings.table(binning)[pairs.T + 1]
         gain += parted[a, b] + parted[b, a]
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]
-    return atlas.frame({"site_a": pairs[order, 0], "site_b": pairs[order, 1], "gain": gain[order]}, lines[order])
+    return atlas.frame(
+        {"site_a": pairs[order, 0], "site_b": pairs[order, 1], "gain": gain[order]},
+        lines[order],
+    )

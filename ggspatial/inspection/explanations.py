@@ -14,18 +14,25 @@ from ggspatial.model.frames import as_frame
 
 
 def in_money(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Steps of a logarithm, of shape (steps, rows), as amounts that lead from `start` to where the steps do.
+    """Steps of a logarithm, of shape (steps, rows), as amounts that lead from `start`
+    to where the steps do.
 
     Each amount is in proportion to its step, so none depends on an order.
     """
     return start * exprel(steps.sum(axis=0)) * steps
 
 
-def explain(model: GGModel, X: Any, *, output: Any = None, units: Literal["raw", "target"] = "raw") -> pd.DataFrame:
+def explain(
+    model: GGModel,
+    X: Any,
+    *,
+    output: Any = None,
+    units: Literal["raw", "target"] = "raw",
+) -> pd.DataFrame:
     """Exact Shapley values, with each layer as a single player.
 
-    The trees' are path-dependent, kriging's draw an absent column from the training rows, and the trend
-    goes to the time column.
+    The trees' are path-dependent, kriging's draw an absent column from the training
+    rows, and the trend goes to the time column.
 
     Parameters
     ----------
@@ -39,8 +46,9 @@ def explain(model: GGModel, X: Any, *, output: Any = None, units: Literal["raw",
     Returns
     -------
     DataFrame
-        With the index of `X`: ``baseline``, a column for each feature or layer, and ``offset`` if the model
-        has one. Each row sums to ``model.predict_raw``, or to ``model.predict`` in the target's units.
+        With the index of `X`: ``baseline``, a column for each feature or layer, and
+        ``offset`` if the model has one. Each row sums to ``model.predict_raw``, or to
+        ``model.predict`` in the target's units.
 
     Examples
     --------
@@ -53,34 +61,51 @@ def explain(model: GGModel, X: Any, *, output: Any = None, units: Literal["raw",
     fitted = fitted_of(model)
     schema = fitted.schema
     index, sign = choose_output(fitted, output)
-    if units not in ("raw", "target") or (units == "target" and fitted.response.classes is not None):
-        raise ValueError(f"units must be 'raw' or, for a regressor, 'target', not {units!r}")
+    if units not in ("raw", "target") or (
+        units == "target" and fitted.response.classes is not None
+    ):
+        raise ValueError(
+            f"units must be 'raw' or, for a regressor, 'target', not {units!r}"
+        )
     X, rows = model._encode(X)
     values = sign * fitted.shapley_values(rows, index, model._team())
     order = [len(schema.names), *schema.table_order]
-    table = pd.DataFrame(values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order])
+    table = pd.DataFrame(
+        values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order]
+    )
     if schema.has_offset:
         table["offset"] = rows.offsets
     if units == "target" and fitted.response.is_logarithmic:
         table["baseline"] = np.exp(table["baseline"])
-        table.iloc[:, 1:] = in_money(table["baseline"].to_numpy(), table.to_numpy()[:, 1:].T).T
+        table.iloc[:, 1:] = in_money(
+            table["baseline"].to_numpy(), table.to_numpy()[:, 1:].T
+        ).T
     return table
 
 
 def _shown_values(players: pd.DataFrame, X: Any) -> pd.DataFrame:
     """The values of `X` for each explained row and player, matched by label."""
-    table = pd.DataFrame(as_frame(X)).rename(columns=lambda label: label if isinstance(label, str) else f"x{label}")
+    table = pd.DataFrame(as_frame(X)).rename(
+        columns=lambda label: label if isinstance(label, str) else f"x{label}"
+    )
     if isinstance(X, pd.DataFrame) and not table.index.equals(players.index):
         if not (table.index.is_unique and players.index.isin(table.index).all()):
-            raise ValueError("X must hold each explained row once, under the same index label")
+            raise ValueError(
+                "X must hold each explained row once, under the same index label"
+            )
         table = table.loc[players.index]
     if len(table) != len(players):
-        raise ValueError(f"X has {len(table):,} rows and the explanation has {len(players):,}")
+        raise ValueError(
+            f"X has {len(table):,} rows and the explanation has {len(players):,}"
+        )
     return table.reindex(columns=players.columns)
 
 
 def _as_colours(column: pd.Series) -> np.ndarray:
-    """shap colours by number. A category takes its level's rank, and a layer has no value."""
+    """shap colours by number.
+
+    A category takes its level's rank, and a layer has no value.
+    """
     kind = kind_of(column)
     if kind == "category":
         return pd.factorize(column.astype(str), sort=True)[0].astype(float)
@@ -94,7 +119,8 @@ def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
     ----------
     explanation : DataFrame
     X : table, optional
-        The feature values that plots show. Its rows and columns are matched to the explanation's by label.
+        The feature values that plots show. Its rows and columns are matched to the
+        explanation's by label.
 
     Returns
     -------
@@ -106,7 +132,9 @@ def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
     return shap.Explanation(
         players.to_numpy(),
         explanation["baseline"].to_numpy(),
-        data=None if shown is None else np.column_stack([_as_colours(shown[name]) for name in shown]),
+        data=None
+        if shown is None
+        else np.column_stack([_as_colours(shown[name]) for name in shown]),
         display_data=None if shown is None else shown.to_numpy(object),
         feature_names=list(players),
     )

@@ -1,7 +1,8 @@
 """The ground that belongs to each site, as polygons in the training CRS.
 
-Every line at which `Geography.find` can change its answer is drawn in the training CRS. The faces between
-the lines are valid and tile the area by construction, and each is labelled by locating a point in it.
+Every line at which `Geography.find` can change its answer is drawn in the training CRS.
+The faces between the lines are valid and tile the area by construction, and each is
+labelled by locating a point in it.
 """
 
 from collections.abc import Sequence
@@ -14,13 +15,20 @@ from scipy.spatial import KDTree
 
 from ggspatial.layers.geography import Geography
 from ggspatial.layers.space import Space
-from ggspatial.layers.triangulation import HALF_GLOBE, faces_of, triangulate, voronoi_borders
+from ggspatial.layers.triangulation import (
+    HALF_GLOBE,
+    faces_of,
+    triangulate,
+    voronoi_borders,
+)
 
 LONLAT = CRS(4326)
 
 
 def study_area(geography: Geography) -> shapely.Geometry:
-    """The boundary, or the regions, or else a margin round the training locations with narrow gaps closed."""
+    """The boundary, or the regions, or else a margin round the training locations with
+    narrow gaps closed.
+    """
     if geography.outline is not None:
         return geography.outline
     if geography.patches_are_area:
@@ -29,27 +37,42 @@ def study_area(geography: Geography) -> shapely.Geometry:
         # The whole globe, but for a speck where no data are.
         return shapely.Point(0, 0).buffer(30 * geography.reach)
     places = geography.sites[~geography.is_fill]
-    spacing = np.quantile(KDTree(places).query(places, k=min(4, len(places)))[0].reshape(len(places), -1)[:, -1], 0.9)
+    spacing = np.quantile(
+        KDTree(places)
+        .query(places, k=min(4, len(places)))[0]
+        .reshape(len(places), -1)[:, -1],
+        0.9,
+    )
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)
-    places = places[np.unique(np.floor(places / (margin / 8)), axis=0, return_index=True)[1]]
+    places = places[
+        np.unique(np.floor(places / (margin / 8)), axis=0, return_index=True)[1]
+    ]
     discs = shapely.union_all(shapely.buffer(shapely.points(places), margin))
-    solid = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(discs))))
+    solid = shapely.union_all(
+        shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(discs)))
+    )
     return solid.buffer(-0.45 * margin).simplify(margin / 100)
 
 
-def _lines(geography: Geography, area: shapely.Geometry, is_own_area: bool) -> np.ndarray:
+def _lines(
+    geography: Geography, area: shapely.Geometry, is_own_area: bool
+) -> np.ndarray:
     lines = shapely.boundary(geography.patches)
     if geography.patches_are_area and is_own_area:
         return lines
     reach = np.abs(area.bounds).max()
-    borders = voronoi_borders(geography.space, triangulate(geography.space, geography.sites, reach))[1]
+    borders = voronoi_borders(
+        geography.space, triangulate(geography.space, geography.sites, reach)
+    )[1]
     borders = borders[shapely.intersects(area, borders)]
     borders = shapely.clip_by_rect(borders, *area.envelope.buffer(0.01 * reach).bounds)
     return np.concatenate([lines, borders, [area.boundary] if is_own_area else []])
 
 
 def segments_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The straight pieces of lines or rings, of shape (n, 2, 2), and the line that each is from."""
+    """The straight pieces of lines or rings, of shape (n, 2, 2), and the line that each
+    is from.
+    """
     parts, source = shapely.get_parts(lines, return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
     joined = part[:-1] == part[1:]
@@ -61,26 +84,44 @@ def _crosses_seam(segments: np.ndarray) -> np.ndarray:
 
 
 def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
-    """Longitude-latitude segments cut at 180 degrees, and the edge of the world to close their faces."""
+    """Longitude-latitude segments cut at 180 degrees, and the edge of the world to
+    close their faces.
+    """
     crossing = _crosses_seam(segments)
     start, end = segments[crossing].transpose(1, 0, 2)
     seam = np.copysign(180, start[:, 0])
-    share = (seam - start[:, 0]) / np.where(span := end[:, 0] + 2 * seam - start[:, 0], span, 1)
+    share = (seam - start[:, 0]) / np.where(
+        span := end[:, 0] + 2 * seam - start[:, 0], span, 1
+    )
     latitude = start[:, 1] + share * (end[:, 1] - start[:, 1])
     before = np.column_stack([seam, latitude])
     after = np.column_stack([-seam, latitude])
-    pieces = np.concatenate([segments[~crossing], np.stack([start, before], 1), np.stack([after, end], 1)])
-    return np.append(shapely.linestrings(pieces), shapely.box(-180, -90, 180, 90).exterior.segmentize(1))
+    pieces = np.concatenate(
+        [segments[~crossing], np.stack([start, before], 1), np.stack([after, end], 1)]
+    )
+    return np.append(
+        shapely.linestrings(pieces),
+        shapely.box(-180, -90, 180, 90).exterior.segmentize(1),
+    )
 
 
-def _faces(space: Space, planes: Sequence[tuple[Space, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, CRS | None]:
+def _faces(
+    space: Space, planes: Sequence[tuple[Space, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray, CRS | None]:
     """Faces in the training CRS, a point in each, and the CRS of those points."""
-    drawn = np.concatenate([own.unproject(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
+    drawn = np.concatenate(
+        [own.unproject(ends.reshape(-1, 2)) for own, ends in planes]
+    ).reshape(-1, 2, 2)
     crs = space.crs
     lines = shapely.linestrings(drawn)
     if space.on_globe:
-        lonlat = np.concatenate([own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]).reshape(-1, 2, 2)
-        jumps = shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0) > np.ptp(drawn[..., 0]) / 2
+        lonlat = np.concatenate(
+            [own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]
+        ).reshape(-1, 2, 2)
+        jumps = (
+            shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0)
+            > np.ptp(drawn[..., 0]) / 2
+        )
         if jumps:  # a polar or Pacific projection is continuous there, and needs no cut
             crs = LONLAT
             lines = _cut_at_seam(lonlat)
@@ -89,7 +130,9 @@ def _faces(space: Space, planes: Sequence[tuple[Space, np.ndarray]]) -> tuple[np
 
 
 def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons that tile the study area, and each one's site in each layer, of shape (layers, polygons)."""
+    """Polygons that tile the study area, and each one's site in each layer, of shape
+    (layers, polygons).
+    """
     main = min(geographies, key=lambda g: (g.outline is None, g.patches_are_area))
     space = main.space
     area = study_area(main)
@@ -97,7 +140,12 @@ def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray
     for geography in geographies:
         own = area
         if geography is not main:
-            own = shapely.transform(area, lambda xy, to=geography.space: to.project(space.unproject(xy), space.crs))
+            own = shapely.transform(
+                area,
+                lambda xy, to=geography.space: to.project(
+                    space.unproject(xy), space.crs
+                ),
+            )
         shapely.prepare(own)
         lines = _lines(geography, own, geography is main)
         if space.on_globe:  # straight in the plane is curved in the CRS

@@ -27,5 +27,7 @@ def check_tree(fitted: Fitted, tree: int) -> int:
     """The tree's number. Raises ValueError unless the model has such a tree."""
     n_trees = len(fitted.forest.trees)
     if not isinstance(tree, int | np.integer) or not -n_trees <= tree < n_trees:
-        raise ValueError(f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}")
+        raise ValueError(
+            f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}"
+        )
     return int(tree) % n_trees

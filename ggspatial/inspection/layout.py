@@ -17,7 +17,9 @@ def _principal_axes(table: np.ndarray) -> np.ndarray:
 
 
 def _relax(xy: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Edges pull and random pairs push, which opens out the clusters that scaling leaves on one spot."""
+    """Edges pull and random pairs push, which opens out the clusters that scaling
+    leaves on one spot.
+    """
     n = len(xy)
     links = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(n, n))
     links = (links + links.T).tocsr()
@@ -25,30 +27,48 @@ def _relax(xy: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.nd
     xy = xy / (xy.std() or 1) * np.sqrt(n) / 4
     for step in np.linspace(1, 0.02, 250):
         apart = xy[:, None] - xy[rng.integers(n, size=(n, 4))]
-        push = (apart / (1 + (apart**2).sum(axis=2, keepdims=True))).mean(axis=1) * np.sqrt(n) / 8
-        xy = xy + step * (0.5 * (links @ xy / degree - xy) + np.clip(push, -2, 2) - 0.002 * xy)
+        push = (
+            (apart / (1 + (apart**2).sum(axis=2, keepdims=True))).mean(axis=1)
+            * np.sqrt(n)
+            / 8
+        )
+        xy = xy + step * (
+            0.5 * (links @ xy / degree - xy) + np.clip(push, -2, 2) - 0.002 * xy
+        )
     return xy
 
 
 def lay_out(graph: SiteGraph) -> np.ndarray:
-    """Given coordinates on their main axes, or else the largest component ringed by the others."""
+    """Given coordinates on their main axes, or else the largest component ringed by the
+    others.
+    """
     if graph.coordinates is not None:
-        return graph.coordinates if graph.coordinates.shape[1] == 2 else _principal_axes(graph.coordinates)
+        return (
+            graph.coordinates
+            if graph.coordinates.shape[1] == 2
+            else _principal_axes(graph.coordinates)
+        )
     rng = np.random.default_rng(0)
     adjacency = graph.adjacency()
     component = components(graph.n_sites, graph.edges)
     largest = component == np.bincount(component).argmax()
     pivots = rng.permutation(np.flatnonzero(largest))[:N_PIVOTS]
-    squared = np.column_stack([nearest_seed(adjacency, pivot[None])[1][largest] ** 2 for pivot in pivots])
+    squared = np.column_stack(
+        [nearest_seed(adjacency, pivot[None])[1][largest] ** 2 for pivot in pivots]
+    )
     # Pivot MDS (Brandes and Pich, 2007).
     main = _principal_axes(squared - squared.mean(axis=1, keepdims=True))
     # A ring or a tree is left as it is.
     if len(graph.edges) > largest.sum() and graph.n_sites <= MAX_RELAXED_SITES:
-        main = _relax(main, (np.cumsum(largest) - 1)[graph.edges[largest[graph.edges[:, 0]]]], rng)
+        main = _relax(
+            main, (np.cumsum(largest) - 1)[graph.edges[largest[graph.edges[:, 0]]]], rng
+        )
     main -= main.mean(axis=0)
     xy = np.empty((graph.n_sites, 2))
     xy[largest] = main / (np.hypot(*main.T).max() or 1)
     others = np.flatnonzero(~largest)[np.argsort(component[~largest], kind="stable")]
     angle = np.linspace(0, 2 * np.pi, len(others), endpoint=False)
-    xy[others] = np.column_stack([np.cos(angle), np.sin(angle)]) * rng.uniform(1.05, 1.12, (len(others), 1))
+    xy[others] = np.column_stack([np.cos(angle), np.sin(angle)]) * rng.uniform(
+        1.05, 1.12, (len(others), 1)
+    )
     return xy

@@ -21,15 +21,20 @@ from ggspatial.layers.columns import as_column, as_numbers
 
 # In rows. It is small, so that empty ground joins a region and does not found one.
 EMPTY_WEIGHT = 0.02
-# At this scale a compactness of 0.5 keeps 80 to 90% of the variance of house prices' effect.
+# At this scale a compactness of 0.5 keeps 80 to 90% of the variance of house prices'
+# effect.
 PLACE_SCALE = 2.5
 TENSION = 1.0
-# If a larger share of the sites are islands, the polygons have gaps between them, and only the graph joins them.
+# If a larger share of the sites are islands, the polygons have gaps between them, and
+# only the graph joins them.
 MOST_ISLANDS = 0.2
 
 
 def _main_shapes(atlas: Atlas) -> np.ndarray:
-    """For each site, the shape that stands for it. One with no ground takes that of the nearest site with some."""
+    """For each site, the shape that stands for it.
+
+    One with no ground takes that of the nearest site with some.
+    """
     sites = atlas.sites[0]
     holds_site = shapely.intersects_xy(atlas.shapes, *atlas.positions[sites].T)
     best_last = np.lexsort([shapely.area(atlas.shapes), holds_site])
@@ -41,15 +46,22 @@ def _main_shapes(atlas: Atlas) -> np.ndarray:
 
 
 def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
-    """Edges between shapes that touch and whose sites are joined. One more ties each island to the rest."""
+    """Edges between shapes that touch and whose sites are joined.
+
+    One more ties each island to the rest.
+    """
     graph = atlas.layer.graph
     sites = atlas.sites[0]
-    links = np.vstack([main[graph.edges], np.column_stack([np.arange(len(sites)), main[sites]])])
+    links = np.vstack(
+        [main[graph.edges], np.column_stack([np.arange(len(sites)), main[sites]])]
+    )
     if not atlas.is_geographic:
         return merge_edges(links)[0]
     touching, _ = merge_edges(atlas.shared_segments[0])
     pairs = np.sort(main[sites][touching], axis=1)
-    is_joined = np.isin(pairs @ [len(sites), 1], np.sort(links, axis=1) @ [len(sites), 1])
+    is_joined = np.isin(
+        pairs @ [len(sites), 1], np.sort(links, axis=1) @ [len(sites), 1]
+    )
     touching = touching[is_joined | (pairs[:, 0] == pairs[:, 1])]
     island = components(len(sites), touching)
     if len(np.unique(island[main])) > max(MOST_ISLANDS * len(main), 1):
@@ -57,13 +69,17 @@ def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
     bridges, _ = merge_edges(links[island[links[:, 0]] != island[links[:, 1]]])
     gaps = shapely.distance(*atlas.shapes[bridges.T])
     costs = np.append(np.ones(len(touching)), 2 + gaps / (gaps.max(initial=0) or 1))
-    matrix = sparse.csr_array((costs, tuple(np.vstack([touching, bridges]).T)), (len(sites), len(sites)))
+    matrix = sparse.csr_array(
+        (costs, tuple(np.vstack([touching, bridges]).T)), (len(sites), len(sites))
+    )
     tree = minimum_spanning_tree(matrix).tocoo()
     return np.vstack([touching, np.column_stack(tree.coords)[tree.data > 1]])
 
 
 def _with_straits(places: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """`edges`, and one from each part of the graph to its nearest, until there is one part."""
+    """`edges`, and one from each part of the graph to its nearest, until there is one
+    part.
+    """
     while (part := components(len(places), edges)).max():
         straits = []
         for number in np.delete(np.arange(part.max() + 1), np.bincount(part).argmax()):
@@ -78,24 +94,35 @@ def _with_straits(places: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Centred, and scaled to a weighted mean square length of 1."""
     centred = values - np.average(values, axis=0, weights=weights)
-    return centred / (np.sqrt(np.average((centred**2).sum(axis=1), weights=weights)) or 1)
+    return centred / (
+        np.sqrt(np.average((centred**2).sum(axis=1), weights=weights)) or 1
+    )
 
 
-def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tuple[np.ndarray, np.ndarray]:
-    """The region of each of the atlas's shapes, and of each site, from 0 in order of falling effect."""
+def label_shapes(
+    effects: SiteEffects, n_regions: int, compactness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The region of each of the atlas's shapes, and of each site, from 0 in order of
+    falling effect.
+    """
     atlas = effects.atlas
     sites = atlas.sites[0]
     main = _main_shapes(atlas)
     edges = _shape_graph(atlas, main)
     fewest = components(len(sites), edges).max() + 1
     geography = atlas.locator.geography
-    if geography is not None and isinstance(n_regions, int | np.integer) and n_regions < fewest:
+    if (
+        geography is not None
+        and isinstance(n_regions, int | np.integer)
+        and n_regions < fewest
+    ):
         edges = _with_straits(geography.site_positions[sites], edges)
         fewest = 1
     most = len(np.unique(sites))
     if not isinstance(n_regions, int | np.integer) or not fewest <= n_regions <= most:
         raise ValueError(
-            f"n_regions must be an integer from {fewest}, the number of connected parts of the layer, "
+            f"n_regions must be an integer from {fewest}, "
+            "the number of connected parts of the layer, "
             f"to {most}, the number of its sites; it is {n_regions!r}"
         )
     if not 0 <= compactness <= 1:
@@ -106,7 +133,9 @@ def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tu
     label = np.arange(len(sites))
     if compactness and geography is not None:
         places = _standardised(geography.site_positions[sites], weights)
-        values = np.hstack([(1 - compactness) * values, PLACE_SCALE * compactness * places])
+        values = np.hstack(
+            [(1 - compactness) * values, PLACE_SCALE * compactness * places]
+        )
         label = ward.merge(values, weights, edges, label, n_regions)
         relaxed = ward.relax(values, weights, edges, label, TENSION * compactness)
         label = relaxed if relaxed.max() + 1 >= n_regions else label
@@ -115,7 +144,9 @@ def label_shapes(effects: SiteEffects, n_regions: int, compactness: float) -> tu
     return rank[label], rank[label[main]]
 
 
-def _means(effects: SiteEffects, of_shape: np.ndarray, of_site: np.ndarray) -> np.ndarray:
+def _means(
+    effects: SiteEffects, of_shape: np.ndarray, of_site: np.ndarray
+) -> np.ndarray:
     """Each region's mean effect over its rows or, with none, over its shapes."""
     label = np.append(of_site, of_shape)
     weights = np.append(effects.n_rows, np.full(len(of_shape), 1e-9))
@@ -124,17 +155,32 @@ def _means(effects: SiteEffects, of_shape: np.ndarray, of_site: np.ndarray) -> n
 
 
 def regions_of(
-    model: GGModel, X: Any, y: Any, effects: SiteEffects, n_regions: int, compactness: float
+    model: GGModel,
+    X: Any,
+    y: Any,
+    effects: SiteEffects,
+    n_regions: int,
+    compactness: float,
 ) -> gpd.GeoDataFrame:
     """The table of `regions`, from effects that are already at hand."""
     fitted, X = model._prepare(X)
     of_shape, of_site = label_shapes(effects, n_regions, compactness)
     region, geometry = effects.atlas.dissolve(of_shape)
-    columns = {"region": region + 1} | effects.columns(fitted, _means(effects, of_shape, of_site))
+    columns = {"region": region + 1} | effects.columns(
+        fitted, _means(effects, of_shape, of_site)
+    )
     columns["n_rows"] = np.bincount(of_site, effects.n_rows, len(region)).astype(int)
     if fitted.response.classes is None:
-        values = fitted.response.predictions(model._raw(X)) if y is None else as_numbers(as_column(y, "y", X))
-        medians = pd.Series(values).groupby(np.append(of_site, -1)[effects.site_of_row]).median()
+        values = (
+            fitted.response.predictions(model._raw(X))
+            if y is None
+            else as_numbers(as_column(y, "y", X))
+        )
+        medians = (
+            pd.Series(values)
+            .groupby(np.append(of_site, -1)[effects.site_of_row])
+            .median()
+        )
         columns["median"] = medians.reindex(region).to_numpy()
     return effects.atlas.frame(columns, geometry)
 
@@ -150,10 +196,12 @@ def regions(
     layer: str | None = None,
     output: Any = None,
 ) -> gpd.GeoDataFrame:
-    """Submarkets: neighbouring ground merged, by Ward's rule, while it is near and its effect is alike.
+    """Submarkets: neighbouring ground merged, by Ward's rule, while it is near and its
+    effect is alike.
 
-    Each region is one piece, islands aside, and together they tile the study area. If a boundary parts
-    more islands than there are regions, each island may join the land nearest to it.
+    Each region is one piece, islands aside, and together they tile the study area. If a
+    boundary parts more islands than there are regions, each island may join the land
+    nearest to it.
 
     Parameters
     ----------
@@ -161,15 +209,18 @@ def regions(
         As in `location_effect`.
     n_regions : int, default 12
     compactness : float, default 0.5
-        From 0, which follows the effect alone and draws ribbons along its contours, to 1, which ignores it.
-        It needs a layer with geometry.
+        From 0, which follows the effect alone and draws ribbons along its contours, to
+        1, which ignores it. It needs a layer with geometry.
     y : array of shape (n_rows,), optional
         The observed prices, for ``median``.
 
     Returns
     -------
     GeoDataFrame
-        ``region`` (from 1, the highest effect first), ``n_rows`` of `X`, and the means over those rows of
-        the columns of `location_effect`. A regressor adds the ``median`` of `y`, or else of the predictions.
+        ``region`` (from 1, the highest effect first), ``n_rows`` of `X`, and the means
+        over those rows of the columns of `location_effect`. A regressor adds the
+        ``median`` of `y`, or else of the predictions.
     """
-    return regions_of(model, X, y, site_effects(model, X, layer, output), n_regions, compactness)
+    return regions_of(
+        model, X, y, site_effects(model, X, layer, output), n_regions, compactness
+    )

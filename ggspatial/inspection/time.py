@@ -20,23 +20,43 @@ REGION_ROWS = 60  # of each region are valued in every period
 
 
 def clock_of(fitted: Fitted) -> tuple[Clock, Trend]:
-    """The model's time column and trend. Raises ValueError, with the reason, if it has none."""
+    """The model's time column and trend.
+
+    Raises ValueError, with the reason, if it has none.
+    """
     if fitted.schema.clock is not None and fitted.trend is not None:
         return fitted.schema.clock, fitted.trend
     if fitted.support is None:
-        raise ValueError("this needs a trend, and a model saved in format version 1 has none; refit it")
-    raise ValueError("this needs a trend, and the model has no time column; name one with time=, or with fit --date")
+        raise ValueError(
+            "this needs a trend, and a model saved in format version 1 has none; "
+            "refit it"
+        )
+    raise ValueError(
+        "this needs a trend, and the model has no time column; name one with time=, "
+        "or with fit --date"
+    )
 
 
-def _table(fitted: Fitted, levels: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
+def _table(
+    fitted: Fitted, levels: np.ndarray, errors: np.ndarray
+) -> dict[str, np.ndarray]:
     """The index and its band, from levels on the raw scale."""
     change = levels - levels[0]
-    columns = {"index": change, "lower": change - Z_95 * errors, "upper": change + Z_95 * errors}
-    return {name: 100 * np.exp(own) if fitted.response.is_logarithmic else own for name, own in columns.items()}
+    columns = {
+        "index": change,
+        "lower": change - Z_95 * errors,
+        "upper": change + Z_95 * errors,
+    }
+    return {
+        name: 100 * np.exp(own) if fitted.response.is_logarithmic else own
+        for name, own in columns.items()
+    }
 
 
 @one_warning_each()
-def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: int | None = None) -> pd.DataFrame:
+def price_index(
+    model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: int | None = None
+) -> pd.DataFrame:
     """The level of the market by period, at constant quality and without its season.
 
     Parameters
@@ -44,25 +64,30 @@ def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: 
     model : fitted regressor with a time column
     X : table with the training columns, optional
     regions : GeoDataFrame or array of shape (n_rows,), optional
-        Polygons, such as the result of `regions`, or a label for each row of `X`. A region's index is the
-        whole model's mean value for a sample of its rows in each period.
+        Polygons, such as the result of `regions`, or a label for each row of `X`. A
+        region's index is the whole model's mean value for a sample of its rows in each
+        period.
     n_ahead : int, optional
-        Periods to add after the last training date. By default a quarter as many again, up to 12.
+        Periods to add after the last training date. By default a quarter as many again,
+        up to 12.
 
     Returns
     -------
     DataFrame
-        Indexed by ``period`` (its first day, or the number at its middle), and by ``region`` before that if
-        there are any. On a log scale ``index`` is 100 in the first period, and otherwise it is the change
-        since then. ``lower`` and ``upper`` are its 95% band, which is the whole market's in every region.
-        ``season`` is what the time of year adds, in percent on a log scale. ``n_rows`` counts the rows of
-        training or of the region, and ``extrapolated`` marks the periods after training.
+        Indexed by ``period`` (its first day, or the number at its middle), and by
+        ``region`` before that if there are any. On a log scale ``index`` is 100 in the
+        first period, and otherwise it is the change since then. ``lower`` and ``upper``
+        are its 95% band, which is the whole market's in every region. ``season`` is
+        what the time of year adds, in percent on a log scale. ``n_rows`` counts the
+        rows of training or of the region, and ``extrapolated`` marks the periods after
+        training.
 
     Examples
     --------
     >>> from ggspatial import GGBoostRegressor, datasets
     >>> sales = datasets.make_sales(2000, trend=0.1, random_state=0)
-    >>> model = GGBoostRegressor(target_transform="log", n_members=1).fit(sales.X, sales.frame.price)
+    >>> model = GGBoostRegressor(target_transform="log", n_members=1)
+    >>> model = model.fit(sales.X, sales.frame.price)
     >>> index = price_index(model)["index"]
     >>> round(float(index["2023-01-01"] / index["2022-01-01"]), 1)
     1.1
@@ -84,7 +109,9 @@ def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: 
 
     def index_of(levels: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
         columns = _table(fitted, levels, trend.error(times))
-        columns["season"] = 100 * np.expm1(season) if fitted.response.is_logarithmic else season
+        columns["season"] = (
+            100 * np.expm1(season) if fitted.response.is_logarithmic else season
+        )
         columns["n_rows"] = np.pad(counts, (0, len(times) - len(counts)))
         columns["extrapolated"] = np.arange(len(times)) >= n_seen
         return pd.DataFrame(columns, periods)
@@ -92,15 +119,27 @@ def price_index(model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: 
     if X is None:
         return index_of(trend.level(times), clock.counts)
     table, rows = model._encode(X)
-    labels = as_column(region_of(X, regions) if isinstance(regions, gpd.GeoDataFrame) else regions, "regions", table)
+    labels = as_column(
+        region_of(X, regions) if isinstance(regions, gpd.GeoDataFrame) else regions,
+        "regions",
+        table,
+    )
     codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)
 
     def regional_index(code: int) -> pd.DataFrame:
         """The index of a sample of one region's rows, valued in every period."""
         own = np.flatnonzero(codes == code)
         sample = np.random.default_rng(0).permutation(own)[:REGION_ROWS]
-        dated = at_times(fitted.schema, rows.take(np.tile(sample, len(times))), times.repeat(len(sample)))
+        dated = at_times(
+            fitted.schema,
+            rows.take(np.tile(sample, len(times))),
+            times.repeat(len(sample)),
+        )
         levels = fitted.score(dated).reshape(len(times), -1).mean(axis=1)
         return index_of(levels - season, np.histogram(rows.times[own], edges)[0])
 
-    return pd.concat(model._team().map(regional_index, range(len(distinct))), keys=distinct, names=["region"])
+    return pd.concat(
+        model._team().map(regional_index, range(len(distinct))),
+        keys=distinct,
+        names=["region"],
+    )

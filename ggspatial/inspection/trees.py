@@ -19,9 +19,11 @@ from ggspatial.model.fitted import Fitted
 def reach(
     fitted: Fitted, tree: int, atlas: Atlas, row: np.ndarray | None = None
 ) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Yield each node, the atlas's shapes that can reach it, and the share of rows there that do.
+    """Yield each node, the atlas's shapes that can reach it, and the share of rows
+    there that do.
 
-    At splits on other columns the share follows the codes in `row`, or else the training rows.
+    At splits on other columns the share follows the codes in `row`, or else the
+    training rows.
     """
     forest = fitted.forest
     nodes = forest.nodes_of(tree)
@@ -35,33 +37,50 @@ def reach(
         column = forest.binnings.column[node["binning"]]
         left = node["left"]
         if column in atlas.columns:
-            inside = forest.goes_left(node)[atlas.sites[atlas.columns.index(column)] + 1]
-            waiting += [(left + 1, shapes & ~inside, share), (left, shapes & inside, share)]
+            inside = forest.goes_left(node)[
+                atlas.sites[atlas.columns.index(column)] + 1
+            ]
+            waiting += [
+                (left + 1, shapes & ~inside, share),
+                (left, shapes & inside, share),
+            ]
         else:
-            part = nodes["cover"][left] / node["cover"] if row is None else float(forest.goes_left(node)[row[column]])
-            waiting += [(left + 1, shapes, share * (1 - part)), (left, shapes, share * part)]
+            part = (
+                nodes["cover"][left] / node["cover"]
+                if row is None
+                else float(forest.goes_left(node)[row[column]])
+            )
+            waiting += [
+                (left + 1, shapes, share * (1 - part)),
+                (left, shapes, share * part),
+            ]
 
 
-def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None) -> gpd.GeoDataFrame:
+def partition(
+    model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None
+) -> gpd.GeoDataFrame:
     """The regions into which one tree's spatial splits cut the study area.
 
-    Two places are in one region if no row could tell them apart in this tree. A region may have several
-    parts. The regions are valid and do not overlap.
+    Two places are in one region if no row could tell them apart in this tree. A region
+    may have several parts. The regions are valid and do not overlap.
 
     Parameters
     ----------
     model : fitted estimator
     tree : int, default 0
-        From 0 to ``model.n_trees_ - 1``; trees are listed member by member, in the order grown.
+        From 0 to ``model.n_trees_ - 1``; trees are listed member by member, in the
+        order grown.
     row : one-row table, optional
-        The row whose leaf weight is reported. By default it is the mean over the training rows.
+        The row whose leaf weight is reported. By default it is the mean over the
+        training rows.
     layer : str, optional
         By default, all the layers that have geometry.
 
     Returns
     -------
     GeoDataFrame
-        ``region``, ``leaf_weight`` (what the tree adds to the raw score there) and ``geometry``.
+        ``region``, ``leaf_weight`` (what the tree adds to the raw score there) and
+        ``geometry``.
 
     Examples
     --------
@@ -77,7 +96,10 @@ def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | No
     codes = None
     if row is not None:
         if len(row) != 1:
-            raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
+            raise ValueError(
+                "row must be a table of one row, such as X.iloc[[0]]; "
+                f"it has {len(row)}"
+            )
         codes = np.concatenate([part[:, 0] for part in model._encode(row)[1].codes])
     nodes = fitted.forest.nodes_of(tree)
     weight = np.zeros(len(atlas.shapes))
@@ -87,7 +109,13 @@ def partition(model: GGModel, tree: int = 0, *, row: Any = None, layer: str | No
             label = pd.factorize(2 * label + shapes)[0]
             weight[shapes] += share * nodes["value"][index]
     region, geometry = atlas.dissolve(label)
-    return atlas.frame({"region": region, "leaf_weight": weight[np.unique(label, return_index=True)[1]]}, geometry)
+    return atlas.frame(
+        {
+            "region": region,
+            "leaf_weight": weight[np.unique(label, return_index=True)[1]],
+        },
+        geometry,
+    )
 
 
 def _condition(feature: Feature, left: np.ndarray) -> str:
@@ -95,13 +123,21 @@ def _condition(feature: Feature, left: np.ndarray) -> str:
     if feature.kind == "category":
         bins = np.minimum(np.arange(len(feature.levels)) + 1, feature.n_bins)
         chosen = [feature.levels[k] for k in np.flatnonzero(left[bins])]
-        text = "in {" + ", ".join(chosen[:4]) + (f", and {len(chosen) - 4} more}}" if len(chosen) > 4 else "}")
+        text = (
+            "in {"
+            + ", ".join(chosen[:4])
+            + (f", and {len(chosen) - 4} more}}" if len(chosen) > 4 else "}")
+        )
     elif left[1]:
         text = "is present"
     else:
         threshold = feature.thresholds[left[1:].argmax() - 1]
         is_date = feature.kind == "date"
-        text = f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}" if is_date else f"> {threshold:.8g}"
+        text = (
+            f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}"
+            if is_date
+            else f"> {threshold:.8g}"
+        )
     return text
 
 
@@ -117,15 +153,20 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        ``tree``, ``member``, ``round``, ``output``, ``node``, ``feature``, ``condition`` (a row that meets
-        it goes to the node ``left``, and others to ``left + 1``), ``missing_left``, ``gain`` and ``rows``.
+        ``tree``, ``member``, ``round``, ``output``, ``node``, ``feature``,
+        ``condition`` (a row that meets it goes to the node ``left``, and others to
+        ``left + 1``), ``missing_left``, ``gain`` and ``rows``.
     """
     fitted = fitted_of(model)
     forest = fitted.forest
     schema = fitted.schema
-    owner = np.repeat(np.arange(len(forest.trees)), forest.trees["stop"] - forest.trees["start"])
+    owner = np.repeat(
+        np.arange(len(forest.trees)), forest.trees["stop"] - forest.trees["start"]
+    )
     columns = forest.split_columns()
-    at = np.flatnonzero((columns >= 0) & (True if tree is None else owner == check_tree(fitted, tree)))
+    at = np.flatnonzero(
+        (columns >= 0) & (True if tree is None else owner == check_tree(fitted, tree))
+    )
     nodes = forest.nodes[at]
     trees = forest.trees[owner[at]]
     conditions: dict[tuple[int, bytes], str] = {}
@@ -136,7 +177,9 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
             left = forest.goes_left(node)
             is_feature = column < len(schema.features)
             sites = f"in {np.count_nonzero(left[1:]):,} of {len(left) - 1:,} sites"
-            conditions[key] = _condition(schema.features[column], left) if is_feature else sites
+            conditions[key] = (
+                _condition(schema.features[column], left) if is_feature else sites
+            )
         return conditions[key]
 
     return pd.DataFrame(
@@ -145,7 +188,10 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
         | {
             "node": at - trees["start"],
             "feature": np.array(schema.names, object)[columns[at]],
-            "condition": [describe(node, column) for node, column in zip(nodes, columns[at], strict=True)],
+            "condition": [
+                describe(node, column)
+                for node, column in zip(nodes, columns[at], strict=True)
+            ],
             "left": nodes["left"],
             "missing_left": forest.bits[nodes["bits"]] % 2 == 1,
             "gain": nodes["gain"],
@@ -154,11 +200,13 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
     )
 
 
-def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | None = None) -> gpd.GeoDataFrame:
+def candidate_graph(
+    model: GGModel, tree: int | None = None, *, layer: str | None = None
+) -> gpd.GeoDataFrame:
     """The cells, graph and arborescence behind a split on a tessellation.
 
-    Only each member's first three rounds keep their arborescences. Of those splits, in `tree` if it is
-    given, this takes the one with the largest gain.
+    Only each member's first three rounds keep their arborescences. Of those splits, in
+    `tree` if it is given, this takes the one with the largest gain.
 
     Parameters
     ----------
@@ -170,37 +218,63 @@ def candidate_graph(model: GGModel, tree: int | None = None, *, layer: str | Non
     Returns
     -------
     GeoDataFrame
-        ``part`` is "cell", "edge" (of the cells' adjacency), "arborescence" (drawn from parent to child),
-        "removed" or "root". ``below`` marks what lies below the removed edge.
+        ``part`` is "cell", "edge" (of the cells' adjacency), "arborescence" (drawn from
+        parent to child), "removed" or "root". ``below`` marks what lies below the
+        removed edge.
     """
     fitted = fitted_of(model)
     forest = fitted.forest
     column = layer_column(fitted.schema, layer)
-    span = (0, len(forest.nodes)) if tree is None else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
+    span = (
+        (0, len(forest.nodes))
+        if tree is None
+        else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
+    )
     columns = forest.split_columns()
-    cuts = [cut for cut in forest.cuts if span[0] <= cut.node < span[1] and columns[cut.node] == column]
+    cuts = [
+        cut
+        for cut in forest.cuts
+        if span[0] <= cut.node < span[1] and columns[cut.node] == column
+    ]
     if not cuts:
         raise ValueError(
-            "no split on a tessellation has kept its arborescence here; only a member's first three rounds keep theirs"
-            + (", and those split on chains alone" if tree is None else ", so leave `tree` out or choose another")
+            "no split on a tessellation has kept its arborescence here; "
+            "only a member's first three rounds keep theirs"
+            + (
+                ", and those split on chains alone"
+                if tree is None
+                else ", so leave `tree` out or choose another"
+            )
         )
     cut = max(cuts, key=lambda cut: forest.nodes["gain"][cut.node])
     atlas = atlas_of(fitted, layer)
     node = forest.nodes[cut.node]
     cell_of_site = forest.binnings.table(node["binning"])[1:].astype(int) - 1
-    below = np.unpackbits(forest.split_set(node), bitorder="little")[1 : len(cut.parents) + 1].astype(bool)
+    below = np.unpackbits(forest.split_set(node), bitorder="little")[
+        1 : len(cut.parents) + 1
+    ].astype(bool)
     shown, cells = atlas.dissolve(cell_of_site[atlas.sites[0]])
 
-    centres = pd.DataFrame(atlas.positions).groupby(cell_of_site).median().to_numpy(copy=True)
+    centres = (
+        pd.DataFrame(atlas.positions).groupby(cell_of_site).median().to_numpy(copy=True)
+    )
     if atlas.is_geographic:
-        centres[shown] = shapely.get_coordinates(shapely.maximum_inscribed_circle(cells))[::2]
+        centres[shown] = shapely.get_coordinates(
+            shapely.maximum_inscribed_circle(cells)
+        )[::2]
     edges = merge_edges(cell_of_site[atlas.layer.graph.edges])[0]
     child = np.flatnonzero(cut.parents >= 0)
-    arcs = shapely.linestrings(np.stack([centres[cut.parents[child]], centres[child]], axis=1))
+    arcs = shapely.linestrings(
+        np.stack([centres[cut.parents[child]], centres[child]], axis=1)
+    )
     roots = np.flatnonzero(cut.parents < 0)
     parts = [
         (np.full(len(shown), "cell"), below[shown], cells),
-        (np.full(len(edges), "edge"), below[edges].all(axis=1), shapely.linestrings(centres[edges])),
+        (
+            np.full(len(edges), "edge"),
+            below[edges].all(axis=1),
+            shapely.linestrings(centres[edges]),
+        ),
         (np.where(child == cut.vertex, "removed", "arborescence"), below[child], arcs),
         (np.full(len(roots), "root"), below[roots], shapely.points(centres[roots])),
     ]

@@ -1,6 +1,7 @@
 """Connected clusters along the edges of a graph, by Ward's rule.
 
-scikit-learn's clustering takes no weights, and joins components by a search over all pairs.
+scikit-learn's clustering takes no weights, and joins components by a search over all
+pairs.
 """
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy import sparse
 
 from ggspatial.graphs.graph import components, merge_edges
 
-# A pass makes one merge for each this many regions too many, so the last merges are made singly.
+# A pass makes one merge for each this many regions too many, so the last merges are
+# made singly.
 BATCH = 40
 N_SWEEPS = 60
 
@@ -17,8 +19,17 @@ def _totals(label: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(label, column) for column in values.T])
 
 
-def merge(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.ndarray, n_regions: int) -> np.ndarray:
-    """Merge the connected regions in `label` until there are `n_regions`. `values` has a row for each vertex."""
+def merge(
+    values: np.ndarray,
+    weights: np.ndarray,
+    edges: np.ndarray,
+    label: np.ndarray,
+    n_regions: int,
+) -> np.ndarray:
+    """Merge the connected regions in `label` until there are `n_regions`.
+
+    `values` has a row for each vertex.
+    """
     totals = _totals(label, values * weights[:, None])
     weights = np.bincount(label, weights)
     edges, _ = merge_edges(label[edges])
@@ -26,9 +37,16 @@ def merge(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.
         a, b = edges.T
         means = totals / weights[:, None]
         squared_steps = ((means[a] - means[b]) ** 2).sum(axis=1)
-        costs = weights[a] * weights[b] / (weights[a] + weights[b]) * (squared_steps + 1e-18)
+        costs = (
+            weights[a]
+            * weights[b]
+            / (weights[a] + weights[b])
+            * (squared_steps + 1e-18)
+        )
         n_merges = min(len(edges), max(1, (len(weights) - n_regions) // BATCH))
-        merged = components(len(weights), edges[np.argpartition(costs, n_merges - 1)[:n_merges]])
+        merged = components(
+            len(weights), edges[np.argpartition(costs, n_merges - 1)[:n_merges]]
+        )
         label = merged[label]
         edges, _ = merge_edges(merged[edges])
         totals = _totals(merged, totals)
@@ -36,11 +54,19 @@ def merge(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.
     return label
 
 
-def relax(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.ndarray, tension: float) -> np.ndarray:
-    """Let vertices on a border join the neighbouring region that suits them best, as k-means would.
+def relax(
+    values: np.ndarray,
+    weights: np.ndarray,
+    edges: np.ndarray,
+    label: np.ndarray,
+    tension: float,
+) -> np.ndarray:
+    """Let vertices on a border join the neighbouring region that suits them best, as
+    k-means would.
 
-    A vertex also pays `tension` times the share of its neighbours that are in other regions, which straightens
-    borders. The regions that come back are connected, and may be more or fewer.
+    A vertex also pays `tension` times the share of its neighbours that are in other
+    regions, which straightens borders. The regions that come back are connected, and
+    may be more or fewer.
     """
     n_vertices = len(label)
     tails, heads = np.vstack([edges, edges[:, ::-1]]).T
@@ -48,16 +74,24 @@ def relax(values: np.ndarray, weights: np.ndarray, edges: np.ndarray, label: np.
     rng = np.random.default_rng(0)
     label = label.copy()
     for _ in range(N_SWEEPS):
-        means = _totals(label, values * weights[:, None]) / np.maximum(np.bincount(label, weights), 1e-300)[:, None]
+        means = (
+            _totals(label, values * weights[:, None])
+            / np.maximum(np.bincount(label, weights), 1e-300)[:, None]
+        )
         is_moving = np.zeros(n_vertices, bool)
         is_moving[tails[label[tails] != label[heads]]] = True
         # Neighbours that all moved at once could swap for ever.
         is_moving &= rng.random(n_vertices) < 0.5
         own = is_moving[tails]
-        votes = sparse.coo_array((np.ones(own.sum()), (tails[own], label[heads[own]])), (n_vertices, len(means)))
+        votes = sparse.coo_array(
+            (np.ones(own.sum()), (tails[own], label[heads[own]])),
+            (n_vertices, len(means)),
+        )
         votes.sum_duplicates()
         vertex, region = votes.coords
-        costs = ((values[vertex] - means[region]) ** 2).sum(axis=1) - tension * votes.data / degrees[vertex]
+        costs = ((values[vertex] - means[region]) ** 2).sum(
+            axis=1
+        ) - tension * votes.data / degrees[vertex]
         dearest_first = np.argsort(-costs, kind="stable")
         label[vertex[dearest_first]] = region[dearest_first]
     return components(n_vertices, edges[label[edges[:, 0]] == label[edges[:, 1]]])

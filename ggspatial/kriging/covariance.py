@@ -2,7 +2,8 @@
 
 With d their distance, and L the likeness of their features, it is
 
-    short * exp(-d / r1) + long * exp(-d / r2) + L * (anywhere + nearby * exp(-(d / r3) ** 2))
+    short * exp(-d / r1) + long * exp(-d / r2)
+        + L * (anywhere + nearby * exp(-(d / r3) ** 2))
 
 The last part carries most of the gain: it says that like rows nearby are alike.
 """
@@ -46,7 +47,9 @@ class Covariance(NamedTuple):
     is_category: np.ndarray
 
     def likeness(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """exp(-sum of weighted squared differences); two levels of a category differ by 1."""
+        """exp(-sum of weighted squared differences); two levels of a category differ by
+        1.
+        """
         scales = np.sqrt(self.column_weights) * ~self.is_category
         first = values * scales
         second = others * scales
@@ -76,11 +79,19 @@ class Covariance(NamedTuple):
 
     def check(self, n_inputs: int) -> None:
         """Raise ValueError unless this gives finite covariances."""
-        require(self.variances.shape == (4,) and self.ranges.shape == (3,), "covariances")
-        require(self.column_weights.shape == self.is_category.shape == (n_inputs,), "covariances")
+        require(
+            self.variances.shape == (4,) and self.ranges.shape == (3,), "covariances"
+        )
+        require(
+            self.column_weights.shape == self.is_category.shape == (n_inputs,),
+            "covariances",
+        )
         require((self.variances >= 0) & (self.variances <= LARGEST), "variances")
         require((self.ranges >= SMALLEST) & (self.ranges <= LARGEST), "ranges")
-        require((self.column_weights >= 0) & (self.column_weights <= MAX_COLUMN_WEIGHT), "column weights")
+        require(
+            (self.column_weights >= 0) & (self.column_weights <= MAX_COLUMN_WEIGHT),
+            "column weights",
+        )
 
 
 class Points(NamedTuple):
@@ -95,7 +106,9 @@ class Points(NamedTuple):
 
 
 def _exp(exponent: np.ndarray) -> np.ndarray:
-    """In place. The floor keeps out subnormal numbers, which slow LAPACK many times over."""
+    """In place. The floor keeps out subnormal numbers, which slow LAPACK many times
+    over.
+    """
     np.maximum(exponent, -50.0, out=exponent)
     return np.exp(exponent, out=exponent)
 

@@ -1,8 +1,9 @@
 """Coordinates that part the two shores of a barrier.
 
-A kernel of path distance need not be positive definite. So the excess of squared path distances over
-squared straight ones is embedded by classical scaling on landmarks (de Silva and Tenenbaum, 2004). With
-these coordinates beside a row's own, straight distances are close to those over land.
+A kernel of path distance need not be positive definite. So the excess of squared path
+distances over squared straight ones is embedded by classical scaling on landmarks (de
+Silva and Tenenbaum, 2004). With these coordinates beside a row's own, straight
+distances are close to those over land.
 """
 
 import numpy as np
@@ -19,12 +20,22 @@ ZIGZAG = 1.08
 
 
 def embed_detours(
-    graph: SiteGraph, positions: np.ndarray, occupied: np.ndarray, rng: np.random.Generator, team: Team
+    graph: SiteGraph,
+    positions: np.ndarray,
+    occupied: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
 ) -> np.ndarray:
-    """Of shape (sites, dimensions), in the units of `positions` and of the graph's lengths."""
+    """Of shape (sites, dimensions), in the units of `positions` and of the graph's
+    lengths.
+    """
     landmarks = rng.permutation(occupied)[:N_LANDMARKS]
     adjacency = graph.adjacency()
-    paths = np.column_stack(team.map(lambda seed: nearest_seed(adjacency, seed)[1], list(landmarks[:, None])))
+    paths = np.column_stack(
+        team.map(
+            lambda seed: nearest_seed(adjacency, seed)[1], list(landmarks[:, None])
+        )
+    )
     straight = cdist(positions, positions[landmarks])
     excess = np.maximum((paths / ZIGZAG) ** 2 - straight**2, 0)
     # Another island is as far as the area is wide.
@@ -32,5 +43,7 @@ def embed_detours(
     centred = excess - excess[landmarks].mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(-centred[landmarks] / 2)
-    kept = np.flatnonzero(spreads > 1e-3 * max(spreads[-1], 1e-3 * straight.max() ** 2))[-MAX_DIMENSIONS:]
+    kept = np.flatnonzero(
+        spreads > 1e-3 * max(spreads[-1], 1e-3 * straight.max() ** 2)
+    )[-MAX_DIMENSIONS:]
     return -centred @ axes[:, kept] / (2 * np.sqrt(spreads[kept]))

@@ -34,7 +34,9 @@ def background(n_rows: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Field:
-    """A row's score is the sum of its curves, and of its weighted covariances with the training rows of its cells."""
+    """A row's score is the sum of its curves, and of its weighted covariances with the
+    training rows of its cells.
+    """
 
     curves: list[Curve]
     covariance: Covariance
@@ -53,7 +55,9 @@ class Field:
 
     def times(self, factor: float) -> "Field":
         """The field whose scores are `factor` times this one's."""
-        curves = [curve._replace(effects=factor * curve.effects) for curve in self.curves]
+        curves = [
+            curve._replace(effects=factor * curve.effects) for curve in self.curves
+        ]
         return replace(self, curves=curves, unit=factor * self.unit)
 
     def _values(self, codes: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
@@ -66,7 +70,9 @@ class Field:
     @cached_property
     def training(self) -> Points:
         """The training rows."""
-        places = coordinates(self.positions.astype(float), self.detours[self.sites], self.metric)
+        places = coordinates(
+            self.positions.astype(float), self.detours[self.sites], self.metric
+        )
         return Points(places, self._values(list(self.codes), len(self.sites)))
 
     @cached_property
@@ -74,10 +80,16 @@ class Field:
         """The training rows of each tessellation."""
         members = []
         for cell_of_site, weights in zip(self.cell_of_site, self.weights, strict=True):
-            groups = rows_by_cell(cell_of_site[self.sites], np.flatnonzero(weights), int(cell_of_site.max()) + 1)
+            groups = rows_by_cell(
+                cell_of_site[self.sites],
+                np.flatnonzero(weights),
+                int(cell_of_site.max()) + 1,
+            )
             rows = np.concatenate(groups)
             start = np.cumsum([0, *map(len, groups)])
-            members.append(Members(start, rows, self.unit * weights[rows].astype(float)))
+            members.append(
+                Members(start, rows, self.unit * weights[rows].astype(float))
+            )
         return members
 
     @cached_property
@@ -87,8 +99,12 @@ class Field:
     def points(self, codes: Codes, positions: np.ndarray) -> Points:
         """Encoded rows, as the covariance sees them."""
         centred = np.nan_to_num(positions - self.origin)
-        places = coordinates(centred, self.detours[codes.column(self.place)], self.metric)
-        values = self._values([codes.column(curve.column) for curve in self.curves], codes.n_rows)
+        places = coordinates(
+            centred, self.detours[codes.column(self.place)], self.metric
+        )
+        values = self._values(
+            [codes.column(curve.column) for curve in self.curves], codes.n_rows
+        )
         return Points(np.clip(places, -LARGEST, LARGEST), values)
 
     def curve_scores(self, codes: Codes) -> np.ndarray:
@@ -98,8 +114,12 @@ class Field:
             scores += curve.effects[codes.column(curve.column)]
         return scores
 
-    def local_scores(self, points: Points, sites: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
-        """The kriged part of each point's score; `multipliers` scale the likeness to each training row."""
+    def local_scores(
+        self, points: Points, sites: np.ndarray, multipliers: np.ndarray
+    ) -> np.ndarray:
+        """The kriged part of each point's score; `multipliers` scale the likeness to
+        each training row.
+        """
         scores = np.zeros(len(sites))
         n_columns = points.coordinates.shape[1] + points.values.shape[1]
         scratch = np.empty((4 + n_columns, self._largest_cell))
@@ -107,51 +127,113 @@ class Field:
             cells = cell_of_site[sites].astype(np.int64)
             order = np.argsort(cells, kind="stable")
             add_local_scores(
-                self.covariance, self.training, multipliers, members, points, cells, order, scratch, scores
+                self.covariance,
+                self.training,
+                multipliers,
+                members,
+                points,
+                cells,
+                order,
+                scratch,
+                scores,
             )
         return scores
 
     def score(self, codes: Codes, positions: np.ndarray) -> np.ndarray:
         """Each row's score. A row of unknown place has only its curves."""
-        local = self.local_scores(self.points(codes, positions), codes.column(self.place), np.ones(len(self.sites)))
+        local = self.local_scores(
+            self.points(codes, positions),
+            codes.column(self.place),
+            np.ones(len(self.sites)),
+        )
         return self.curve_scores(codes) + local
 
-    def mean_at(self, codes: Codes, place_codes: Codes, positions: np.ndarray, team: Team) -> np.ndarray:
-        """The mean score of the rows in `codes`, if they stood at each of some places."""
+    def mean_at(
+        self, codes: Codes, place_codes: Codes, positions: np.ndarray, team: Team
+    ) -> np.ndarray:
+        """The mean score of the rows in `codes`, if they stood at each of some
+        places.
+        """
         sample = codes.take(background(codes.n_rows))
-        values = self._values([sample.column(curve.column) for curve in self.curves], sample.n_rows)
+        values = self._values(
+            [sample.column(curve.column) for curve in self.curves], sample.n_rows
+        )
         mean_likeness = np.concatenate(
             team.map(
-                lambda block: self.covariance.likeness(self.training.values[block], values).mean(axis=1),
+                lambda block: self.covariance.likeness(
+                    self.training.values[block], values
+                ).mean(axis=1),
                 slices(len(self.sites), BLOCK_ROWS),
             )
         )
-        places = Points(self.points(place_codes, positions).coordinates, np.empty((len(positions), 0)))
+        places = Points(
+            self.points(place_codes, positions).coordinates,
+            np.empty((len(positions), 0)),
+        )
         sites = place_codes.column(self.place)
         local = team.map(
-            lambda block: self.local_scores(places.take(block), sites[block], mean_likeness),
+            lambda block: self.local_scores(
+                places.take(block), sites[block], mean_likeness
+            ),
             slices(len(sites), 8 * BLOCK_ROWS),
         )
         return self.curve_scores(codes).mean() + np.concatenate(local)
 
     def check(self, n_codes: list[int], n_axes: int) -> None:
-        """Raise ValueError unless this is safe for rows with so many codes in each column, and so many axes."""
+        """Raise ValueError unless this is safe for rows with so many codes in each
+        column, and so many axes.
+        """
         n_rows = len(self.sites)
         n_site_codes = n_codes[self.place]
         self.covariance.check(len(self.curves))
-        require(n_rows and self.codes.shape == (len(self.curves), n_rows), "training rows")
-        require(len({self.place, *(curve.column for curve in self.curves)}) == len(self.curves) + 1, "curves")
+        require(
+            n_rows and self.codes.shape == (len(self.curves), n_rows), "training rows"
+        )
+        require(
+            len({self.place, *(curve.column for curve in self.curves)})
+            == len(self.curves) + 1,
+            "curves",
+        )
         for curve, codes in zip(self.curves, self.codes, strict=True):
             require(are_indices(curve.column, len(n_codes)), "curves")
-            require(len(curve.values) == len(curve.effects) == n_codes[curve.column], "curves")
-            require(np.all(np.abs(curve.values) <= LARGEST) and are_moderate(curve.effects), "curves")
+            require(
+                len(curve.values) == len(curve.effects) == n_codes[curve.column],
+                "curves",
+            )
+            require(
+                np.all(np.abs(curve.values) <= LARGEST) and are_moderate(curve.effects),
+                "curves",
+            )
             require(are_indices(codes, len(curve.values)), "training rows")
         n_dimensions = n_axes + self.detours.shape[1]
-        require(self.origin.shape == (n_axes,) and self.metric.shape == (n_dimensions, n_dimensions), "axes")
-        require(self.positions.shape == (n_rows, n_axes) and len(self.detours) == n_site_codes, "axes")
+        require(
+            self.origin.shape == (n_axes,)
+            and self.metric.shape == (n_dimensions, n_dimensions),
+            "axes",
+        )
+        require(
+            self.positions.shape == (n_rows, n_axes)
+            and len(self.detours) == n_site_codes,
+            "axes",
+        )
         require(are_indices(self.sites, n_site_codes), "training rows")
-        require(len(self.weights) and self.weights.shape == (len(self.cell_of_site), n_rows), "kriging weights")
-        require(self.cell_of_site.shape[1] == n_site_codes and are_indices(self.cell_of_site, n_site_codes), "cells")
-        for numbers in (self.origin, self.metric, self.detours, self.positions, self.weights, self.unit):
+        require(
+            len(self.weights)
+            and self.weights.shape == (len(self.cell_of_site), n_rows),
+            "kriging weights",
+        )
+        require(
+            self.cell_of_site.shape[1] == n_site_codes
+            and are_indices(self.cell_of_site, n_site_codes),
+            "cells",
+        )
+        for numbers in (
+            self.origin,
+            self.metric,
+            self.detours,
+            self.positions,
+            self.weights,
+            self.unit,
+        ):
             require(are_moderate(np.asarray(numbers, float)), "kriging weights")
         require(self._largest_cell <= ONE_CELL_ROWS, "cells")

@@ -15,7 +15,8 @@ from ggspatial.kriging.likelihood import learn_settings
 from ggspatial.kriging.observations import Observations, coordinates
 from ggspatial.kriging.solving import solve
 
-# Weights are kept this near their mean. A heavier row would have too little noise to invert.
+# Weights are kept this near their mean. A heavier row would have too little noise to
+# invert.
 WEIGHT_RANGE = (1e-9, 1e2)
 
 
@@ -46,7 +47,10 @@ def fit_field(
     rng: np.random.Generator,
     team: Team,
 ) -> Kriged:
-    """Learn from the rows that have weight, which must have a place. BLAS should be held to one thread."""
+    """Learn from the rows that have weight, which must have a place.
+
+    BLAS should be held to one thread.
+    """
     is_learned = weights > 0
     sites = codes.column(places.column)
     occupied = np.unique(sites[is_learned]) - 1
@@ -63,12 +67,15 @@ def fit_field(
     unit = float(np.sqrt(np.average((y - mean) ** 2, weights=weights))) or 1.0
     observations = Observations(
         inputs=inputs,
-        codes=np.array([codes.column(own.column) for own in inputs], np.uint16).reshape(-1, len(y)),
+        codes=np.array([codes.column(own.column) for own in inputs], np.uint16).reshape(
+            -1, len(y)
+        ),
         sites=sites,
         positions=positions.astype(float) / radius,
         detours=detours.astype(float) / radius,
         y=(y - mean) / unit,
-        weights=is_learned * np.clip(weights / weights[is_learned].mean(), *WEIGHT_RANGE),
+        weights=is_learned
+        * np.clip(weights / weights[is_learned].mean(), *WEIGHT_RANGE),
     )
     learned = learn_settings(observations, rng)
     metric = learned.metric / radius
@@ -80,17 +87,24 @@ def fit_field(
     constant, *coefficients = np.split(unit * solution.coefficients, ends[:-1])
     kept = np.any([cells.is_member for cells in tessellations], axis=0)
     field = Field(
-        curves=[Curve(own.column, own.values, own.basis @ c) for own, c in zip(inputs, coefficients, strict=True)],
+        curves=[
+            Curve(own.column, own.values, own.basis @ c)
+            for own, c in zip(inputs, coefficients, strict=True)
+        ],
         covariance=learned.covariance,
         place=places.column,
         origin=origin,
         metric=metric,
         detours=detours,
-        cell_of_site=np.array([cells.cell_of_site for cells in tessellations], np.uint32),
+        cell_of_site=np.array(
+            [cells.cell_of_site for cells in tessellations], np.uint32
+        ),
         codes=observations.codes[:, kept],
         sites=sites[kept],
         positions=positions[kept],
         weights=solution.weights[:, kept].astype(np.float32),
         unit=unit,
     )
-    return Kriged(mean + constant[0], field, [mean + unit * own for own in solution.held_out])
+    return Kriged(
+        mean + constant[0], field, [mean + unit * own for own in solution.held_out]
+    )

@@ -21,7 +21,10 @@ class Input(NamedTuple):
 
 
 def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Input:
-    """Each bin stands at the mean of its normal score and its softly clipped z-score. Missing is 0."""
+    """Each bin stands at the mean of its normal score and its softly clipped z-score.
+
+    Missing is 0.
+    """
     counts = np.bincount(codes, minlength=len(thresholds) + 2)[1:]
     shares = counts / max(counts.sum(), 1)
     normal_scores = ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
@@ -45,7 +48,10 @@ def category_input(column: int, n_codes: int, codes: np.ndarray) -> Input:
 
 
 def _bin_centres(thresholds: np.ndarray) -> np.ndarray:
-    """On a scale of about 1. An outer bin is taken to be as wide as the one beside it."""
+    """On a scale of about 1.
+
+    An outer bin is taken to be as wide as the one beside it.
+    """
     if len(thresholds) < 2:
         return np.arange(len(thresholds) + 1.0)
     cuts = np.clip(thresholds, -1e100, 1e100)
@@ -64,5 +70,7 @@ def values_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
 
 def basis_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
     """A constant and then each input's functions, of shape (rows, functions)."""
-    functions = [own.basis[own_codes] for own, own_codes in zip(inputs, codes, strict=True)]
+    functions = [
+        own.basis[own_codes] for own, own_codes in zip(inputs, codes, strict=True)
+    ]
     return np.hstack([np.ones((codes.shape[1], 1)), *functions])

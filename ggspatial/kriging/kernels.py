@@ -1,6 +1,7 @@
 """A field's scores and Shapley values, row by row and in a fixed order of summation.
 
-Inner loops run over training rows that lie side by side in memory, so that they compile to vector code.
+Inner loops run over training rows that lie side by side in memory, so that they compile
+to vector code.
 """
 
 from typing import NamedTuple
@@ -21,7 +22,8 @@ class Members(NamedTuple):
 
 @inner_kernel
 def _decay(x: float) -> float:
-    """exp(-x) for x >= 0, to 1e-12 of 1: a Taylor series of its 64th root, squared six times.
+    """exp(-x) for x >= 0, to 1e-12 of 1: a Taylor series of its 64th root, squared six
+    times.
 
     The library's exp is a call, which would keep the loops from being vectorised.
     """
@@ -37,8 +39,12 @@ def _decay(x: float) -> float:
 
 
 @inner_kernel
-def _add_differences(value: float, others: np.ndarray, weight: float, is_category: bool, sums: np.ndarray) -> None:
-    """Add to `sums` the weighted squared difference of `value` from each of `others`."""
+def _add_differences(
+    value: float, others: np.ndarray, weight: float, is_category: bool, sums: np.ndarray
+) -> None:
+    """Add to `sums` the weighted squared difference of `value` from each of
+    `others`.
+    """
     most = 1.0 if is_category else np.inf
     for i in range(len(sums)):
         difference = value - others[i]
@@ -57,11 +63,12 @@ def add_local_scores(
     scratch: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add to each point's score its covariances with its cell's members, times their weights.
+    """Add to each point's score its covariances with its cell's members, times their
+    weights.
 
-    The likeness is over the inputs that `points` has, times each training row's multiplier. `order` sorts
-    the points by cell. `scratch` has four rows more than there are dimensions and inputs, and is as wide as
-    the largest cell.
+    The likeness is over the inputs that `points` has, times each training row's
+    multiplier. `order` sorts the points by cell. `scratch` has four rows more than
+    there are dimensions and inputs, and is as wide as the largest cell.
     """
     short, long, anywhere, nearby = covariance.variances
     short_rate = 1 / covariance.ranges[0]
@@ -90,16 +97,29 @@ def add_local_scores(
             squares[i] = 0.0
             unlikeness[i] = 0.0
         for axis in range(n_axes):
-            _add_differences(points.coordinates[point, axis], scratch[4 + axis], 1.0, False, squares)
+            _add_differences(
+                points.coordinates[point, axis], scratch[4 + axis], 1.0, False, squares
+            )
         for j in range(n_inputs):
             weight = covariance.column_weights[j]
             others = scratch[4 + n_axes + j]
-            _add_differences(points.values[point, j], others, weight, covariance.is_category[j], unlikeness)
+            _add_differences(
+                points.values[point, j],
+                others,
+                weight,
+                covariance.is_category[j],
+                unlikeness,
+            )
         for i in range(len(rows)):
             distance = np.sqrt(squares[i])
-            of_place = short * _decay(distance * short_rate) + long * _decay(distance * long_rate)
+            of_place = short * _decay(distance * short_rate) + long * _decay(
+                distance * long_rate
+            )
             likeness = multiplier[i] * _decay(unlikeness[i])
-            terms[i] = weights[i] * (of_place + likeness * (anywhere + nearby * _decay(squares[i] * nearby_rate)))
+            terms[i] = weights[i] * (
+                of_place
+                + likeness * (anywhere + nearby * _decay(squares[i] * nearby_rate))
+            )
         total = 0.0
         for term in terms:
             total += term
@@ -119,12 +139,14 @@ def add_product_shares(
     scratch: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Add one point's Shapley values of a sum, over training rows, of products of a factor for each player.
+    """Add one point's Shapley values of a sum, over training rows, of products of a
+    factor for each player.
 
-    An input's factor is its part of the likeness, and the place's is given. An absent player's factor is
-    its mean. A player's share of one product is the integral, over t from 0 to 1, of its factor less its
-    mean, times the others' t * factor + (1 - t) * mean. `training_values` and `means` have the shape
-    (inputs, rows), `scratch` has 2 * inputs + 2 rows, and the place's share comes last.
+    An input's factor is its part of the likeness, and the place's is given. An absent
+    player's factor is its mean. A player's share of one product is the integral, over t
+    from 0 to 1, of its factor less its mean, times the others' t * factor + (1 - t) *
+    mean. `training_values` and `means` have the shape (inputs, rows), `scratch` has 2 *
+    inputs + 2 rows, and the place's share comes last.
     """
     n_inputs = len(values)
     for first in range(0, len(place), scratch.shape[1]):
@@ -143,7 +165,13 @@ def add_product_shares(
                 excess[i] = 0.0
                 integral[i] = 0.0
             weight = covariance.column_weights[j]
-            _add_differences(values[j], training_values[j][first:], weight, covariance.is_category[j], excess)
+            _add_differences(
+                values[j],
+                training_values[j][first:],
+                weight,
+                covariance.is_category[j],
+                excess,
+            )
             for i in range(size):
                 excess[i] = _decay(excess[i]) - mean[i]
         for node in range(len(nodes)):

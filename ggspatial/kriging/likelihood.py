@@ -1,4 +1,6 @@
-"""Learning a field's settings, by Adam on the marginal likelihood of small batches of rows."""
+"""Learning a field's settings, by Adam on the marginal likelihood of small batches of
+rows.
+"""
 
 from typing import NamedTuple
 
@@ -13,7 +15,8 @@ from ggspatial.kriging.observations import Observations
 N_STEPS = 60
 RATE = 0.3
 BATCH_ROWS = (256, 400)  # a quarter of the rows, within these bounds
-# This share of a batch are the nearest rows to one row, and show short ranges. The rest show long ones.
+# This share of a batch are the nearest rows to one row, and show short ranges. The rest
+# show long ones.
 NEAR_SHARE = 0.6
 PRIOR_SD = 2.0  # of a setting's logarithm about its start
 # A stretch of this much is as large a step, and as likely, as a factor of e elsewhere.
@@ -29,13 +32,16 @@ class Learned(NamedTuple):
 
     covariance: Covariance
     noise: float
-    # The metric stretches positions, since a field may vary faster one way, and weighs detours.
+    # The metric stretches positions, since a field may vary faster one way, and weighs
+    # detours.
     metric: np.ndarray
     basis_variances: np.ndarray  # the prior of each function of the additive curves
 
 
 class _Likelihood:
-    """The settings as one vector of steps from their start, and the gradient for a batch of rows."""
+    """The settings as one vector of steps from their start, and the gradient for a
+    batch of rows.
+    """
 
     def __init__(self, observations: Observations, n_rows: int) -> None:
         self.observations = observations
@@ -55,7 +61,8 @@ class _Likelihood:
             "stretch": np.ones(self.n_axes**2),
         }
         self.size = sum(map(len, self.start.values()))
-        # An input's first function has one prior variance, and its other functions share a second.
+        # An input's first function has one prior variance, and its other functions
+        # share a second.
         priors = [np.empty(0, int)]
         for j, own in enumerate(inputs):
             is_later = np.arange(own.basis.shape[1]) > 0
@@ -67,22 +74,33 @@ class _Likelihood:
         ends = np.cumsum([len(start) for start in self.start.values()])
         step = dict(zip(self.start, np.split(steps, ends[:-1]), strict=True))
         value = {name: start * np.exp(step[name]) for name, start in self.start.items()}
-        stretch = np.eye(self.n_axes) + STRETCH_UNIT * step["stretch"].reshape(self.n_axes, -1)
+        stretch = np.eye(self.n_axes) + STRETCH_UNIT * step["stretch"].reshape(
+            self.n_axes, -1
+        )
         detours = value["detours"] * np.eye(self.observations.detours.shape[1])
         column_weights = np.minimum(value["column_weights"], MAX_COLUMN_WEIGHT)
         return Learned(
-            covariance=Covariance(value["variances"], value["ranges"], column_weights, self.is_category),
+            covariance=Covariance(
+                value["variances"], value["ranges"], column_weights, self.is_category
+            ),
             noise=float(value["noise"][0]),
             metric=block_diag(stretch, detours),
-            basis_variances=np.append(CONSTANT_VARIANCE, value["curves"][self.prior_of_function]),
+            basis_variances=np.append(
+                CONSTANT_VARIANCE, value["curves"][self.prior_of_function]
+            ),
         )
 
     def gradient(self, steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Of the negative log likelihood: half the sum of (inverse - alpha alpha') times each derivative."""
+        """Of the negative log likelihood: half the sum of (inverse - alpha alpha')
+        times each derivative.
+        """
         observations = self.observations
         covariance, noise, metric, basis_variances = self.settings(steps)
         codes = observations.codes[:, rows]
-        points = Points(observations.coordinates(rows, metric), values_of(observations.inputs, codes))
+        points = Points(
+            observations.coordinates(rows, metric),
+            values_of(observations.inputs, codes),
+        )
         basis = basis_of(observations.inputs, codes) * np.sqrt(basis_variances)
         noises = noise / observations.weights[rows]
         parts = covariance.between(points, points)
@@ -105,7 +123,9 @@ class _Likelihood:
         ]
         by_function = ((pull @ basis) * basis).sum(axis=0)[1:]
 
-        by_square = (short / short_range + long / long_range) / np.maximum(2 * distances, 1e-9)
+        by_square = (short / short_range + long / long_range) / np.maximum(
+            2 * distances, 1e-9
+        )
         by_square += nearby / nearby_range**2
         by_square[distances == 0] = 0
         axes = observations.coordinates(rows, np.eye(len(metric)))
@@ -115,8 +135,11 @@ class _Likelihood:
             "variances": [short.sum(), long.sum(), anywhere.sum(), nearby.sum()],
             "ranges": by_range,
             "noise": [pull.diagonal() @ noises],
-            "column_weights": -covariance.column_weights * self._differences(anywhere + nearby, points.values),
-            "curves": np.bincount(self.prior_of_function, by_function, len(self.start["curves"])),
+            "column_weights": -covariance.column_weights
+            * self._differences(anywhere + nearby, points.values),
+            "curves": np.bincount(
+                self.prior_of_function, by_function, len(self.start["curves"])
+            ),
             "detours": [np.trace((by_metric * metric)[n_axes:, n_axes:])],
             "stretch": STRETCH_UNIT * by_metric[:n_axes, :n_axes].ravel(),
         }
@@ -131,7 +154,9 @@ class _Likelihood:
 
 
 def _scatter(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The sum over pairs of a symmetric weight times the outer product of their difference."""
+    """The sum over pairs of a symmetric weight times the outer product of their
+    difference.
+    """
     return 2 * values.T @ (weights.sum(axis=1)[:, None] * values - weights @ values)
 
 
@@ -163,7 +188,9 @@ def learn_settings(observations: Observations, rng: np.random.Generator) -> Lear
         gradient = likelihood.gradient(steps, draw_batch()) + prior_share * steps
         mean += 0.2 * (gradient - mean)
         mean_square += 0.05 * (gradient**2 - mean_square)
-        direction = mean / (1 - 0.8**step) / (np.sqrt(mean_square / (1 - 0.95**step)) + 1e-6)
+        direction = (
+            mean / (1 - 0.8**step) / (np.sqrt(mean_square / (1 - 0.95**step)) + 1e-6)
+        )
         rate = RATE * (1 - step / (N_STEPS + 1))
         steps = np.clip(steps - rate * direction, -MAX_LOG_STEP, MAX_LOG_STEP)
     return likelihood.settings(steps)

@@ -21,12 +21,19 @@ class Observations(NamedTuple):
     weights: np.ndarray
 
     def coordinates(self, rows: np.ndarray, metric: np.ndarray) -> np.ndarray:
-        """Of shape (rows, dimensions), in which straight distances are those that the covariance takes."""
+        """Of shape (rows, dimensions), in which straight distances are those that the
+        covariance takes.
+        """
         return coordinates(self.positions[rows], self.detours[self.sites[rows]], metric)
 
 
-def coordinates(positions: np.ndarray, detours: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    """Positions and detours side by side, times `metric`. No row's result depends on the other rows."""
+def coordinates(
+    positions: np.ndarray, detours: np.ndarray, metric: np.ndarray
+) -> np.ndarray:
+    """Positions and detours side by side, times `metric`.
+
+    No row's result depends on the other rows.
+    """
     total = np.zeros((len(positions), len(metric)))
     for axis, along in zip([*positions.T, *detours.T], metric, strict=True):
         total += axis[:, None] * along

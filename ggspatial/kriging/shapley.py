@@ -1,7 +1,7 @@
 """A field's Shapley values.
 
-The players are the inputs and the place, which includes belonging to a cell. An absent player is drawn from
-the training rows, independently of the others.
+The players are the inputs and the place, which includes belonging to a cell. An absent
+player is drawn from the training rows, independently of the others.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,9 @@ class _PlaceFactors(NamedTuple):
     factors: np.ndarray  # what multiplies the likeness to each training row
 
 
-def _place_factors(field: Field, coordinates: np.ndarray, sites: np.ndarray) -> _PlaceFactors:
+def _place_factors(
+    field: Field, coordinates: np.ndarray, sites: np.ndarray
+) -> _PlaceFactors:
     """The mean over some places."""
     alone = 0.0
     factors = np.zeros(len(field.sites))
@@ -34,7 +36,9 @@ def _place_factors(field: Field, coordinates: np.ndarray, sites: np.ndarray) -> 
             own = slice(members.start[cell], members.start[cell + 1])
             rows = members.rows[own]
             weights = members.weights[own] / len(sites)
-            distances = cdist(coordinates[cells == cell], field.training.coordinates[rows])
+            distances = cdist(
+                coordinates[cells == cell], field.training.coordinates[rows]
+            )
             parts = field.covariance.parts(distances, 1.0)
             alone += float(((parts.short + parts.long) * weights).sum())
             factors[rows] += (parts.anywhere + parts.nearby).sum(axis=0) * weights
@@ -42,23 +46,34 @@ def _place_factors(field: Field, coordinates: np.ndarray, sites: np.ndarray) -> 
 
 
 def _mean_factors(field: Field, sample: np.ndarray) -> np.ndarray:
-    """Each input's factor of the likeness to each training row, averaged over `sample`: (inputs, rows)."""
+    """Each input's factor of the likeness to each training row, averaged over `sample`:
+    (inputs, rows).
+    """
     means = np.empty(field.codes.shape)
     for j, curve in enumerate(field.curves):
         most = 1 if field.covariance.is_category[j] else np.inf
         by_code = np.empty(len(curve.values))
         for block in slices(len(by_code), BLOCK_ROWS):
-            squares = np.minimum((curve.values[block, None] - field.training.values[sample, j]) ** 2, most)
-            by_code[block] = np.exp(-np.minimum(field.covariance.column_weights[j] * squares, 50)).mean(axis=1)
+            squares = np.minimum(
+                (curve.values[block, None] - field.training.values[sample, j]) ** 2,
+                most,
+            )
+            by_code[block] = np.exp(
+                -np.minimum(field.covariance.column_weights[j] * squares, 50)
+            ).mean(axis=1)
         means[j] = by_code[field.codes[j]]
     return means
 
 
-def shapley_values(field: Field, codes: Codes, positions: np.ndarray, team: Team) -> np.ndarray:
+def shapley_values(
+    field: Field, codes: Codes, positions: np.ndarray, team: Team
+) -> np.ndarray:
     """Of shape (coded columns + 1, rows); the last is the mean score."""
     sample = background(len(field.sites))
     means = _mean_factors(field, sample)
-    mean_place = _place_factors(field, field.training.coordinates[sample], field.sites[sample])
+    mean_place = _place_factors(
+        field, field.training.coordinates[sample], field.sites[sample]
+    )
     training_values = np.ascontiguousarray(field.training.values.T)
     points = field.points(codes, positions)
     sites = codes.column(field.place)
@@ -86,7 +101,9 @@ def shapley_values(field: Field, codes: Codes, positions: np.ndarray, team: Team
 
     values = np.zeros((codes.n_columns + 1, codes.n_rows))
     players = [*(curve.column for curve in field.curves), field.place]
-    values[players] = np.reshape(team.map(shares_of, range(codes.n_rows)), (-1, len(players))).T
+    values[players] = np.reshape(
+        team.map(shares_of, range(codes.n_rows)), (-1, len(players))
+    ).T
     values[-1] = mean_place.alone + (mean_place.factors * means.prod(axis=0)).sum()
     for curve, training_codes in zip(field.curves, field.codes, strict=True):
         mean = curve.effects[training_codes[sample]].mean()

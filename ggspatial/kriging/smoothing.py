@@ -1,8 +1,10 @@
-"""A network's counterpart of kriging: a linear model of features averaged over two links (Wu et al., 2019).
+"""A network's counterpart of kriging: a linear model of features averaged over two
+links (Wu et al., 2019).
 
-A row's score has its own features, and the mean features of the training rows near its node. The two share
-their coefficients, and its own features have small further ones. A node's own rows are never among those
-near it, so a training row and a new row look alike.
+A row's score has its own features, and the mean features of the training rows near its
+node. The two share their coefficients, and its own features have small further ones. A
+node's own rows are never among those near it, so a training row and a new row look
+alike.
 """
 
 from collections.abc import Callable
@@ -21,7 +23,8 @@ PRIOR_VARIANCE = 10.0  # of a coefficient, for rows of about unit length
 OWN_SHARED, OWN_ALONE = 0.5, 0.3
 N_ITERATIONS = 60
 
-# Takes raw scores of shape (rows, outputs) and weights, and gives the weighted loss and its gradient.
+# Takes raw scores of shape (rows, outputs) and weights, and gives the weighted loss and
+# its gradient.
 Objective = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 
 
@@ -36,20 +39,30 @@ class Smoothed(NamedTuple):
 
 
 class _Neighbourhood:
-    """The weighted mean, for each site code, over the training rows at other sites within two links."""
+    """The weighted mean, for each site code, over the training rows at other sites
+    within two links.
+    """
 
-    def __init__(self, graph: SiteGraph, sites: np.ndarray, is_training: np.ndarray) -> None:
+    def __init__(
+        self, graph: SiteGraph, sites: np.ndarray, is_training: np.ndarray
+    ) -> None:
         n_codes = graph.n_sites + 1
-        strengths = np.ones(len(graph.edges)) if graph.strengths is None else graph.strengths
+        strengths = (
+            np.ones(len(graph.edges)) if graph.strengths is None else graph.strengths
+        )
         strengths = strengths / (strengths.mean() if strengths.any() else 1)
-        links = sparse.coo_array((strengths, tuple(graph.edges.T + 1)), (n_codes, n_codes))
+        links = sparse.coo_array(
+            (strengths, tuple(graph.edges.T + 1)), (n_codes, n_codes)
+        )
         links = (links + links.T + sparse.eye_array(n_codes)).tocsr()
         shrink = sparse.diags_array(links.sum(axis=1) ** -0.5)
         self.step = shrink @ links @ shrink
         self.returns = (self.step * self.step).sum(axis=1)[:, None]
         rows = np.flatnonzero(is_training)
         shares = 1 / np.bincount(sites[rows])[sites[rows]]
-        self.gather = sparse.csr_array((shares, (sites[rows], rows)), (n_codes, len(sites)))
+        self.gather = sparse.csr_array(
+            (shares, (sites[rows], rows)), (n_codes, len(sites))
+        )
         self.totals = self._spread(self.gather @ np.ones((len(sites), 1))) + 0.02
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
@@ -65,13 +78,19 @@ class _Neighbourhood:
         return self.gather.T @ self._spread(values / self.totals)
 
 
-def _design(codes: Codes, inputs: list[Input], is_training: np.ndarray) -> tuple[sparse.csr_array, list[np.ndarray]]:
-    """The rows' values and each input's values by code, measured from the commonest so that words stay sparse."""
+def _design(
+    codes: Codes, inputs: list[Input], is_training: np.ndarray
+) -> tuple[sparse.csr_array, list[np.ndarray]]:
+    """The rows' values and each input's values by code, measured from the commonest so
+    that words stay sparse.
+    """
     tables = []
     columns = []
     for own in inputs:
         own_codes = codes.column(own.column)
-        tables.append(own.values - own.values[np.bincount(own_codes[is_training]).argmax()])
+        tables.append(
+            own.values - own.values[np.bincount(own_codes[is_training]).argmax()]
+        )
         columns.append(sparse.csc_array(tables[-1][own_codes][:, None]))
     design = sparse.hstack(columns, format="csr")
     length = np.sqrt((design**2).sum(axis=1)[is_training].mean()) or 1.0
@@ -88,18 +107,30 @@ def fit_smoothed(
     n_outputs: int,
     folds: list[np.ndarray],
 ) -> Smoothed:
-    """Learn from the rows that have weight. `column` holds their site codes in `graph`."""
+    """Learn from the rows that have weight.
+
+    `column` holds their site codes in `graph`.
+    """
     is_training = weights > 0
     design, tables = _design(codes, inputs, is_training)
     sites = codes.column(column).astype(int)
     neighbourhood = _Neighbourhood(graph, sites, is_training)
-    to_sites = sparse.csr_array((np.ones(len(sites)), (sites, np.arange(len(sites)))), (graph.n_sites + 1, len(sites)))
+    to_sites = sparse.csr_array(
+        (np.ones(len(sites)), (sites, np.arange(len(sites)))),
+        (graph.n_sites + 1, len(sites)),
+    )
 
     def parts(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The constant, the coefficients of a row's own features, and each site code's effect."""
+        """The constant, the coefficients of a row's own features, and each site code's
+        effect.
+        """
         constant = vector[:n_outputs]
         shared, alone = vector[n_outputs:].reshape(2, -1, n_outputs)
-        return constant, OWN_SHARED * shared + OWN_ALONE * alone, neighbourhood.means(design @ shared)
+        return (
+            constant,
+            OWN_SHARED * shared + OWN_ALONE * alone,
+            neighbourhood.means(design @ shared),
+        )
 
     def scores(vector: np.ndarray) -> np.ndarray:
         constant, own, by_site = parts(vector)
@@ -109,10 +140,16 @@ def fit_smoothed(
         """The penalised loss and its gradient."""
         loss, by_row = objective(scores(vector), own_weights)
         by_own = design.T @ by_row
-        by_shared = design.T @ neighbourhood.transposed(to_sites @ by_row) + OWN_SHARED * by_own
+        by_shared = (
+            design.T @ neighbourhood.transposed(to_sites @ by_row) + OWN_SHARED * by_own
+        )
         coefficients = vector[n_outputs:]
-        by_coefficient = np.append(by_shared, OWN_ALONE * by_own) + coefficients / PRIOR_VARIANCE
-        return loss + coefficients @ coefficients / (2 * PRIOR_VARIANCE), np.append(by_row.sum(axis=0), by_coefficient)
+        by_coefficient = (
+            np.append(by_shared, OWN_ALONE * by_own) + coefficients / PRIOR_VARIANCE
+        )
+        return loss + coefficients @ coefficients / (2 * PRIOR_VARIANCE), np.append(
+            by_row.sum(axis=0), by_coefficient
+        )
 
     def fit(without: np.ndarray) -> np.ndarray:
         """The coefficients, learned without some rows."""
@@ -120,13 +157,20 @@ def fit_smoothed(
         own_weights[without] = 0
         start = np.zeros(n_outputs * (1 + 2 * len(inputs)))
         options = {"maxiter": N_ITERATIONS}
-        return minimize(cost, start, (own_weights,), "L-BFGS-B", jac=True, options=options).x
+        return minimize(
+            cost, start, (own_weights,), "L-BFGS-B", jac=True, options=options
+        ).x
 
     constant, own, by_site = parts(fit(np.empty(0, int)))
     columns = [*(own_input.column for own_input in inputs), column]
-    effects = [*(np.outer(row, table) for row, table in zip(own, tables, strict=True)), by_site.T.copy()]
+    effects = [
+        *(np.outer(row, table) for row, table in zip(own, tables, strict=True)),
+        by_site.T.copy(),
+    ]
     for own_column, effect in zip(columns, effects, strict=True):
         mean = effect[:, codes.column(own_column)[is_training]].mean(axis=1)
         effect -= mean[:, None]
         constant = constant + mean
-    return Smoothed(constant, columns, effects, [scores(fit(fold))[fold].T for fold in folds])
+    return Smoothed(
+        constant, columns, effects, [scores(fit(fold))[fold].T for fold in folds]
+    )

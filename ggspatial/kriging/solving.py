@@ -1,8 +1,9 @@
 """Kriging weights, and predictions for rows held out.
 
-The additive curves are fitted first, by generalised least squares, and each cell then kriges what they
-leave. Both are solved without each fold too, from the same inverse P of a cell's covariance: leaving out
-the rows F turns P into P - P[:, F] inv(P[F, F]) P[F, :].
+The additive curves are fitted first, by generalised least squares, and each cell then
+kriges what they leave. Both are solved without each fold too, from the same inverse P
+of a cell's covariance: leaving out the rows F turns P into P - P[:, F] inv(P[F, F])
+P[F, :].
 """
 
 from functools import partial
@@ -31,14 +32,24 @@ class Solution(NamedTuple):
 
 
 class _Solver:
-    """Arrays with an axis of fits have one fit without each fold, and last the fit to all the rows."""
+    """Arrays with an axis of fits have one fit without each fold, and last the fit to
+    all the rows.
+    """
 
-    def __init__(self, observations: Observations, learned: Learned, folds: list[np.ndarray], team: Team) -> None:
+    def __init__(
+        self,
+        observations: Observations,
+        learned: Learned,
+        folds: list[np.ndarray],
+        team: Team,
+    ) -> None:
         self.observations = observations
         self.learned = learned
         self.team = team
         self.n_rows = len(observations.y)
-        self.noises = learned.noise / np.where(observations.weights > 0, observations.weights, 1)
+        self.noises = learned.noise / np.where(
+            observations.weights > 0, observations.weights, 1
+        )
         self.is_held = np.zeros((len(folds), self.n_rows), bool)
         for is_held, fold in zip(self.is_held, folds, strict=True):
             is_held[fold] = True
@@ -46,7 +57,9 @@ class _Solver:
     def split(self, cells: Cells, is_wanted: np.ndarray) -> list[np.ndarray]:
         """The wanted rows of each cell."""
         cell_of_row = cells.cell_of_site[self.observations.sites]
-        return rows_by_cell(cell_of_row, np.flatnonzero(is_wanted), cells.cell_of_site.max() + 1)[1:]
+        return rows_by_cell(
+            cell_of_row, np.flatnonzero(is_wanted), cells.cell_of_site.max() + 1
+        )[1:]
 
     def basis(self, rows: np.ndarray) -> np.ndarray:
         """The curves' functions at the listed rows."""
@@ -65,13 +78,17 @@ class _Solver:
         return invert(matrix)
 
     def _moments(self, members: np.ndarray, n_folds: int) -> np.ndarray:
-        """A cell's share of each fit's normal equations, with the response as the last column."""
+        """A cell's share of each fit's normal equations, with the response as the last
+        column.
+        """
         precision = self.precision(members)
         table = np.column_stack([self.basis(members), self.observations.y[members]])
         whitened = precision @ table
         moments = np.tile(table.T @ whitened, (n_folds + 1, 1, 1))
         for fit, held in enumerate(self.is_held[:n_folds, members]):
-            moments[fit] -= whitened[held].T @ np.linalg.solve(precision[held][:, held], whitened[held])
+            moments[fit] -= whitened[held].T @ np.linalg.solve(
+                precision[held][:, held], whitened[held]
+            )
         return moments
 
     def fit_curves(self, cells: Cells, n_folds: int) -> np.ndarray:
@@ -80,10 +97,14 @@ class _Solver:
         groups = groups[:: 1 + len(groups) // CURVE_CELLS]
         moments: np.ndarray = np.zeros(1)
         for batch in slices(len(groups), self.team.size):
-            for own in self.team.map(partial(self._moments, n_folds=n_folds), groups[batch]):
+            for own in self.team.map(
+                partial(self._moments, n_folds=n_folds), groups[batch]
+            ):
                 moments = moments + own
         prior = np.diag(1 / self.learned.basis_variances)
-        return np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])[:, :, 0].T
+        return np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])[
+            :, :, 0
+        ].T
 
     def discount_outliers(self, cells: Cells) -> None:
         """Raise the noise of each row whose leave-one-out error is large."""
@@ -91,20 +112,31 @@ class _Solver:
 
         def discount(members: np.ndarray) -> None:
             precision = self.precision(members)
-            alpha = precision @ (self.observations.y[members] - self.basis(members) @ coefficients)
+            alpha = precision @ (
+                self.observations.y[members] - self.basis(members) @ coefficients
+            )
             squared_z = alpha**2 / precision.diagonal()
-            self.noises[members] *= np.maximum(1, (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1))
+            self.noises[members] *= np.maximum(
+                1, (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
+            )
 
         self.team.map(discount, self.split(cells, cells.is_member))
 
-    def krige(self, cells: Cells, coefficients: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        """Each row's weight in one tessellation. What it predicts for each fold is added to `held_out`."""
+    def krige(
+        self, cells: Cells, coefficients: np.ndarray, held_out: np.ndarray
+    ) -> np.ndarray:
+        """Each row's weight in one tessellation.
+
+        What it predicts for each fold is added to `held_out`.
+        """
         weights = np.zeros(self.n_rows)
 
         def krige_cell(rows: tuple[np.ndarray, np.ndarray]) -> None:
             members, others = rows
             precision = self.precision(members)
-            residuals = self.observations.y[members, None] - self.basis(members) @ coefficients
+            residuals = (
+                self.observations.y[members, None] - self.basis(members) @ coefficients
+            )
             alphas = precision @ residuals
             for fit, held in enumerate(self.is_held[:, members]):
                 errors = np.linalg.solve(precision[held][:, held], alphas[held, fit])
@@ -112,23 +144,37 @@ class _Solver:
                 held_out[fit, members[held]] += residuals[held, fit] - errors
             weights[members] = alphas[:, -1]
             for block in slices(len(others), BLOCK_ROWS):
-                parts = self.learned.covariance.between(self.points(others[block]), self.points(members))
+                parts = self.learned.covariance.between(
+                    self.points(others[block]), self.points(members)
+                )
                 held_out[:, others[block]] += (parts.total() @ alphas[:, :-1]).T
 
         others = self.split(cells, self.is_held.any(axis=0) & ~cells.is_member)
-        self.team.map(krige_cell, list(zip(self.split(cells, cells.is_member), others, strict=True)))
+        self.team.map(
+            krige_cell,
+            list(zip(self.split(cells, cells.is_member), others, strict=True)),
+        )
         return weights
 
 
 def solve(
-    observations: Observations, learned: Learned, tessellations: list[Cells], folds: list[np.ndarray], team: Team
+    observations: Observations,
+    learned: Learned,
+    tessellations: list[Cells],
+    folds: list[np.ndarray],
+    team: Team,
 ) -> Solution:
-    """Average the tessellations. A fold lists rows, which need not be among those learned from."""
+    """Average the tessellations.
+
+    A fold lists rows, which need not be among those learned from.
+    """
     solver = _Solver(observations, learned, folds, team)
     solver.discount_outliers(tessellations[-1])
     coefficients = solver.fit_curves(tessellations[0], len(folds))
     local = np.zeros(solver.is_held.shape)
-    weights = np.array([solver.krige(cells, coefficients, local) for cells in tessellations])
+    weights = np.array(
+        [solver.krige(cells, coefficients, local) for cells in tessellations]
+    )
     held_out = []
     for fit, fold in enumerate(folds):
         predicted = local[fit, fold] / len(tessellations)

@@ -8,4 +8,13 @@ from ggspatial.layers.manifold import Manifold
 from ggspatial.layers.network import Network
 from ggspatial.layers.tessellation import Tessellation
 
-__all__ = ["Contiguity", "Cycle", "Layer", "Manifold", "Network", "SiteGraph", "Sites", "Tessellation"]
+__all__ = [
+    "Contiguity",
+    "Cycle",
+    "Layer",
+    "Manifold",
+    "Network",
+    "SiteGraph",
+    "Sites",
+    "Tessellation",
+]

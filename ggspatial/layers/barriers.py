@@ -14,11 +14,19 @@ GRID_SITES = 5000  # enough for cells to find their way round a shore that has n
 MAX_SPARSENESS = 100
 
 
-def grid_sites(land: Land, rng: np.random.Generator, count: int = GRID_SITES) -> np.ndarray:
-    """A shaken grid over the land's bounds, with about `count` of its points on land."""
+def grid_sites(
+    land: Land, rng: np.random.Generator, count: int = GRID_SITES
+) -> np.ndarray:
+    """A shaken grid over the land's bounds, with about `count` of its points on
+    land.
+    """
     west, south, east, north = land.polygon.bounds
-    step = np.sqrt(max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS) / count)
-    grid = np.stack(np.meshgrid(np.arange(west, east, step), np.arange(south, north, step)), -1).reshape(-1, 2)
+    step = np.sqrt(
+        max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS) / count
+    )
+    grid = np.stack(
+        np.meshgrid(np.arange(west, east, step), np.arange(south, north, step)), -1
+    ).reshape(-1, 2)
     return grid + step * rng.uniform(0.3, 0.7, grid.shape)
 
 
@@ -32,10 +40,11 @@ def _touching(shape: shapely.Geometry, others: np.ndarray) -> np.ndarray:
 def sites_on_land(
     space: Space, land: Land, sites: np.ndarray, is_training: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which sites stay, and the Delaunay edges between them that do not cross the shore.
+    """Which sites stay, and the Delaunay edges between them that do not cross the
+    shore.
 
-    A few sites in a narrow inlet may lose their edges. They are dropped, and their ground goes to the
-    sites next to it, unless they are all that their island has.
+    A few sites in a narrow inlet may lose their edges. They are dropped, and their
+    ground goes to the sites next to it, unless they are all that their island has.
     """
     edges = triangulate(space, sites).edges()
     edges = edges[~_touching(land.polygon.boundary, shapely.linestrings(sites[edges]))]
@@ -43,8 +52,12 @@ def sites_on_land(
     n_training = np.bincount(component, is_training)
     size = np.bincount(component)
     members = shapely.points(sites[np.unique(component, return_index=True)[1]])
-    which, island = shapely.STRtree(shapely.get_parts(land.polygon)).query_nearest(members, all_matches=False)
-    by_size = which[np.argsort(-(n_training + size / (len(sites) + 1))[which], kind="stable")]
+    which, island = shapely.STRtree(shapely.get_parts(land.polygon)).query_nearest(
+        members, all_matches=False
+    )
+    by_size = which[
+        np.argsort(-(n_training + size / (len(sites) + 1))[which], kind="stable")
+    ]
     largest = by_size[np.unique(island[by_size], return_index=True)[1]]
     keep = n_training >= 5
     keep[largest] |= n_training[largest] > 0
@@ -52,10 +65,16 @@ def sites_on_land(
     return kept, (np.cumsum(kept) - 1)[edges[kept[edges[:, 0]]]]
 
 
-def cut_off_patches(space: Space, land: Land, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pieces of Voronoi cells that lie across a barrier from their site, and a site on their own side."""
+def cut_off_patches(
+    space: Space, land: Land, sites: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces of Voronoi cells that lie across a barrier from their site, and a site
+    on their own side.
+    """
     shore = land.polygon.boundary
-    pairs, borders = voronoi_borders(space, triangulate(space, sites, np.abs(land.polygon.bounds).max()))
+    pairs, borders = voronoi_borders(
+        space, triangulate(space, sites, np.abs(land.polygon.bounds).max())
+    )
     coastal = np.zeros(len(sites), bool)
     coastal[pairs[_touching(shore, borders)]] = True
     # Spread the mark, so that whatever touches a piece is a single cell.
@@ -72,7 +91,9 @@ def cut_off_patches(space: Space, land: Land, sites: np.ndarray) -> tuple[np.nda
     piece, beside = shapely.STRtree(faces).query(faces[pieces], predicate="intersects")
     piece = pieces[piece]
     while (ready := ~settled[piece] & settled[beside]).any():
-        farthest_first = np.argsort(-np.hypot(*(centres[piece[ready]] - sites[site_of[beside[ready]]]).T))
+        farthest_first = np.argsort(
+            -np.hypot(*(centres[piece[ready]] - sites[site_of[beside[ready]]]).T)
+        )
         site_of[piece[ready][farthest_first]] = site_of[beside[ready][farthest_first]]
         settled[piece[ready]] = True
     pieces = pieces[settled[pieces]]  # an island with no site keeps its nearest

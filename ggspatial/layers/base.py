@@ -25,7 +25,10 @@ class Located(NamedTuple):
 
 
 class Locator:
-    """Finds rows' sites. The defaults here say "cannot", and a subclass overrides what it can do."""
+    """Finds rows' sites.
+
+    The defaults here say "cannot", and a subclass overrides what it can do.
+    """
 
     def search(self, X: pd.DataFrame) -> Located:
         """Each row's site, and what else this locator knows of it."""
@@ -41,7 +44,9 @@ class Locator:
 
     @property
     def site_positions(self) -> np.ndarray | None:
-        """Points whose Euclidean distances are those between the sites, if the layer has distances."""
+        """Points whose Euclidean distances are those between the sites, if the layer
+        has distances.
+        """
         return None
 
     @property
@@ -56,16 +61,22 @@ class Locator:
 
     @property
     def trained_by_index(self) -> np.ndarray | None:
-        """Whether each site had a training row, if rows name their site in the table's index."""
+        """Whether each site had a training row, if rows name their site in the table's
+        index.
+        """
         return None
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the sites run in order, so that a few evenly spaced labels explain them all."""
+        """Whether the sites run in order, so that a few evenly spaced labels explain
+        them all.
+        """
         return False
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
-        """Raise ValueError unless this reads `columns` and finds only sites below `n_sites`."""
+        """Raise ValueError unless this reads `columns` and finds only sites below
+        `n_sites`.
+        """
 
 
 @dataclass(frozen=True)
@@ -80,7 +91,9 @@ class OwnFunction(Locator):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sites:
-    """A fitted layer. It is also a layer itself, one that keeps its graph when refitted.
+    """A fitted layer.
+
+    It is also a layer itself, one that keeps its graph when refitted.
 
     Parameters
     ----------
@@ -90,8 +103,8 @@ class Sites:
         The columns of ``X`` that it reads. They are not features as well.
     graph : SiteGraph
     locate : callable
-        Takes a DataFrame and returns each row's site as an integer, or -1 where that is unknown.
-        It may be called on parts of a table from several threads.
+        Takes a DataFrame and returns each row's site as an integer, or -1 where that is
+        unknown. It may be called on parts of a table from several threads.
     """
 
     name: str
@@ -104,12 +117,17 @@ class Sites:
         return self
 
     def __repr__(self) -> str:
-        return f"<Sites {self.name!r}: {self.graph.n_sites:,} sites, {len(self.graph.edges):,} edges>"
+        return (
+            f"<Sites {self.name!r}: {self.graph.n_sites:,} sites, "
+            f"{len(self.graph.edges):,} edges>"
+        )
 
 
 def locator_of(layer: Sites) -> Locator:
     """A layer's `locate`, with the abilities that it declares."""
-    return layer.locate if isinstance(layer.locate, Locator) else OwnFunction(layer.locate)
+    return (
+        layer.locate if isinstance(layer.locate, Locator) else OwnFunction(layer.locate)
+    )
 
 
 @runtime_checkable
@@ -117,4 +135,6 @@ class Layer(Protocol):
     """Anything with this method can be listed in an estimator's ``layers``."""
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
-        """Return the sites for the training table `X`, taking any randomness from `rng`."""
+        """Return the sites for the training table `X`, taking any randomness from
+        `rng`.
+        """

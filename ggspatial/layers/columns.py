@@ -21,11 +21,17 @@ class RowsError(ValueError):
 
 
 def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -> None:
-    """Raise an error that counts the `bad` rows and names the first, if there are any."""
+    """Raise an error that counts the `bad` rows and names the first, if there are
+    any.
+    """
     if bad.any():
         count = int(bad.sum())
         first = column.index[bad].tolist()[0]
-        subject = f"1 row of {column.name!r} is" if count == 1 else f"{count:,} rows of {column.name!r} are"
+        subject = (
+            f"1 row of {column.name!r} is"
+            if count == 1
+            else f"{count:,} rows of {column.name!r} are"
+        )
         error = RowsError(f"{subject} {problem} (first: index {first!r}); {remedy}")
         error.rows = column.index[bad]
         error.problem = f"{column.name!r} is {problem}"
@@ -35,13 +41,19 @@ def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -
 def select(X: pd.DataFrame, label: Label) -> pd.Series:
     """One column of `X`. Raises ValueError if there is none with that label."""
     if label not in X.columns:
-        raise ValueError(f"X has no column {label!r}; its columns begin {list(X.columns[:8])}")
+        raise ValueError(
+            f"X has no column {label!r}; its columns begin {list(X.columns[:8])}"
+        )
     return X[label]
 
 
 def geometry_columns(X: pd.DataFrame) -> list[Label]:
-    """Found by dtype, since a pipeline may rename the column; a GeoDataFrame's active one comes first."""
-    found = [label for label, dtype in X.dtypes.items() if isinstance(dtype, GeometryDtype)]
+    """Found by dtype, since a pipeline may rename the column; a GeoDataFrame's active
+    one comes first.
+    """
+    found = [
+        label for label, dtype in X.dtypes.items() if isinstance(dtype, GeometryDtype)
+    ]
     active = X.active_geometry_name if isinstance(X, GeoDataFrame) else None
     return sorted(found, key=lambda label: label != active)
 
@@ -55,7 +67,14 @@ def kind_of(column: pd.Series) -> str:
         raise ValueError(f"Complex data not supported: column {column.name!r}")
     if inferred in ("datetime64", "datetime", "date", "period"):
         return "date"
-    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "timedelta64")
+    numeric = (
+        "floating",
+        "integer",
+        "mixed-integer-float",
+        "decimal",
+        "boolean",
+        "timedelta64",
+    )
     return "number" if inferred in numeric else "category"
 
 
@@ -69,19 +88,29 @@ def as_numbers(column: pd.Series) -> np.ndarray:
         values = values.mask(values.isin(["True"]), 1).mask(values.isin(["False"]), 0)
         numbers = pd.to_numeric(values, errors="coerce")
         refuse_rows(
-            column, (numbers.isna() & column.notna()).to_numpy(), "not a number", "this column must hold numbers"
+            column,
+            (numbers.isna() & column.notna()).to_numpy(),
+            "not a number",
+            "this column must hold numbers",
         )
         column = numbers
     return column.array.to_numpy(float, na_value=np.nan)
 
 
 def as_dates(column: pd.Series) -> pd.Series:
-    """Instants in UTC. A date with no time zone is taken as UTC; text must be ISO 8601."""
+    """Instants in UTC. A date with no time zone is taken as UTC; text must be ISO
+    8601.
+    """
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     readable = column if column.dtype.kind == "M" else column.astype(str)
     dates = pd.to_datetime(readable, utc=True, errors="coerce", format="ISO8601")
-    refuse_rows(column, (dates.isna() & column.notna()).to_numpy(), "not a date", "convert it with pandas.to_datetime")
+    refuse_rows(
+        column,
+        (dates.isna() & column.notna()).to_numpy(),
+        "not a date",
+        "convert it with pandas.to_datetime",
+    )
     return dates
 
 
@@ -92,17 +121,25 @@ def as_seconds(column: pd.Series) -> np.ndarray:
 
 
 def as_text(values: Iterable[Any]) -> list[str]:
-    """The form in which ids and categories are matched: 7, 7.0 and "7" agree, and "07" does not."""
+    """The form in which ids and categories are matched: 7, 7.0 and "7" agree, and "07"
+    does not.
+    """
     return [
-        str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+        str(int(value))
+        if isinstance(value, float | np.floating) and value.is_integer()
+        else str(value)
         for value in values
     ]
 
 
 def match(column: pd.Series, known: pd.Index) -> np.ndarray:
-    """Each value's position among the `known` texts, or -1 if it is missing or not among them."""
+    """Each value's position among the `known` texts, or -1 if it is missing or not
+    among them.
+    """
     codes, values = pd.factorize(column)
-    return np.append(known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object)), -1)[codes]
+    return np.append(
+        known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object)), -1
+    )[codes]
 
 
 def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
@@ -110,8 +147,15 @@ def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
     positions = match(column, known)
     unknown = (positions < 0) & column.notna().to_numpy()
     if unknown.any():
-        examples = ", ".join(map(repr, column[unknown].drop_duplicates().head(5).tolist()))
-        refuse_rows(column, unknown, f"not in {where}: {examples}", f"its ids look like {known[0]!r}")
+        examples = ", ".join(
+            map(repr, column[unknown].drop_duplicates().head(5).tolist())
+        )
+        refuse_rows(
+            column,
+            unknown,
+            f"not in {where}: {examples}",
+            f"its ids look like {known[0]!r}",
+        )
     return positions
 
 
@@ -119,12 +163,18 @@ def unmasked(values: np.ma.MaskedArray) -> np.ndarray:
     """A plain array with NaN for what a mask hides."""
     if not np.ma.is_masked(values):
         return np.asarray(values)
-    return np.ma.filled(values.astype(float if values.dtype.kind in "fiub" else object), np.nan)
+    return np.ma.filled(
+        values.astype(float if values.dtype.kind in "fiub" else object), np.nan
+    )
 
 
 def is_reordering(index: pd.Index, other: pd.Index) -> bool:
     """Whether two indexes hold the same distinct labels in different orders."""
-    if len(index) != len(other) or index.equals(other) or not (index.is_unique and other.is_unique):
+    if (
+        len(index) != len(other)
+        or index.equals(other)
+        or not (index.is_unique and other.is_unique)
+    ):
         return False
     return bool(index.isin(other).all())
 
@@ -132,14 +182,24 @@ def is_reordering(index: pd.Index, other: pd.Index) -> bool:
 def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
     """One value for each row of `X`, taken in order as in scikit-learn."""
     if values is None:
-        raise ValueError(f"fit requires {name} to be passed, but the target {name} is None")
+        raise ValueError(
+            f"fit requires {name} to be passed, but the target {name} is None"
+        )
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if np.ma.isMaskedArray(values):
         values = unmasked(values)
     if isinstance(values, pd.Series) and is_reordering(values.index, X.index):
-        warn(f"order of {name}", f"{name} has the index of X in another order, and is paired with it by position")
-    array = values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
+        warn(
+            f"order of {name}",
+            f"{name} has the index of X in another order, "
+            "and is paired with it by position",
+        )
+    array = (
+        values.array
+        if isinstance(values, pd.Series)
+        else column_or_1d(values, warn=True)
+    )
     if len(array) != len(X):
         raise ValueError(f"X has {len(X):,} rows but {name} has {len(array):,}")
     return pd.Series(array, X.index, name=name, dtype=array.dtype)
@@ -148,7 +208,12 @@ def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
 def finite_numbers(column: pd.Series) -> np.ndarray:
     """The column as floats. Raises ValueError if any is blank or infinite."""
     values = as_numbers(column)
-    refuse_rows(column, ~np.isfinite(values), "NaN or infinite", "drop those rows or fill them in")
+    refuse_rows(
+        column,
+        ~np.isfinite(values),
+        "NaN or infinite",
+        "drop those rows or fill them in",
+    )
     return values
 
 

@@ -24,59 +24,79 @@ SLIVER = 1e-3
 
 
 def _shared_borders(polygons: np.ndarray, rook: bool) -> np.ndarray:
-    """Matching vertices would miss T-junctions and slivers, so the polygons are widened and intersected."""
+    """Matching vertices would miss T-junctions and slivers, so the polygons are widened
+    and intersected.
+    """
     from libpysal.graph import Graph
 
     margin = SLIVER * np.sqrt(np.median(shapely.area(polygons)))
     widened = shapely.buffer(polygons, margin, join_style="bevel")
     matrix = Graph.build_fuzzy_contiguity(gpd.GeoSeries(widened)).sparse
     edges = merge_edges(np.column_stack(matrix.nonzero()))[0]
-    # A shared corner overlaps by about one margin each way, and a border by a long strip.
+    # A shared corner overlaps by about one margin each way, and a border by a long
+    # strip.
     if rook:
-        edges = edges[shapely.area(shapely.intersection(*widened[edges.T])) > 20 * margin**2]
+        edges = edges[
+            shapely.area(shapely.intersection(*widened[edges.T])) > 20 * margin**2
+        ]
     return edges
 
 
-def _bridges(space: Space, sites: np.ndarray, edges: np.ndarray, delaunay: np.ndarray) -> np.ndarray:
+def _bridges(
+    space: Space, sites: np.ndarray, edges: np.ndarray, delaunay: np.ndarray
+) -> np.ndarray:
     """The shortest Delaunay edges that make the graph connected."""
     component = components(len(sites), edges)
     across = delaunay[component[delaunay[:, 0]] != component[delaunay[:, 1]]]
     across = across[np.argsort(edge_lengths(space, sites, across), kind="stable")]
-    pairs, shortest = np.unique(np.sort(component[across], axis=1), axis=0, return_index=True)
-    ranks = sparse.coo_array((shortest + 1.0, tuple(pairs.T)), shape=(component.max() + 1,) * 2)
+    pairs, shortest = np.unique(
+        np.sort(component[across], axis=1), axis=0, return_index=True
+    )
+    ranks = sparse.coo_array(
+        (shortest + 1.0, tuple(pairs.T)), shape=(component.max() + 1,) * 2
+    )
     return across[minimum_spanning_tree(ranks).data.astype(int) - 1]
 
 
 class Contiguity(BaseEstimator):
     """Assumes that polygons which share a border are alike.
 
-    Invalid polygons are repaired, slivers and T-junctions count as borders, and islands are joined to their
-    nearest neighbour with a warning. Where polygons overlap, the smallest holds a place.
+    Invalid polygons are repaired, slivers and T-junctions count as borders, and islands
+    are joined to their nearest neighbour with a warning. Where polygons overlap, the
+    smallest holds a place.
 
     Parameters
     ----------
     regions : GeoDataFrame or GeoSeries, optional
-        Areas such as school districts; those with no training rows stay in the graph. By default the
-        rows' own polygons are the regions, and fill sites in the gaps serve polygons not seen in training.
+        Areas such as school districts; those with no training rows stay in the graph.
+        By default the rows' own polygons are the regions, and fill sites in the gaps
+        serve polygons not seen in training.
     on : str or int, optional
-        The column of ``X`` that names each row's region. It is matched to the column of `regions` with
-        that name, or else to its index. By default a row belongs to the region that holds it, or else to
-        the one with the nearest centre.
+        The column of ``X`` that names each row's region. It is matched to the column of
+        `regions` with that name, or else to its index. By default a row belongs to the
+        region that holds it, or else to the one with the nearest centre.
     rook : bool, default False
-        Whether a shared corner is too little to make neighbours. The default is queen contiguity.
+        Whether a shared corner is too little to make neighbours. The default is queen
+        contiguity.
     name : str, optional
         By default `on`, or "region", or "location" for the rows' own polygons.
 
     Examples
     --------
     >>> import geopandas, numpy, shapely
-    >>> X = geopandas.GeoDataFrame(geometry=[shapely.box(i, 0, i + 1, 1) for i in range(3)])
+    >>> squares = [shapely.box(i, 0, i + 1, 1) for i in range(3)]
+    >>> X = geopandas.GeoDataFrame(geometry=squares)
     >>> Contiguity(X).build(X, numpy.random.default_rng(0)).graph.edges.tolist()
     [[0, 1], [1, 2]]
     """
 
     def __init__(
-        self, regions: Any = None, *, on: Label | None = None, rook: bool = False, name: str | None = None
+        self,
+        regions: Any = None,
+        *,
+        on: Label | None = None,
+        rook: bool = False,
+        name: str | None = None,
     ) -> None:
         self.regions = regions
         self.on = on
@@ -86,8 +106,14 @@ class Contiguity(BaseEstimator):
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
         own = self.regions is None
-        column = geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
-        shapes = X[geometry_of(X, "Contiguity")] if own else as_geoseries(self.regions, None, "regions")
+        column = (
+            geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
+        )
+        shapes = (
+            X[geometry_of(X, "Contiguity")]
+            if own
+            else as_geoseries(self.regions, None, "regions")
+        )
         crs = next((X[label].array.crs for label in geometry_columns(X)), None)
         if self.on is not None and (crs is None or shapes.array.crs is None):
             crs = shapes.array.crs  # rows are joined by id, so their CRS need not agree
@@ -100,7 +126,9 @@ class Contiguity(BaseEstimator):
         self._report_islands(len(polygons), edges, ids)
         if own:
             fill = fill_sites(space, sites, rng, min_rounds=1)
-            covered = shapely.STRtree(shapely.points(fill)).query(polygons, predicate="intersects")[1]
+            covered = shapely.STRtree(shapely.points(fill)).query(
+                polygons, predicate="intersects"
+            )[1]
             sites = np.vstack([sites, np.delete(fill, covered, axis=0)])
         delaunay = triangulate(space, sites).edges()
         edges = np.vstack([edges, delaunay[delaunay[:, 1] >= len(polygons)]])
@@ -108,29 +136,60 @@ class Contiguity(BaseEstimator):
 
         is_fill = np.arange(len(sites)) >= len(polygons)
         patches = polygons[smallest_first]
-        geography = Geography(column, space, sites, is_fill, patches, smallest_first, patches_are_area=True, ids=ids)
-        default = str(self.on) if self.on is not None else "location" if own else "region"
+        geography = Geography(
+            column,
+            space,
+            sites,
+            is_fill,
+            patches,
+            smallest_first,
+            patches_are_area=True,
+            ids=ids,
+        )
+        default = (
+            str(self.on) if self.on is not None else "location" if own else "region"
+        )
         return Sites(self.name or default, [column], geography.graph(edges), geography)
 
-    def _polygons(self, X: pd.DataFrame, shapes: pd.Series, space: Space) -> tuple[np.ndarray, list[str] | None]:
+    def _polygons(
+        self, X: pd.DataFrame, shapes: pd.Series, space: Space
+    ) -> tuple[np.ndarray, list[str] | None]:
         """One polygon for each distinct shape, or for each id."""
         is_area = shapely.get_dimensions(np.asarray(shapes.array)) == 2
-        refuse_rows(shapes, ~is_area, "not a polygon", "use Tessellation, or give Contiguity the regions")
+        refuse_rows(
+            shapes,
+            ~is_area,
+            "not a polygon",
+            "use Tessellation, or give Contiguity the regions",
+        )
         polygons = space.shapes(shapes)
         distinct = ~pd.Series(shapely.to_wkb(polygons)).duplicated().to_numpy()
         if self.on is None:
             return polygons[distinct], None
         table = X if self.regions is None else self.regions
-        labels = table[self.on] if self.on in getattr(table, "columns", ()) else table.index.to_series(name="index")
-        refuse_rows(labels, labels.isna().to_numpy(), "missing", "every region needs an id")
-        parts = pd.Series(polygons).groupby(np.array(as_text(labels.tolist()), object), sort=False)
+        labels = (
+            table[self.on]
+            if self.on in getattr(table, "columns", ())
+            else table.index.to_series(name="index")
+        )
+        refuse_rows(
+            labels, labels.isna().to_numpy(), "missing", "every region needs an id"
+        )
+        parts = pd.Series(polygons).groupby(
+            np.array(as_text(labels.tolist()), object), sort=False
+        )
         merged = parts.agg(lambda group: shapely.union_all(group.to_numpy()))
         return merged.to_numpy(), merged.index.tolist()
 
     @staticmethod
-    def _report_islands(n_polygons: int, edges: np.ndarray, ids: list[str] | None) -> None:
+    def _report_islands(
+        n_polygons: int, edges: np.ndarray, ids: list[str] | None
+    ) -> None:
         islands = np.setdiff1d(np.arange(n_polygons), edges)
         if len(islands) and n_polygons > 1:
             first = f" (first: {ids[islands[0]]!r})" if ids else ""
-            message = f"{len(islands):,} of {n_polygons:,} polygons are islands{first}; each is joined to its nearest"
+            message = (
+                f"{len(islands):,} of {n_polygons:,} polygons are islands{first}; "
+                "each is joined to its nearest"
+            )
             warnings.warn(message, stacklevel=2)

@@ -15,9 +15,13 @@ from ggspatial.layers.columns import as_dates, as_numbers, kind_of, select
 
 MAX_POSITIONS = 366
 # For a date, a number counts the calendar's units in the period.
-_CALENDAR = {"year": "year", "week": "week", "day": "day", 7: "week", 24: "day"} | dict.fromkeys(
-    (4, 12, 52, 53, 365, 365.25, 366), "year"
-)
+_CALENDAR = {
+    "year": "year",
+    "week": "week",
+    "day": "day",
+    7: "week",
+    24: "day",
+} | dict.fromkeys((4, 12, 52, 53, 365, 365.25, 366), "year")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +34,14 @@ class NearestPhase(Locator):
     phases: np.ndarray  # of the sites, ascending in [0, 1)
 
     def positions(self) -> np.ndarray:
-        """Each site in the column's units; for a date, as a month from 1, a weekday from Monday at 0, or an hour."""
-        length = {"year": 12, "week": 7, "day": 24}[self.period] if isinstance(self.period, str) else self.period
+        """Each site in the column's units; for a date, as a month from 1, a weekday
+        from Monday at 0, or an hour.
+        """
+        length = (
+            {"year": 12, "week": 7, "day": 24}[self.period]
+            if isinstance(self.period, str)
+            else self.period
+        )
         return (self.phases * length + (self.period == "year")).round(6)
 
     def phase(self, X: pd.DataFrame) -> np.ndarray:
@@ -43,7 +53,9 @@ class NearestPhase(Locator):
         if self.period == "week":
             phase = (clock.dayofweek + phase) / 7
         elif self.period == "year":
-            phase = (clock.month - 1 + (clock.day - 1 + phase) / clock.days_in_month) / 12
+            phase = (
+                clock.month - 1 + (clock.day - 1 + phase) / clock.days_in_month
+            ) / 12
         return phase.to_numpy(float, na_value=np.nan)
 
     def search(self, X: pd.DataFrame) -> Located:
@@ -62,9 +74,18 @@ class NearestPhase(Locator):
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
         require(columns == [self.column], "layers' columns")
-        require(len(self.phases) == n_sites and ((self.phases >= 0) & (self.phases < 1)).all(), "phases")
+        require(
+            len(self.phases) == n_sites
+            and ((self.phases >= 0) & (self.phases < 1)).all(),
+            "phases",
+        )
         is_calendar = isinstance(self.period, str)
-        require(self.period in _CALENDAR if is_calendar else 0 < float(self.period) < np.inf, "periods")
+        require(
+            self.period in _CALENDAR
+            if is_calendar
+            else 0 < float(self.period) < np.inf,
+            "periods",
+        )
         pd.Timestamp(0, tz=self.time_zone)
 
 
@@ -78,16 +99,19 @@ def _time_zone_name(values: pd.Series) -> str:
 
 
 class Cycle(BaseEstimator):
-    """Assumes that the end of a period is like its beginning, as December is like January.
+    """Assumes that the end of a period is like its beginning, as December is like
+    January.
 
-    The column is consumed. To model a trend as well, keep a copy of the date under another name.
+    The column is consumed. To model a trend as well, keep a copy of the date under
+    another name.
 
     Parameters
     ----------
     column : str or int
     period : float or {"year", "week", "day"}
-        For a number, the length of the cycle in its own units. For a date, a calendar cycle, which may
-        also be given as a count: 4, 12, 52 or 365 for a year, 7 for a week and 24 for a day.
+        For a number, the length of the cycle in its own units. For a date, a calendar
+        cycle, which may also be given as a count: 4, 12, 52 or 365 for a year, 7 for a
+        week and 24 for a day.
     name : str, optional
         By default the column's.
 
@@ -99,7 +123,9 @@ class Cycle(BaseEstimator):
     <Sites 'month': 12 sites, 12 edges>
     """
 
-    def __init__(self, column: Label, period: float | str, *, name: str | None = None) -> None:
+    def __init__(
+        self, column: Label, period: float | str, *, name: str | None = None
+    ) -> None:
         self.column = column
         self.period = period
         self.name = name
@@ -111,12 +137,14 @@ class Cycle(BaseEstimator):
         if kind_of(values) == "date":
             if period not in _CALENDAR:
                 raise ValueError(
-                    f"{self.column!r} holds dates, so period must be 'year', 'week' or 'day', not {period!r}"
+                    f"{self.column!r} holds dates, so period must be 'year', "
+                    f"'week' or 'day', not {period!r}"
                 )
             period = _CALENDAR[period]
         elif not (isinstance(period, Real) and 0 < float(period) < np.inf):
             raise ValueError(
-                f"{self.column!r} does not hold dates, so period must be a positive number, not {period!r}"
+                f"{self.column!r} does not hold dates, "
+                f"so period must be a positive number, not {period!r}"
             )
         locate = NearestPhase(self.column, period, _time_zone_name(values), np.empty(0))
         phase = locate.phase(X)
@@ -124,8 +152,20 @@ class Cycle(BaseEstimator):
         if not len(phases):
             raise ValueError(f"every value of {self.column!r} is missing")
         if len(phases) > MAX_POSITIONS:
-            phases = phases[np.linspace(0, len(phases), MAX_POSITIONS, endpoint=False).astype(int)]
+            phases = phases[
+                np.linspace(0, len(phases), MAX_POSITIONS, endpoint=False).astype(int)
+            ]
         n = len(phases)
         edges = np.column_stack([np.arange(n), (np.arange(n) + 1) % n])
-        graph = SiteGraph(n, edges, np.diff(phases, append=phases[0] + 1), cells=(min(n, 6), min(n, 128)))
-        return Sites(self.name or str(self.column), [self.column], graph, replace(locate, phases=phases))
+        graph = SiteGraph(
+            n,
+            edges,
+            np.diff(phases, append=phases[0] + 1),
+            cells=(min(n, 6), min(n, 128)),
+        )
+        return Sites(
+            self.name or str(self.column),
+            [self.column],
+            graph,
+            replace(locate, phases=phases),
+        )

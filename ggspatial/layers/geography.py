@@ -1,4 +1,7 @@
-"""Finding a place's site. Tessellations and contiguity layers share this rule, so maps treat them alike."""
+"""Finding a place's site.
+
+Tessellations and contiguity layers share this rule, so maps treat them alike.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,18 +28,26 @@ class Land:
     """A boundary polygon in the plane."""
 
     def __init__(self, polygon: shapely.Geometry) -> None:
-        # Snapped points land this far inside, so that they are on one side of the shore and not on it.
+        # Snapped points land this far inside, so that they are on one side of the shore
+        # and not on it.
         self.polygon = polygon
         self._inner = polygon.buffer(-1e-6 * np.sqrt(polygon.area), join_style="mitre")
-        xy, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(self._inner)), return_index=True)
-        self._shore = shapely.STRtree(shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]]))
+        xy, ring = shapely.get_coordinates(
+            shapely.get_rings(shapely.get_parts(self._inner)), return_index=True
+        )
+        self._shore = shapely.STRtree(
+            shapely.linestrings(np.stack([xy[:-1], xy[1:]], 1)[ring[:-1] == ring[1:]])
+        )
 
     @classmethod
     def of(cls, space: Space, boundary: pd.Series) -> "Land":
         parts = shapely.get_parts(space.shapes(boundary))
         polygon = shapely.union_all(parts[shapely.area(parts) > 0])
         if polygon.is_empty:
-            raise ValueError("the boundary encloses no area; it must be made of polygons, not lines or points")
+            raise ValueError(
+                "the boundary encloses no area; it must be made of polygons, "
+                "not lines or points"
+            )
         return cls(polygon)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
@@ -50,17 +61,21 @@ class Land:
         outside = ~self.contains(points)
         offshore = shapely.points(points[outside])
         snapped = points.copy()
-        links = shapely.shortest_line(self._shore.geometries[self._shore.nearest(offshore)], offshore)
+        links = shapely.shortest_line(
+            self._shore.geometries[self._shore.nearest(offshore)], offshore
+        )
         snapped[outside] = shapely.get_coordinates(links)[::2]
         return snapped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Geography(Locator):
-    """A place belongs to the site of the first patch that holds it, or else to the nearest site.
+    """A place belongs to the site of the first patch that holds it, or else to the
+    nearest site.
 
-    Patches are a contiguity layer's polygons, or the parts of Voronoi cells that a barrier cuts off.
-    With `ids`, rows name their site instead, and the geometry serves only for maps.
+    Patches are a contiguity layer's polygons, or the parts of Voronoi cells that a
+    barrier cuts off. With `ids`, rows name their site instead, and the geometry serves
+    only for maps.
     """
 
     column: Label
@@ -97,19 +112,26 @@ class Geography(Locator):
         return max(radius_of(self.sites), float(np.abs(bounds).max()))
 
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sites of points in the plane, and whether each point is far from every site."""
+        """The sites of points in the plane, and whether each point is far from every
+        site.
+        """
         snapped = points if self.outline is None else self._land.snap(points)
         # Near queries share cache lines.
         order = np.argsort(grid_keys(snapped / self.reach), kind="stable")
         distance = np.empty(len(points))
         site = np.empty(len(points), np.int64)
-        distance[order], site[order] = self._nearest.query(self.space.lift(snapped[order]))
+        distance[order], site[order] = self._nearest.query(
+            self.space.lift(snapped[order])
+        )
         far = distance + np.hypot(*(snapped - points).T) > self.reach / 2
         if len(self.patches):
-            # The patches are the query's input, so that each is prepared once for all its points.
+            # The patches are the query's input, so that each is prepared once for all
+            # its points.
             shapes = shapely.points(snapped)
             near = np.unique(self._patch_index.query(shapes)[1])
-            patch, row = shapely.STRtree(shapes).query(self.patches[near], predicate="intersects")
+            patch, row = shapely.STRtree(shapes).query(
+                self.patches[near], predicate="intersects"
+            )
             first = np.full(len(points), len(self.patches))
             np.minimum.at(first, row, near[patch])
             held = first < len(self.patches)
@@ -120,7 +142,9 @@ class Geography(Locator):
     def search(self, X: pd.DataFrame) -> Located:
         if self.ids is not None:
             site = match_ids(X[self.column], self._id_index, "the regions")
-            return Located(site, np.where(site[:, None] < 0, np.nan, self.site_positions[site]))
+            return Located(
+                site, np.where(site[:, None] < 0, np.nan, self.site_positions[site])
+            )
         points = self.space.points(X[self.column])
         site, is_far = self.find(points)
         return Located(site, self.space.lift(points), int(is_far.sum()))
@@ -142,15 +166,36 @@ class Geography(Locator):
         require(columns == [self.column], "layers' columns")
         require(self.sites.shape == (n_sites, 2) and are_moderate(self.sites), "sites")
         require(self.is_fill.shape == (n_sites,) and not self.is_fill.all(), "sites")
-        require(len(self.patches) == len(self.patch_sites) and are_indices(self.patch_sites, n_sites), "patches")
+        require(
+            len(self.patches) == len(self.patch_sites)
+            and are_indices(self.patch_sites, n_sites),
+            "patches",
+        )
         require(len(self.patches) or not self.patches_are_area, "patches")
         for shapes in (self.patches, [] if self.outline is None else [self.outline]):
             require(are_moderate(shapely.get_coordinates(shapes)), "polygons")
-        require(self.outline is None or (self.outline.is_valid and self.outline.area > 0), "polygons")
-        require(self.ids is None or 0 < len(self.ids) == len(set(self.ids)) <= n_sites, "ids")
+        require(
+            self.outline is None or (self.outline.is_valid and self.outline.area > 0),
+            "polygons",
+        )
+        require(
+            self.ids is None or 0 < len(self.ids) == len(set(self.ids)) <= n_sites,
+            "ids",
+        )
 
     def graph(self, edges: np.ndarray) -> SiteGraph:
-        """Straight cuts would cross barriers, so a layer with a boundary offers none."""
-        coordinates = self.sites if radius_of(self.sites) < HALF_GLOBE else self.space.lift(self.sites)
+        """Straight cuts would cross barriers, so a layer with a boundary offers
+        none.
+        """
+        coordinates = (
+            self.sites
+            if radius_of(self.sites) < HALF_GLOBE
+            else self.space.lift(self.sites)
+        )
         lengths = edge_lengths(self.space, self.sites, edges)
-        return SiteGraph(len(self.sites), edges, lengths, coordinates=coordinates if self.outline is None else None)
+        return SiteGraph(
+            len(self.sites),
+            edges,
+            lengths,
+            coordinates=coordinates if self.outline is None else None,
+        )

@@ -44,14 +44,18 @@ class NearestPoint(Locator):
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
         require(len(columns) and columns == self.columns, "layers' columns")
-        require(self.sites.shape == (n_sites, len(columns)) and are_moderate(self.sites), "sites")
+        require(
+            self.sites.shape == (n_sites, len(columns)) and are_moderate(self.sites),
+            "sites",
+        )
 
 
 class Manifold(BaseEstimator):
-    """Assumes that the rows lie near a surface in some columns, along which near rows are alike.
+    """Assumes that the rows lie near a surface in some columns, along which near rows
+    are alike.
 
-    Distance is Euclidean in the columns as given, so put them on one scale. A row with a missing
-    coordinate is treated as a missing value.
+    Distance is Euclidean in the columns as given, so put them on one scale. A row with
+    a missing coordinate is treated as a missing value.
 
     Parameters
     ----------
@@ -69,15 +73,23 @@ class Manifold(BaseEstimator):
     'manifold'
     """
 
-    def __init__(self, columns: Sequence[Label], *, n_neighbors: int = 8, name: str = "manifold") -> None:
+    def __init__(
+        self, columns: Sequence[Label], *, n_neighbors: int = 8, name: str = "manifold"
+    ) -> None:
         self.columns = columns
         self.n_neighbors = n_neighbors
         self.name = name
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
-        if isinstance(self.columns, str) or not len(self.columns) or self.n_neighbors < 1:
-            raise ValueError("Manifold takes a list of columns, and n_neighbors of at least 1")
+        if (
+            isinstance(self.columns, str)
+            or not len(self.columns)
+            or self.n_neighbors < 1
+        ):
+            raise ValueError(
+                "Manifold takes a list of columns, and n_neighbors of at least 1"
+            )
         columns = pd.Index(self.columns).tolist()
         points = _points(X, columns)
         sites = np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
@@ -85,10 +97,17 @@ class Manifold(BaseEstimator):
             raise ValueError(f"no row has a value in every one of {columns}")
         if len(sites) > MAX_SITES:
             sites = sites[np.sort(rng.choice(len(sites), MAX_SITES, replace=False))]
-        nearest = KDTree(sites).query(sites, k=range(1, min(self.n_neighbors + 1, len(sites)) + 1))[1]
-        edges = merge_edges(np.column_stack([np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()]))[0]
+        nearest = KDTree(sites).query(
+            sites, k=range(1, min(self.n_neighbors + 1, len(sites)) + 1)
+        )[1]
+        edges = merge_edges(
+            np.column_stack(
+                [np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()]
+            )
+        )[0]
         if len(sites) + len(edges) <= FILLED_SITES:
-            # A fill site halves each edge, so that a new row between two training rows has its own.
+            # A fill site halves each edge, so that a new row between two training rows
+            # has its own.
             halfway = np.arange(len(edges)) + len(sites)
             sites = np.vstack([sites, sites[edges].mean(axis=1)])
             edges = np.column_stack([edges.T.ravel(), np.tile(halfway, 2)])

@@ -31,7 +31,9 @@ class NodeIds(Locator):
         return pd.Index(self.ids, dtype=object)
 
     def search(self, X: pd.DataFrame) -> Located:
-        column = X.index.to_series(name="index") if self.column is None else X[self.column]
+        column = (
+            X.index.to_series(name="index") if self.column is None else X[self.column]
+        )
         return Located(match_ids(column, self._index, "the graph"))
 
     @property
@@ -43,7 +45,9 @@ class NodeIds(Locator):
         return self.trained
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
-        require(columns == ([] if self.column is None else [self.column]), "layers' columns")
+        require(
+            columns == ([] if self.column is None else [self.column]), "layers' columns"
+        )
         require(len(self.ids) == len(set(self.ids)) == n_sites, "ids")
         require(self.trained is None or len(self.trained) == n_sites, "nodes")
 
@@ -55,18 +59,32 @@ def _from_matrix(matrix: Any, ids: Any) -> tuple[list[Any], np.ndarray, np.ndarr
     return list(ids), np.column_stack(entries.coords), entries.data.astype(float)
 
 
-def _from_edge_list(edges: Any, nodes: list[Any]) -> tuple[list[Any], np.ndarray, np.ndarray]:
+def _from_edge_list(
+    edges: Any, nodes: list[Any]
+) -> tuple[list[Any], np.ndarray, np.ndarray]:
     table = pd.DataFrame(edges) if len(edges) else pd.DataFrame(columns=[0, 1])
     if table.shape[1] not in (2, 3) or table.iloc[:, :2].isna().any(axis=None):
-        raise ValueError("each row of an edge list must hold two node ids, and may hold a weight")
-    ends = pd.concat([pd.Series(nodes, dtype=object), *(table.iloc[:, k].astype(object) for k in (0, 1))])
+        raise ValueError(
+            "each row of an edge list must hold two node ids, and may hold a weight"
+        )
+    ends = pd.concat(
+        [
+            pd.Series(nodes, dtype=object),
+            *(table.iloc[:, k].astype(object) for k in (0, 1)),
+        ]
+    )
     codes, ids = pd.factorize(ends)
-    weights = as_numbers(table.iloc[:, 2]) if table.shape[1] == 3 else np.ones(len(table))
+    weights = (
+        as_numbers(table.iloc[:, 2]) if table.shape[1] == 3 else np.ones(len(table))
+    )
     return ids.tolist(), codes[len(nodes) :].reshape(2, -1).T, weights
 
 
 def _read(graph: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    """Node ids, edges between their positions, and weights. Types are told apart without importing them."""
+    """Node ids, edges between their positions, and weights.
+
+    Types are told apart without importing them.
+    """
     if sparse.issparse(graph):
         return _from_matrix(graph, range(graph.shape[0]))
     if hasattr(type(graph), "unique_ids"):
@@ -74,11 +92,14 @@ def _read(graph: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
     if hasattr(type(graph), "id_order"):
         return _from_matrix(graph.sparse, graph.id_order)
     if hasattr(type(graph), "is_directed"):
-        return _from_edge_list(list(graph.edges(data="weight", default=1.0)), list(graph.nodes))
+        return _from_edge_list(
+            list(graph.edges(data="weight", default=1.0)), list(graph.nodes)
+        )
     if isinstance(graph, pd.DataFrame | np.ndarray | list | tuple):
         return _from_edge_list(graph, [])
     raise TypeError(
-        "graph must be a libpysal Graph or W, a scipy sparse matrix, a networkx graph or an edge list, "
+        "graph must be a libpysal Graph or W, a scipy sparse matrix, "
+        "a networkx graph or an edge list, "
         f"not {type(graph).__name__}"
     )
 
@@ -86,14 +107,15 @@ def _read(graph: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
 class Network(BaseEstimator):
     """Assumes that linked nodes are alike.
 
-    Nodes with no training rows take part, so list every node that will be predicted. Direction and
-    self-loops are ignored; repeated edges add their weights, and strong edges are likelier in a tree.
+    Nodes with no training rows take part, so list every node that will be predicted.
+    Direction and self-loops are ignored; repeated edges add their weights, and strong
+    edges are likelier in a tree.
 
     Parameters
     ----------
     graph : libpysal Graph or W, scipy sparse matrix, networkx graph, or edge list
-        A matrix's ids are its row numbers. An edge list has rows ``(from, to)`` or ``(from, to, weight)``;
-        a self-loop puts a node with no links into it.
+        A matrix's ids are its row numbers. An edge list has rows ``(from, to)`` or
+        ``(from, to, weight)``; a self-loop puts a node with no links into it.
     on : str or int, optional
         The column of ``X`` that names each row's node. By default, the index of ``X``.
     name : str, optional
@@ -103,12 +125,15 @@ class Network(BaseEstimator):
     --------
     >>> import numpy, pandas
     >>> X = pandas.DataFrame({"paper": ["c", "a"]})
-    >>> sites = Network([("a", "b"), ("b", "c")], on="paper").build(X, numpy.random.default_rng(0))
+    >>> citations = Network([("a", "b"), ("b", "c")], on="paper")
+    >>> sites = citations.build(X, numpy.random.default_rng(0))
     >>> sites.locate(X).tolist()
     [2, 0]
     """
 
-    def __init__(self, graph: Any, on: Label | None = None, *, name: str | None = None) -> None:
+    def __init__(
+        self, graph: Any, on: Label | None = None, *, name: str | None = None
+    ) -> None:
         self.graph = graph
         self.on = on
         self.name = name
@@ -119,12 +144,20 @@ class Network(BaseEstimator):
         nodes, edges, weights = _read(self.graph)
         bad = ~(np.isfinite(weights) & (weights >= 0))
         if bad.any() or not nodes:
-            raise ValueError(f"the graph needs nodes and non-negative weights; {bad.sum():,} are negative or missing")
-        # One order for the nodes, so that every way of writing a graph gives the same model.
+            raise ValueError(
+                "the graph needs nodes and non-negative weights; "
+                f"{bad.sum():,} are negative or missing"
+            )
+        # One order for the nodes, so that every way of writing a graph gives the same
+        # model.
         texts = as_text(nodes)
         ids = sorted(sorted(set(texts)), key=len)
-        position = pd.Index(ids, dtype=object).get_indexer(pd.Index(texts, dtype=object))
-        edges, strengths = merge_edges(position[edges[weights > 0]], weights[weights > 0])
+        position = pd.Index(ids, dtype=object).get_indexer(
+            pd.Index(texts, dtype=object)
+        )
+        edges, strengths = merge_edges(
+            position[edges[weights > 0]], weights[weights > 0]
+        )
         strengths = np.maximum(strengths / strengths.max(initial=1e-300), 1e-12)
         cells = (max(2, min(32, len(ids) // 4)), min(len(ids), MAX_CELLS))
         graph = SiteGraph(len(ids), edges, 1 / strengths, strengths, cells=cells)

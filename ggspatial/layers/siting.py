@@ -12,7 +12,8 @@ FILL_ROUNDS = 2
 
 def _grid_cells(points: np.ndarray, side: int) -> np.ndarray:
     """Each point's column and row in a square grid over all of them."""
-    # The odd offset keeps lattice points off the cells' edges, where rounding would decide.
+    # The odd offset keeps lattice points off the cells' edges, where rounding would
+    # decide.
     return ((points / radius_of(points) + 1.0137) * (side / 2.03)).astype(np.int64)
 
 
@@ -23,24 +24,35 @@ def _one_in_each(points: np.ndarray, side: int) -> np.ndarray:
 
 
 def distinct_places(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The points without repeats. If they are many, a sample that still reaches every remote one."""
+    """The points without repeats.
+
+    If they are many, a sample that still reaches every remote one.
+    """
     chosen = np.arange(len(points))
     if len(points) > 4 * MAX_SITES:
         chosen = rng.choice(len(points), 4 * MAX_SITES, replace=False)
     chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
     if len(points) > MAX_SITES:
-        chosen = np.append(rng.permutation(chosen)[:MAX_SITES], _one_in_each(points, 200))
+        chosen = np.append(
+            rng.permutation(chosen)[:MAX_SITES], _one_in_each(points, 200)
+        )
         chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
     return points[chosen]
 
 
 def jitter(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Break the ties of lattices and lines, by far less than the distance between distinct places."""
+    """Break the ties of lattices and lines, by far less than the distance between
+    distinct places.
+    """
     return points + rng.uniform(-1, 1, points.shape) * 2e-7 * radius_of(points)
 
 
-def fill_sites(space: Space, sites: np.ndarray, rng: np.random.Generator, min_rounds: int = 0) -> np.ndarray:
-    """Centroids of triangles, so that a new row between training rows has a site of its own."""
+def fill_sites(
+    space: Space, sites: np.ndarray, rng: np.random.Generator, min_rounds: int = 0
+) -> np.ndarray:
+    """Centroids of triangles, so that a new row between training rows has a site of its
+    own.
+    """
     every = sites
     for round_ in range(FILL_ROUNDS):
         if 3 * len(every) <= FILLED_SITES or round_ < min_rounds:
@@ -51,7 +63,9 @@ def fill_sites(space: Space, sites: np.ndarray, rng: np.random.Generator, min_ro
 
 
 def curve_order(points: np.ndarray) -> np.ndarray:
-    """An order in which near sites mostly have near numbers, so that tables compress and stay in cache."""
+    """An order in which near sites mostly have near numbers, so that tables compress
+    and stay in cache.
+    """
     x, y = _grid_cells(points, 1 << 22).T
     key = np.zeros(len(points), np.int64)
     for bit in range(22):

@@ -1,8 +1,9 @@
 """One plane for geometry in any CRS.
 
-With a CRS, places are unit vectors on the globe, drawn in a stereographic plane (in metres) centred on the
-data. That projection keeps circles, so its Delaunay triangles are the sphere's, and it has no seam at the
-180th meridian or the poles. With no CRS the plane is the user's own, moved to the data's centre.
+With a CRS, places are unit vectors on the globe, drawn in a stereographic plane (in
+metres) centred on the data. That projection keeps circles, so its Delaunay triangles
+are the sphere's, and it has no seam at the 180th meridian or the poles. With no CRS the
+plane is the user's own, moved to the data's centre.
 """
 
 from dataclasses import dataclass
@@ -29,7 +30,8 @@ def geometry_of(X: pd.DataFrame, layer: str) -> Label:
     if not found:
         raise ValueError(
             f"{layer} needs a geometry column in X; make one with "
-            "geopandas.GeoDataFrame(X, geometry=geopandas.points_from_xy(x, y), crs=...)"
+            "geopandas.GeoDataFrame(X, geometry=geopandas.points_from_xy(x, y), "
+            "crs=...)"
         )
     return found[0]
 
@@ -40,7 +42,8 @@ def as_geoseries(shapes: Any, crs: Any, name: str) -> gpd.GeoSeries:
         return gpd.GeoSeries([shapes], crs=crs, name=name)
     if not isinstance(shapes, gpd.GeoSeries | gpd.GeoDataFrame):
         raise TypeError(
-            f"{name} must be a GeoDataFrame, a GeoSeries or a shapely geometry, not {type(shapes).__name__}"
+            f"{name} must be a GeoDataFrame, a GeoSeries or a shapely geometry, "
+            f"not {type(shapes).__name__}"
         )
     if not len(shapes):
         raise ValueError(f"{name} is empty")
@@ -59,11 +62,19 @@ def _lonlat_transformer(definition: str) -> Transformer:
 
 def _unit_vectors(crs: Any, xy: np.ndarray) -> np.ndarray:
     """NaN where a coordinate is no place on Earth."""
-    longitude, latitude = np.radians(_lonlat_transformer(crs.srs).transform(xy[:, 0].copy(), xy[:, 1].copy()))
-    latitude = np.where((np.abs(latitude) <= np.pi / 2 + 1e-12) & (np.abs(longitude) <= 2 * np.pi), latitude, np.nan)
+    longitude, latitude = np.radians(
+        _lonlat_transformer(crs.srs).transform(xy[:, 0].copy(), xy[:, 1].copy())
+    )
+    latitude = np.where(
+        (np.abs(latitude) <= np.pi / 2 + 1e-12) & (np.abs(longitude) <= 2 * np.pi),
+        latitude,
+        np.nan,
+    )
     with np.errstate(invalid="ignore"):
         ring = np.cos(latitude)
-        return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+        return np.column_stack(
+            [ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]
+        )
 
 
 def _check_present(column: pd.Series) -> np.ndarray:
@@ -80,7 +91,9 @@ def _check_present(column: pd.Series) -> np.ndarray:
 
 def _refuse_off_globe(column: pd.Series, bad: np.ndarray) -> None:
     problem = "off the globe, with a latitude beyond 90 or a place outside its CRS"
-    refuse_rows(column, bad, problem, "check the CRS, and that x is longitude and y latitude")
+    refuse_rows(
+        column, bad, problem, "check the CRS, and that x is longitude and y latitude"
+    )
 
 
 def anchors(shapes: np.ndarray) -> np.ndarray:
@@ -94,6 +107,7 @@ def anchors(shapes: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Space:
     """The plane in which one model keeps its geometry."""
+
     crs_wkt: str | None  # the training CRS
     # The unit vectors east, north and up at the centre; in a flat space, the centre.
     origin: np.ndarray
@@ -112,7 +126,8 @@ class Space:
         vectors = np.nan_to_num(vectors, nan=3**-0.5)
         up = vectors.mean(axis=0)
         if (vectors @ up).min() <= 0:
-            # The point opposite the centre has no image, so put it where the data are farthest away.
+            # The point opposite the centre has no image, so put it where the data are
+            # farthest away.
             trials = np.random.default_rng(0).normal(size=(2000, 3))
             trials /= np.linalg.norm(trials, axis=1, keepdims=True)
             up = -trials[KDTree(vectors).query(trials)[0].argmax()]
@@ -140,20 +155,26 @@ class Space:
             require(self.origin.shape == (2,) and are_moderate(self.origin), "axes")
 
     def check_crs(self, column: pd.Series) -> None:
-        """Raise ValueError unless the column's CRS can be converted to the training CRS."""
+        """Raise ValueError unless the column's CRS can be converted to the training
+        CRS.
+        """
         crs = column.array.crs
         if crs is None and self.crs is not None:
             raise ValueError(
-                f"{column.name!r} has no CRS but the training geometry has one ({self.crs.name}); "
+                f"{column.name!r} has no CRS but the training geometry has one "
+                f"({self.crs.name}); "
                 "declare it with set_crs"
             )
         if crs is not None and self.crs is None:
             raise ValueError(
-                f"{column.name!r} has a CRS ({crs.name}) but the training geometry has none; "
+                f"{column.name!r} has a CRS ({crs.name}) but the training geometry "
+                "has none; "
                 "declare it on both with set_crs, or on neither"
             )
         if not (_on_globe(crs) and _on_globe(self.crs)) and crs != self.crs:
-            raise ValueError(f"the CRS of {column.name!r} cannot be converted to the training CRS")
+            raise ValueError(
+                f"the CRS of {column.name!r} cannot be converted to the training CRS"
+            )
 
     def project(self, xy: np.ndarray, crs: CRS | None) -> np.ndarray:
         """Coordinates in `crs` as points in the plane."""
@@ -162,7 +183,9 @@ class Space:
         return self.flatten(np.einsum("nk,jk->nj", _unit_vectors(crs, xy), self.origin))
 
     def lift(self, points: np.ndarray) -> np.ndarray:
-        """Plane points as vectors whose Euclidean order of distance is the true one (east, north, up)."""
+        """Plane points as vectors whose Euclidean order of distance is the true one
+        (east, north, up).
+        """
         if not self.on_globe:
             return points
         half = points / (2 * EARTH_RADIUS)
@@ -174,12 +197,19 @@ class Space:
         if not self.on_globe:
             return vectors
         length = np.sqrt(np.einsum("nk,nk->n", vectors, vectors))[:, None]
-        return 2 * EARTH_RADIUS * vectors[:, :2] / np.maximum(length + vectors[:, 2:], 1e-15 * length)
+        return (
+            2
+            * EARTH_RADIUS
+            * vectors[:, :2]
+            / np.maximum(length + vectors[:, 2:], 1e-15 * length)
+        )
 
     def to_lonlat(self, points: np.ndarray) -> np.ndarray:
         """Plane points as longitude and latitude, in degrees."""
         x, y, z = np.einsum("nk,kj->jn", self.lift(points), self.origin)
-        return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+        return np.degrees(
+            np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+        )
 
     def unproject(self, points: np.ndarray) -> np.ndarray:
         """Plane points in the training CRS."""
@@ -188,7 +218,9 @@ class Space:
 
         def inverse(points: np.ndarray) -> np.ndarray:
             x, y = self.to_lonlat(points).T.copy()
-            return np.column_stack(_lonlat_transformer(self.crs_wkt).transform(x, y, direction="INVERSE"))
+            return np.column_stack(
+                _lonlat_transformer(self.crs_wkt).transform(x, y, direction="INVERSE")
+            )
 
         # Some projections miss by a millimetre on a round trip, so aim off by the miss.
         return inverse(2 * points - self.project(inverse(points), self.crs))
@@ -210,7 +242,10 @@ class Space:
         return shapes
 
     def points(self, column: pd.Series) -> np.ndarray:
-        """Each row's place in the plane, of shape (rows, 2). A line or polygon stands at its anchor."""
+        """Each row's place in the plane, of shape (rows, 2).
+
+        A line or polygon stands at its anchor.
+        """
         if (shapely.get_type_id(np.asarray(column.array)) > 0).any():
             return anchors(self.shapes(column))
         self.check_crs(column)

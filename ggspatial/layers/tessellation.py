@@ -20,18 +20,24 @@ from ggspatial.layers.triangulation import triangulate
 def _warn_of_heights(shapes: pd.Series) -> None:
     """Warn if the geometry's Z varies, since it is ignored."""
     geometries = np.asarray(shapes.array)
-    heights = shapely.get_z(geometries[shapely.has_z(geometries) & ~shapely.is_empty(geometries)])
+    heights = shapely.get_z(
+        geometries[shapely.has_z(geometries) & ~shapely.is_empty(geometries)]
+    )
     heights = heights[~np.isnan(heights)]
     if len(heights) and np.ptp(heights):
         warn(
             "heights",
-            f"{len(heights):,} points of {shapes.name!r} have a Z that varies, and it is ignored; "
+            f"{len(heights):,} points of {shapes.name!r} have a Z that varies, "
+            "and it is ignored; "
             "if height or depth matters, add it as a column",
         )
 
 
 def _plane_without_strays(shapes: pd.Series) -> tuple[Space, np.ndarray]:
-    """The plane of the rows, and their points in it. Strays would stretch both, and are left out."""
+    """The plane of the rows, and their points in it.
+
+    Strays would stretch both, and are left out.
+    """
     space = Space.around(shapes, shapes.array.crs)
     points = space.points(shapes)
     is_stray = find_strays(space.lift(points))
@@ -39,8 +45,10 @@ def _plane_without_strays(shapes: pd.Series) -> tuple[Space, np.ndarray]:
         return space, points
     warn(
         "far",
-        f"{is_stray.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far from all the rest, as failed geocodes "
-        f"do (first: index {shapes.index[is_stray].tolist()[0]!r}); each takes its nearest site, so correct or drop them",
+        f"{is_stray.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far from "
+        "all the rest, as failed geocodes "
+        f"do (first: index {shapes.index[is_stray].tolist()[0]!r}); "
+        "each takes its nearest site, so correct or drop them",
     )
     space = Space.around(shapes[~is_stray], shapes.array.crs)
     return space, space.points(shapes[~is_stray])
@@ -49,22 +57,23 @@ def _plane_without_strays(shapes: pd.Series) -> tuple[Space, np.ndarray]:
 class Tessellation(BaseEstimator):
     """Assumes that near places are alike, unless a barrier lies between them.
 
-    Sites are the training locations, with fill points between them when they are few, and thinned to about
-    60,000 when they are many. Edges are those of their Delaunay triangulation, and a row belongs to the
-    nearest site. Lines and polygons stand at their centroid, or at a point on them if that is outside.
+    Sites are the training locations, with fill points between them when they are few,
+    and thinned to about 60,000 when they are many. Edges are those of their Delaunay
+    triangulation, and a row belongs to the nearest site. Lines and polygons stand at
+    their centroid, or at a point on them if that is outside.
 
     Parameters
     ----------
     boundary : GeoDataFrame, GeoSeries or shapely geometry, optional
-        The area that cells and edges stay inside; it may have holes and islands. A bare geometry is in
-        the CRS of ``X``. A row outside it snaps to the nearest shore.
+        The area that cells and edges stay inside; it may have holes and islands. A bare
+        geometry is in the CRS of ``X``. A row outside it snaps to the nearest shore.
     name : str, default "location"
 
     Examples
     --------
     >>> from ggspatial import GGBoostRegressor, datasets
     >>> data = datasets.make_u_shape(300, random_state=0)
-    >>> model = GGBoostRegressor(layers=[Tessellation(boundary=data.boundary)], n_members=1)
+    >>> model = GGBoostRegressor([Tessellation(boundary=data.boundary)], n_members=1)
     >>> model.fit(data.X, data.y).feature_importances_.idxmax()
     'location'
     """
@@ -79,7 +88,9 @@ class Tessellation(BaseEstimator):
         _warn_of_heights(X[column])
         space, points = _plane_without_strays(X[column])
         land = None if self.boundary is None else self._land(space, points)
-        places = jitter(distinct_places(points if land is None else land.snap(points), rng), rng)
+        places = jitter(
+            distinct_places(points if land is None else land.snap(points), rng), rng
+        )
         fill = fill_sites(space, places, rng)
         if land is not None:
             fill = np.vstack([fill, grid_sites(land, rng)])
@@ -90,12 +101,16 @@ class Tessellation(BaseEstimator):
         sites = sites[order]
         is_fill = order >= len(places)
         if land is None:
-            geography = Geography(column, space, sites, is_fill, np.empty(0, object), np.empty(0, int))
+            geography = Geography(
+                column, space, sites, is_fill, np.empty(0, object), np.empty(0, int)
+            )
             edges = triangulate(space, sites).edges()
         else:
             kept, edges = sites_on_land(space, land, sites, ~is_fill)
             patches = cut_off_patches(space, land, sites[kept])
-            geography = Geography(column, space, sites[kept], is_fill[kept], *patches, land.polygon)
+            geography = Geography(
+                column, space, sites[kept], is_fill[kept], *patches, land.polygon
+            )
         return Sites(self.name, [column], geography.graph(edges), geography)
 
     def _land(self, space: Space, points: np.ndarray) -> Land:
@@ -103,7 +118,8 @@ class Tessellation(BaseEstimator):
         n_outside = int((~land.contains(points)).sum())
         if n_outside > len(points) / 2:
             raise ValueError(
-                f"{n_outside:,} of {len(points):,} rows lie outside the boundary; check its CRS, "
+                f"{n_outside:,} of {len(points):,} rows lie outside the boundary; "
+                "check its CRS, "
                 "and that it is the area that holds the rows and not the barrier"
             )
         return land

@@ -1,4 +1,6 @@
-"""Delaunay triangles of sites in a space's plane, and the Voronoi borders between the sites."""
+"""Delaunay triangles of sites in a space's plane, and the Voronoi borders between the
+sites.
+"""
 
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ def radius_of(points: np.ndarray) -> float:
 
 class Mesh(NamedTuple):
     """A Delaunay triangulation of the sites."""
+
     # The sites, then any far points added to close the outermost cells.
     points: np.ndarray
     n_sites: int
@@ -29,7 +32,9 @@ class Mesh(NamedTuple):
 
     def edges(self) -> np.ndarray:
         pairs = self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
-        return merge_edges(pairs[np.maximum(pairs[:, 0], pairs[:, 1]) < self.n_sites])[0]
+        return merge_edges(pairs[np.maximum(pairs[:, 0], pairs[:, 1]) < self.n_sites])[
+            0
+        ]
 
     def centroids(self, space: Space) -> np.ndarray:
         real = self.triangles[self.triangles.max(axis=1) < self.n_sites]
@@ -37,7 +42,9 @@ class Mesh(NamedTuple):
 
 
 def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
-    """Cells are exact as far as `reach` from the centre, and somewhat beyond the sites."""
+    """Cells are exact as far as `reach` from the centre, and somewhat beyond the
+    sites.
+    """
     radius = max(radius_of(sites), reach)
     if space.on_globe and radius > HALF_GLOBE / 6 and len(sites) >= 4:
         # Nothing on a globe is far from a continent, so close the mesh round the back.
@@ -45,10 +52,15 @@ def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
         corners = hull.points[hull.simplices]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         inward = (np.einsum("nk,nk->n", normals, hull.equations[:, :3]) < 0)[:, None]
-        triangles, opposite = (np.where(inward, part[:, ::-1], part) for part in (hull.simplices, hull.neighbors))
+        triangles, opposite = (
+            np.where(inward, part[:, ::-1], part)
+            for part in (hull.simplices, hull.neighbors)
+        )
         return Mesh(sites, len(sites), triangles, opposite)
     angles = 0.1 + np.pi * np.arange(8) / 4
-    points = np.vstack([sites, 6 * radius * np.column_stack([np.cos(angles), np.sin(angles)])])
+    points = np.vstack(
+        [sites, 6 * radius * np.column_stack([np.cos(angles), np.sin(angles)])]
+    )
     # Qhull drops points unless they are centred and scaled.
     mesh = Delaunay(points / radius)
     return Mesh(points, len(sites), mesh.simplices, mesh.neighbors)
@@ -72,7 +84,8 @@ def _circumcentres(space: Space, mesh: Mesh) -> np.ndarray:
     centre = a + np.cross(uu * v - vv * u, normal) / (2 * np.maximum(nn, 1e-300))
     if not space.on_globe:
         return centre[:, :2]
-    # A small triangle's normal is mostly rounding error, and a huge one's centre may lie behind it.
+    # A small triangle's normal is mostly rounding error, and a huge one's centre may
+    # lie behind it.
     centre = np.where(np.minimum(uu, vv) > 1e6, normal, centre)
     return centre * (EARTH_RADIUS / np.linalg.norm(centre, axis=1, keepdims=True))
 
@@ -83,21 +96,30 @@ def arcs(space: Space, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     if space.on_globe:
         n_pieces += (np.linalg.norm(ends - starts, axis=1) // MAX_ARC).astype(int)
     line = np.repeat(np.arange(len(starts)), n_pieces + 1)
-    along = ((np.arange(len(line)) - np.searchsorted(line, line)) / n_pieces[line])[:, None]
+    along = ((np.arange(len(line)) - np.searchsorted(line, line)) / n_pieces[line])[
+        :, None
+    ]
     points = space.flatten((1 - along) * starts[line] + along * ends[line])
-    return shapely.linestrings(points, indices=line) if len(line) else np.empty(0, object)
+    return (
+        shapely.linestrings(points, indices=line) if len(line) else np.empty(0, object)
+    )
 
 
 def voronoi_borders(space: Space, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of neighbouring sites, and the border between each pair.
 
-    shapely's Voronoi cells are planar, and overlap on lattices; these lines meet exactly.
+    shapely's Voronoi cells are planar, and overlap on lattices; these lines meet
+    exactly.
     """
-    triangle, corner = np.nonzero(mesh.opposite > np.arange(len(mesh.triangles))[:, None])
+    triangle, corner = np.nonzero(
+        mesh.opposite > np.arange(len(mesh.triangles))[:, None]
+    )
     pairs = mesh.triangles[triangle[:, None], (corner[:, None] + np.arange(1, 3)) % 3]
     real = pairs.max(axis=1) < mesh.n_sites
     centres = _circumcentres(space, mesh)
-    return pairs[real], arcs(space, centres[triangle[real]], centres[mesh.opposite[triangle, corner][real]])
+    return pairs[real], arcs(
+        space, centres[triangle[real]], centres[mesh.opposite[triangle, corner][real]]
+    )
 
 
 def faces_of(lines: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ from ggspatial.model.migrations import MIGRATIONS
 FORMAT = "ggspatial model"
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_JSON_BYTES = 256 << 20
-# What zipfile, json, numpy and shapely raise on damaged bytes, and what a wrong structure raises here.
+# What zipfile, json, numpy and shapely raise on damaged bytes, and what a wrong
+# structure raises here.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -38,11 +39,16 @@ _DAMAGE = (
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
     with archive.open(f"{number:d}.npy") as stream:
-        return np.require(np.lib.format.read_array(stream, allow_pickle=False), requirements=["C", "W"])
+        return np.require(
+            np.lib.format.read_array(stream, allow_pickle=False),
+            requirements=["C", "W"],
+        )
 
 
 def _each_once(get: Get) -> Get:
-    """An array that could be asked for again and again would fill memory past the limit on size."""
+    """An array that could be asked for again and again would fill memory past the limit
+    on size.
+    """
     taken = set()
 
     def get_once(number: int) -> np.ndarray:
@@ -57,14 +63,23 @@ def _each_once(get: Get) -> Get:
 def _check_size(archive: zipfile.ZipFile, path: object) -> None:
     """Refuse an archive that would unpack past the limits."""
     size = sum(entry.file_size for entry in archive.infolist())
-    if size > MAX_UNPACKED_BYTES or archive.getinfo("model.json").file_size > MAX_JSON_BYTES:
+    if (
+        size > MAX_UNPACKED_BYTES
+        or archive.getinfo("model.json").file_size > MAX_JSON_BYTES
+    ):
         raise ValueError(
-            f"{path} unpacks to {size:,} bytes; the limit for a model is {MAX_UNPACKED_BYTES >> 30} GiB, "
+            f"{path} unpacks to {size:,} bytes; "
+            f"the limit for a model is {MAX_UNPACKED_BYTES >> 30} GiB, "
             f"of which {MAX_JSON_BYTES >> 20} MiB may be JSON"
         )
 
 
-def write(path: str | os.PathLike[str], estimator: str, parameters: dict[str, Any], fitted: Fitted) -> None:
+def write(
+    path: str | os.PathLike[str],
+    estimator: str,
+    parameters: dict[str, Any],
+    fitted: Fitted,
+) -> None:
     """Save a model, whole or not at all."""
     arrays: list[np.ndarray] = []
 
@@ -79,7 +94,10 @@ def write(path: str | os.PathLike[str], estimator: str, parameters: dict[str, An
         "parameters": Value().write(parameters, put),
         "fitted": FITTED.write(fitted, put),
     }
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        atomic_path(path) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         archive.writestr("model.json", json.dumps(document))
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as stream:
@@ -107,7 +125,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
             raise foreign
         if is_newer:
             raise ValueError(
-                f"{path} has format version {document['version']}, which is newer than this ggspatial reads "
+                f"{path} has format version {document['version']}, "
+                "which is newer than this ggspatial reads "
                 f"({VERSION}); upgrade ggspatial"
             )
         try:
@@ -117,7 +136,11 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
             get = _each_once(partial(_read_array, archive))
             fitted = FITTED.read(entry, get)
             fitted.check()
-            return str(document["estimator"]), dict(Value().read(document["parameters"], get)), fitted
+            return (
+                str(document["estimator"]),
+                dict(Value().read(document["parameters"], get)),
+                fitted,
+            )
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged: {error}") from error
 

@@ -21,14 +21,22 @@ PREDICTION_BINS = 32
 MIN_TAIL_ROWS = 10
 
 
-def with_prediction(codes: Codes, predicted: np.ndarray, thresholds: np.ndarray) -> Codes:
-    """The columns that the spread is modelled on: the rows' own, and their binned prediction."""
-    return codes._replace(wide=np.vstack([codes.wide, digitize(predicted, thresholds)], dtype=np.uint32))
+def with_prediction(
+    codes: Codes, predicted: np.ndarray, thresholds: np.ndarray
+) -> Codes:
+    """The columns that the spread is modelled on: the rows' own, and their binned
+    prediction.
+    """
+    return codes._replace(
+        wide=np.vstack([codes.wide, digitize(predicted, thresholds)], dtype=np.uint32)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration:
-    """A row's error is its spread, times a factor for its newness, times a draw from `scores`."""
+    """A row's error is its spread, times a factor for its newness, times a draw from
+    `scores`.
+    """
 
     spread: Forest  # with `baseline`, the log of the mean absolute error
     baseline: float
@@ -43,38 +51,68 @@ class Calibration:
     smearing: float
 
     def multiples(self, coverage: float) -> np.ndarray:
-        """The lower and upper scores between which this share of new ones should lie."""
+        """The lower and upper scores between which this share of new ones should
+        lie.
+        """
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, not {coverage!r}")
         n_scores = len(self.scores)
         n_beyond = int((n_scores + 1) * (1 - coverage) + 1e-9)
         if n_beyond < 1:
             raise ValueError(
-                f"{n_scores:,} held-out rows are too few for coverage {coverage}; ask for less, or fit on more rows"
+                f"{n_scores:,} held-out rows are too few for coverage {coverage}; "
+                "ask for less, or fit on more rows"
             )
-        if self.is_signed and min(n_beyond, self.n_groups or n_beyond) >= 2 * MIN_TAIL_ROWS:
-            sides = np.array([min(self.scores[n_beyond // 2 - 1], 0), max(self.scores[-(n_beyond // 2)], 0)])
+        if (
+            self.is_signed
+            and min(n_beyond, self.n_groups or n_beyond) >= 2 * MIN_TAIL_ROWS
+        ):
+            sides = np.array(
+                [
+                    min(self.scores[n_beyond // 2 - 1], 0),
+                    max(self.scores[-(n_beyond // 2)], 0),
+                ]
+            )
         else:
-            sides = np.array([-1, 1]) * np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
+            sides = (
+                np.array([-1, 1])
+                * np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
+            )
         return sides * widening(self.n_groups, coverage)
 
     def spreads(self, codes: Codes, predicted: np.ndarray) -> np.ndarray:
-        """Each row's mean absolute error, if it were no newer than the held-out rows."""
+        """Each row's mean absolute error, if it were no newer than the held-out
+        rows.
+        """
         codes = with_prediction(codes, predicted, self.thresholds)
-        return bounded_exp(self.baseline + sum_trees(self.spread, self.spread.trees, codes, Team(1))[0])
+        return bounded_exp(
+            self.baseline + sum_trees(self.spread, self.spread.trees, codes, Team(1))[0]
+        )
 
-    def scales(self, codes: Codes, predicted: np.ndarray, newness: Newness, coverage: float) -> np.ndarray:
+    def scales(
+        self, codes: Codes, predicted: np.ndarray, newness: Newness, coverage: float
+    ) -> np.ndarray:
         """What `multiples` are multiplied by, for each row."""
         spreads = self.spreads(codes, predicted)
         if self.growth is None:
             return spreads
-        return spreads * self.growth.factors(newness, widening(self.growth.n_places, coverage))
+        return spreads * self.growth.factors(
+            newness, widening(self.growth.n_places, coverage)
+        )
 
     def check(self, schema: Schema) -> None:
-        """Raise ValueError unless this gives finite intervals for rows of the schema."""
-        require(self.spread.n_outputs == 1 and len(self.thresholds) <= PREDICTION_BINS, "spreads")
+        """Raise ValueError unless this gives finite intervals for rows of the
+        schema.
+        """
+        require(
+            self.spread.n_outputs == 1 and len(self.thresholds) <= PREDICTION_BINS,
+            "spreads",
+        )
         self.spread.check([*schema.n_codes, len(self.thresholds) + 2], schema.n_narrow)
-        require(are_moderate(self.scores) and are_moderate([self.baseline, self.smearing]), "residuals")
+        require(
+            are_moderate(self.scores) and are_moderate([self.baseline, self.smearing]),
+            "residuals",
+        )
         require(0 <= self.n_groups < 2**31, "residuals")
         if self.growth is not None:
             self.growth.check()

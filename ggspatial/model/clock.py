@@ -17,9 +17,13 @@ LATEST_SECONDS = 1e12
 
 
 def read_times(column: pd.Series, is_date: bool) -> np.ndarray:
-    """Seconds since 1970 for dates, or else the numbers as they are; NaN where blank."""
+    """Seconds since 1970 for dates, or else the numbers as they are; NaN where
+    blank.
+    """
     times = as_seconds(column) if is_date else as_numbers(column)
-    refuse_rows(column, np.abs(times) > 1e100, "infinite", "a time must be finite or blank")
+    refuse_rows(
+        column, np.abs(times) > 1e100, "infinite", "a time must be finite or blank"
+    )
     return times
 
 
@@ -47,12 +51,20 @@ class Clock:
         else:
             edges = np.histogram_bin_edges(known, 48)
         return cls(
-            column=column, is_date=is_date, first=first, last=last, edges=edges, counts=np.histogram(known, edges)[0]
+            column=column,
+            is_date=is_date,
+            first=first,
+            last=last,
+            edges=edges,
+            counts=np.histogram(known, edges)[0],
         )
 
     @property
     def year(self) -> float:
-        """A year in the column's units. For numbers that are not years, a sixth of their span stands in."""
+        """A year in the column's units.
+
+        For numbers that are not years, a sixth of their span stands in.
+        """
         if self.is_date:
             return YEAR
         is_years = self.first >= 1500 and self.last <= 2500
@@ -61,7 +73,9 @@ class Clock:
     @property
     def far(self) -> float:
         """The time after which a row gets a warning."""
-        return self.last + float(np.clip(self.last - self.first, self.year / 12, FAR_YEARS * self.year))
+        return self.last + float(
+            np.clip(self.last - self.first, self.year / 12, FAR_YEARS * self.year)
+        )
 
     def edges_and_beyond(self, n_more: int) -> np.ndarray:
         """`edges`, and those of `n_more` later periods."""
@@ -76,15 +90,27 @@ class Clock:
 
     def describe(self, time: float) -> str:
         """A time in words."""
-        return str(_as_dates(np.array([time]))[0].date()) if self.is_date else f"{time:.10g}"
+        return (
+            str(_as_dates(np.array([time]))[0].date())
+            if self.is_date
+            else f"{time:.10g}"
+        )
 
     def check(self, kinds: list[str]) -> None:
         """Raise ValueError unless this fits features of these kinds."""
         require(0 <= self.column < len(kinds), "time column")
-        require(kinds[self.column] == ("date" if self.is_date else "number"), "time column")
+        require(
+            kinds[self.column] == ("date" if self.is_date else "number"), "time column"
+        )
         require(len(self.counts) and len(self.edges) == len(self.counts) + 1, "periods")
-        require(self.first <= self.last and are_moderate([self.first, self.last, *self.edges]), "periods")
-        require(not self.is_date or max(-self.first, self.last) < LATEST_SECONDS, "periods")
+        require(
+            self.first <= self.last
+            and are_moderate([self.first, self.last, *self.edges]),
+            "periods",
+        )
+        require(
+            not self.is_date or max(-self.first, self.last) < LATEST_SECONDS, "periods"
+        )
 
 
 def _as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:
@@ -92,9 +118,19 @@ def _as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:
 
 
 def _calendar_edges(first: float, last: float, n_more: int) -> np.ndarray:
-    """Days, weeks, months, quarters or years: the shortest of which there are not too many."""
-    longest_spans = {"D": 42 * DAY, "W": YEAR / 2, "M": 25 * YEAR, "Q": 75 * YEAR, "Y": np.inf}
-    frequency = next(name for name, span in longest_spans.items() if last - first < span)
+    """Days, weeks, months, quarters or years: the shortest of which there are not too
+    many.
+    """
+    longest_spans = {
+        "D": 42 * DAY,
+        "W": YEAR / 2,
+        "M": 25 * YEAR,
+        "Q": 75 * YEAR,
+        "Y": np.inf,
+    }
+    frequency = next(
+        name for name, span in longest_spans.items() if last - first < span
+    )
     start, end = _as_dates(np.array([first, last])).to_period(frequency)
     periods = pd.period_range(start, end + 1 + n_more)
     return as_seconds(pd.Series(periods.to_timestamp()))

@@ -1,7 +1,8 @@
 """The format of a model file, record by record. docs/model-file.md describes it.
 
-The names in this file *are* the format, whatever the classes and their attributes are called. To rename an
-attribute, give its field here as `Renamed`. To change a field, raise `VERSION` and add to `migrations.py`.
+The names in this file *are* the format, whatever the classes and their attributes are
+called. To rename an attribute, give its field here as `Renamed`. To change a field,
+raise `VERSION` and add to `migrations.py`.
 """
 
 from ggspatial.forest.codes import Binnings
@@ -20,7 +21,19 @@ from ggspatial.model.clock import Clock
 from ggspatial.model.features import Feature
 from ggspatial.model.fitted import Fitted, HeldOut
 from ggspatial.model.growth import Growth
-from ggspatial.model.kinds import Array, ListOf, Maybe, OneOf, Plain, Record, Renamed, Shape, Shapes, Table, Value
+from ggspatial.model.kinds import (
+    Array,
+    ListOf,
+    Maybe,
+    OneOf,
+    Plain,
+    Record,
+    Renamed,
+    Shape,
+    Shapes,
+    Table,
+    Value,
+)
 from ggspatial.model.newness import Footprint
 from ggspatial.model.response import Response
 from ggspatial.model.schema import Schema
@@ -44,7 +57,9 @@ LOCATOR = OneOf(
         "Geography",
         Geography,
         column=LABEL,
-        space=Record("Space", Space, crs_wkt=Maybe(TEXT), origin=Array("<f8", ndim=None)),
+        space=Record(
+            "Space", Space, crs_wkt=Maybe(TEXT), origin=Array("<f8", ndim=None)
+        ),
         sites=MATRIX,
         is_fill=Array("|b1"),
         patches=Shapes(),
@@ -53,9 +68,22 @@ LOCATOR = OneOf(
         patches_are_area=FLAG,
         ids=Maybe(ListOf(TEXT)),
     ),
-    Record("NodeIds", NodeIds, column=Maybe(LABEL), ids=ListOf(TEXT), trained=Maybe(Array("|b1"))),
+    Record(
+        "NodeIds",
+        NodeIds,
+        column=Maybe(LABEL),
+        ids=ListOf(TEXT),
+        trained=Maybe(Array("|b1")),
+    ),
     Record("NearestPoint", NearestPoint, columns=ListOf(LABEL), sites=MATRIX),
-    Record("NearestPhase", NearestPhase, column=LABEL, period=Plain(str, int, float), time_zone=TEXT, phases=FLOATS),
+    Record(
+        "NearestPhase",
+        NearestPhase,
+        column=LABEL,
+        period=Plain(str, int, float),
+        time_zone=TEXT,
+        phases=FLOATS,
+    ),
 )
 GRAPH = Record(
     "SiteGraph",
@@ -79,14 +107,30 @@ FEATURE = Record(
     ordinary=Maybe(ListOf(NUMBER)),
 )
 CLOCK = Record(
-    "Clock", Clock, column=INTEGER, is_date=FLAG, first=NUMBER, last=NUMBER, edges=FLOATS, counts=Array("<i8")
+    "Clock",
+    Clock,
+    column=INTEGER,
+    is_date=FLAG,
+    first=NUMBER,
+    last=NUMBER,
+    edges=FLOATS,
+    counts=Array("<i8"),
 )
 SCHEMA = Record(
     "Schema",
     Schema,
     labels=ListOf(LABEL),
     features=ListOf(FEATURE),
-    layers=ListOf(Record("Sites", Sites, name=TEXT, columns=ListOf(LABEL), graph=GRAPH, locate=LOCATOR)),
+    layers=ListOf(
+        Record(
+            "Sites",
+            Sites,
+            name=TEXT,
+            columns=ListOf(LABEL),
+            graph=GRAPH,
+            locate=LOCATOR,
+        )
+    ),
     exposure=Maybe(LABEL),
     offset=Maybe(LABEL),
     fingerprints=Maybe(Array("<u4")),
@@ -98,19 +142,33 @@ FOREST = Record(
     Forest,
     n_outputs=INTEGER,
     trees=Table(start="<i8", stop="<i8", member="<i8", round="<i8", output="<i8"),
-    nodes=Table(value="<f8", gain="<f8", bits="<i8", binning="<i4", left="<i4", cover="<i8"),
+    nodes=Table(
+        value="<f8", gain="<f8", bits="<i8", binning="<i4", left="<i4", cover="<i8"
+    ),
     bits=Array("|u1"),
     binnings=Record(
-        "Binnings", Binnings, column=Array("<i4"), n_cells=Array("<i4"), table_start=Array("<i8"), tables=Array("<u2")
+        "Binnings",
+        Binnings,
+        column=Array("<i4"),
+        n_cells=Array("<i4"),
+        table_start=Array("<i8"),
+        tables=Array("<u2"),
     ),
     cuts=ListOf(Record("Cut", Cut, node=INTEGER, vertex=INTEGER, parents=Array("<i4"))),
 )
 FIELD = Record(
     "Field",
     Field,
-    curves=ListOf(Record("Curve", Curve, column=INTEGER, values=FLOATS, effects=FLOATS)),
+    curves=ListOf(
+        Record("Curve", Curve, column=INTEGER, values=FLOATS, effects=FLOATS)
+    ),
     covariance=Record(
-        "Covariance", Covariance, variances=FLOATS, ranges=FLOATS, column_weights=FLOATS, is_category=Array("|b1")
+        "Covariance",
+        Covariance,
+        variances=FLOATS,
+        ranges=FLOATS,
+        column_weights=FLOATS,
+        is_category=Array("|b1"),
     ),
     place=INTEGER,
     origin=FLOATS,
@@ -138,7 +196,13 @@ TREND = Record(
 TERM = OneOf(
     Record("ForestTerm", ForestTerm, forest=FOREST),
     Record("FieldTerm", FieldTerm, field=FIELD, share=NUMBER),
-    Record("LookupTerm", LookupTerm, columns=Array("<i8"), starts=Array("<i8"), effects=MATRIX),
+    Record(
+        "LookupTerm",
+        LookupTerm,
+        columns=Array("<i8"),
+        starts=Array("<i8"),
+        effects=MATRIX,
+    ),
     Record("TrendTerm", TrendTerm, trend=TREND, column=INTEGER),
 )
 CALIBRATION = Record(
@@ -169,8 +233,20 @@ CALIBRATION = Record(
 SUPPORT = Record(
     "Support",
     Support,
-    footprint=Record("Footprint", Footprint, origin=FLOATS, places=SINGLE_MATRIX, last=Maybe(NUMBER)),
-    axes=ListOf(Record("Axis", Axis, column=INTEGER, weight=NUMBER, centre=NUMBER, spread=NUMBER, levels=Array("<i8"))),
+    footprint=Record(
+        "Footprint", Footprint, origin=FLOATS, places=SINGLE_MATRIX, last=Maybe(NUMBER)
+    ),
+    axes=ListOf(
+        Record(
+            "Axis",
+            Axis,
+            column=INTEGER,
+            weight=NUMBER,
+            centre=NUMBER,
+            spread=NUMBER,
+            levels=Array("<i8"),
+        )
+    ),
     reference=SINGLE_MATRIX,
     unit=NUMBER,
     max_dissimilarity=NUMBER,
@@ -181,10 +257,24 @@ FITTED = Record(
     "Fitted",
     Fitted,
     schema=SCHEMA,
-    response=Record("Response", Response, name=TEXT, link=TEXT, log_target=Renamed("is_logged", FLAG), classes=Value()),
+    response=Record(
+        "Response",
+        Response,
+        name=TEXT,
+        link=TEXT,
+        log_target=Renamed("is_logged", FLAG),
+        classes=Value(),
+    ),
     baseline=FLOATS,
     terms=ListOf(TERM),
-    held_out=Record("HeldOut", HeldOut, raw=MATRIX, score=Maybe(NUMBER), curves=ListOf(FLOATS), errors=Value()),
+    held_out=Record(
+        "HeldOut",
+        HeldOut,
+        raw=MATRIX,
+        score=Maybe(NUMBER),
+        curves=ListOf(FLOATS),
+        errors=Value(),
+    ),
     calibration=Maybe(CALIBRATION),
     support=Maybe(SUPPORT),
     reading=Value(),

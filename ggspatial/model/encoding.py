@@ -10,7 +10,12 @@ from geopandas import GeoDataFrame
 from ggspatial._threads import Team, slices
 from ggspatial.boosting.binning import digitize
 from ggspatial.forest.codes import Codes
-from ggspatial.layers.columns import RowsError, finite_numbers, geometry_columns, refuse_rows
+from ggspatial.layers.columns import (
+    RowsError,
+    finite_numbers,
+    geometry_columns,
+    refuse_rows,
+)
 from ggspatial.model.clock import read_times
 from ggspatial.model.frames import as_frame
 from ggspatial.model.rows import Rows
@@ -26,12 +31,16 @@ def _with_training_labels(schema: Schema, X: Any, estimator: str) -> pd.DataFram
     """Columns are matched by name if both tables have names, and else by position."""
     has_labels = isinstance(X, pd.DataFrame | pd.Series) or hasattr(X, "to_pandas")
     X = as_frame(X)
-    both_have_names = all(any(isinstance(label, str) for label in own) for own in (X.columns, schema.labels))
+    both_have_names = all(
+        any(isinstance(label, str) for label in own)
+        for own in (X.columns, schema.labels)
+    )
     if has_labels and (both_have_names or set(schema.labels) <= set(X.columns)):
         return X
     if X.shape[1] != len(schema.labels):
         raise ValueError(
-            f"X has {X.shape[1]} features, but {estimator} is expecting {len(schema.labels)} features as input"
+            f"X has {X.shape[1]} features, "
+            f"but {estimator} is expecting {len(schema.labels)} features as input"
         )
     return X.set_axis(schema.labels, axis=1)
 
@@ -41,7 +50,10 @@ def _with_training_geometry(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
     found = geometry_columns(X)
     for label in {own.column for own in schema.geographies.values() if own.ids is None}:
         if not found:
-            raise ValueError(f"X has no geometry, and the model was trained with the column {label!r}")
+            raise ValueError(
+                "X has no geometry, and the model was trained with the column "
+                f"{label!r}"
+            )
         is_active = isinstance(X, GeoDataFrame) and X.active_geometry_name == found[0]
         if label not in found or (is_active and label != found[0]):
             X = pd.DataFrame(X).copy(deep=False)
@@ -50,14 +62,20 @@ def _with_training_geometry(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
 
 
 def align(schema: Schema, X: Any, estimator: str = "the model") -> pd.DataFrame:
-    """`X` with every column that the model reads, under the training labels. An absent time is blank."""
+    """`X` with every column that the model reads, under the training labels.
+
+    An absent time is blank.
+    """
     X = _with_training_geometry(schema, _with_training_labels(schema, X, estimator))
     if schema.time is not None and schema.time not in X.columns:
         X = X.copy(deep=False)
         X[schema.time] = np.nan
     missing = [label for label in schema.used if label not in X.columns]
     if missing:
-        raise ValueError(f"X lacks {len(missing)} column(s) that the model was trained with: {missing[:10]}")
+        raise ValueError(
+            f"X lacks {len(missing)} column(s) that the model was trained with: "
+            f"{missing[:10]}"
+        )
     return X
 
 
@@ -68,7 +86,12 @@ def _offsets(schema: Schema, X: pd.DataFrame) -> np.ndarray:
         total += finite_numbers(X[schema.offset])
     if schema.exposure is not None:
         exposure = finite_numbers(X[schema.exposure])
-        refuse_rows(X[schema.exposure], exposure <= 0, "zero or negative", "an exposure must be positive")
+        refuse_rows(
+            X[schema.exposure],
+            exposure <= 0,
+            "zero or negative",
+            "an exposure must be positive",
+        )
         total += np.log(exposure)
     return total
 
@@ -77,7 +100,10 @@ def blank_rows(schema: Schema, n_rows: int) -> Rows:
     """Rows in which everything is missing."""
     n_wide = len(schema.features) + len(schema.layers) - schema.n_narrow
     return Rows(
-        codes=Codes(np.zeros((schema.n_narrow, n_rows), np.uint8), np.zeros((n_wide, n_rows), np.uint32)),
+        codes=Codes(
+            np.zeros((schema.n_narrow, n_rows), np.uint8),
+            np.zeros((n_wide, n_rows), np.uint32),
+        ),
         positions=np.full((n_rows, schema.site_positions.shape[1]), np.nan),
         times=np.full(n_rows, np.nan),
         offsets=np.zeros(n_rows),
@@ -89,7 +115,9 @@ def at_times(schema: Schema, rows: Rows, times: np.ndarray) -> Rows:
     if schema.clock is None:
         return rows
     codes = Codes(rows.codes.narrow.copy(), rows.codes.wide.copy())
-    codes.column(schema.clock.column)[:] = digitize(times, schema.features[schema.clock.column].thresholds)
+    codes.column(schema.clock.column)[:] = digitize(
+        times, schema.features[schema.clock.column].thresholds
+    )
     return rows._replace(codes=codes, times=times)
 
 
@@ -104,14 +132,17 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
         is_integers = site.shape == (len(X),) and site.dtype.kind in "iu"
         if not is_integers or ((site < -1) | (site >= layer.graph.n_sites)).any():
             raise ValueError(
-                f"layer {layer.name!r} must locate each row at an integer from -1 to {layer.graph.n_sites - 1}"
+                f"layer {layer.name!r} must locate each row at an integer from -1 to "
+                f"{layer.graph.n_sites - 1}"
             )
         rows.codes.column(column)[:] = site + np.int64(1)
         suspicions.far[0] = max(suspicions.far[0], located.n_far)
         if column == schema.place:
             rows.positions[:] = located.position
     for column, feature in enumerate(schema.features):
-        rows.codes.column(column)[:], suspicions.nodata[column] = feature.encode(X[feature.label])
+        rows.codes.column(column)[:], suspicions.nodata[column] = feature.encode(
+            X[feature.label]
+        )
     if (clock := schema.clock) is not None:
         times = read_times(X[schema.time], clock.is_date)
         suspicions.times[:] = np.isnan(times).sum(), (times > clock.far).sum()
@@ -121,8 +152,13 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
     return rows, suspicions
 
 
-def map_rows(schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result], team: Team) -> list[Result]:
-    """Call `function` on each encoded chunk of an aligned table, in order. There is always a chunk."""
+def map_rows(
+    schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result], team: Team
+) -> list[Result]:
+    """Call `function` on each encoded chunk of an aligned table, in order.
+
+    There is always a chunk.
+    """
 
     def on_chunk(chunk: slice) -> tuple[Result, Suspicions]:
         is_whole = chunk.stop - chunk.start == len(X)

@@ -33,7 +33,9 @@ class Feature:
     ordinary: list[float] | None = None  # a number's range, nodata codes aside
 
     @classmethod
-    def learn(cls, column: pd.Series, max_bins: int, sample: np.ndarray | slice) -> "Feature":
+    def learn(
+        cls, column: pd.Series, max_bins: int, sample: np.ndarray | slice
+    ) -> "Feature":
         """Choose the thresholds or levels of a training column."""
         label = column.name
         kind = kind_of(column)
@@ -53,13 +55,21 @@ class Feature:
         try:
             codes, values = pd.factorize(column)
         except TypeError as error:
-            raise TypeError(f"column {label!r}: each argument must be a string, a date or a number ({error})") from None
+            raise TypeError(
+                f"column {label!r}: each argument must be a string, "
+                f"a date or a number ({error})"
+            ) from None
         if len(values) > MAX_LEVELS:
             raise ValueError(
-                f"column {label!r} has {len(values):,} distinct values and a category may have {MAX_LEVELS:,}; "
+                f"column {label!r} has {len(values):,} distinct values and a category "
+                f"may have {MAX_LEVELS:,}; "
                 "drop it if it is an id, or convert it if it holds numbers or dates"
             )
-        counts = pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int).groupby(level=0).sum()
+        counts = (
+            pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int)
+            .groupby(level=0)
+            .sum()
+        )
         common = counts.index[counts >= MIN_LEVEL_ROWS]
         rare = counts.index[counts < MIN_LEVEL_ROWS]
         return cls(
@@ -69,7 +79,9 @@ class Feature:
             levels=[*common, *rare],
             n_bins=max(1, len(common) + bool(len(rare))),
             # Levels seen once say how often a new one comes (Good and Turing).
-            unknown_share=float(((codes < 0).sum() + (counts == 1).sum()) / len(column)),
+            unknown_share=float(
+                ((codes < 0).sum() + (counts == 1).sum()) / len(column)
+            ),
         )
 
     @property
@@ -82,7 +94,9 @@ class Feature:
         return pd.Index(self.levels, dtype=object)
 
     def encode(self, column: pd.Series) -> tuple[np.ndarray, int]:
-        """Codes from 1 to `n_bins`, or 0 for a missing value or a level never seen; and a count of nodata codes."""
+        """Codes from 1 to `n_bins`, or 0 for a missing value or a level never seen; and
+        a count of nodata codes.
+        """
         if self.kind == "category":
             return np.minimum(match(column, self._level_index) + 1, self.n_bins), 0
         values = as_seconds(column) if self.kind == "date" else as_numbers(column)
@@ -90,9 +104,18 @@ class Feature:
 
     def check(self) -> None:
         """Raise ValueError unless `encode` gives only codes up to `n_bins`."""
-        require(self.kind in ("number", "date", "category") and 1 <= self.n_bins <= MAX_BINS, "bins")
+        require(
+            self.kind in ("number", "date", "category")
+            and 1 <= self.n_bins <= MAX_BINS,
+            "bins",
+        )
         require(len(set(self.levels)) == len(self.levels), "levels")
-        require(self.ordinary is None or np.array(self.ordinary, float).shape == (2,), "ranges")
+        require(
+            self.ordinary is None or np.array(self.ordinary, float).shape == (2,),
+            "ranges",
+        )
         require(self.unknown_share is None or 0 <= self.unknown_share <= 1, "shares")
-        require(self.kind == "category" or len(self.thresholds) + 1 == self.n_bins, "bins")
+        require(
+            self.kind == "category" or len(self.thresholds) + 1 == self.n_bins, "bins"
+        )
         require(self.thresholds[1:] >= self.thresholds[:-1], "bins")

@@ -61,12 +61,16 @@ class Fitted:
     @property
     def trend(self) -> Trend | None:
         """The trend, for whatever describes it alone."""
-        return next((term.trend for term in self.terms if isinstance(term, TrendTerm)), None)
+        return next(
+            (term.trend for term in self.terms if isinstance(term, TrendTerm)), None
+        )
 
     @property
     def field_share(self) -> float:
         """Kriging's share of the blend with the trees."""
-        return next((term.share for term in self.terms if isinstance(term, FieldTerm)), 0.0)
+        return next(
+            (term.share for term in self.terms if isinstance(term, FieldTerm)), 0.0
+        )
 
     def newness(self, rows: Rows) -> Newness:
         """How far rows are from the training data. To a version 1 model none is new."""
@@ -90,21 +94,29 @@ class Fitted:
         return np.hstack(map_rows(self.schema, X, self.score, team))
 
     def stages(self, rows: Rows, team: Team) -> Iterator[np.ndarray]:
-        """Raw scores after each round of the trees. The other terms are there from the start."""
+        """Raw scores after each round of the trees.
+
+        The other terms are there from the start.
+        """
         raw = self._sum(self.terms[1:], rows)
         for added in self._forest_term.rounds(rows, team):
             raw = raw + added
             yield raw
 
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        """Of shape (columns + 1, rows); the last is the baseline. Offsets are left out."""
+        """Of shape (columns + 1, rows); the last is the baseline.
+
+        Offsets are left out.
+        """
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         values[-1] = self.baseline[output]
         for term in self.terms:
             values += term.shapley_values(rows, output, team)
         return values
 
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
         """The rows' mean raw score with the `moved` columns taken from each place."""
         total = self.baseline[:, None] + rows.offsets.mean()
         for term in self.terms:
@@ -114,17 +126,29 @@ class Fitted:
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""
         n_outputs = self.forest.n_outputs
-        require(len(self.baseline) == n_outputs and are_moderate(self.baseline), "baselines")
+        require(
+            len(self.baseline) == n_outputs and are_moderate(self.baseline), "baselines"
+        )
         require(isinstance(self.reading, dict), "options")
         self.schema.check()
         self.response.check(n_outputs)
         for term in self.terms:
             term.check(self.schema, n_outputs)
-        require(len(self.held_out.raw) == n_outputs and len(self.held_out.curves), "held-out scores")
+        require(
+            len(self.held_out.raw) == n_outputs and len(self.held_out.curves),
+            "held-out scores",
+        )
         prints = self.schema.fingerprints
-        require(prints is None or 0 < len(prints) == self.held_out.raw.shape[1], "held-out scores")
+        require(
+            prints is None or 0 < len(prints) == self.held_out.raw.shape[1],
+            "held-out scores",
+        )
         errors = {} if self.held_out.errors is None else self.held_out.errors
-        require(isinstance(errors, dict) and all(isinstance(row, dict) for row in errors.values()), "errors")
+        require(
+            isinstance(errors, dict)
+            and all(isinstance(row, dict) for row in errors.values()),
+            "errors",
+        )
         if self.support is not None:
             self.support.check(self.schema)
         if self.calibration is not None:

@@ -1,4 +1,7 @@
-"""The kinds of value in a model file. Each writes itself as JSON and arrays, and checks what it reads."""
+"""The kinds of value in a model file.
+
+Each writes itself as JSON and arrays, and checks what it reads.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -36,7 +39,10 @@ class Plain:
         return value.item() if isinstance(value, np.generic) else value
 
     def read(self, entry: Any, get: Get) -> Any:
-        _expect(isinstance(entry, self.types), " or ".join(own.__name__ for own in self.types))
+        _expect(
+            isinstance(entry, self.types),
+            " or ".join(own.__name__ for own in self.types),
+        )
         return entry
 
 
@@ -66,25 +72,41 @@ class ListOf(NamedTuple):
 
 
 class Array(NamedTuple):
-    """An array of one type. It is stored with its bytes sorted by significance, which compresses better."""
+    """An array of one type.
+
+    It is stored with its bytes sorted by significance, which compresses better.
+    """
 
     dtype: Any
     ndim: int | None = 1
 
     def write(self, value: Any, put: Put) -> Any:
         values = np.ascontiguousarray(value, self.dtype)
-        planes = values.reshape(-1).view(np.uint8).reshape(values.size, values.itemsize).T
-        return {"planes": put(np.ascontiguousarray(planes)), "shape": list(values.shape)}
+        planes = (
+            values.reshape(-1).view(np.uint8).reshape(values.size, values.itemsize).T
+        )
+        return {
+            "planes": put(np.ascontiguousarray(planes)),
+            "shape": list(values.shape),
+        }
 
     def read(self, entry: Any, get: Get) -> np.ndarray:
         dtype = np.dtype(self.dtype)
         if "planes" in entry:
             planes = get(entry["planes"])
-            _expect(planes.dtype == np.uint8 and planes.ndim == 2 and len(planes) == dtype.itemsize, "byte planes")
+            _expect(
+                planes.dtype == np.uint8
+                and planes.ndim == 2
+                and len(planes) == dtype.itemsize,
+                "byte planes",
+            )
             values = planes.T.copy().view(dtype).reshape(entry["shape"])
         else:
             values = get(entry["array"])
-        _expect(values.dtype == dtype and self.ndim in (None, values.ndim), f"an array of {dtype}")
+        _expect(
+            values.dtype == dtype and self.ndim in (None, values.ndim),
+            f"an array of {dtype}",
+        )
         return values
 
 
@@ -126,7 +148,9 @@ class Shapes:
 
 
 class Value:
-    """What a user chose, such as parameters or class labels: plain values, and containers of them."""
+    """What a user chose, such as parameters or class labels: plain values, and
+    containers of them.
+    """
 
     def write(self, value: Any, put: Put) -> Any:
         if isinstance(value, np.generic):
@@ -135,7 +159,9 @@ class Value:
             case None | str() | int() | float():
                 return value
             case pd.Interval():
-                return {"interval": self.write([value.left, value.right, value.closed], put)}
+                return {
+                    "interval": self.write([value.left, value.right, value.closed], put)
+                }
             case pd.Timestamp():
                 return {"timestamp": value.isoformat()}
             case list():
@@ -148,7 +174,9 @@ class Value:
                 return {"objects": self.write(value.tolist(), put)}
             case np.ndarray():
                 return {"array": put(value)}
-        raise ValueError(f"a value of type {type(value).__name__} cannot be saved in a model file")
+        raise ValueError(
+            f"a value of type {type(value).__name__} cannot be saved in a model file"
+        )
 
     def read(self, entry: Any, get: Get) -> Any:
         match entry:
@@ -184,15 +212,29 @@ class Record:
     def __init__(self, name: str, cls: type, /, **fields: Kind | Renamed) -> None:
         self.name = name
         self.cls = cls
-        self.fields = {key: own if isinstance(own, Renamed) else Renamed(key, own) for key, own in fields.items()}
+        self.fields = {
+            key: own if isinstance(own, Renamed) else Renamed(key, own)
+            for key, own in fields.items()
+        }
 
     def write(self, value: Any, put: Put) -> Any:
-        fields = {key: own.kind.write(getattr(value, own.attribute), put) for key, own in self.fields.items()}
+        fields = {
+            key: own.kind.write(getattr(value, own.attribute), put)
+            for key, own in self.fields.items()
+        }
         return {"record": self.name, "fields": fields}
 
     def read(self, entry: Any, get: Get) -> Any:
-        _expect(entry["record"] == self.name and set(entry["fields"]) == set(self.fields), f"a whole {self.name}")
-        return self.cls(**{own.attribute: own.kind.read(entry["fields"][key], get) for key, own in self.fields.items()})
+        _expect(
+            entry["record"] == self.name and set(entry["fields"]) == set(self.fields),
+            f"a whole {self.name}",
+        )
+        return self.cls(
+            **{
+                own.attribute: own.kind.read(entry["fields"][key], get)
+                for key, own in self.fields.items()
+            }
+        )
 
 
 class OneOf:

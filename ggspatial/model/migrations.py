@@ -1,4 +1,7 @@
-"""Older model files, rewritten as the JSON of today's version. Arrays are referred to, not copied."""
+"""Older model files, rewritten as the JSON of today's version.
+
+Arrays are referred to, not copied.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +16,9 @@ def _record(name: str, /, **fields: Any) -> Entry:
 
 
 def _schema_from_1(schema: Entry) -> Entry:
-    """Version 1 kept nothing of the training rows, so the checks that need them are skipped."""
+    """Version 1 kept nothing of the training rows, so the checks that need them are
+    skipped.
+    """
     fields = schema["fields"]
     for feature in fields["features"]:
         feature["fields"] |= {"unknown_share": None, "ordinary": None}
@@ -51,14 +56,23 @@ def _from_1(fitted: Entry, get: Get) -> Entry:
         "Fitted",
         schema=_schema_from_1(old["schema"]),
         response=_record(
-            "Response", name=old["target"], link=old["link"], log_target=old["log_target"], classes=old["classes"]
+            "Response",
+            name=old["target"],
+            link=old["link"],
+            log_target=old["log_target"],
+            classes=old["classes"],
         ),
         baseline=baseline,
         terms=[_record("ForestTerm", forest=forest)],
         held_out=_record(
-            "HeldOut", raw=old["held_out_raw"], score=old["held_out_score"], curves=old["curves"], errors=None
+            "HeldOut",
+            raw=old["held_out_raw"],
+            score=old["held_out_score"],
+            curves=old["curves"],
+            errors=None,
         ),
-        calibration=old["calibration"] and _calibration_from_1(old["calibration"], old["link"], get),
+        calibration=old["calibration"]
+        and _calibration_from_1(old["calibration"], old["link"], get),
         support=None,
         reading={"mapping": []},
     )

@@ -24,7 +24,12 @@ class Newness(NamedTuple):
     @classmethod
     def concatenate(cls, parts: Sequence["Newness"]) -> "Newness":
         """The rows of each part in turn."""
-        return cls(*(np.concatenate([np.empty(0), *(part[j] for part in parts)]) for j in range(2)))
+        return cls(
+            *(
+                np.concatenate([np.empty(0), *(part[j] for part in parts)])
+                for j in range(2)
+            )
+        )
 
     def take(self, rows: np.ndarray) -> "Newness":
         """That of the listed rows."""
@@ -47,7 +52,11 @@ class Footprint:
         times = rows.times[learned]
         last = None if np.isnan(times).all() else float(np.nanmax(times))
         if not positions.size:
-            return cls(np.zeros(positions.shape[1]), np.empty((0, positions.shape[1]), np.float32), last)
+            return cls(
+                np.zeros(positions.shape[1]),
+                np.empty((0, positions.shape[1]), np.float32),
+                last,
+            )
         origin = positions.mean(axis=0)
         places = _rounded(positions - origin)
         hashes = pd.util.hash_pandas_object(pd.DataFrame(places), index=False)
@@ -62,17 +71,33 @@ class Footprint:
         distances = np.zeros(rows.n_rows)
         if len(self.places):
             is_placed = ~np.isnan(rows.positions).any(axis=1)
-            distances[is_placed] = self._index.query(_rounded(rows.positions[is_placed] - self.origin))[0]
-        horizons = np.zeros(rows.n_rows) if self.last is None else np.fmax(rows.times - self.last, 0)
+            distances[is_placed] = self._index.query(
+                _rounded(rows.positions[is_placed] - self.origin)
+            )[0]
+        horizons = (
+            np.zeros(rows.n_rows)
+            if self.last is None
+            else np.fmax(rows.times - self.last, 0)
+        )
         return Newness(distances, horizons)
 
     def check(self, n_axes: int) -> None:
         """Raise ValueError unless this measures positions with so many axes."""
-        require(self.origin.shape == self.places.shape[1:] == (n_axes,), "training places")
+        require(
+            self.origin.shape == self.places.shape[1:] == (n_axes,), "training places"
+        )
         require(n_axes or not len(self.places), "training places")
-        require([are_moderate(own) for own in (self.origin, self.places.astype(float), self.last or 0)], "places")
+        require(
+            [
+                are_moderate(own)
+                for own in (self.origin, self.places.astype(float), self.last or 0)
+            ],
+            "places",
+        )
 
 
 def _rounded(positions: np.ndarray) -> np.ndarray:
-    """As places are stored, so that a row at one of them is at a distance of exactly 0."""
+    """As places are stored, so that a row at one of them is at a distance of exactly
+    0.
+    """
     return np.ascontiguousarray(np.clip(positions, -FARTHEST, FARTHEST), np.float32)

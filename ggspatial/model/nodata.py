@@ -5,13 +5,30 @@ import numpy as np
 from ggspatial._warnings import warn
 
 CODES = np.array(
-    [-999_999, -99_999, -32_768, -32_767, -9999.9, -9999, -999.9, -999, 9999, 32_767, 65_535, 99_999, 999_999]
+    [
+        -999_999,
+        -99_999,
+        -32_768,
+        -32_767,
+        -9999.9,
+        -9999,
+        -999.9,
+        -999,
+        9999,
+        32_767,
+        65_535,
+        99_999,
+        999_999,
+    ]
 )
 HUGE = 1e30  # rasters use the ends of float32's range, rounded in various ways
 
 
 def _is_code(values: np.ndarray) -> np.ndarray:
-    return np.isin(values.clip(-HUGE, HUGE).astype(np.float32), np.append(CODES, [-HUGE, HUGE]).astype(np.float32))
+    return np.isin(
+        values.clip(-HUGE, HUGE).astype(np.float32),
+        np.append(CODES, [-HUGE, HUGE]).astype(np.float32),
+    )
 
 
 def ordinary_range(values: np.ndarray) -> list[float] | None:
@@ -28,13 +45,21 @@ def ordinary_range(values: np.ndarray) -> list[float] | None:
 
 
 def count_nodata(values: np.ndarray, ordinary: list[float] | None) -> int:
-    """The codes that lie far outside the ordinary range, or are negative where nothing else is."""
+    """The codes that lie far outside the ordinary range, or are negative where nothing
+    else is.
+    """
     if ordinary is None:
         return 0
     low, high = ordinary
     span = high - low
-    outside = values[(values < (0 if low >= 0 else low - span)) | (values > high + span)]
-    return int(np.count_nonzero(_is_code(outside) & np.isfinite(outside))) if len(outside) else 0
+    outside = values[
+        (values < (0 if low >= 0 else low - span)) | (values > high + span)
+    ]
+    return (
+        int(np.count_nonzero(_is_code(outside) & np.isfinite(outside)))
+        if len(outside)
+        else 0
+    )
 
 
 def warn_of_nodata(label: object, count: int) -> None:
@@ -42,6 +67,7 @@ def warn_of_nodata(label: object, count: int) -> None:
     if count:
         warn(
             f"nodata in {label}",
-            f"{count:,} value(s) of {label!r} look like nodata codes, such as -9999, and are taken as numbers; "
+            f"{count:,} value(s) of {label!r} look like nodata codes, such as -9999, "
+            "and are taken as numbers; "
             "make them missing (on the command line, with --nodata)",
         )

@@ -23,14 +23,20 @@ class Response:
         return self.is_logged or self.link == "log"
 
     def predictions(self, raw: np.ndarray) -> np.ndarray:
-        """Predictions in the user's units, or class probabilities of shape (rows, classes)."""
+        """Predictions in the user's units, or class probabilities of shape (rows,
+        classes).
+        """
         values = apply_link(self.link, raw)
         if self.classes is not None:
             return values.T
         return bounded_exp(values[0]) if self.is_logged else values[0]
 
     def check(self, n_outputs: int) -> None:
-        """Raise ValueError unless this many raw scores give one prediction, or one for each class."""
+        """Raise ValueError unless this many raw scores give one prediction, or one for
+        each class.
+        """
         require(self.link in LINKS and n_outputs > 0, "links")
         n_predicted = len(apply_link(self.link, np.zeros((n_outputs, 1))))
-        require(n_predicted == (1 if self.classes is None else len(self.classes)), "classes")
+        require(
+            n_predicted == (1 if self.classes is None else len(self.classes)), "classes"
+        )

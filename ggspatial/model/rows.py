@@ -14,7 +14,8 @@ class Rows(NamedTuple):
     codes: Codes
     # (rows, dimensions) in the schema's `place` layer, unsnapped; NaN where unknown.
     positions: np.ndarray
-    # The time column, unbinned; NaN if there is none, and for a training row with a blank.
+    # The time column, unbinned; NaN if there is none, and for a training row with a
+    # blank.
     times: np.ndarray
     offsets: np.ndarray
 
@@ -38,4 +39,9 @@ class Rows(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Rows":
         """The rows at the listed positions."""
-        return Rows(self.codes.take(rows), self.positions[rows], self.times[rows], self.offsets[rows])
+        return Rows(
+            self.codes.take(rows),
+            self.positions[rows],
+            self.times[rows],
+            self.offsets[rows],
+        )

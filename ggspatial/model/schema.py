@@ -28,8 +28,13 @@ def _choose_layers(layers: Any, X: pd.DataFrame) -> Sequence[Layer]:
             return []
         is_polygon = shapely.get_dimensions(np.asarray(X[columns[0]].array)) == 2
         return [Contiguity() if is_polygon.all() else Tessellation()]
-    if not isinstance(layers, list | tuple) or not all(isinstance(layer, Layer) for layer in layers):
-        raise ValueError(f"layers must be 'auto' or a list of layers such as [Tessellation()], not {layers!r}")
+    if not isinstance(layers, list | tuple) or not all(
+        isinstance(layer, Layer) for layer in layers
+    ):
+        raise ValueError(
+            "layers must be 'auto' or a list of layers such as [Tessellation()], "
+            f"not {layers!r}"
+        )
     return layers
 
 
@@ -62,19 +67,36 @@ class Schema:
     ) -> "Schema":
         """Build the layers, and bin every column that has no other role."""
         chosen = _choose_layers(layers, X)
-        sites = [layer.build(X, own) for layer, own in zip(chosen, rng.spawn(len(chosen)), strict=True)]
+        sites = [
+            layer.build(X, own)
+            for layer, own in zip(chosen, rng.spawn(len(chosen)), strict=True)
+        ]
         for layer, built in zip(chosen, sites, strict=True):
             if not isinstance(built, Sites):
-                raise TypeError(f"{type(layer).__name__}.build must return Sites, not {type(built).__name__}")
+                raise TypeError(
+                    f"{type(layer).__name__}.build must return Sites, "
+                    f"not {type(built).__name__}"
+                )
         consumed = [label for layer in sites for label in layer.columns]
         consumed += [label for label in (exposure, offset, groups) if label is not None]
         taken = {select(X, label).name for label in consumed} | set(geometry_columns(X))
-        sample = np.sort(rng.choice(len(X), THRESHOLD_ROWS, replace=False)) if len(X) > THRESHOLD_ROWS else slice(None)
+        sample = (
+            np.sort(rng.choice(len(X), THRESHOLD_ROWS, replace=False))
+            if len(X) > THRESHOLD_ROWS
+            else slice(None)
+        )
         columns = [X[label] for label in X.columns if label not in taken]
-        features = team.map(lambda column: Feature.learn(column, max_bins, sample), columns)
+        features = team.map(
+            lambda column: Feature.learn(column, max_bins, sample), columns
+        )
         features.sort(key=lambda feature: not feature.is_narrow)
         return cls(
-            labels=X.columns.tolist(), features=features, layers=sites, exposure=exposure, offset=offset, groups=groups
+            labels=X.columns.tolist(),
+            features=features,
+            layers=sites,
+            exposure=exposure,
+            offset=offset,
+            groups=groups,
         )
 
     @cached_property
@@ -85,19 +107,37 @@ class Schema:
     @cached_property
     def geographies(self) -> dict[int, Geography]:
         """The layers that can be mapped, by their coded column."""
-        return {column: own.geography for column, own in self.locators.items() if own.geography is not None}
+        return {
+            column: own.geography
+            for column, own in self.locators.items()
+            if own.geography is not None
+        }
 
     @cached_property
     def place(self) -> int | None:
-        """The coded column of the layer in which distances are measured, if any layer has them."""
-        columns = [column for column, own in self.locators.items() if own.site_positions is not None]
+        """The coded column of the layer in which distances are measured, if any layer
+        has them.
+        """
+        columns = [
+            column
+            for column, own in self.locators.items()
+            if own.site_positions is not None
+        ]
         # Geometry says more of where a row is than the id of its region does.
-        return min(columns, key=lambda column: self.locators[column].site_ids is not None, default=None)
+        return min(
+            columns,
+            key=lambda column: self.locators[column].site_ids is not None,
+            default=None,
+        )
 
     @cached_property
     def site_positions(self) -> np.ndarray:
-        """Those of the `place` layer, of shape (sites, dimensions); with none there are no dimensions."""
-        positions = None if self.place is None else self.locators[self.place].site_positions
+        """Those of the `place` layer, of shape (sites, dimensions); with none there are
+        no dimensions.
+        """
+        positions = (
+            None if self.place is None else self.locators[self.place].site_positions
+        )
         return np.empty((0, 0)) if positions is None else positions
 
     def layer(self, column: int) -> Sites:
@@ -112,14 +152,21 @@ class Schema:
     @property
     def n_codes(self) -> list[int]:
         """The number of codes in each coded column, counting the missing one."""
-        return [f.n_bins + 1 for f in self.features] + [layer.graph.n_sites + 1 for layer in self.layers]
+        return [f.n_bins + 1 for f in self.features] + [
+            layer.graph.n_sites + 1 for layer in self.layers
+        ]
 
     @cached_property
     def names(self) -> list[str]:
-        """A distinct name for each coded column. "baseline" and "offset" belong to explanations."""
+        """A distinct name for each coded column. "baseline" and "offset" belong to
+        explanations.
+        """
         taken = {"baseline"} | ({"offset"} if self.has_offset else set())
         names = []
-        feature_names = [f.label if isinstance(f.label, str) else f"x{f.label}" for f in self.features]
+        feature_names = [
+            f.label if isinstance(f.label, str) else f"x{f.label}"
+            for f in self.features
+        ]
         for wanted in feature_names + [layer.name for layer in self.layers]:
             name = wanted
             number = 1
@@ -134,14 +181,25 @@ class Schema:
     def table_order(self) -> np.ndarray:
         """The coded columns in the order in which the user's table has them."""
         position = {label: j for j, label in enumerate(self.labels)}
-        firsts = [[f.label] for f in self.features] + [layer.columns for layer in self.layers]
-        return np.argsort([min((position[c] for c in own), default=len(position)) for own in firsts], kind="stable")
+        firsts = [[f.label] for f in self.features] + [
+            layer.columns for layer in self.layers
+        ]
+        return np.argsort(
+            [min((position[c] for c in own), default=len(position)) for own in firsts],
+            kind="stable",
+        )
 
     @cached_property
     def used(self) -> list[Label]:
         """The columns that prediction reads."""
-        used = {f.label for f in self.features} | {label for layer in self.layers for label in layer.columns}
-        return [label for label in self.labels if label in used or label in (self.exposure, self.offset)]
+        used = {f.label for f in self.features} | {
+            label for layer in self.layers for label in layer.columns
+        }
+        return [
+            label
+            for label in self.labels
+            if label in used or label in (self.exposure, self.offset)
+        ]
 
     @property
     def time(self) -> Label | None:
@@ -154,7 +212,9 @@ class Schema:
         return self.exposure is not None or self.offset is not None
 
     def fingerprint(self, codes: Codes) -> np.ndarray:
-        """A hash of each row's codes (FNV-1a), by which a training row is known again."""
+        """A hash of each row's codes (FNV-1a), by which a training row is known
+        again.
+        """
         hashes = np.full(codes.n_rows, 2166136261, np.uint32)
         for column in range(codes.n_columns):
             own = codes.column(column)
@@ -171,14 +231,17 @@ class Schema:
         for label, direction in monotone.items():
             if label not in ordered or direction not in (-1, 0, 1):
                 raise ValueError(
-                    f"monotone must map numeric or date features to 1 or -1, not {label!r} to {direction!r}"
+                    "monotone must map numeric or date features to 1 or -1, "
+                    f"not {label!r} to {direction!r}"
                 )
         return [
             Binning(
                 column,
                 feature.n_bins + 1,
                 Shape.CATEGORY if feature.kind == "category" else Shape.CHAIN,
-                NO_TABLE if feature.is_narrow else np.arange(feature.n_bins + 1, dtype=np.uint16),
+                NO_TABLE
+                if feature.is_narrow
+                else np.arange(feature.n_bins + 1, dtype=np.uint16),
                 monotone.get(feature.label, 0),
             )
             for column, feature in enumerate(self.features)
@@ -189,7 +252,10 @@ class Schema:
         read = [feature.label for feature in self.features]
         read += [label for layer in self.layers for label in layer.columns]
         read += [label for label in (self.exposure, self.offset) if label is not None]
-        require(set(read) <= set(self.labels) and len(set(self.labels)) == len(self.labels), "columns")
+        require(
+            set(read) <= set(self.labels) and len(set(self.labels)) == len(self.labels),
+            "columns",
+        )
         for column, feature in enumerate(self.features):
             feature.check()
             require(feature.is_narrow == (column < self.n_narrow), "bins")

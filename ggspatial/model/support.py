@@ -1,4 +1,6 @@
-"""The area of applicability (Meyer and Pebesma, 2021), with distances in space and time beside it."""
+"""The area of applicability (Meyer and Pebesma, 2021), with distances in space and time
+beside it.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,30 +34,48 @@ class Axis(NamedTuple):
     levels: np.ndarray  # a category's commonest codes
 
     def coordinates(self, feature: Feature, column: pd.Series) -> np.ndarray:
-        """Of shape (rows, 1) for a number, whose blank is its mean; a category has one for each level."""
+        """Of shape (rows, 1) for a number, whose blank is its mean; a category has one
+        for each level.
+        """
         if feature.kind == "category":
             codes = feature.encode(column)[0]
             is_level = codes[:, None] == np.append(self.levels, 0)
             return self.weight * np.column_stack([is_level, ~is_level.any(axis=1)])
-        z_scores = np.nan_to_num((_numbers(feature, column) - self.centre) / self.spread)
+        z_scores = np.nan_to_num(
+            (_numbers(feature, column) - self.centre) / self.spread
+        )
         return self.weight * np.clip(z_scores, -FARTHEST, FARTHEST)[:, None]
 
 
 def _numbers(feature: Feature, column: pd.Series) -> np.ndarray:
-    return np.clip(as_seconds(column) if feature.kind == "date" else as_numbers(column), -1e50, 1e50)
+    return np.clip(
+        as_seconds(column) if feature.kind == "date" else as_numbers(column),
+        -1e50,
+        1e50,
+    )
 
 
-def _learn_axis(column: int, weight: float, feature: Feature, values: pd.Series) -> Axis:
+def _learn_axis(
+    column: int, weight: float, feature: Feature, values: pd.Series
+) -> Axis:
     """How to standardise one feature, from a sample of its training values."""
     if feature.kind == "category":
         counts = np.bincount(feature.encode(values)[0])
         counts[0] = 0
-        levels = np.argsort(-counts, kind="stable")[: min(MAX_LEVELS, np.count_nonzero(counts))]
+        levels = np.argsort(-counts, kind="stable")[
+            : min(MAX_LEVELS, np.count_nonzero(counts))
+        ]
         return Axis(column, weight, 0.0, 1.0, levels)
     numbers = pd.Series(_numbers(feature, values)).dropna()
     if numbers.nunique() < 2:
         return Axis(column, 0.0, 0.0, 1.0, np.empty(0, int))
-    return Axis(column, weight, float(numbers.mean()), max(float(numbers.std()), 1e-50), np.empty(0, int))
+    return Axis(
+        column,
+        weight,
+        float(numbers.mean()),
+        max(float(numbers.std()), 1e-50),
+        np.empty(0, int),
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,11 +101,15 @@ class Support:
         footprint: Footprint,
         seen: Newness,
     ) -> "Support":
-        """From at most `REFERENCE_ROWS` training rows, their units, and the newness of all held-out rows."""
+        """From at most `REFERENCE_ROWS` training rows, their units, and the newness of
+        all held-out rows.
+        """
         weights = gains[: len(schema.features)].copy()
         if schema.clock is not None:
             weights[schema.clock.column] = 0
-        columns = np.argsort(-weights, kind="stable")[: min(MAX_FEATURES, np.count_nonzero(weights))]
+        columns = np.argsort(-weights, kind="stable")[
+            : min(MAX_FEATURES, np.count_nonzero(weights))
+        ]
         axes = []
         for column in columns.tolist():
             feature = schema.features[column]
@@ -105,14 +129,18 @@ class Support:
             axes=axes,
             reference=reference,
             unit=unit,
-            max_dissimilarity=float(max(upper + 1.5 * (upper - lower), np.quantile(nearest, 0.95), 1e-6)),
+            max_dissimilarity=float(
+                max(upper + 1.5 * (upper - lower), np.quantile(nearest, 0.95), 1e-6)
+            ),
             max_distance=float(seen.distances.max(initial=0)),
             max_horizon=float(seen.horizons.max(initial=0)),
         )
 
     @one_blas_thread()
     def dissimilarities(self, schema: Schema, X: pd.DataFrame) -> np.ndarray:
-        """Each row's distance in features to the nearest reference row, over the mean between those."""
+        """Each row's distance in features to the nearest reference row, over the mean
+        between those.
+        """
         points = _coordinates(schema, self.axes, X)
         reference = self.reference.astype(float)
         halves = (reference**2).sum(axis=1) / 2
@@ -127,15 +155,39 @@ class Support:
         n_coordinates = 1
         for axis in self.axes:
             require(are_indices(axis.column, len(schema.features)), "support's columns")
-            require(are_moderate([axis.weight, axis.centre, axis.spread]) and axis.spread >= 1e-50, "support's axes")
-            n_coordinates += len(axis.levels) + 2 if schema.features[axis.column].kind == "category" else 1
-        require(len(self.reference) and self.reference.shape[1] == n_coordinates, "support's axes")
-        limits = [self.unit, self.max_dissimilarity, self.max_distance, self.max_horizon]
-        require(are_moderate(self.reference.astype(float)) and are_moderate(limits) and self.unit > 1e-100, "support")
+            require(
+                are_moderate([axis.weight, axis.centre, axis.spread])
+                and axis.spread >= 1e-50,
+                "support's axes",
+            )
+            n_coordinates += (
+                len(axis.levels) + 2
+                if schema.features[axis.column].kind == "category"
+                else 1
+            )
+        require(
+            len(self.reference) and self.reference.shape[1] == n_coordinates,
+            "support's axes",
+        )
+        limits = [
+            self.unit,
+            self.max_dissimilarity,
+            self.max_distance,
+            self.max_horizon,
+        ]
+        require(
+            are_moderate(self.reference.astype(float))
+            and are_moderate(limits)
+            and self.unit > 1e-100,
+            "support",
+        )
 
 
 def _coordinates(schema: Schema, axes: list[Axis], X: pd.DataFrame) -> np.ndarray:
     """A first column of zeros gives a model with no features something to measure."""
     features = [schema.features[axis.column] for axis in axes]
-    parts = [axis.coordinates(feature, X[feature.label]) for axis, feature in zip(axes, features, strict=True)]
+    parts = [
+        axis.coordinates(feature, X[feature.label])
+        for axis, feature in zip(axes, features, strict=True)
+    ]
     return np.hstack([np.zeros((len(X), 1)), *parts])

@@ -29,7 +29,9 @@ class Suspicions(NamedTuple):
     def none(cls, schema: Schema) -> "Suspicions":
         """All counts at zero."""
         n_features = len(schema.features)
-        return cls(*(np.zeros(length, int) for length in (1, n_features, n_features, 2, 2)))
+        return cls(
+            *(np.zeros(length, int) for length in (1, n_features, n_features, 2, 2))
+        )
 
     @classmethod
     def total(cls, parts: Sequence["Suspicions"]) -> "Suspicions":
@@ -38,18 +40,32 @@ class Suspicions(NamedTuple):
 
     def add_rows(self, schema: Schema, codes: Codes) -> None:
         """Count what the codes show."""
-        n_known = [np.count_nonzero(codes.column(column)) for column in range(len(schema.features))]
+        n_known = [
+            np.count_nonzero(codes.column(column))
+            for column in range(len(schema.features))
+        ]
         self.unknown[:] = codes.n_rows - np.array(n_known, int)
         for column, locator in schema.locators.items():
             if locator.trained_by_index is not None and schema.fingerprints is not None:
-                at_trained = np.append(False, locator.trained_by_index)[codes.column(column)]
-                is_training_row = np.isin(schema.fingerprint(codes)[at_trained], schema.fingerprints)
-                self.at_trained_nodes[:] = len(is_training_row), np.count_nonzero(~is_training_row)
+                at_trained = np.append(False, locator.trained_by_index)[
+                    codes.column(column)
+                ]
+                is_training_row = np.isin(
+                    schema.fingerprint(codes)[at_trained], schema.fingerprints
+                )
+                self.at_trained_nodes[:] = (
+                    len(is_training_row),
+                    np.count_nonzero(~is_training_row),
+                )
 
     def warn(self, schema: Schema, X: pd.DataFrame) -> None:
         """Give one warning for each thing found in the table."""
         if n_far := self.far[0]:
-            warn("far", f"{n_far:,} of {len(X):,} rows lie far outside the training area; each takes its nearest site")
+            warn(
+                "far",
+                f"{n_far:,} of {len(X):,} rows lie far outside the training area; "
+                "each takes its nearest site",
+            )
         for column in np.flatnonzero(self.nodata).tolist():
             warn_of_nodata(schema.features[column].label, self.nodata[column])
         for column in np.flatnonzero(self.unknown >= NEARLY_ALL * len(X)).tolist():
@@ -59,9 +75,12 @@ class Suspicions(NamedTuple):
         if n_unlike > 0.1 * n_trained and X.index.equals(pd.RangeIndex(len(X))):
             warn(
                 "index",
-                f"the network reads each row's node from the index, which here just counts the rows, and {n_unlike:,} "
-                "rows differ from their node's training row. After reset_index, or with an array, the nodes are "
-                "wrong; keep the index, or name them in a column with Network(graph, on='column')",
+                "the network reads each row's node from the index, "
+                f"which here just counts the rows, and {n_unlike:,} "
+                "rows differ from their node's training row. After reset_index, "
+                "or with an array, the nodes are "
+                "wrong; keep the index, or name them in a column with Network(graph, "
+                "on='column')",
             )
 
     def _warn_of_times(self, schema: Schema, n_rows: int) -> None:
@@ -70,11 +89,16 @@ class Suspicions(NamedTuple):
         n_blank, n_far = self.times
         last = f"the last training date, {schema.clock.describe(schema.clock.last)}"
         if n_blank:
-            warn("blank time", f"{n_blank:,} of {n_rows:,} rows have no {schema.time!r}, and are valued as of {last}")
+            warn(
+                "blank time",
+                f"{n_blank:,} of {n_rows:,} rows have no {schema.time!r}, "
+                f"and are valued as of {last}",
+            )
         if n_far:
             warn(
                 "far time",
-                f"{n_far:,} of {n_rows:,} rows have a {schema.time!r} far past {last}; the trend is a guess there",
+                f"{n_far:,} of {n_rows:,} rows have a {schema.time!r} far past {last}; "
+                "the trend is a guess there",
             )
 
     def _warn_of_unknown(self, schema: Schema, column: int, X: pd.DataFrame) -> None:
@@ -86,8 +110,12 @@ class Suspicions(NamedTuple):
         values = X[feature.label].dropna()
         problem = "are blank, though it was filled in training"
         if feature.kind == "category" and len(values) > len(X) - count:
-            problem = f"are blank or hold levels never seen, such as {values.iloc[0]!r} where training had {feature.levels[:3]}"
+            problem = (
+                "are blank or hold levels never seen, "
+                f"such as {values.iloc[0]!r} where training had {feature.levels[:3]}"
+            )
         warn(
             f"unknown in {feature.label}",
-            f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; they count as missing",
+            f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; "
+            "they count as missing",
         )

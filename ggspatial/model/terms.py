@@ -20,16 +20,25 @@ from ggspatial.trend.trend import Trend
 
 
 class Term(Protocol):
-    """Frozen arrays that add to the raw score. `codec.py` says how each kind is saved."""
+    """Frozen arrays that add to the raw score.
+
+    `codec.py` says how each kind is saved.
+    """
 
     def score(self, rows: Rows) -> np.ndarray:
         """What the term adds, of shape (outputs, rows). It runs on one thread."""
 
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        """The score shared among the coded columns, of shape (columns + 1, rows); the last is its mean."""
+        """The score shared among the coded columns, of shape (columns + 1, rows); the
+        last is its mean.
+        """
 
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
-        """The rows' mean score with the `moved` columns taken from each place, of shape (outputs, places)."""
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
+        """The rows' mean score with the `moved` columns taken from each place, of shape
+        (outputs, places).
+        """
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         """Raise ValueError unless the term is safe to use on rows of this schema."""
@@ -43,10 +52,15 @@ class ForestTerm:
 
     def score(self, rows: Rows) -> np.ndarray:
         codes = rows.codes
-        # In the order of their sites, rows read each tessellation's table from end to end: half the time.
-        order = np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
+        # In the order of their sites, rows read each tessellation's table from end to
+        # end: half the time.
+        order = (
+            np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
+        )
         scores = np.empty((self.forest.n_outputs, codes.n_rows))
-        scores[:, order] = routing.sum_trees(self.forest, self.forest.trees, codes.take(order), Team(1))
+        scores[:, order] = routing.sum_trees(
+            self.forest, self.forest.trees, codes.take(order), Team(1)
+        )
         return scores
 
     def rounds(self, rows: Rows, team: Team) -> Iterator[np.ndarray]:
@@ -58,7 +72,9 @@ class ForestTerm:
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
         return shapley_values(self.forest, rows.codes, output, team)
 
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
         return routing.mean_if_moved(self.forest, rows.codes, places.codes, moved, team)
 
     def check(self, schema: Schema, n_outputs: int) -> None:
@@ -78,16 +94,27 @@ class FieldTerm:
 
     @one_blas_thread()
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        return field_shapley.shapley_values(self.field, rows.codes, rows.positions, team)
+        return field_shapley.shapley_values(
+            self.field, rows.codes, rows.positions, team
+        )
 
     @one_blas_thread()
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
         if moved[self.field.place]:
-            return self.field.mean_at(rows.codes, places.codes, places.positions, team)[None]
+            return self.field.mean_at(rows.codes, places.codes, places.positions, team)[
+                None
+            ]
         return np.full((1, places.n_rows), self.score(rows).mean())
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(n_outputs == 1 and self.field.place == schema.place and 0 <= self.share <= 1, "kriging's layers")
+        require(
+            n_outputs == 1
+            and self.field.place == schema.place
+            and 0 <= self.share <= 1,
+            "kriging's layers",
+        )
         self.field.check(schema.n_codes, schema.site_positions.shape[1])
 
 
@@ -106,17 +133,26 @@ class TrendTerm:
         values[self.column] = self.trend.score(rows.times)
         return values
 
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
         return np.full((1, places.n_rows), self.score(rows).mean())
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(n_outputs == 1 and schema.clock is not None and schema.clock.column == self.column, "trend's columns")
+        require(
+            n_outputs == 1
+            and schema.clock is not None
+            and schema.clock.column == self.column,
+            "trend's columns",
+        )
         self.trend.check()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LookupTerm:
-    """An effect for each code of some columns: a linear model of a network's smoothed features."""
+    """An effect for each code of some columns: a linear model of a network's smoothed
+    features.
+    """
 
     columns: np.ndarray
     starts: np.ndarray  # where each column's codes begin in `effects`; one longer
@@ -139,14 +175,22 @@ class LookupTerm:
             values[column] += effects[output]
         return values
 
-    def mean_if_moved(self, rows: Rows, places: Rows, moved: np.ndarray, team: Team) -> np.ndarray:
+    def mean_if_moved(
+        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+    ) -> np.ndarray:
         total = np.zeros((len(self.effects), places.n_rows))
-        for (column, own), (_, there) in zip(self._by_column(rows), self._by_column(places), strict=True):
+        for (column, own), (_, there) in zip(
+            self._by_column(rows), self._by_column(places), strict=True
+        ):
             total += there if moved[column] else own.mean(axis=1, keepdims=True)
         return total
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(are_indices(self.columns, len(schema.n_codes)), "effects' columns")
         starts = np.cumsum([0, *np.array(schema.n_codes)[self.columns]])
-        require(np.array_equal(self.starts, starts) and self.effects.shape == (n_outputs, starts[-1]), "effects")
+        require(
+            np.array_equal(self.starts, starts)
+            and self.effects.shape == (n_outputs, starts[-1]),
+            "effects",
+        )
         require(are_moderate(self.effects), "effects")

@@ -20,14 +20,23 @@ def amount(value: float) -> str:
 
 
 def error_texts(fitted: Fitted) -> pd.DataFrame:
-    """The model's table of held-out errors as text, with headings that a reader can follow."""
+    """The model's table of held-out errors as text, with headings that a reader can
+    follow.
+    """
     errors = pd.DataFrame.from_dict(fitted.held_out.errors or {}, orient="index")
-    geography = None if fitted.schema.place is None else fitted.schema.geographies.get(fitted.schema.place)
+    geography = (
+        None
+        if fitted.schema.place is None
+        else fitted.schema.geographies.get(fitted.schema.place)
+    )
     metres = " m" if geography is not None and geography.space.on_globe else ""
     of_logs = " of logs" * fitted.response.is_logged
     forms = {
         "n_rows": ("rows", lambda count: f"{count:,.0f}"),
-        "distance": ("nearest known", lambda distance: amount(float(f"{distance:.2g}")) + metres),
+        "distance": (
+            "nearest known",
+            lambda distance: amount(float(f"{distance:.2g}")) + metres,
+        ),
         "accuracy": ("accuracy", lambda share: f"{share:.1%}"),
         "median_percent": ("median error", lambda percent: f"{percent:.1f}%"),
         "mae": ("mean abs. error", amount),

@@ -1,7 +1,23 @@
-"""Pictures of what a model learned. Each function takes a matplotlib ``ax`` and returns it."""
+"""Pictures of what a model learned.
 
-from ggspatial.plot.charts import importances, learning_curve, price_index, ratios, waterfall
-from ggspatial.plot.maps import borders, feature_effect, location_effect, regions, residuals, support
+Each function takes a matplotlib ``ax`` and returns it.
+"""
+
+from ggspatial.plot.charts import (
+    importances,
+    learning_curve,
+    price_index,
+    ratios,
+    waterfall,
+)
+from ggspatial.plot.maps import (
+    borders,
+    feature_effect,
+    location_effect,
+    regions,
+    residuals,
+    support,
+)
 from ggspatial.plot.trees import candidate_graph, partition, partition_grid, tree
 from ggspatial.plot.web import interactive
 

@@ -41,19 +41,32 @@ def raw_unit(fitted: Fitted) -> str:
     """What a raw score is measured in, in words."""
     name = fitted.response.name
     if fitted.response.classes is not None:
-        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(fitted.response.link, "probability")
+        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(
+            fitted.response.link, "probability"
+        )
     return f"log {name}" if fitted.response.is_logarithmic else name
 
 
 def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:
     """Add a colour bar, and return it."""
-    bar = ax.figure.colorbar(colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02, label=literal(label))
+    bar = ax.figure.colorbar(
+        colouring,
+        ax=ax,
+        extend=extend,
+        shrink=0.6,
+        aspect=28,
+        pad=0.02,
+        label=literal(label),
+    )
     bar.ax.spines["outline"].set_visible(False)
     return bar
 
 
 class Scale(NamedTuple):
-    """Colours that diverge about zero. Differences of logs are labelled as percentages."""
+    """Colours that diverge about zero.
+
+    Differences of logs are labelled as percentages.
+    """
 
     limit: float
     is_clipped: bool
@@ -73,7 +86,9 @@ class Scale(NamedTuple):
     def label(self, value: float) -> str:
         """A value in words, with its sign."""
         number, unit = (100 * np.expm1(value), "%") if self.as_percent else (value, "")
-        return (f"{number:+,.3g}" if number else "0").replace("-", "\N{MINUS SIGN}") + unit
+        return (f"{number:+,.3g}" if number else "0").replace(
+            "-", "\N{MINUS SIGN}"
+        ) + unit
 
     def legend(self, ax: Axes, label: str) -> None:
         """Add the scale's colour bar."""
@@ -82,36 +97,70 @@ class Scale(NamedTuple):
         if self.as_percent:
             ticks = np.array([-90, -75, -50, -25, 0, 25, 50, 100, 200, 400, 900]) / 100
             if self.limit < 0.5:
-                ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(*np.expm1([-self.limit, self.limit]))
+                ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(
+                    *np.expm1([-self.limit, self.limit])
+                )
             ticks = np.log1p(ticks)
             ticks = ticks[np.abs(ticks) <= self.limit]
-            bar.set_ticks(ticks.tolist(), labels=[self.label(t) if abs(t) > 1e-12 else "0" for t in ticks])
+            bar.set_ticks(
+                ticks.tolist(),
+                labels=[self.label(t) if abs(t) > 1e-12 else "0" for t in ticks],
+            )
 
 
-def draw_shapes(ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: float = 0.3) -> None:
+def draw_shapes(
+    ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: float = 0.3
+) -> None:
     """Polygons, or points for a layer without geometry, with one colour each."""
     parts, owner = shapely.get_parts(np.asarray(shapes), return_index=True)
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
-        area = min(ax.get_position().width, 1) ** 2 * np.clip(800 / max(len(parts), 1) ** 0.5, 2, 300)
+        area = min(ax.get_position().width, 1) ** 2 * np.clip(
+            800 / max(len(parts), 1) ** 0.5, 2, 300
+        )
         x, y = shapely.get_coordinates(parts).T
-        ax.scatter(x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2)
+        ax.scatter(
+            x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2
+        )
         return
-    rings, polygon = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
+    rings, polygon = shapely.get_rings(
+        shapely.orient_polygons(parts), return_index=True
+    )
     xy, ring = shapely.get_coordinates(rings, return_index=True)
-    codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
+    codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(
+        Path.code_type
+    )
     cuts = np.searchsorted(polygon[ring], np.arange(1, len(parts)))
-    paths = [Path(*piece) for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)]
+    paths = [
+        Path(*piece)
+        for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)
+    ]
     ax.add_collection(
-        PathCollection(paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round"), autolim=False
+        PathCollection(
+            paths,
+            facecolors=colours,
+            edgecolors=edge,
+            linewidths=width,
+            joinstyle="round",
+        ),
+        autolim=False,
     )
 
 
-def draw_lines(ax: Axes, lines: Any, colour: Any, width: float, zorder: float = 2) -> None:
+def draw_lines(
+    ax: Axes, lines: Any, colour: Any, width: float, zorder: float = 2
+) -> None:
     """As one path, which is far quicker than one for each line."""
     segments = segments_of(np.asarray(lines))[0]
-    path = Path(segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments)))
-    style: dict[str, Any] = {"facecolors": "none", "edgecolors": [colour], "capstyle": "round", "zorder": zorder}
+    path = Path(
+        segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments))
+    )
+    style: dict[str, Any] = {
+        "facecolors": "none",
+        "edgecolors": [colour],
+        "capstyle": "round",
+        "zorder": zorder,
+    }
     ax.add_collection(PathCollection([path], linewidths=width, **style), autolim=False)
 
 
@@ -121,25 +170,49 @@ def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
     x = (west + east) / 2
     y = (south + north) / 2
     step = (east - west) / 1000
-    longitudes, latitudes = Transformer.from_crs(crs, 4326, always_xy=True).transform([x, x + step], [y, y])
+    longitudes, latitudes = Transformer.from_crs(crs, 4326, always_xy=True).transform(
+        [x, x + step], [y, y]
+    )
     metres = Geod(ellps="WGS84").line_length(longitudes, latitudes) * 1000
     if not 0 < metres < 3e6:  # one bar is not true across a continent
         return
-    length = max(m * 10**p for p in range(-3, 7) for m in (1, 2, 5) if m * 10**p <= max(metres / 5, 1e-3))
+    length = max(
+        m * 10**p
+        for p in range(-3, 7)
+        for m in (1, 2, 5)
+        if m * 10**p <= max(metres / 5, 1e-3)
+    )
     where = ax.get_xaxis_transform()
     stop = west + length / metres * (east - west)
-    ax.plot([west, stop], [-0.01, -0.01], transform=where, color=INK, lw=2, solid_capstyle="butt", clip_on=False)
+    ax.plot(
+        [west, stop],
+        [-0.01, -0.01],
+        transform=where,
+        color=INK,
+        lw=2,
+        solid_capstyle="butt",
+        clip_on=False,
+    )
     text = f"  {length / 1000:g} km" if length >= 1000 else f"  {length:g} m"
     ax.text(stop, -0.01, text, transform=where, va="center", fontsize=8, color=INK)
 
 
-def frame_map(ax: Axes, shapes: Any, crs: Any, title: str = "", with_scale: bool = True) -> Axes:
+def frame_map(
+    ax: Axes, shapes: Any, crs: Any, title: str = "", with_scale: bool = True
+) -> Axes:
     """Fit the view to the shapes, with equal distances in both directions."""
     bounds = shapely.total_bounds(np.asarray(shapes))
     margin = 0.02 * max(bounds[2] - bounds[0], bounds[3] - bounds[1]) or 1
-    ax.set(xlim=(bounds[0] - margin, bounds[2] + margin), ylim=(bounds[1] - margin, bounds[3] + margin))
+    ax.set(
+        xlim=(bounds[0] - margin, bounds[2] + margin),
+        ylim=(bounds[1] - margin, bounds[3] + margin),
+    )
     is_lonlat = crs is not None and crs.is_geographic
-    ax.set_aspect(1 / max(np.cos(np.radians((bounds[1] + bounds[3]) / 2)), 0.1) if is_lonlat else 1)
+    ax.set_aspect(
+        1 / max(np.cos(np.radians((bounds[1] + bounds[3]) / 2)), 0.1)
+        if is_lonlat
+        else 1
+    )
     ax.set_axis_off()
     ax.set_title(literal(title), loc="left", fontsize=12, color=INK)
     if with_scale and crs is not None and crs.geodetic_crs is not None:
@@ -148,7 +221,10 @@ def frame_map(ax: Axes, shapes: Any, crs: Any, title: str = "", with_scale: bool
 
 
 def add_basemap(ax: Axes, crs: Any, basemap: Any) -> None:
-    """Tiles under what is drawn, which becomes translucent. True is a pale street map, from the network."""
+    """Tiles under what is drawn, which becomes translucent.
+
+    True is a pale street map, from the network.
+    """
     if basemap is None or basemap is False:
         return
     if crs is None:
@@ -168,7 +244,15 @@ def draw_points(ax: Axes, X: pd.DataFrame, crs: Any) -> None:
     shapes = gpd.GeoSeries(X[geometry_of(X, "points=True")])
     spots = (shapes if crs is None else shapes.to_crs(crs)).representative_point()
     size = np.clip(1500 / len(X), 0.15, 9)
-    ax.scatter(spots.x, spots.y, s=size, c=INK, alpha=0.8 if size > 1 else 0.5, linewidths=0, zorder=2.5)
+    ax.scatter(
+        spots.x,
+        spots.y,
+        s=size,
+        c=INK,
+        alpha=0.8 if size > 1 else 0.5,
+        linewidths=0,
+        zorder=2.5,
+    )
 
 
 def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> Axes:
@@ -176,5 +260,11 @@ def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> 
     if atlas.is_geographic:
         draw_shapes(ax, [atlas.area], "none", INK, 0.6 if with_scale else 0.3)
     else:
-        draw_lines(ax, atlas.borders[1], "#00000040", 0.3 if len(atlas.shapes) > 100 else 1.2, zorder=0.5)
+        draw_lines(
+            ax,
+            atlas.borders[1],
+            "#00000040",
+            0.3 if len(atlas.shapes) > 100 else 1.2,
+            zorder=0.5,
+        )
     return frame_map(ax, [atlas.area], atlas.crs, title, with_scale)

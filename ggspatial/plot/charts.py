@@ -25,7 +25,12 @@ def _largest(values: pd.Series, n: int) -> pd.Series:
     values = values.iloc[np.argsort(-values.abs().to_numpy(), kind="stable")]
     if len(values) <= n:
         return values
-    return pd.concat([values.iloc[: n - 1], pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()})])
+    return pd.concat(
+        [
+            values.iloc[: n - 1],
+            pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()}),
+        ]
+    )
 
 
 def _number(value: Any) -> str:
@@ -35,7 +40,9 @@ def _number(value: Any) -> str:
 
 
 def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
-    """Bars of ``model.feature_importances_``, with layers in orange. It describes the trees alone.
+    """Bars of ``model.feature_importances_``, with layers in orange.
+
+    It describes the trees alone.
 
     Parameters
     ----------
@@ -51,8 +58,16 @@ def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax, (7, 4.5))
     shares = _largest(model.feature_importances_, n)
     schema = fitted_of(model).schema
-    colours = [ORANGE if name in schema.names[len(schema.features) :] else BLUE for name in shares.index]
-    ax.barh(range(len(shares)), shares, color=colours, tick_label=[literal(name) for name in shares.index])
+    colours = [
+        ORANGE if name in schema.names[len(schema.features) :] else BLUE
+        for name in shares.index
+    ]
+    ax.barh(
+        range(len(shares)),
+        shares,
+        color=colours,
+        tick_label=[literal(name) for name in shares.index],
+    )
     ax.invert_yaxis()
     ax.set_xlabel("share of the trees' gain")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -75,19 +90,30 @@ def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
     table = inspection.learning_curve(model)
     for _, curve in table.groupby("member"):
         ax.plot(curve["round"], curve.loss, color=BLUE, alpha=0.6, lw=1)
-        ax.plot(*curve[curve.kept].iloc[-1][["round", "loss"]], "o", color=ORANGE, ms=5, zorder=3)
+        ax.plot(
+            *curve[curve.kept].iloc[-1][["round", "loss"]],
+            "o",
+            color=ORANGE,
+            ms=5,
+            zorder=3,
+        )
     ax.set(xlabel="round", ylabel="mean loss on the member's held-out rows")
     if (table.loss > 0).all():
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter("{x:.3g}")
-        ax.yaxis.set_minor_formatter("{x:.3g}" if table.loss.max() < 30 * table.loss.min() else "")
+        ax.yaxis.set_minor_formatter(
+            "{x:.3g}" if table.loss.max() < 30 * table.loss.min() else ""
+        )
     return _tidy(ax, "Learning curves (a dot marks the last round kept)")
 
 
-def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: Axes | None = None) -> Axes:
+def waterfall(
+    model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: Axes | None = None
+) -> Axes:
     """The steps of `inspection.explain` from the baseline to one row's prediction.
 
-    On a log scale the steps are percentages, which multiply, and the axis is in the units of the target.
+    On a log scale the steps are percentages, which multiply, and the axis is in the
+    units of the target.
 
     Parameters
     ----------
@@ -103,17 +129,29 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     Axes
     """
     if len(row) != 1:
-        raise ValueError(f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}")
+        raise ValueError(
+            f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}"
+        )
     (fitted, row) = model._prepare(row)
     ax = axes(ax, (8, 4.5))
     explanation = inspection.explain(model, row, output=output).iloc[0]
     steps = _largest(explanation.drop("baseline"), n)
     start = explanation["baseline"]
     stops = start + steps.cumsum().to_numpy()
-    values = {name: row[f.label].iloc[0] for name, f in zip(fitted.schema.names, fitted.schema.features, strict=False)}
-    labels = [literal(f"{name} = {_number(values[name])}" if name in values else name) for name in steps.index]
+    values = {
+        name: row[f.label].iloc[0]
+        for name, f in zip(fitted.schema.names, fitted.schema.features, strict=False)
+    }
+    labels = [
+        literal(f"{name} = {_number(values[name])}" if name in values else name)
+        for name in steps.index
+    ]
     bars = ax.barh(
-        range(len(steps)), steps, left=stops - steps, color=np.where(steps > 0, ORANGE, BLUE), tick_label=labels
+        range(len(steps)),
+        steps,
+        left=stops - steps,
+        color=np.where(steps > 0, ORANGE, BLUE),
+        tick_label=labels,
     )
     ax.bar_label(
         bars,
@@ -131,24 +169,40 @@ def waterfall(model: GGModel, row: Any, n: int = 10, *, output: Any = None, ax: 
     in_units = np.exp if fitted.response.is_logarithmic else np.asarray
     if fitted.response.is_logarithmic:
         low, high = np.exp(ax.get_xlim())
-        ticks = [float(tick) for tick in MaxNLocator(5).tick_values(low, high) if low <= tick <= high]
+        ticks = [
+            float(tick)
+            for tick in MaxNLocator(5).tick_values(low, high)
+            if low <= tick <= high
+        ]
         ax.set_xticks(np.log(ticks), [_number(tick) for tick in ticks])
     ax.set_xlabel(
-        literal(f"{fitted.response.name} (log scale)" if fitted.response.is_logarithmic else raw_unit(fitted))
+        literal(
+            f"{fitted.response.name} (log scale)"
+            if fitted.response.is_logarithmic
+            else raw_unit(fitted)
+        )
     )
     baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
     return _tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")
 
 
 def price_index(
-    model: GGModel, X: Any = None, regions: Any = None, *, n_ahead: int | None = None, ax: Axes | None = None
+    model: GGModel,
+    X: Any = None,
+    regions: Any = None,
+    *,
+    n_ahead: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw `inspection.price_index` with its 95% band. The part after the last training date is dashed.
+    """Draw `inspection.price_index` with its 95% band.
+
+    The part after the last training date is dashed.
 
     Parameters
     ----------
     model, X, regions, n_ahead
-        As in `inspection.price_index`. Each region is a thin line; the highest and lowest are named.
+        As in `inspection.price_index`. Each region is a thin line; the highest and
+        lowest are named.
     ax : Axes, optional
 
     Returns
@@ -161,39 +215,82 @@ def price_index(
     n_seen = int(np.count_nonzero(~table.extrapolated))
     seen = table.iloc[:n_seen]
     ahead = table.iloc[n_seen - 1 :]
-    ax.fill_between(table.index, table.lower, table.upper, color=BLUE, alpha=0.18, lw=0, label="95% band")
-    ax.plot(seen.index, seen["index"], color=BLUE, lw=2, marker="o" * (n_seen < 15), label="index", zorder=3)
+    ax.fill_between(
+        table.index,
+        table.lower,
+        table.upper,
+        color=BLUE,
+        alpha=0.18,
+        lw=0,
+        label="95% band",
+    )
+    ax.plot(
+        seen.index,
+        seen["index"],
+        color=BLUE,
+        lw=2,
+        marker="o" * (n_seen < 15),
+        label="index",
+        zorder=3,
+    )
     if len(ahead) > 1:
-        ax.plot(ahead.index, ahead["index"], color=BLUE, lw=2, ls="--", label="extrapolated", zorder=3)
+        ax.plot(
+            ahead.index,
+            ahead["index"],
+            color=BLUE,
+            lw=2,
+            ls="--",
+            label="extrapolated",
+            zorder=3,
+        )
         ax.axvspan(ahead.index[0], ahead.index[-1], color="#00000009", lw=0)
     if X is not None or regions is not None:
-        by_region = inspection.price_index(model, X, regions, n_ahead=0)["index"].unstack("region")
+        by_region = inspection.price_index(model, X, regions, n_ahead=0)[
+            "index"
+        ].unstack("region")
         ax.plot(by_region.index, by_region.to_numpy(), color=ORANGE, lw=0.7, alpha=0.7)
         ax.plot([], [], color=ORANGE, lw=0.7, label="regions")
         ends = by_region.iloc[-1]
         for region in {ends.idxmin(), ends.idxmax()}:
             at = (by_region.index[-1], ends[region])
-            ax.annotate(literal(region), at, (3, 0), textcoords="offset points", va="center", fontsize=8)
+            ax.annotate(
+                literal(region),
+                at,
+                (3, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize=8,
+            )
     first = table.index[0]
     if isinstance(table.index, pd.DatetimeIndex):
         locator = AutoDateLocator(minticks=3, maxticks=9)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=len(table) < 45))
+        ax.xaxis.set(
+            major_locator=locator,
+            major_formatter=ConciseDateFormatter(locator, show_offset=len(table) < 45),
+        )
         first = first.date()
     else:
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
         ax.set_xlabel(literal(fitted.schema.time))
     name = fitted.response.name
-    ax.set_ylabel(literal(f"{name} ({first} = 100)" if fitted.response.is_logarithmic else f"change in {name}"))
+    ax.set_ylabel(
+        literal(
+            f"{name} ({first} = 100)"
+            if fitted.response.is_logarithmic
+            else f"change in {name}"
+        )
+    )
     ax.grid(axis="y", color="#00000018")
     ax.legend(frameon=False, loc="best")
     return _tidy(ax, "The level over time, at constant quality")
 
 
 def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
-    """The median and quartiles of estimate over price, in each tenth of the sales by price.
+    """The median and quartiles of estimate over price, in each tenth of the sales by
+    price.
 
-    Estimates that only follow the evidence fall from left to right a little, since a price that was high by
-    chance both sorts to the right and lowers its own ratio.
+    Estimates that only follow the evidence fall from left to right a little, since a
+    price that was high by chance both sorts to the right and lowers its own ratio.
 
     Parameters
     ----------
@@ -208,13 +305,32 @@ def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
     _, prices, estimates = paired(sale_price, estimate)
     sales = pd.DataFrame({"price": prices, "ratio": estimates / prices}).dropna()
     deciles = sales.groupby(10 * (sales.price.rank(method="first") - 1) // len(sales))
-    lower, middle, upper = (deciles.ratio.quantile(share).to_numpy() for share in (0.25, 0.5, 0.75))
+    lower, middle, upper = (
+        deciles.ratio.quantile(share).to_numpy() for share in (0.25, 0.5, 0.75)
+    )
     ax = axes(ax, (8, 4.5))
-    ax.axhspan(*RANGES["median_ratio"], color="#00000010", lw=0, label="the standard's range for the median")
+    ax.axhspan(
+        *RANGES["median_ratio"],
+        color="#00000010",
+        lw=0,
+        label="the standard's range for the median",
+    )
     ax.axhline(1, color=INK, lw=0.8)
     spread = [middle - lower, upper - middle]
-    ax.errorbar(range(len(middle)), middle, spread, fmt="o", color=BLUE, capsize=3, label="median and quartiles")
-    ax.set_xticks(range(len(middle)), [_number(price) for price in deciles.price.median()], fontsize=8)
+    ax.errorbar(
+        range(len(middle)),
+        middle,
+        spread,
+        fmt="o",
+        color=BLUE,
+        capsize=3,
+        label="median and quartiles",
+    )
+    ax.set_xticks(
+        range(len(middle)),
+        [_number(price) for price in deciles.price.median()],
+        fontsize=8,
+    )
     ax.set(xlabel="median price of each decile", ylabel="estimate over price")
     ax.legend(frameon=False)
     return _tidy(ax, "Ratios by price decile")

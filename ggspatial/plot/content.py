@@ -21,13 +21,33 @@ from ggspatial.model.wording import amount
 from ggspatial.plot.canvas import raw_unit
 
 MAX_FEATURES = 5  # in a row's tooltip: the most important
-PERCENT_BREAKS = ([2, 5, 10, 15], [5, 10, 20, 30], [5, 15, 30, 50], [10, 25, 50, 100], [20, 50, 100, 200])
-DIVERGING = ["#1b4f93", "#3f8ac4", "#8cc0de", "#cfe5f0", "#f5f1e6", "#fdd9b5", "#f5a36c", "#dc5f3b", "#a31621"]
+PERCENT_BREAKS = (
+    [2, 5, 10, 15],
+    [5, 10, 20, 30],
+    [5, 15, 30, 50],
+    [10, 25, 50, 100],
+    [20, 50, 100, 200],
+)
+DIVERGING = [
+    "#1b4f93",
+    "#3f8ac4",
+    "#8cc0de",
+    "#cfe5f0",
+    "#f5f1e6",
+    "#fdd9b5",
+    "#f5a36c",
+    "#dc5f3b",
+    "#a31621",
+]
 
 
 def signed(value: float, as_percent: bool) -> str:
     """An effect on the raw scale, in words."""
-    text = f"{100 * np.expm1(value):+,.0f}%" if as_percent else ("+" if value > 0 else "") + amount(value)
+    text = (
+        f"{100 * np.expm1(value):+,.0f}%"
+        if as_percent
+        else ("+" if value > 0 else "") + amount(value)
+    )
     return text.replace("-", "\N{MINUS SIGN}")
 
 
@@ -40,9 +60,15 @@ class Key(NamedTuple):
     colours: list[str]
 
     @classmethod
-    def of(cls, title: str, breaks: np.ndarray, texts: list[str], colours: list[str]) -> "Key":
+    def of(
+        cls, title: str, breaks: np.ndarray, texts: list[str], colours: list[str]
+    ) -> "Key":
         """`texts` are the breaks in words."""
-        labels = [f"below {texts[0]}", *(f"{low} to {high}" for low, high in pairwise(texts)), f"above {texts[-1]}"]
+        labels = [
+            f"below {texts[0]}",
+            *(f"{low} to {high}" for low, high in pairwise(texts)),
+            f"above {texts[-1]}",
+        ]
         return cls(title, breaks, labels, colours)
 
     def classify(self, values: Any) -> np.ndarray:
@@ -77,33 +103,66 @@ def _effect_key(fitted: Fitted, relative: np.ndarray) -> Key:
     as_percent = fitted.response.is_logarithmic
     size = np.quantile(np.abs(relative), 0.93) or 1e-3
     if as_percent:
-        ups = np.array(min(PERCENT_BREAKS, key=lambda own: abs(np.log(np.log1p(own[-1] / 100) / size)))) / 100
-        downs = np.round(20 * (1 / (1 + ups) - 1)) / 20 if ups[0] > 0.05 else -np.minimum(ups, 0.4)
+        ups = (
+            np.array(
+                min(
+                    PERCENT_BREAKS,
+                    key=lambda own: abs(np.log(np.log1p(own[-1] / 100) / size)),
+                )
+            )
+            / 100
+        )
+        downs = (
+            np.round(20 * (1 / (1 + ups) - 1)) / 20
+            if ups[0] > 0.05
+            else -np.minimum(ups, 0.4)
+        )
         breaks = np.log1p(np.append(downs[::-1], ups))
         title = f"{fitted.response.name}, against the average place"
     else:
-        half_step = np.diff(MaxNLocator(7, steps=[1, 2, 4, 5, 10]).tick_values(0, size))[0]
+        half_step = np.diff(
+            MaxNLocator(7, steps=[1, 2, 4, 5, 10]).tick_values(0, size)
+        )[0]
         breaks = half_step * np.arange(-7, 8, 2)
         title = f"{raw_unit(fitted)}, less that of the average place"
-    return Key.of(title, breaks, [signed(value, as_percent) for value in breaks], DIVERGING)
+    return Key.of(
+        title, breaks, [signed(value, as_percent) for value in breaks], DIVERGING
+    )
 
 
 def _row_key(title: str, predicted: np.ndarray) -> Key:
     """Classes of prediction, at rounded quantiles."""
-    breaks = np.unique([float(f"{value:.2g}") for value in np.quantile(predicted, [0.1, 0.3, 0.5, 0.7, 0.9])])
-    colours = [to_hex(colour) for colour in colormaps["viridis_r"](np.linspace(0.03, 1, len(breaks) + 1))]
+    breaks = np.unique(
+        [
+            float(f"{value:.2g}")
+            for value in np.quantile(predicted, [0.1, 0.3, 0.5, 0.7, 0.9])
+        ]
+    )
+    colours = [
+        to_hex(colour)
+        for colour in colormaps["viridis_r"](np.linspace(0.03, 1, len(breaks) + 1))
+    ]
     return Key.of(title, breaks, [amount(value) for value in breaks], colours)
 
 
 def map_content(
-    model: GGModel, X: Any, y: Any, n_regions: int, compactness: float, layer: str | None, output: Any
+    model: GGModel,
+    X: Any,
+    y: Any,
+    n_regions: int,
+    compactness: float,
+    layer: str | None,
+    output: Any,
 ) -> Content:
     """The arguments are those of `inspection.regions`."""
     fitted, X = model._prepare(X)
     effects = site_effects(model, X, layer, output)
     atlas = effects.atlas
     if not atlas.is_geographic:
-        raise ValueError(f"layer {atlas.layer.name!r} has no geometry; draw it with plot.location_effect")
+        raise ValueError(
+            f"layer {atlas.layer.name!r} has no geometry; "
+            "draw it with plot.location_effect"
+        )
     name = fitted.response.name
     relative = (effects.effect - effects.average)[atlas.sites[0]]
     key = _effect_key(fitted, relative)
@@ -111,9 +170,15 @@ def map_content(
     region_tips = []
     for region in table.to_dict("records"):
         effect = signed(region["relative"], fitted.response.is_logarithmic)
-        tip = [f"Region {region['region']}", f"{key.title}: {effect}", f"rows: {region['n_rows']:,}"]
+        tip = [
+            f"Region {region['region']}",
+            f"{key.title}: {effect}",
+            f"rows: {region['n_rows']:,}",
+        ]
         if not np.isnan(region.get("median", np.nan)):
-            tip.append(f"median {'predicted ' * (y is None)}{name}: {amount(region['median'])}")
+            tip.append(
+                f"median {'predicted ' * (y is None)}{name}: {amount(region['median'])}"
+            )
         region_tips.append(tip)
     band, band_shapes = atlas.dissolve(key.classify(relative))
     band_tips = [[key.labels[own], key.title] for own in band]
@@ -132,7 +197,9 @@ def map_content(
     facts[what] = pd.Series(predicted)
     gains = fitted.forest.gains(len(fitted.schema.names))[: len(fitted.schema.features)]
     for column in np.argsort(-gains, kind="stable")[:MAX_FEATURES].tolist():
-        facts.setdefault(fitted.schema.names[column], X[fitted.schema.features[column].label])
+        facts.setdefault(
+            fitted.schema.names[column], X[fitted.schema.features[column].label]
+        )
     points = gpd.GeoSeries([], crs=atlas.crs)
     if shapes := geometry_columns(X):
         points = gpd.GeoSeries(X[shapes[0]]).representative_point()
@@ -151,7 +218,9 @@ def map_content(
 
 def label_points(shapes: gpd.GeoSeries) -> np.ndarray:
     """The point furthest inside each polygon, of shape (polygons, 2)."""
-    return shapely.get_coordinates(shapely.maximum_inscribed_circle(shapes.to_numpy()))[::2]
+    return shapely.get_coordinates(shapely.maximum_inscribed_circle(shapes.to_numpy()))[
+        ::2
+    ]
 
 
 def fact_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -167,5 +236,7 @@ def fact_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
             return str(int(value))  # it may be a year
         return amount(value) if isinstance(value, float) else str(value)[:120]
 
-    merged, texts = pd.factorize(np.array([text(value) for value in distinct.tolist()], object))
+    merged, texts = pd.factorize(
+        np.array([text(value) for value in distinct.tolist()], object)
+    )
     return merged[codes], texts.tolist()

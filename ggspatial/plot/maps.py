@@ -68,7 +68,8 @@ def location_effect(
     scale_bar : bool, default True
         It is left out of a map with no CRS, or of a continent.
     basemap : bool, tile provider or path, default False
-        True fetches a pale street map. Anything else is a ``source`` of contextily, such as a GeoTIFF.
+        True fetches a pale street map. Anything else is a ``source`` of contextily,
+        such as a GeoTIFF.
     ax : Axes, optional
 
     Returns
@@ -81,12 +82,34 @@ def location_effect(
     ax = axes(ax)
     scale = Scale.of(table.relative, fitted.response.is_logarithmic, SHOWN_SHARE)
     draw_shapes(ax, table.geometry, scale.colours(table.relative))
-    if not atlas.is_geographic and "id" in table and (len(table) <= 40 or atlas.locator.is_ordered):
-        for site in table.iloc[:: 1 if len(table) <= 40 else len(table) // 12].itertuples():
-            ax.annotate(literal(site.id), (site.x, site.y), (9, 6), textcoords="offset points", fontsize=9)
+    if (
+        not atlas.is_geographic
+        and "id" in table
+        and (len(table) <= 40 or atlas.locator.is_ordered)
+    ):
+        for site in table.iloc[
+            :: 1 if len(table) <= 40 else len(table) // 12
+        ].itertuples():
+            ax.annotate(
+                literal(site.id),
+                (site.x, site.y),
+                (9, 6),
+                textcoords="offset points",
+                fontsize=9,
+            )
     is_one = len(X) == 1
-    scale.legend(ax, relative_label(fitted).replace("the average", "its own" if is_one else "the average"))
-    finish(ax, atlas, "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}", scale_bar)
+    scale.legend(
+        ax,
+        relative_label(fitted).replace(
+            "the average", "its own" if is_one else "the average"
+        ),
+    )
+    finish(
+        ax,
+        atlas,
+        "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}",
+        scale_bar,
+    )
     return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
@@ -98,23 +121,50 @@ def _furnish(ax: Axes, model: GGModel, points: Any, crs: Any, basemap: Any) -> A
     return ax
 
 
-def draw_regions(ax: Axes, fitted: Fitted, atlas: Atlas, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
-    """Draw the table of `inspection.regions`, with each one's number and, where there is room, its effect."""
+def draw_regions(
+    ax: Axes,
+    fitted: Fitted,
+    atlas: Atlas,
+    table: gpd.GeoDataFrame,
+    scale_bar: bool = True,
+) -> Axes:
+    """Draw the table of `inspection.regions`, with each one's number and, where there
+    is room, its effect.
+    """
     scale = Scale.of(table.relative, fitted.response.is_logarithmic)
     # The darkest colours would hide the labels.
     scale = scale._replace(limit=scale.limit / 0.85)
     draw_shapes(ax, table.geometry, scale.colours(table.relative), "#555555", 0.6)
     if atlas.is_geographic:
         circles = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
-        style: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
-        for circle, region, value in zip(circles, table.region, table.relative, strict=True):
+        style: dict[str, Any] = {
+            "ha": "center",
+            "va": "center",
+            "color": INK,
+            "zorder": 4,
+        }
+        for circle, region, value in zip(
+            circles, table.region, table.relative, strict=True
+        ):
             centre = circle.coords[0]
             badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.5}
-            ax.annotate(str(region), centre, fontsize=8, weight="bold", bbox=badge, **style)
+            ax.annotate(
+                str(region), centre, fontsize=8, weight="bold", bbox=badge, **style
+            )
             if circle.length > 0.028 * np.sqrt(atlas.area.envelope.area):
-                text = scale.label(np.log1p(np.expm1(value).round(2)) if scale.as_percent else value)
+                text = scale.label(
+                    np.log1p(np.expm1(value).round(2)) if scale.as_percent else value
+                )
                 halo = [withStroke(linewidth=2, foreground="white")]
-                ax.annotate(text, centre, (0, -13), textcoords="offset points", fontsize=8, path_effects=halo, **style)
+                ax.annotate(
+                    text,
+                    centre,
+                    (0, -13),
+                    textcoords="offset points",
+                    fontsize=8,
+                    path_effects=halo,
+                    **style,
+                )
     scale.legend(ax, relative_label(fitted))
     return finish(ax, atlas, f"{len(table)} learned regions", scale_bar)
 
@@ -148,7 +198,9 @@ def regions(
     """
     fitted = fitted_of(model)
     atlas = atlas_of(fitted, layer)
-    table = inspection.regions(model, X, n_regions, compactness=compactness, layer=layer, output=output)
+    table = inspection.regions(
+        model, X, n_regions, compactness=compactness, layer=layer, output=output
+    )
     ax = draw_regions(axes(ax), fitted, atlas, table, scale_bar)
     return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
@@ -166,7 +218,9 @@ def feature_effect(
     basemap: Any = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Map `inspection.feature_effect`. An effect with one sign everywhere gets sequential colours.
+    """Map `inspection.feature_effect`.
+
+    An effect with one sign everywhere gets sequential colours.
 
     Parameters
     ----------
@@ -181,10 +235,14 @@ def feature_effect(
     """
     fitted = fitted_of(model)
     ax = axes(ax)
-    table = inspection.feature_effect(model, X, feature, values, layer=layer, output=output)
+    table = inspection.feature_effect(
+        model, X, feature, values, layer=layer, output=output
+    )
     shown = table.percent if fitted.response.is_logarithmic else table.effect
     label = (
-        f"change in {fitted.response.name} (%)" if fitted.response.is_logarithmic else f"change in {raw_unit(fitted)}"
+        f"change in {fitted.response.name} (%)"
+        if fitted.response.is_logarithmic
+        else f"change in {raw_unit(fitted)}"
     )
     low, high = np.quantile(shown, [1 - SHOWN_SHARE, SHOWN_SHARE])
     if low * high > 0:
@@ -201,7 +259,9 @@ def feature_effect(
     return _furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
-def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None) -> Axes:
+def borders(
+    model: GGModel, *, layer: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Map `inspection.borders`: the lines along which the trees' splits gain most.
 
     Parameters
@@ -220,17 +280,28 @@ def borders(model: GGModel, *, layer: str | None = None, ax: Axes | None = None)
     draw_shapes(ax, [atlas.area], PAPER)
     share = 100 * table.gain.to_numpy() / (table.gain.max() if len(table) else 1)
     top = np.quantile(share, 0.995) if len(share) else 100
-    colouring = ScalarMappable(Normalize(0, top), ListedColormap(plt.colormaps["magma_r"](np.linspace(0.03, 1, 256))))
+    colouring = ScalarMappable(
+        Normalize(0, top),
+        ListedColormap(plt.colormaps["magma_r"](np.linspace(0.03, 1, 256))),
+    )
     for strength, lines in table.groupby(np.ceil(32 * np.minimum(share / top, 1)) / 32):
-        draw_lines(ax, lines.geometry, colouring.cmap(strength), 0.05 + 1.8 * strength**2)
-    side_bar(ax, colouring, "gain of the splits along a border (% of the strongest)", "max")
+        draw_lines(
+            ax, lines.geometry, colouring.cmap(strength), 0.05 + 1.8 * strength**2
+        )
+    side_bar(
+        ax, colouring, "gain of the splits along a border (% of the strongest)", "max"
+    )
     return finish(ax, atlas, "Borders that the trees rely on")
 
 
 def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
     """Polygons if all the rows are, and else points."""
     shapes = table.geometry.to_numpy()
-    return shapely.centroid(shapes) if (shapely.get_dimensions(shapes) < 2).any() else shapes
+    return (
+        shapely.centroid(shapes)
+        if (shapely.get_dimensions(shapes) < 2).any()
+        else shapes
+    )
 
 
 def _without_strays(shapes: np.ndarray) -> np.ndarray:
@@ -238,15 +309,27 @@ def _without_strays(shapes: np.ndarray) -> np.ndarray:
     return shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
 
 
-def draw_residuals(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, title: str, scale_bar: bool = True) -> Axes:
+def draw_residuals(
+    ax: Axes,
+    fitted: Fitted,
+    table: gpd.GeoDataFrame,
+    title: str,
+    scale_bar: bool = True,
+) -> Axes:
     """Draw the rows of `inspection.residuals` that have one, the largest on top."""
     table = table.dropna(subset="residual")
     table = table.iloc[np.argsort(table.residual.abs())]
     shapes = _row_shapes(table)
     scale = Scale.of(table.residual, fitted.response.is_logged, 0.98)
     draw_shapes(ax, shapes, scale.colours(table.residual))
-    unit = "probability" if fitted.response.classes is not None else fitted.response.name
-    label = f"observed {unit}, against predicted (%)" if scale.as_percent else f"observed less predicted {unit}"
+    unit = (
+        "probability" if fitted.response.classes is not None else fitted.response.name
+    )
+    label = (
+        f"observed {unit}, against predicted (%)"
+        if scale.as_percent
+        else f"observed less predicted {unit}"
+    )
     scale.legend(ax, label)
     return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
 
@@ -283,27 +366,59 @@ def residuals(
 
 
 def draw_support(ax: Axes, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
-    """Draw the table of `inspection.support`: distance in blues, and unsupported rows in orange."""
+    """Draw the table of `inspection.support`: distance in blues, and unsupported rows
+    in orange.
+    """
     table = table.sort_values("supported", ascending=False, kind="stable")
     shapes = _row_shapes(table)
     distances = table["distance"].fillna(0).to_numpy()
-    measure = "distance to the nearest training place" + " (m)" * (table.crs is not None)
+    measure = "distance to the nearest training place" + " (m)" * (
+        table.crs is not None
+    )
     if not distances.any():
         distances = table.dissimilarity.to_numpy()
         measure = "dissimilarity to the training rows"
     blues = ListedColormap(plt.colormaps["Blues"](np.linspace(0.15, 1, 256)))
-    colouring = ScalarMappable(Normalize(0, np.quantile(distances, SHOWN_SHARE) or 1), blues)
-    colours = np.where(table.supported.to_numpy()[:, None], colouring.to_rgba(distances), to_rgba(ORANGE))
+    colouring = ScalarMappable(
+        Normalize(0, np.quantile(distances, SHOWN_SHARE) or 1), blues
+    )
+    colours = np.where(
+        table.supported.to_numpy()[:, None],
+        colouring.to_rgba(distances),
+        to_rgba(ORANGE),
+    )
     draw_shapes(ax, shapes, colours)
     side_bar(ax, colouring, measure, "max")
-    key = Line2D([], [], color=ORANGE, marker="o", linestyle="", label="beyond what held-out rows had")
-    ax.legend(handles=[key], loc="upper right", bbox_to_anchor=(1, 0), frameon=False, fontsize=8, borderaxespad=1)
+    key = Line2D(
+        [],
+        [],
+        color=ORANGE,
+        marker="o",
+        linestyle="",
+        label="beyond what held-out rows had",
+    )
+    ax.legend(
+        handles=[key],
+        loc="upper right",
+        bbox_to_anchor=(1, 0),
+        frameon=False,
+        fontsize=8,
+        borderaxespad=1,
+    )
     title = f"Support: {table.supported.sum():,} of {len(table):,} rows"
     return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
 
 
-def support(model: GGModel, X: Any, *, scale_bar: bool = True, basemap: Any = False, ax: Axes | None = None) -> Axes:
-    """Map `inspection.support`: how far each row is from the training data, and which are beyond it.
+def support(
+    model: GGModel,
+    X: Any,
+    *,
+    scale_bar: bool = True,
+    basemap: Any = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Map `inspection.support`: how far each row is from the training data, and which
+    are beyond it.
 
     Parameters
     ----------

@@ -40,7 +40,12 @@ def _weight_label(fitted: Fitted) -> str:
 
 
 def partition(
-    model: GGModel, tree: int = 0, *, row: Any = None, layer: str | None = None, ax: Axes | None = None
+    model: GGModel,
+    tree: int = 0,
+    *,
+    row: Any = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Map `inspection.partition`, coloured by leaf weight.
 
@@ -65,11 +70,18 @@ def partition(
 
 
 def partition_grid(
-    model: GGModel, trees: Any = None, *, row: Any = None, layer: str | None = None, ax: Axes | None = None
+    model: GGModel,
+    trees: Any = None,
+    *,
+    row: Any = None,
+    layer: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Small maps of several trees: by default eight across the run of a member that uses tessellations.
+    """Small maps of several trees: by default eight across the run of a member that
+    uses tessellations.
 
-    Later trees add far less than early ones, so each map has its own colour range, given under it.
+    Later trees add far less than early ones, so each map has its own colour range,
+    given under it.
 
     Parameters
     ----------
@@ -87,26 +99,62 @@ def partition_grid(
     atlas = atlas_of(fitted, layer, overlaid=True)
     listed = fitted.forest.trees
     if trees is None:
-        run = np.flatnonzero((listed["member"] == min(1, listed["member"].max())) & (listed["output"] == 0))
-        trees = run[np.unique(np.append(0, np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1))]
+        run = np.flatnonzero(
+            (listed["member"] == min(1, listed["member"].max()))
+            & (listed["output"] == 0)
+        )
+        trees = run[
+            np.unique(
+                np.append(
+                    0,
+                    np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1,
+                )
+            )
+        ]
     n_columns = min(4, len(trees))
     n_rows = -(-len(trees) // n_columns)
     for k, tree in enumerate(trees):
         table = inspection.partition(model, tree, row=row, layer=layer)
         down, across = divmod(k, n_columns)
-        panel = ax.inset_axes((across / n_columns, 1 - (down + 0.94) / n_rows, 0.96 / n_columns, 0.84 / n_rows))
+        panel = ax.inset_axes(
+            (
+                across / n_columns,
+                1 - (down + 0.94) / n_rows,
+                0.96 / n_columns,
+                0.84 / n_rows,
+            )
+        )
         scale = Scale.of(table.leaf_weight, fitted.response.is_logarithmic)
         draw_shapes(panel, table.geometry, scale.colours(table.leaf_weight), INK, 0.2)
-        finish(panel, atlas, with_scale=False).set_title(f"Round {listed['round'][tree] + 1}", fontsize=10)
+        finish(panel, atlas, with_scale=False).set_title(
+            f"Round {listed['round'][tree] + 1}", fontsize=10
+        )
         key = f"blue {scale.label(-scale.limit)} to red {scale.label(scale.limit)}"
-        panel.text(0.5, -0.01, key, transform=panel.transAxes, ha="center", va="top", fontsize=8, color="dimgrey")
+        panel.text(
+            0.5,
+            -0.01,
+            key,
+            transform=panel.transAxes,
+            ha="center",
+            va="top",
+            fontsize=8,
+            color="dimgrey",
+        )
     ax.set_axis_off()
-    ax.set_title(f"Trees across the run, coloured by {literal(_weight_label(fitted))}", loc="left", color=INK)
+    ax.set_title(
+        f"Trees across the run, coloured by {literal(_weight_label(fitted))}",
+        loc="left",
+        color=INK,
+    )
     return ax
 
 
 def candidate_graph(
-    model: GGModel, tree: int | None = None, *, layer: str | None = None, ax: Axes | None = None
+    model: GGModel,
+    tree: int | None = None,
+    *,
+    layer: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw how a split is made, from `inspection.candidate_graph`.
 
@@ -123,7 +171,8 @@ def candidate_graph(
     ax = axes(ax)
     table = inspection.candidate_graph(model, tree, layer=layer)
     cells, edges, arcs, removed, roots = (
-        table[table.part == name] for name in ("cell", "edge", "arborescence", "removed", "root")
+        table[table.part == name]
+        for name in ("cell", "edge", "arborescence", "removed", "root")
     )
     draw_shapes(ax, cells.geometry, SIDES[cells.below.astype(int)], "white", 0.8)
     width = float(np.clip(14 / np.sqrt(len(cells)), 0.4, 1.8))
@@ -134,8 +183,17 @@ def candidate_graph(
     ax.scatter(x, y, s=5 * width, c=INK, linewidths=0, zorder=5)
     draw_lines(ax, removed.geometry, "black", 3.0, zorder=6)
     cross = {"marker": "X", "color": "black", "mec": "white", "ms": 12, "ls": ""}
-    star = {"marker": "*", "color": "gold", "mec": INK, "ms": 17 if len(roots) < 10 else 6, "ls": ""}
-    for shapes, style in ((shapely.centroid(removed.geometry.to_numpy()), cross), (roots.geometry, star)):
+    star = {
+        "marker": "*",
+        "color": "gold",
+        "mec": INK,
+        "ms": 17 if len(roots) < 10 else 6,
+        "ls": "",
+    }
+    for shapes, style in (
+        (shapely.centroid(removed.geometry.to_numpy()), cross),
+        (roots.geometry, star),
+    ):
         ax.add_line(Line2D(*shapely.get_coordinates(shapes).T, zorder=7, **style))  # type: ignore[arg-type]
     handles = [
         Patch(color=SIDES[1], label="cells below the edge"),
@@ -145,11 +203,24 @@ def candidate_graph(
         Line2D([], [], label="root", **star),  # type: ignore[arg-type]
         Line2D([], [], label="removed edge", **cross),  # type: ignore[arg-type]
     ]
-    ax.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.03), ncols=3, frameon=False, fontsize=9)
-    return finish(ax, atlas_of(fitted_of(model), layer), "A split removes one edge of a random arborescence")
+    ax.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.03),
+        ncols=3,
+        frameon=False,
+        fontsize=9,
+    )
+    return finish(
+        ax,
+        atlas_of(fitted_of(model), layer),
+        "A split removes one edge of a random arborescence",
+    )
 
 
-def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
+def tree(
+    model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None = None
+) -> Axes:
     """A diagram of the top of one tree, with a small map at each split on a layer.
 
     Rows that meet a condition, or lie in a map's orange part, go left.
@@ -172,14 +243,22 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
     nodes = fitted.forest.nodes_of(tree)
     splits = inspection.splits(model, tree).set_index("node")
     layers = fitted.schema.names[len(fitted.schema.features) :]
-    scale = Scale.of(nodes["value"][nodes["binning"] < 0], fitted.response.is_logarithmic)
+    scale = Scale.of(
+        nodes["value"][nodes["binning"] < 0], fitted.response.is_logarithmic
+    )
     places: dict[int, tuple[float, int]] = {}
     ends: list[int] = []
 
     def place(index: int, depth: int) -> float:
         """Lay out a node and all below it, and give its place across the diagram."""
         if index in splits.index and depth < max_depth:
-            x = sum(place(int(nodes["left"][index]) + side, depth + 1) for side in (0, 1)) / 2
+            x = (
+                sum(
+                    place(int(nodes["left"][index]) + side, depth + 1)
+                    for side in (0, 1)
+                )
+                / 2
+            )
         else:
             x = len(ends) + 0.5
             ends.append(index)
@@ -188,29 +267,51 @@ def tree(model: GGModel, tree: int = 0, *, max_depth: int = 3, ax: Axes | None =
 
     place(0, 0)
     mapped = set(splits.index[splits.feature.isin(layers)]) - set(ends)
-    ax.set(xlim=(0, len(ends)), ylim=(max(depth for _, depth in places.values()) + 0.25, -0.5))
+    ax.set(
+        xlim=(0, len(ends)),
+        ylim=(max(depth for _, depth in places.values()) + 0.25, -0.5),
+    )
     for index, (x, depth) in places.items():
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": "grey", "lw": 0.6}
         text = f"{nodes['cover'][index]:,} rows\nsplit further"
         if index not in splits.index:
-            text = f"{scale.label(nodes['value'][index])}\n{nodes['cover'][index]:,} rows"
+            text = (
+                f"{scale.label(nodes['value'][index])}\n{nodes['cover'][index]:,} rows"
+            )
             box["fc"] = scale.colours(0.5 * nodes["value"][index])
         elif index not in ends:
             for child, colour in enumerate((ORANGE, BLUE), start=nodes["left"][index]):
                 # Lines stop short of a map.
                 gaps = [0.42 * (node in mapped) for node in (index, child)]
-                ax.plot([x, places[child][0]], [depth + gaps[0], depth + 1 - 1.2 * gaps[1]], color=colour, zorder=1)
+                ax.plot(
+                    [x, places[child][0]],
+                    [depth + gaps[0], depth + 1 - 1.2 * gaps[1]],
+                    color=colour,
+                    zorder=1,
+                )
             name = splits.feature[index]
             text = literal(f"{name}\n{splits.condition[index]}")
             if index in mapped:
                 atlas = atlas_of(fitted, name)
-                reached = {node: shapes for node, shapes, _ in reach(fitted, tree, atlas)}
-                sides, shapes = atlas.dissolve(reached[index].astype(int) + reached[nodes["left"][index]])
-                panel = ax.inset_axes((x - 0.7, depth - 0.42, 1.4, 0.84), transform=ax.transData, zorder=3)
-                draw_shapes(panel, shapes, np.array([PAPER, BLUE, ORANGE])[sides], "none")
-                finish(panel, atlas, with_scale=False).set_title(literal(name), fontsize=8, pad=1)
+                reached = {
+                    node: shapes for node, shapes, _ in reach(fitted, tree, atlas)
+                }
+                sides, shapes = atlas.dissolve(
+                    reached[index].astype(int) + reached[nodes["left"][index]]
+                )
+                panel = ax.inset_axes(
+                    (x - 0.7, depth - 0.42, 1.4, 0.84), transform=ax.transData, zorder=3
+                )
+                draw_shapes(
+                    panel, shapes, np.array([PAPER, BLUE, ORANGE])[sides], "none"
+                )
+                finish(panel, atlas, with_scale=False).set_title(
+                    literal(name), fontsize=8, pad=1
+                )
                 continue
-        ax.text(x, depth, text, ha="center", va="center", fontsize=8.5, bbox=box, zorder=2)
+        ax.text(
+            x, depth, text, ha="center", va="center", fontsize=8.5, bbox=box, zorder=2
+        )
     ax.set_axis_off()
     ax.set_title(f"Tree {tree}: yes, or orange, goes left", loc="left", color=INK)
     return ax

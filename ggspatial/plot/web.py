@@ -11,27 +11,42 @@ from ggspatial._extras import import_extra
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel
 from ggspatial.plot.canvas import INK
-from ggspatial.plot.content import Areas, Content, Key, fact_texts, label_points, map_content
+from ggspatial.plot.content import (
+    Areas,
+    Content,
+    Key,
+    fact_texts,
+    label_points,
+    map_content,
+)
 
 MAX_MARKERS = 1500
 
 _STYLE = """<style>
-#key { position: fixed; z-index: 1000; left: 10px; bottom: 20px; max-width: 220px; padding: 8px;
-       background: #ffffffe8; font: 12px/1.4 sans-serif }
-#key i { display: inline-block; width: 14px; height: 10px; margin-right: 6px; border: 1px solid #999 }
-.number { background: white; border: 1px solid #333; border-radius: 50%; text-align: center;
-          font: bold 11px/20px sans-serif }
+#key { position: fixed; z-index: 1000; left: 10px; bottom: 20px; max-width: 220px;
+       padding: 8px; background: #ffffffe8; font: 12px/1.4 sans-serif }
+#key i { display: inline-block; width: 14px; height: 10px; margin-right: 6px;
+         border: 1px solid #999 }
+.number { background: white; border: 1px solid #333; border-radius: 50%;
+          text-align: center; font: bold 11px/20px sans-serif }
 </style>"""
 
 
 def _text(value: object) -> str:
-    """Escaped for HTML, and for the Jinja and JavaScript templates that folium passes it through."""
-    return html.escape(str(value)).translate({ord(mark): f"&#{ord(mark)};" for mark in "{}`$\\"})
+    """Escaped for HTML, and for the Jinja and JavaScript templates that folium passes
+    it through.
+    """
+    return html.escape(str(value)).translate(
+        {ord(mark): f"&#{ord(mark)};" for mark in "{}`$\\"}
+    )
 
 
 def _key(key: Key) -> str:
     """The key as HTML."""
-    swatches = [f'<i style="background: {c}"></i>{label}' for c, label in zip(key.colours, key.labels, strict=True)]
+    swatches = [
+        f'<i style="background: {c}"></i>{label}'
+        for c, label in zip(key.colours, key.labels, strict=True)
+    ]
     return f"<b>{_text(key.title)}</b><br>{'<br>'.join(swatches[::-1])}"
 
 
@@ -59,7 +74,8 @@ def interactive(
     layer: str | None = None,
     output: Any = None,
 ) -> Any:
-    """A map of the regions, the location effect and some rows, with tooltips (needs folium and a network).
+    """A map of the regions, the location effect and some rows, with tooltips (needs
+    folium and a network).
 
     For a file that works offline, use `ggspatial.report.write_map`.
 
@@ -84,16 +100,22 @@ def interactive(
     west, south, east, north = regions.total_bounds
     digits = int(5 - np.log10(max(east - west, north - south))) + 1
 
-    def drawn(areas: Areas, colours: list[str], stroke: str | None, **options: Any) -> Any:
+    def drawn(
+        areas: Areas, colours: list[str], stroke: str | None, **options: Any
+    ) -> Any:
         properties = {
             "colour": [colours[own] for own in areas.classes],
             "tip": ["<br>".join(map(_text, tip)) for tip in areas.tips],
         }
-        shapes = shapely.transform(placed(areas.shapes).to_numpy(), lambda xy: xy.round(digits))
+        shapes = shapely.transform(
+            placed(areas.shapes).to_numpy(), lambda xy: xy.round(digits)
+        )
         style = {"fillOpacity": 0.8, "color": stroke, "weight": 0.8 * bool(stroke)}
         return folium.GeoJson(
             gpd.GeoDataFrame(properties, geometry=shapes).__geo_interface__,
-            style_function=lambda feature: style | {"fillColor": feature["properties"]["colour"]},
+            style_function=lambda feature: (
+                style | {"fillColor": feature["properties"]["colour"]}
+            ),
             smooth_factor=0,
             marker=folium.CircleMarker(radius=3, fill=True),
             tooltip=folium.GeoJsonTooltip(["tip"], labels=False),
@@ -101,12 +123,17 @@ def interactive(
         )
 
     page = folium.Map(
-        tiles=None, crs="EPSG3857" if on_globe else "Simple", min_zoom=None if on_globe else -30, zoom_snap=0.25
+        tiles=None,
+        crs="EPSG3857" if on_globe else "Simple",
+        min_zoom=None if on_globe else -30,
+        zoom_snap=0.25,
     )
     page.default_js = page.default_js[:1]  # Leaflet alone
     page.default_css = page.default_css[:1]
     if on_globe:
-        folium.TileLayer("OpenStreetMap", name="Street map", overlay=True, show=False).add_to(page)
+        folium.TileLayer(
+            "OpenStreetMap", name="Street map", overlay=True, show=False
+        ).add_to(page)
     # The two layers of polygons exclude each other, and the rows stay on top of either.
     colours = content.effect_key.colours
     numbered = folium.FeatureGroup("Regions", overlay=False).add_to(page)
@@ -114,7 +141,9 @@ def interactive(
     for number, (x, y) in enumerate(label_points(regions).tolist(), start=1):
         icon = folium.DivIcon(str(number), icon_size=(22, 22), class_name="number")
         folium.Marker([y, x], icon=icon, interactive=False).add_to(numbered)
-    drawn(content.bands, colours, None, name="Location effect", overlay=False, show=False).add_to(page)
+    drawn(
+        content.bands, colours, None, name="Location effect", overlay=False, show=False
+    ).add_to(page)
     if len(content.points):
         name, markers = _markers(content)
         folium.map.CustomPane("rows", z_index=450, pointer_events=True).add_to(page)
@@ -122,5 +151,7 @@ def interactive(
         rows.marker.options["pane"] = "rows"
     folium.LayerControl(collapsed=False).add_to(page)
     page.fit_bounds([[south, west], [north, east]])
-    page.get_root().html.add_child(folium.Element(f'{_STYLE}<div id="key">{_key(content.effect_key)}</div>'))
+    page.get_root().html.add_child(
+        folium.Element(f'{_STYLE}<div id="key">{_key(content.effect_key)}</div>')
+    )
     return page

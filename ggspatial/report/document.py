@@ -48,19 +48,31 @@ def _picture(draw: Callable[[Axes], Any], size: tuple[float, float]) -> str:
 def _describe(fitted: Fitted, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
     """A line on the target and on each feature."""
     is_numeric = fitted.response.classes is None
-    columns: list[Any] = [(fitted.response.name, "number" if is_numeric else "category", y)]
-    columns += [(feature.label, feature.kind, X[feature.label]) for feature in fitted.schema.features[:MAX_COLUMNS]]
+    columns: list[Any] = [
+        (fitted.response.name, "number" if is_numeric else "category", y)
+    ]
+    columns += [
+        (feature.label, feature.kind, X[feature.label])
+        for feature in fitted.schema.features[:MAX_COLUMNS]
+    ]
     lines = []
     for _, kind, values in columns:
         known = values.dropna()
         summary = "all blank"
         if len(known) and kind == "category":
-            summary = f"{known.nunique():,} levels; the commonest is {known.astype(str).mode()[0]}"
+            summary = (
+                f"{known.nunique():,} levels; "
+                f"the commonest is {known.astype(str).mode()[0]}"
+            )
         elif len(known):
-            codes, texts = fact_texts(known.sort_values().iloc[[0, len(known) // 2, -1]])
+            codes, texts = fact_texts(
+                known.sort_values().iloc[[0, len(known) // 2, -1]]
+            )
             least, median, most = (texts[code] for code in codes)
             summary = f"{least} to {most}; median {median}"
-        lines.append({"kind": kind, "values": summary, "blank": f"{len(values) - len(known):,}"})
+        lines.append(
+            {"kind": kind, "values": summary, "blank": f"{len(values) - len(known):,}"}
+        )
     return pd.DataFrame(lines, [label for label, _, _ in columns])
 
 
@@ -72,25 +84,34 @@ def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
         lines[title] = {
             "what it measures": meaning,
             "value": form.format(study[name]),
-            "95% interval": f"{form.format(study[f'{name}_lower'])} to {form.format(study[f'{name}_upper'])}",
+            "95% interval": f"{form.format(study[f'{name}_lower'])} to "
+            f"{form.format(study[f'{name}_upper'])}",
             "standard": "{:g} to {:g}".format(*RANGES[name]),
             "result": "pass" if study[f"{name}_met"] else "fail",
         }
     return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def _region_table(fitted: Fitted, regions: pd.DataFrame, ratios: pd.DataFrame | None) -> pd.DataFrame:
+def _region_table(
+    fitted: Fitted, regions: pd.DataFrame, ratios: pd.DataFrame | None
+) -> pd.DataFrame:
     """A line on each region. A star marks a statistic that misses the standard."""
     regions = regions.set_index("region")
     table = pd.DataFrame({"rows": regions.n_rows.map("{:,}".format)})
-    table["effect of place"] = [signed(value, fitted.response.is_logarithmic) for value in regions.relative]
+    table["effect of place"] = [
+        signed(value, fitted.response.is_logarithmic) for value in regions.relative
+    ]
     if "median" in regions:
-        table[f"median {fitted.response.name}"] = regions["median"].map(amount, na_action="ignore")
+        table[f"median {fitted.response.name}"] = regions["median"].map(
+            amount, na_action="ignore"
+        )
     if ratios is None:
         return table.fillna("")
     own = ratios.drop("all")
     for name, (title, _, form) in STATISTICS.items():
-        table[title] = own[name].map(form.format, na_action="ignore") + np.where(own[f"{name}_met"], "", " *")
+        table[title] = own[name].map(form.format, na_action="ignore") + np.where(
+            own[f"{name}_met"], "", " *"
+        )
     return table.fillna("")
 
 
@@ -105,14 +126,17 @@ def write_report(
     compactness: float = 0.5,
     output: Any = None,
 ) -> None:
-    """Write one page that prints well: the data, errors, ratio study, index, regions, importances and maps.
+    """Write one page that prints well: the data, errors, ratio study, index, regions,
+    importances and maps.
 
-    Rows that the model was trained on get their held-out predictions. Parts that do not apply are left out.
+    Rows that the model was trained on get their held-out predictions. Parts that do not
+    apply are left out.
 
     Parameters
     ----------
     model, X, n_regions, compactness, output
-        As in `inspection.regions`. With several classes and no `output`, maps show the commonest.
+        As in `inspection.regions`. With several classes and no `output`, maps show the
+        commonest.
     y : array of shape (n_rows,)
         What was observed.
     path : path
@@ -125,14 +149,21 @@ def write_report(
     raw, is_training = honest_scores(model, X)
     is_scored = ~np.isnan(raw[0])
     predicted = fitted.response.predictions(raw[:, is_scored])
-    parts: dict[str, Any] = dict.fromkeys(("ratios", "index", "regions", "residuals", "support", "here"))
+    parts: dict[str, Any] = dict.fromkeys(
+        ("ratios", "index", "regions", "residuals", "support", "here")
+    )
 
     has_ratios = False
     if classes is not None and is_scored.any():
-        parts["here"] = f"{np.mean(classes[predicted.argmax(axis=1)] == y[is_scored]):.1%} of the classes are right"
+        parts["here"] = (
+            f"{np.mean(classes[predicted.argmax(axis=1)] == y[is_scored]):.1%} of the "
+            "classes are right"
+        )
     elif is_scored.any():
         observed = finite_numbers(y)[is_scored]
-        parts["here"] = f"the mean absolute error is {amount(np.abs(predicted - observed).mean())}"
+        parts["here"] = (
+            f"the mean absolute error is {amount(np.abs(predicted - observed).mean())}"
+        )
         has_ratios = bool((observed > 0).all() and (predicted > 0).all())
     if has_ratios:
         chart = _picture(lambda ax: plot.ratios(observed, predicted, ax=ax), (8, 3.6))
@@ -145,22 +176,38 @@ def write_report(
     if fitted.schema.geographies:
         atlas = atlas_of(fitted, None)
         n_regions = min(n_regions, len(atlas.ground[0]))
-        regions = inspection.regions(model, X, n_regions, compactness=compactness, y=y, output=output)
+        regions = inspection.regions(
+            model, X, n_regions, compactness=compactness, y=y, output=output
+        )
         by_region = None
         if has_ratios and shapes is not None:
-            by_region = ratio_study(observed, predicted, regions, X=gpd.GeoSeries(shapes[is_scored]), iaao=True)
+            by_region = ratio_study(
+                observed,
+                predicted,
+                regions,
+                X=gpd.GeoSeries(shapes[is_scored]),
+                iaao=True,
+            )
         parts["regions"] = {
-            "picture": _picture(lambda ax: draw_regions(ax, fitted, atlas, regions), (8, 6)),
+            "picture": _picture(
+                lambda ax: draw_regions(ax, fitted, atlas, regions), (8, 6)
+            ),
             "table": _region_table(fitted, regions, by_region),
             "has_ratios": by_region is not None,
         }
     if shapes is not None and is_scored.any():
         residuals = residuals_of(fitted, X, y, raw, output)
-        parts["residuals"] = _picture(lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), (8, 6))
+        parts["residuals"] = _picture(
+            lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), (8, 6)
+        )
     if shapes is not None and fitted.support is not None:
         support = inspection.support(model, X)
         picture = _picture(lambda ax: draw_support(ax, support), (8, 6))
-        parts["support"] = {"picture": picture, "limits": support.attrs["limits"], "amount": amount}
+        parts["support"] = {
+            "picture": picture,
+            "limits": support.attrs["limits"],
+            "amount": amount,
+        }
 
     write_page(
         "report.html",
@@ -176,6 +223,8 @@ def write_report(
         n_trees=model.n_trees_,
         columns=_describe(fitted, X, y),
         errors=error_texts(fitted),
-        importances=_picture(lambda ax: plot.importances(model, ax=ax), (7, 3.6)) if fitted.schema.names else None,
+        importances=_picture(lambda ax: plot.importances(model, ax=ax), (7, 3.6))
+        if fitted.schema.names
+        else None,
         **parts,
     )

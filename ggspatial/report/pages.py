@@ -15,10 +15,15 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 # Bokeh's JSON defines an object where it first appears, so its order must stay.
-_TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": False, "separators": (",", ":")}
+_TEMPLATES.policies["json.dumps_kwargs"] = {
+    "sort_keys": False,
+    "separators": (",", ":"),
+}
 
 
 def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> None:
     """Write the page whole, or not at all."""
     with atomic_path(path) as scratch:
-        scratch.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8")
+        scratch.write_text(
+            _TEMPLATES.get_template(template).render(values), encoding="utf-8"
+        )

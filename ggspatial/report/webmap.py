@@ -21,7 +21,9 @@ TILES = "https://basemaps.cartocdn.com/light_all/{Z}/{X}/{Y}.png"
 
 
 def _fits_mercator(shapes: gpd.GeoSeries) -> bool:
-    """Whether a street map can lie under these shapes: not near a pole, and not across 180 degrees."""
+    """Whether a street map can lie under these shapes: not near a pole, and not across
+    180 degrees.
+    """
     if shapes.crs is None or shapes.crs.geodetic_crs is None:
         return False
     west, south, east, north = shapes.to_crs(4326).total_bounds
@@ -32,9 +34,18 @@ def _polygons(shapes: gpd.GeoSeries, digits: int) -> dict[str, list[Any]]:
     """As Bokeh takes them: for each shape, each part and each ring, its coordinates."""
     columns: dict[str, list[Any]] = {"xs": [], "ys": []}
     for shape in shapes:
-        parts = [[shapely.get_coordinates(ring) for ring in shapely.get_rings(p)] for p in shapely.get_parts(shape)]
+        parts = [
+            [shapely.get_coordinates(ring) for ring in shapely.get_rings(p)]
+            for p in shapely.get_parts(shape)
+        ]
         for axis, column in enumerate(columns.values()):
-            column.append([[ring[:, axis].round(digits).tolist() for ring in part] for part in parts if part])
+            column.append(
+                [
+                    [ring[:, axis].round(digits).tolist() for ring in part]
+                    for part in parts
+                    if part
+                ]
+            )
     return columns
 
 
@@ -71,24 +82,44 @@ def _draw(content: Content, crs: Any, shown: np.ndarray) -> Any:
 
     def add_areas(name: str, areas: Areas, **style: Any) -> None:
         colours = [content.effect_key.colours[own] for own in areas.classes]
-        source = models.ColumnDataSource(_polygons(placed(areas.shapes), digits) | {"colour": colours})
-        figure.multi_polygons("xs", "ys", fill_color="colour", source=source, name=name, **style)
+        source = models.ColumnDataSource(
+            _polygons(placed(areas.shapes), digits) | {"colour": colours}
+        )
+        figure.multi_polygons(
+            "xs", "ys", fill_color="colour", source=source, name=name, **style
+        )
 
     add_areas("effect", content.bands, line_color=None, visible=False)
     add_areas("regions", content.regions, line_color=INK, line_width=1)
     points = placed(content.points.iloc[shown])
     columns = {"x": points.x.to_numpy(), "y": points.y.to_numpy()}
-    columns["class"] = content.row_key.classify(content.predicted[shown]).astype(np.uint8)
+    columns["class"] = content.row_key.classify(content.predicted[shown]).astype(
+        np.uint8
+    )
     palette = content.row_key.colours
     mapper = models.LinearColorMapper(palette, low=-0.5, high=len(palette) - 0.5)
     colour = {"field": "class", "transform": mapper}
     size = float(np.clip(250 / np.sqrt(len(shown) or 1), 3, 10))
     source = models.ColumnDataSource(columns)
-    figure.scatter("x", "y", size=size, fill_color=colour, line_color=None, source=source, name="rows", visible=False)
+    figure.scatter(
+        "x",
+        "y",
+        size=size,
+        fill_color=colour,
+        line_color=None,
+        source=source,
+        name="rows",
+        visible=False,
+    )
     x, y = label_points(regions).T
     numbers = [str(number) for number in range(1, len(regions) + 1)]
     figure.scatter(x, y, size=21, fill_color="white", line_color=INK, name="badges")
-    text = {"text_align": "center", "text_baseline": "middle", "text_font_size": "12px", "text_font_style": "bold"}
+    text = {
+        "text_align": "center",
+        "text_baseline": "middle",
+        "text_font_size": "12px",
+        "text_font_style": "bold",
+    }
     figure.text(x, y, numbers, text_color=INK, name="numbers", **text)
     return figure
 
@@ -105,10 +136,12 @@ def write_map(
     layer: str | None = None,
     output: Any = None,
 ) -> None:
-    """Write a map of the regions, the location effect and the rows that pans, zooms and answers to a tap.
+    """Write a map of the regions, the location effect and the rows that pans, zooms and
+    answers to a tap.
 
-    It needs the ``maps`` extra to write, and nothing to read. A street map is offered, and only that uses the
-    network. The page holds the place and some values of each row, up to 100,000 of them.
+    It needs the ``maps`` extra to write, and nothing to read. A street map is offered,
+    and only that uses the network. The page holds the place and some values of each
+    row, up to 100,000 of them.
 
     Parameters
     ----------
@@ -121,7 +154,9 @@ def write_map(
     content = map_content(model, X, y, n_regions, compactness, layer, output)
     shapes = content.regions.shapes
     crs = MERCATOR if _fits_mercator(shapes) else shapes.crs
-    shown = np.sort(np.random.default_rng(0).permutation(len(content.points))[:MAX_POINTS])
+    shown = np.sort(
+        np.random.default_rng(0).permutation(len(content.points))[:MAX_POINTS]
+    )
     facts = []
     for name, values in content.row_facts.items():
         codes, texts = fact_texts(values.iloc[shown])
@@ -132,7 +167,9 @@ def write_map(
         content=content,
         n_shown=len(shown),
         has_streets=crs == MERCATOR,
-        library=resources.Resources("inline", components=["bokeh"], log_level="warn").render_js(),
+        library=resources.Resources(
+            "inline", components=["bokeh"], log_level="warn"
+        ).render_js(),
         data={
             "figure": embed.json_item(_draw(content, crs, shown), "map"),
             "tips": {"regions": content.regions.tips, "effect": content.bands.tips},

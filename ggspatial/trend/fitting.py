@@ -1,8 +1,8 @@
 """Fitting a trend.
 
-The levels have a Gaussian prior that is the sum of a line, an integrated random walk, a yearly season and
-passing noise. The size of each is chosen by marginal likelihood, so each shrinks to nothing unless the data
-show it. The line and the walk are the trend.
+The levels have a Gaussian prior that is the sum of a line, an integrated random walk, a
+yearly season and passing noise. The size of each is chosen by marginal likelihood, so
+each shrinks to nothing unless the data show it. The line and the walk are the trend.
 """
 
 from dataclasses import replace
@@ -33,13 +33,19 @@ class History(NamedTuple):
     weights: np.ndarray
     year: float  # its length in the units of `times`
     has_seasons: bool
-    # Whether `y` is a ratio to the expected value, and the trend is wanted on the log scale.
+    # Whether `y` is a ratio to the expected value, and the trend is wanted on the log
+    # scale.
     is_rate: bool
 
     def take(self, rows: np.ndarray) -> "History":
         """The history of the listed rows."""
         qualities = [own[rows] for own in self.qualities]
-        return self._replace(times=self.times[rows], qualities=qualities, y=self.y[rows], weights=self.weights[rows])
+        return self._replace(
+            times=self.times[rows],
+            qualities=qualities,
+            y=self.y[rows],
+            weights=self.weights[rows],
+        )
 
 
 class Forecast(NamedTuple):
@@ -65,7 +71,9 @@ def _flat(history: History) -> Trend:
 
 
 def _prior_factors(knots: np.ndarray, history: History) -> dict[str, np.ndarray]:
-    """For each part, a matrix that turns standard normal draws into levels at the knots."""
+    """For each part, a matrix that turns standard normal draws into levels at the
+    knots.
+    """
     along = np.linspace(0, 1, len(knots))
     has_season = history.has_seasons and np.ptp(knots) >= SEASON_YEARS * history.year
     resolves_season = knots[1] - knots[0] < history.year / (2 * N_HARMONICS)
@@ -79,9 +87,13 @@ def _prior_factors(knots: np.ndarray, history: History) -> dict[str, np.ndarray]
 
 
 def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """The variance of each part, where `data` is normal with their sum plus the identity as its covariance."""
+    """The variance of each part, where `data` is normal with their sum plus the
+    identity as its covariance.
+    """
 
-    def cost(log_variances: np.ndarray, is_kept: np.ndarray) -> tuple[float, np.ndarray]:
+    def cost(
+        log_variances: np.ndarray, is_kept: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         """The negative log likelihood with only the kept parts, and its gradient."""
         variances = is_kept * np.exp(log_variances)
         matrix = np.eye(len(data)) + np.tensordot(variances, covariances, 1)
@@ -91,7 +103,9 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
         return (data @ alpha + np.linalg.slogdet(matrix)[1]) / 2, variances * slopes / 2
 
     def best(start: np.ndarray, is_kept: np.ndarray) -> tuple[float, np.ndarray]:
-        found = minimize(cost, start, (is_kept,), jac=True, bounds=[(-20, 10)] * len(start), tol=1e-5)
+        found = minimize(
+            cost, start, (is_kept,), jac=True, bounds=[(-20, 10)] * len(start), tol=1e-5
+        )
         return found.fun, found.x
 
     is_kept = np.ones(len(PARTS), bool)
@@ -106,8 +120,12 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
     return is_kept * np.exp(log_variances)
 
 
-def _smooth(evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The posterior levels and their errors, both about their mean over the rows, and the season."""
+def _smooth(
+    evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The posterior levels and their errors, both about their mean over the rows, and
+    the season.
+    """
     spreads, axes = np.linalg.eigh(evidence.precision)
     is_seen = spreads > 1e-9 * max(spreads[-1], 1)
     root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
@@ -115,9 +133,13 @@ def _smooth(evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarr
     seen = {part: root.T @ factor for part, factor in factors.items()}
     covariances = np.array([seen[part] @ seen[part].T for part in PARTS])
     variances = dict(zip(PARTS, _choose_variances(covariances, data), strict=True))
-    inverse = np.linalg.inv(np.eye(len(data)) + np.tensordot(list(variances.values()), covariances, 1))
+    inverse = np.linalg.inv(
+        np.eye(len(data)) + np.tensordot(list(variances.values()), covariances, 1)
+    )
 
-    factor = np.hstack([np.sqrt(variances[part]) * factors[part] for part in ("line", "walk")])
+    factor = np.hstack(
+        [np.sqrt(variances[part]) * factors[part] for part in ("line", "walk")]
+    )
     factor -= shares @ factor
     prior = factor @ factor.T
     gain = prior @ root @ inverse
@@ -126,16 +148,29 @@ def _smooth(evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarr
 
 
 def _carry_on(trend: Trend) -> Trend:
-    """Give a trend its recent slope, and say how far such slopes have been from the next."""
+    """Give a trend its recent slope, and say how far such slopes have been from the
+    next.
+    """
     first, last = trend.knots[[0, -1]]
     span = last - first
     recent = min(RECENT_YEARS, span // trend.year) * trend.year or span
     earlier, latest = trend.level(np.array([last - recent, last]))
     n_steps = int(np.clip(span // trend.year, 3, 30))
-    slopes = np.diff(trend.level(np.linspace(first, last, n_steps + 1))) * n_steps / span
+    slopes = (
+        np.diff(trend.level(np.linspace(first, last, n_steps + 1))) * n_steps / span
+    )
     slope = (latest - earlier) / recent
-    drift = np.sqrt(np.mean(np.diff(slopes) ** 2) + (slope / 3) ** 2 + (trend.errors[-1] / recent) ** 2)
-    return replace(trend, slope=float(slope), fading=float(min(FADING_YEARS * trend.year, span)), drift=float(drift))
+    drift = np.sqrt(
+        np.mean(np.diff(slopes) ** 2)
+        + (slope / 3) ** 2
+        + (trend.errors[-1] / recent) ** 2
+    )
+    return replace(
+        trend,
+        slope=float(slope),
+        fading=float(min(FADING_YEARS * trend.year, span)),
+        drift=float(drift),
+    )
 
 
 def _fit(history: History) -> Trend:
@@ -145,32 +180,48 @@ def _fit(history: History) -> Trend:
     unit = np.sqrt(np.average((history.y - mean) ** 2, weights=history.weights))
     if len(distinct) < 2 or not unit:
         return _flat(history)
-    n_knots = int(np.clip(12 * np.ptp(distinct) / history.year + 1, MIN_KNOTS, MAX_KNOTS))
+    n_knots = int(
+        np.clip(12 * np.ptp(distinct) / history.year + 1, MIN_KNOTS, MAX_KNOTS)
+    )
     n_steps = round(np.ptp(distinct) / np.diff(distinct).min())
     knots = np.linspace(distinct[0], distinct[-1], min(n_knots, n_steps + 1))
     at_knots = interpolation(history.times, knots)
-    evidence = weigh_evidence(at_knots, history.qualities, (history.y - mean) / unit, history.weights)
+    evidence = weigh_evidence(
+        at_knots, history.qualities, (history.y - mean) / unit, history.weights
+    )
     shares = at_knots.T @ history.weights / history.weights.sum()
-    levels, errors, season = (unit * own for own in _smooth(evidence, _prior_factors(knots, history), shares))
+    levels, errors, season = (
+        unit * own for own in _smooth(evidence, _prior_factors(knots, history), shares)
+    )
     if history.is_rate:
         ratios = np.maximum(1 + levels / mean, 0.05)
         levels = np.log(ratios)
         errors = errors / mean / ratios
         season = season / mean
-    trend = replace(_flat(history), knots=knots, levels=levels, errors=errors, season=season)
+    trend = replace(
+        _flat(history), knots=knots, levels=levels, errors=errors, season=season
+    )
     return _carry_on(trend)
 
 
-def fit_trend(history: History, only_if_it_helps: bool, rng: np.random.Generator) -> Forecast:
-    """With `only_if_it_helps`, the level is not carried on if that did harm on the latest rows."""
+def fit_trend(
+    history: History, only_if_it_helps: bool, rng: np.random.Generator
+) -> Forecast:
+    """With `only_if_it_helps`, the level is not carried on if that did harm on the
+    latest rows.
+    """
     if len(history.y) > MAX_ROWS:
         ends = [history.times.argmin(), history.times.argmax()]
-        history = history.take(np.union1d(ends, rng.permutation(len(history.y))[:MAX_ROWS]))
+        history = history.take(
+            np.union1d(ends, rng.permutation(len(history.y))[:MAX_ROWS])
+        )
     trend = _fit(history)
     before_last = history.times[history.times < trend.knots[-1]]
     if not len(before_last):
         return Forecast(trend, float(trend.knots[-1]), trend)
-    cutoff = min(np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max())
+    cutoff = min(
+        np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max()
+    )
     is_later = history.times > cutoff
     earlier = _fit(history.take(np.flatnonzero(~is_later)))
 
@@ -179,5 +230,7 @@ def fit_trend(history: History, only_if_it_helps: bool, rng: np.random.Generator
     happened = trend.level(later) - trend.level(start)
     foreseen = earlier.level(later) - earlier.level(start)
     if only_if_it_helps and np.sum((happened - foreseen) ** 2) > np.sum(happened**2):
-        return Forecast(replace(trend, slope=0.0), float(cutoff), replace(earlier, slope=0.0))
+        return Forecast(
+            replace(trend, slope=0.0), float(cutoff), replace(earlier, slope=0.0)
+        )
     return Forecast(trend, float(cutoff), earlier)

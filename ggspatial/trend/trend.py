@@ -10,7 +10,9 @@ N_HARMONICS = 3
 
 
 def harmonics(times: np.ndarray, year: float) -> np.ndarray:
-    """Sines and cosines of the time of year, of shape (functions, times); higher ones are smaller."""
+    """Sines and cosines of the time of year, of shape (functions, times); higher ones
+    are smaller.
+    """
     order = np.arange(1, N_HARMONICS + 1)[:, None]
     angles = 2 * np.pi * order * (times / year % 1)
     return np.vstack([np.sin(angles) / order, np.cos(angles) / order])
@@ -18,9 +20,12 @@ def harmonics(times: np.ndarray, year: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Trend:
-    """A level that is straight between knots, plus a season. Its mean over the training rows is near 0.
+    """A level that is straight between knots, plus a season.
 
-    Before the first knot the level is flat. After the last it carries on at `slope`, which fades.
+    Its mean over the training rows is near 0.
+
+    Before the first knot the level is flat. After the last it carries on at `slope`,
+    which fades.
     """
 
     knots: np.ndarray  # from the first training time to the last
@@ -40,13 +45,17 @@ class Trend:
     def seasonal(self, times: np.ndarray) -> np.ndarray:
         """The part that repeats each year."""
         total = np.zeros(len(times))
-        for coefficient, wave in zip(self.season, harmonics(times, self.year), strict=True):
+        for coefficient, wave in zip(
+            self.season, harmonics(times, self.year), strict=True
+        ):
             total += coefficient * wave
         return total
 
     def error(self, times: np.ndarray) -> np.ndarray:
         """The standard error of `level`."""
-        return np.hypot(np.interp(times, self.knots, self.errors), self.forecast_error(times))
+        return np.hypot(
+            np.interp(times, self.knots, self.errors), self.forecast_error(times)
+        )
 
     def forecast_error(self, times: np.ndarray) -> np.ndarray:
         """The part of `error` that comes of carrying the level on."""
@@ -62,8 +71,28 @@ class Trend:
 
     def check(self) -> None:
         """Raise ValueError unless this gives finite scores."""
-        require(len(self.knots) and len(self.knots) == len(self.levels) == len(self.errors), "trend's knots")
+        require(
+            len(self.knots) and len(self.knots) == len(self.levels) == len(self.errors),
+            "trend's knots",
+        )
         require(np.diff(self.knots) > 0, "trend's knots")
-        require(len(self.season) == 2 * N_HARMONICS and min(self.fading, self.year) > 1e-100, "trend's periods")
-        scalars = [self.slope, self.fading, self.drift, self.year, self.slope * self.fading, self.drift * self.fading]
-        require([are_moderate(own) for own in (self.knots, self.levels, self.errors, self.season, scalars)], "trend")
+        require(
+            len(self.season) == 2 * N_HARMONICS
+            and min(self.fading, self.year) > 1e-100,
+            "trend's periods",
+        )
+        scalars = [
+            self.slope,
+            self.fading,
+            self.drift,
+            self.year,
+            self.slope * self.fading,
+            self.drift * self.fading,
+        ]
+        require(
+            [
+                are_moderate(own)
+                for own in (self.knots, self.levels, self.errors, self.season, scalars)
+            ],
+            "trend",
+        )

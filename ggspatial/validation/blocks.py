@@ -17,15 +17,16 @@ BLOCKS_PER_FOLD = 12
 class SpatialBlockCV(BaseCrossValidator):
     """Assumes that the model will be asked about places away from its training rows.
 
-    The area is cut into squares, which are dealt at random to folds of about equal size. Geometry is
-    read from ``X``; a polygon stands at its centroid. Distances are metres whatever the CRS, and are in
-    the data's own units if there is no CRS.
+    The area is cut into squares, which are dealt at random to folds of about equal
+    size. Geometry is read from ``X``; a polygon stands at its centroid. Distances are
+    metres whatever the CRS, and are in the data's own units if there is no CRS.
 
     Parameters
     ----------
     n_splits : int, default 5
     block_size : float, optional
-        The side of a square. By default about twelve squares for each fold cover the data.
+        The side of a square. By default about twelve squares for each fold cover the
+        data.
     buffer : float, default 0
         Training rows within this distance of a test row are left out of that fold.
     random_state : int, default 0
@@ -34,15 +35,28 @@ class SpatialBlockCV(BaseCrossValidator):
     --------
     >>> from ggspatial import datasets
     >>> X = datasets.make_sales(500, random_state=0).X
-    >>> sum(len(test) for _, test in SpatialBlockCV(5, block_size=4000, buffer=500).split(X))
+    >>> folds = SpatialBlockCV(5, block_size=4000, buffer=500)
+    >>> sum(len(test) for _, test in folds.split(X))
     500
     """
 
     def __init__(
-        self, n_splits: int = 5, *, block_size: float | None = None, buffer: float = 0.0, random_state: Any = 0
+        self,
+        n_splits: int = 5,
+        *,
+        block_size: float | None = None,
+        buffer: float = 0.0,
+        random_state: Any = 0,
     ) -> None:
-        if n_splits < 2 or not buffer >= 0 or not (block_size is None or block_size > 0):
-            raise ValueError("n_splits must be at least 2, block_size positive, and buffer zero or more")
+        if (
+            n_splits < 2
+            or not buffer >= 0
+            or not (block_size is None or block_size > 0)
+        ):
+            raise ValueError(
+                "n_splits must be at least 2, block_size positive, "
+                "and buffer zero or more"
+            )
         self.n_splits = n_splits
         self.block_size = block_size
         self.buffer = buffer
@@ -52,7 +66,9 @@ class SpatialBlockCV(BaseCrossValidator):
         """The number of folds."""
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of each fold's training and test rows."""
         X = as_frame(X)
         column = X[geometry_of(X, "SpatialBlockCV")]
@@ -60,11 +76,21 @@ class SpatialBlockCV(BaseCrossValidator):
         points = space.points(column)
         spread = np.ptp(np.quantile(points, [0.01, 0.99], axis=0), axis=0)
         n_blocks = BLOCKS_PER_FOLD * self.n_splits
-        size = self.block_size or max(np.sqrt(spread.prod() / n_blocks), spread.max() / n_blocks) or 1.0
-        _, block, counts = np.unique((points - points.min(0)) // size, axis=0, return_inverse=True, return_counts=True)
+        size = (
+            self.block_size
+            or max(np.sqrt(spread.prod() / n_blocks), spread.max() / n_blocks)
+            or 1.0
+        )
+        _, block, counts = np.unique(
+            (points - points.min(0)) // size,
+            axis=0,
+            return_inverse=True,
+            return_counts=True,
+        )
         if len(counts) < self.n_splits:
             raise ValueError(
-                f"the rows fall in {len(counts)} block(s), too few for {self.n_splits} folds; lower block_size"
+                f"the rows fall in {len(counts)} block(s), "
+                f"too few for {self.n_splits} folds; lower block_size"
             )
         fold_of = np.empty(len(counts), int)
         filled = np.zeros(self.n_splits)
@@ -76,7 +102,12 @@ class SpatialBlockCV(BaseCrossValidator):
             train = np.flatnonzero(fold_of[block] != fold)
             test = np.flatnonzero(fold_of[block] == fold)
             if self.buffer:
-                train = train[KDTree(vectors[test]).query(vectors[train])[0] > self.buffer]
+                train = train[
+                    KDTree(vectors[test]).query(vectors[train])[0] > self.buffer
+                ]
             if not len(train):
-                raise ValueError(f"a buffer of {self.buffer:g} leaves a fold with no training rows; lower it")
+                raise ValueError(
+                    f"a buffer of {self.buffer:g} leaves a fold with no training rows; "
+                    "lower it"
+                )
             yield train, test

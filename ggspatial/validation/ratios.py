@@ -8,7 +8,13 @@ import pandas as pd
 
 from ggspatial._warnings import warn
 from ggspatial.estimators.fitting import make_rng
-from ggspatial.layers.columns import as_column, as_numbers, finite_numbers, is_reordering, refuse_rows
+from ggspatial.layers.columns import (
+    as_column,
+    as_numbers,
+    finite_numbers,
+    is_reordering,
+    refuse_rows,
+)
 from ggspatial.layers.space import Space, as_geoseries
 
 N_RESAMPLES = 500
@@ -33,26 +39,40 @@ def _statistics(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
         "median_ratio": median,
         "cod": 100 * np.abs(ratio - median).mean() / median,
         "prd": ratio.mean() / (estimate.sum() / price.sum()),
-        "prb": spread @ (ratio / median - 1) / (spread @ spread) if np.ptp(value) else np.nan,
+        "prb": spread @ (ratio / median - 1) / (spread @ spread)
+        if np.ptp(value)
+        else np.nan,
     }
 
 
 def _with_mki(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
-    """For sales in order of price. The MKI is the estimates' concentration over the prices' Gini index."""
+    """For sales in order of price.
+
+    The MKI is the estimates' concentration over the prices' Gini index.
+    """
     ranks = np.arange(len(price)) - (len(price) - 1) / 2
-    mki = (ranks @ estimate / estimate.sum()) / (ranks @ price / price.sum()) if np.ptp(price) else np.nan
+    mki = (
+        (ranks @ estimate / estimate.sum()) / (ranks @ price / price.sum())
+        if np.ptp(price)
+        else np.nan
+    )
     return _statistics(estimate, price) | {"mki": mki}
 
 
 def _to_standard(
-    estimate: np.ndarray, price: np.ndarray, ranges: dict[str, tuple[float, float]], rng: np.random.Generator
+    estimate: np.ndarray,
+    price: np.ndarray,
+    ranges: dict[str, tuple[float, float]],
+    rng: np.random.Generator,
 ) -> dict[str, Any]:
     """The statistics with their bootstrap intervals, and whether each is in range."""
     order = np.lexsort([-estimate, price])
     result: dict[str, Any] = _with_mki(estimate[order], price[order])
     resamples = []
     for _ in range(N_RESAMPLES):
-        drawn = order.repeat(np.bincount(rng.integers(len(order), size=len(order)), minlength=len(order)))
+        drawn = order.repeat(
+            np.bincount(rng.integers(len(order), size=len(order)), minlength=len(order))
+        )
         resamples.append(_with_mki(estimate[drawn], price[drawn]))
     ends = pd.DataFrame(resamples).quantile([0.025, 0.975])
     for name, (least, most) in ranges.items():
@@ -67,21 +87,37 @@ def region_of(X: Any, regions: gpd.GeoDataFrame) -> np.ndarray:
         raise ValueError("grouping by regions needs X, a GeoDataFrame of the sales")
     space = Space.around(X.geometry, X.crs)
     index = gpd.GeoSeries(space.shapes(as_geoseries(regions, None, "regions"))).sindex
-    nearest = index.nearest(gpd.points_from_xy(*space.points(X.geometry).T), return_all=False)[1]
+    nearest = index.nearest(
+        gpd.points_from_xy(*space.points(X.geometry).T), return_all=False
+    )[1]
     return np.asarray(regions.get("region", regions.index))[nearest]
 
 
 def _in_order_of(rows: pd.DataFrame, values: Any, name: str) -> Any:
     """Labelled values follow their labels if those are the sales', in another order."""
-    if isinstance(values, pd.Series | pd.DataFrame) and is_reordering(values.index, rows.index):
-        warn(f"order of {name}", f"{name} has the index of sale_price in another order, and is paired with it by label")
+    if isinstance(values, pd.Series | pd.DataFrame) and is_reordering(
+        values.index, rows.index
+    ):
+        warn(
+            f"order of {name}",
+            f"{name} has the index of sale_price in another order, "
+            "and is paired with it by label",
+        )
         return values.loc[rows.index]
     return values
 
 
-def paired(sale_price: Any, estimate: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """An empty table with the sales' index, their checked prices, and their estimates, of which some may be NaN."""
-    rows = pd.DataFrame(index=sale_price.index if isinstance(sale_price, pd.Series) else range(len(sale_price)))
+def paired(
+    sale_price: Any, estimate: Any
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """An empty table with the sales' index, their checked prices, and their estimates,
+    of which some may be NaN.
+    """
+    rows = pd.DataFrame(
+        index=sale_price.index
+        if isinstance(sale_price, pd.Series)
+        else range(len(sale_price))
+    )
     if isinstance(sale_price, pd.Series):
         estimate = _in_order_of(rows, estimate, "estimate")
     estimates = as_column(estimate, "estimate", rows)
@@ -90,10 +126,17 @@ def paired(sale_price: Any, estimate: Any) -> tuple[pd.DataFrame, np.ndarray, np
     if not is_valued.any():
         raise ValueError("a ratio study needs at least one sale with an estimate")
     for column in (estimates[is_valued], prices):
-        refuse_rows(column, finite_numbers(column) <= 0, "zero or negative", "a ratio study needs positive values")
+        refuse_rows(
+            column,
+            finite_numbers(column) <= 0,
+            "zero or negative",
+            "a ratio study needs positive values",
+        )
     if not is_valued.all():
         warn(
-            "no estimate", f"{np.count_nonzero(~is_valued):,} of {len(rows):,} sales have no estimate, and are left out"
+            "no estimate",
+            f"{np.count_nonzero(~is_valued):,} of {len(rows):,} sales have no "
+            "estimate, and are left out",
         )
     return rows, as_numbers(prices), as_numbers(estimates)
 
@@ -108,32 +151,37 @@ def ratio_study(
     cod_range: tuple[float, float] = RANGES["cod"],
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """How level, uniform and fair valuations are. Use estimates for sales that the model has not seen.
+    """How level, uniform and fair valuations are.
+
+    Use estimates for sales that the model has not seen.
 
     Parameters
     ----------
     sale_price, estimate : arrays of shape (n_rows,)
-        In money, and in scikit-learn's order: the truth first. Rows whose estimate is NaN, as some of
-        ``oof_prediction_`` may be, are left out with a warning.
+        In money, and in scikit-learn's order: the truth first. Rows whose estimate is
+        NaN, as some of ``oof_prediction_`` may be, are left out with a warning.
     by : array of shape (n_rows,) or GeoDataFrame, optional
         Group labels, or polygons such as the result of `inspection.regions`.
     X : GeoDataFrame, optional
-        The sales' locations, when `by` holds polygons. A sale goes to the nearest polygon.
+        The sales' locations, when `by` holds polygons. A sale goes to the nearest
+        polygon.
     iaao : bool, default False
-        Add the modified Kakwani index, bootstrap intervals, and whether each statistic meets the standard.
+        Add the modified Kakwani index, bootstrap intervals, and whether each statistic
+        meets the standard.
     cod_range : (float, float), default (5, 15)
-        The standard's range for older or mixed homes. It is 5 to 10 for new and alike ones, and 5 to 20 for
-        rural and income property.
+        The standard's range for older or mixed homes. It is 5 to 10 for new and alike
+        ones, and 5 to 20 for rural and income property.
     random_state : int, default 0
         The seed of the bootstrap.
 
     Returns
     -------
     DataFrame
-        A row "all", then one for each group: ``n``, ``median_ratio``, ``cod`` (coefficient of dispersion),
-        ``prd`` (price-related differential) and ``prb`` (price-related bias). With `iaao` there is also
-        ``mki``, and each of the five has ``_lower`` and ``_upper`` (its 95% interval) and ``_met`` (whether
-        the statistic itself is in range).
+        A row "all", then one for each group: ``n``, ``median_ratio``, ``cod``
+        (coefficient of dispersion), ``prd`` (price-related differential) and ``prb``
+        (price-related bias). With `iaao` there is also ``mki``, and each of the five
+        has ``_lower`` and ``_upper`` (its 95% interval) and ``_met`` (whether the
+        statistic itself is in range).
 
     Examples
     --------
@@ -149,13 +197,22 @@ def ratio_study(
     labels = ["all"]
     members = [valued]
     if by is not None:
-        groups = as_column(region_of(X, by) if isinstance(by, gpd.GeoDataFrame) else by, "by", rows)
-        codes, distinct = pd.factorize(groups.iloc[valued], sort=True, use_na_sentinel=False)
+        groups = as_column(
+            region_of(X, by) if isinstance(by, gpd.GeoDataFrame) else by, "by", rows
+        )
+        codes, distinct = pd.factorize(
+            groups.iloc[valued], sort=True, use_na_sentinel=False
+        )
         labels += distinct.tolist()
-        members += np.split(valued[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
+        members += np.split(
+            valued[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1]
+        )
     if iaao:
         rng = make_rng(random_state)
-        results = [_to_standard(estimates[own], prices[own], RANGES | {"cod": cod_range}, rng) for own in members]
+        results = [
+            _to_standard(estimates[own], prices[own], RANGES | {"cod": cod_range}, rng)
+            for own in members
+        ]
     else:
         results = [_statistics(estimates[own], prices[own]) for own in members]
     return pd.DataFrame(results, pd.Index(labels, dtype=object))

@@ -9,11 +9,18 @@ from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.cli import main
 
 
-def test_tables_are_computed_cached_and_name_what_is_skipped(tmp_path, monkeypatch, capsys):
+def test_tables_are_computed_cached_and_name_what_is_skipped(
+    tmp_path, monkeypatch, capsys
+):
     calls = []
 
     def constant(value):
-        return Model("numpy", lambda data, train, test, threads: calls.append(value) or np.full(len(test), value))
+        return Model(
+            "numpy",
+            lambda data, train, test, threads: (
+                calls.append(value) or np.full(len(test), value)
+            ),
+        )
 
     monkeypatch.setitem(MODELS, "ggspatial", constant(0.0))
     monkeypatch.setitem(MODELS, "xgboost", constant(1.0))
@@ -31,11 +38,21 @@ def test_tables_are_computed_cached_and_name_what_is_skipped(tmp_path, monkeypat
     assert "bart, because not_a_package is not installed" in capsys.readouterr().out
 
     data = TASKS["u_shape_regression"].load()
-    errors = np.array([[np.mean((data.y[test] - v) ** 2) for _, test in random_folds(data, 0)] for v in (0, 1)])
+    errors = np.array(
+        [
+            [np.mean((data.y[test] - v) ** 2) for _, test in random_folds(data, 0)]
+            for v in (0, 1)
+        ]
+    )
     results = pd.read_csv(tmp_path / "results.csv")
     np.testing.assert_allclose(results.score, errors.mean(axis=1))
-    assert results.standard_error[1] == pytest.approx(np.std(errors[1] - errors[0], ddof=1) / np.sqrt(5))
-    assert "(1.2)" in (tmp_path / "results.md").read_text(encoding="utf-8") and (tmp_path / "results.png").exists()
+    assert results.standard_error[1] == pytest.approx(
+        np.std(errors[1] - errors[0], ddof=1) / np.sqrt(5)
+    )
+    assert (
+        "(1.2)" in (tmp_path / "results.md").read_text(encoding="utf-8")
+        and (tmp_path / "results.png").exists()
+    )
     with pytest.raises(ValueError, match="no data set 'mars'"):
         benchmark.run(["mars"], output=tmp_path)
 
@@ -43,7 +60,10 @@ def test_tables_are_computed_cached_and_name_what_is_skipped(tmp_path, monkeypat
 def test_hand_made_features_use_no_test_response_and_not_a_rows_own(sales):
     known = np.arange(400)
     changed = type(sales)(
-        sales.X, sales.y.mask((sales.y.index >= 400) | (sales.y.index == 3), 99), "regression", sales.frame
+        sales.X,
+        sales.y.mask((sales.y.index >= 400) | (sales.y.index == 3), 99),
+        "regression",
+        sales.frame,
     )
     before = features.hand_made(sales, known)
     after = features.hand_made(changed, known)

@@ -31,14 +31,32 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
     chain = rng.integers(seed % 2, 6, n_rows)
     g = rng.normal(size=n_rows)
     h = rng.uniform(0.1, 2, n_rows)
-    recipe = Recipe(max_leaves=2, subsample=1, reg_lambda=1.5, gamma=0.05, min_samples_leaf=4, n_arborescences=3)
+    recipe = Recipe(
+        max_leaves=2,
+        subsample=1,
+        reg_lambda=1.5,
+        gamma=0.05,
+        min_samples_leaf=4,
+        n_arborescences=3,
+    )
     table = np.arange(n_cells + 1, dtype=np.uint16)
     edges = np.array(graph.edges, np.int32)
-    tessellation = Binning(1, n_cells + 1, Shape.GRAPH, table, 0, edges, np.ones(len(edges)))
+    tessellation = Binning(
+        1, n_cells + 1, Shape.GRAPH, table, 0, edges, np.ones(len(edges))
+    )
     pool = Pool.of([Group([Binning(0, 6)], 1), Group([tessellation], 1)])
-    work = allocate(Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)), pool, recipe, 2, np.inf, 1)
+    work = allocate(
+        Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)),
+        pool,
+        recipe,
+        2,
+        np.inf,
+        1,
+    )
     units = Units.to_hold(n_rows, np.abs(g).sum(), h.sum())
-    root, left, right = Grower(work, recipe, Team(1)).grow(g, h, np.ones(n_rows, bool), units, seed)
+    root, left, right = Grower(work, recipe, Team(1)).grow(
+        g, h, np.ones(n_rows, bool), units, seed
+    )
 
     def score(rows):
         return g[rows].sum() ** 2 / (h[rows].sum() + 1.5)
@@ -48,21 +66,29 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
     for number, code in enumerate([chain, site, site, site]):
         part = slice(*candidates.start[number : number + 2])
         parent = parents(candidates.order[part], candidates.end[part])
-        tree = nx.DiGraph((int(above), vertex) for vertex, above in enumerate(parent) if above >= 0)
+        tree = nx.DiGraph(
+            (int(above), vertex) for vertex, above in enumerate(parent) if above >= 0
+        )
         tree.add_nodes_from(range(len(parent)))
         if number:
             assert all(graph.has_edge(*edge) for edge in tree.edges)
-            assert nx.number_weakly_connected_components(tree) == nx.number_connected_components(graph)
+            assert nx.number_weakly_connected_components(
+                tree
+            ) == nx.number_connected_components(graph)
         for vertex in tree:
             below = frozenset(v + 1 for v in nx.descendants(tree, vertex) | {vertex})
             for cells in (below, below | {0}):
                 rows = np.isin(code, list(cells))
                 if 4 <= rows.sum() <= n_rows - 4:
-                    gains[min(number, 1), cells] = (score(rows) + score(~rows) - score(slice(None))) / 2 - 0.05
+                    gains[min(number, 1), cells] = (
+                        score(rows) + score(~rows) - score(slice(None))
+                    ) / 2 - 0.05
 
     assert root["gain"] == pytest.approx(max(gains.values()), rel=1e-9)
     # The stored set is a whole side of the arborescence, cells with no rows included.
-    bits = np.unpackbits(work.tree.bits, bitorder="little")[: pool.binnings.n_cells[root["binning"]]]
+    bits = np.unpackbits(work.tree.bits, bitorder="little")[
+        : pool.binnings.n_cells[root["binning"]]
+    ]
     chosen = frozenset(np.flatnonzero(bits).tolist())
     assert gains[root["binning"], chosen] == pytest.approx(root["gain"], rel=1e-9)
     rows = np.isin([chain, site][root["binning"]], list(chosen))
@@ -72,7 +98,9 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
 
 @pytest.mark.parametrize("max_bins", [2, 7, 255, 1000])
 def test_codes_agree_with_searchsorted(max_bins, rng):
-    values = np.concatenate([rng.normal(size=3000), np.zeros(2000), [np.inf, -np.inf, np.nan]])
+    values = np.concatenate(
+        [rng.normal(size=3000), np.zeros(2000), [np.inf, -np.inf, np.nan]]
+    )
     thresholds = quantile_thresholds(values, max_bins)
     assert max_bins * 0.9 <= len(thresholds) + 1 <= max_bins
     values = np.append(values, thresholds)
@@ -82,7 +110,8 @@ def test_codes_agree_with_searchsorted(max_bins, rng):
 
 def test_a_symmetric_trees_level_shares_one_split(sales):
     model = Variant(
-        GGBoostRegressor(n_members=1, n_estimators=5, random_state=0), (Recipe(symmetric=True, max_leaves=8),)
+        GGBoostRegressor(n_members=1, n_estimators=5, random_state=0),
+        (Recipe(symmetric=True, max_leaves=8),),
     )
     model = model.fit(sales.X, sales.y)
     widest = 0
@@ -100,25 +129,45 @@ def test_a_symmetric_trees_level_shares_one_split(sales):
 
 @pytest.mark.parametrize("overrun", [1.0, 2.5])
 def test_a_member_keeps_its_best_rounds_times_the_overrun(overrun, sales):
-    model = Variant(GGBoostRegressor(n_members=1, random_state=0), (Recipe(overrun=overrun, learning_rate=0.5),)).fit(
-        sales.X, sales.y
-    )
+    model = Variant(
+        GGBoostRegressor(n_members=1, random_state=0),
+        (Recipe(overrun=overrun, learning_rate=0.5),),
+    ).fit(sales.X, sales.y)
     best_rounds = inspection.learning_curve(model).loss.argmin() + 1
     assert model.n_trees_ == int(overrun * best_rounds)
 
 
 def test_a_guided_spanning_tree_crosses_a_step_once():
-    """Two halves of a grid have opposite gradients. Chance alone joins them by many edges."""
-    edges = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(10, 10)).edges, np.int32)
-    grid = Binning(0, 101, Shape.GRAPH, np.arange(101, dtype=np.uint16), 0, edges, np.ones(len(edges)))
-    codes = Codes(np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None])
+    """Two halves of a grid have opposite gradients.
+
+    Chance alone joins them by many edges.
+    """
+    edges = np.array(
+        nx.convert_node_labels_to_integers(nx.grid_2d_graph(10, 10)).edges, np.int32
+    )
+    grid = Binning(
+        0,
+        101,
+        Shape.GRAPH,
+        np.arange(101, dtype=np.uint16),
+        0,
+        edges,
+        np.ones(len(edges)),
+    )
+    codes = Codes(
+        np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None]
+    )
     half = np.arange(100) < 50
 
     def crossings(guidance, seed):
         recipe = Recipe(max_leaves=2, subsample=1, n_arborescences=1, guidance=guidance)
         work = allocate(codes, Pool.of([Group([grid], 1)]), recipe, 1, np.inf, 1)
         Grower(work, recipe, Team(1)).grow(
-            half - 0.5, half * 1.0, np.ones(100, bool), Units.to_hold(100, 50.0, 0.0), seed
+            half - 0.5,
+            half * 1.0,
+            np.ones(100, bool),
+            Units.to_hold(100, 50.0, 0.0),
+            seed,
         )
         parent = parents(work.candidates.order[:100], work.candidates.end[:100])
         return np.count_nonzero((half != half[parent]) & (parent >= 0))
@@ -130,12 +179,16 @@ def test_a_guided_spanning_tree_crosses_a_step_once():
 def test_a_neighbourhood_chain_uses_neither_a_sites_own_response_nor_held_out_ones(rng):
     graph = SiteGraph(100, np.array(nx.cycle_graph(100).edges), np.ones(100))
     neighbours = find_neighbours(0, graph, np.arange(100), Team(1))
-    codes = Codes(np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None])
+    codes = Codes(
+        np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None]
+    )
     trainable = np.arange(100) != 70
 
     def cells(y):
         sample = Sample(codes, y, None, None)
-        chains = neighbourhood_chains(neighbours, sample, SquaredError(), trainable, np.random.default_rng(0))
+        chains = neighbourhood_chains(
+            neighbours, sample, SquaredError(), trainable, np.random.default_rng(0)
+        )
         return np.array([chain.table[1:] for chain in chains])
 
     only_row_20 = cells(1.0 * (np.arange(100) == 20))

@@ -11,10 +11,29 @@ from ggspatial.cli import main
 def prepared(sales, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     places = sales.frame[:300].to_crs(4326)
-    table = pd.DataFrame(places.drop(columns="geometry")).assign(lon=places.geometry.x, lat=places.geometry.y)
-    table.assign(sold=pd.date_range("2024", periods=300)).to_csv(folder / "sales.csv", index=False)
+    table = pd.DataFrame(places.drop(columns="geometry")).assign(
+        lon=places.geometry.x, lat=places.geometry.y
+    )
+    table.assign(sold=pd.date_range("2024", periods=300)).to_csv(
+        folder / "sales.csv", index=False
+    )
     with contextlib.chdir(folder):
-        assert main(["fit", "sales.csv", "--target", "price", "--log", "--drop", "sold", "-o", "homes.ggb"]) == 0
+        assert (
+            main(
+                [
+                    "fit",
+                    "sales.csv",
+                    "--target",
+                    "price",
+                    "--log",
+                    "--drop",
+                    "sold",
+                    "-o",
+                    "homes.ggb",
+                ]
+            )
+            == 0
+        )
     return folder
 
 

@@ -45,18 +45,30 @@ def parcels(sales):
 
 @pytest.mark.parametrize("suffix", ["csv", "gpkg", "parquet", "xlsx"])
 def test_text_passes_through_unchanged(suffix, run):
-    table = as_text("sales.csv").head(3).assign(**FRAGILE, rooms=["3", "", "12"], baths=["2.5", "1", ""])
+    table = (
+        as_text("sales.csv")
+        .head(3)
+        .assign(**FRAGILE, rooms=["3", "", "12"], baths=["2.5", "1", ""])
+    )
     table.to_csv("in.csv", index=False)
     run(f"predict homes.ggb in.csv -o out.{suffix}")
     if suffix == "csv":
         assert as_text("out.csv").drop(columns="prediction").equals(table)
         return
     if suffix == "xlsx":
-        scored = pd.read_excel("out.xlsx", dtype=object, keep_default_na=False, na_values=[""])
+        scored = pd.read_excel(
+            "out.xlsx", dtype=object, keep_default_na=False, na_values=[""]
+        )
     else:
-        scored = (gpd.read_file if suffix == "gpkg" else gpd.read_parquet)(f"out.{suffix}")
+        scored = (gpd.read_file if suffix == "gpkg" else gpd.read_parquet)(
+            f"out.{suffix}"
+        )
     assert scored[list(FRAGILE)].fillna("").to_dict("list") == FRAGILE
-    assert scored.rooms[2] == 12 and scored.baths[0] == 2.5 and scored.sold[0] == pd.Timestamp("2024-01-01")
+    assert (
+        scored.rooms[2] == 12
+        and scored.baths[0] == 2.5
+        and scored.sold[0] == pd.Timestamp("2024-01-01")
+    )
 
 
 def test_a_geopackage_keeps_its_ids_and_types(run, parcels):
@@ -74,17 +86,33 @@ def test_a_geopackage_keeps_its_ids_and_types(run, parcels):
     found = []
     for name in ("in", "out"):
         database = sqlite3.connect(f"{name}.gpkg")
-        types = {row[1]: row[2] for row in database.execute(f"pragma table_info('{name}')") if row[1] != "prediction"}
-        found.append((types, database.execute(f"select {', '.join(types)} from '{name}'").fetchall()))
+        types = {
+            row[1]: row[2]
+            for row in database.execute(f"pragma table_info('{name}')")
+            if row[1] != "prediction"
+        }
+        found.append(
+            (
+                types,
+                database.execute(f"select {', '.join(types)} from '{name}'").fetchall(),
+            )
+        )
         database.close()
     assert found[0] == found[1]
 
 
 def test_parquet_keeps_long_integers_beside_a_blank(run):
-    table = pyarrow.Table.from_pandas(pd.read_csv("sales.csv").head(2)).replace_schema_metadata()
-    pyarrow.parquet.write_table(table.append_column("parcel", pyarrow.array([2**60 + 1, None])), "in.parquet")
+    table = pyarrow.Table.from_pandas(
+        pd.read_csv("sales.csv").head(2)
+    ).replace_schema_metadata()
+    pyarrow.parquet.write_table(
+        table.append_column("parcel", pyarrow.array([2**60 + 1, None])), "in.parquet"
+    )
     run("predict homes.ggb in.parquet -o out.parquet")
-    assert pyarrow.parquet.read_table("out.parquet")["parcel"].to_pylist() == [2**60 + 1, None]
+    assert pyarrow.parquet.read_table("out.parquet")["parcel"].to_pylist() == [
+        2**60 + 1,
+        None,
+    ]
 
 
 def test_other_layers_and_permissions_survive(run, parcels):
@@ -92,7 +120,9 @@ def test_other_layers_and_permissions_survive(run, parcels):
     os.chmod("all.gpkg", 0o600)
     for _ in range(2):
         run("predict homes.ggb sales.csv -o all.gpkg")
-    assert [len(gpd.read_file("all.gpkg", layer=name)) for name in ("roads", "all")] == [3, 300]
+    assert [
+        len(gpd.read_file("all.gpkg", layer=name)) for name in ("roads", "all")
+    ] == [3, 300]
     assert os.stat("all.gpkg").st_mode & 0o777 == 0o600
 
 
@@ -117,7 +147,10 @@ def test_a_full_disk_is_reported_and_leaves_nothing(tmp_path, sales):
 
 
 def test_a_killed_command_leaves_no_scratch_folder(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("ggspatial.cli.files.writing._write_csv", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(
+        "ggspatial.cli.files.writing._write_csv",
+        lambda *_: signal.raise_signal(signal.SIGTERM),
+    )
     before = set(tmp_path.iterdir())
     with pytest.raises(SystemExit):
         main(["predict", "homes.ggb", "sales.csv", "-o", "out.csv"])
@@ -143,7 +176,9 @@ def save_as(form, table, places):
             padding = "," * header.count(",") if form == "padded notice" else ""
             Path("in.csv").write_text(f"{header}\n{notice}{padding}\n{body}")
         case "ewkt":
-            table.drop(columns=["lon", "lat"]).assign(wkt="SRID=32610;" + places.to_wkt()).to_csv("in.csv", index=False)
+            table.drop(columns=["lon", "lat"]).assign(
+                wkt="SRID=32610;" + places.to_wkt()
+            ).to_csv("in.csv", index=False)
         case "0 to 360":
             table.assign(lon=table.lon + 360).to_csv("in.csv", index=False)
         case "parts":
@@ -153,24 +188,35 @@ def save_as(form, table, places):
             return "parts"
         case "zipped layers":
             for layer in ("roads", "homes"):
-                gpd.GeoDataFrame(table, geometry=places).to_file("city.gpkg", layer=layer)
+                gpd.GeoDataFrame(table, geometry=places).to_file(
+                    "city.gpkg", layer=layer
+                )
             with zipfile.ZipFile("in.zip", "w") as archive:
                 archive.write("city.gpkg")
             return "in.zip --layer homes"
     return "in.csv"
 
 
-@pytest.mark.parametrize("form", ["gzip", "notice", "padded notice", "ewkt", "0 to 360", "parts", "zipped layers"])
+@pytest.mark.parametrize(
+    "form",
+    ["gzip", "notice", "padded notice", "ewkt", "0 to 360", "parts", "zipped layers"],
+)
 def test_ordinary_files_give_the_clean_files_predictions(form, run, sales):
     name = save_as(form, pd.read_csv("sales.csv").head(9), sales.X.geometry[:9])
     assert "warning" not in run(f"predict homes.ggb {name} -o out.csv")
-    np.testing.assert_allclose(pd.read_csv("out.csv").prediction, load("homes.ggb").predict(sales.X[:9]), rtol=1e-6)
+    np.testing.assert_allclose(
+        pd.read_csv("out.csv").prediction,
+        load("homes.ggb").predict(sales.X[:9]),
+        rtol=1e-6,
+    )
 
 
 def test_a_boundary_with_several_layers(run, sales):
     pd.read_csv("sales.csv").head(20).to_csv("few.csv", index=False)
     for layer in ("land", "sea"):
-        gpd.GeoSeries([sales.X.union_all().envelope], crs=sales.X.crs).to_file("base.gpkg", layer=layer)
+        gpd.GeoSeries([sales.X.union_all().envelope], crs=sales.X.crs).to_file(
+            "base.gpkg", layer=layer
+        )
     command = "fit few.csv --target price --boundary base.gpkg -o m.ggb"
     assert "--boundary-layer" in run(command, 1)
     run(f"{command} --boundary-layer land")
@@ -178,13 +224,19 @@ def test_a_boundary_with_several_layers(run, sales):
 
 def test_headers_ids_nodata_and_remembered_options(run, sales):
     table = pd.DataFrame(sales.frame[:25][["sqft", "price"]]).assign(
-        e=sales.X.geometry.x, n=sales.X.geometry.y, PARCELNO=np.arange(25) * 7, **{"ZIP OR POSTAL CODE": 98101}
+        e=sales.X.geometry.x,
+        n=sales.X.geometry.y,
+        PARCELNO=np.arange(25) * 7,
+        **{"ZIP OR POSTAL CODE": 98101},
     )
     table.loc[:2, "sqft"] = -9999
     table.to_csv("in.csv", index=False)
     command = "fit in.csv --target price --x e --y n --crs 32610 -o m.ggb"
     printed = run(f"{command} --use sqft,PARCELNO")
-    assert "3 value(s) of 'sqft' look like nodata" in printed and "sqft, PARCELNO" in printed
+    assert (
+        "3 value(s) of 'sqft' look like nodata" in printed
+        and "sqft, PARCELNO" in printed
+    )
     printed = run(f"{command} --nodata -9999")
     assert "warning" not in printed and "category  ZIP OR POSTAL CODE" in printed
     assert "'PARCELNO' looks like an id and is left out" in printed

@@ -23,11 +23,14 @@ from ggspatial import datasets
 )
 def test_published_tables_have_their_documented_size(name, shape, real):
     data = real(name)
-    assert data.X.shape == shape and data.X.crs is not None and np.isfinite(data.y).all()
+    assert (
+        data.X.shape == shape and data.X.crs is not None and np.isfinite(data.y).all()
+    )
 
 
 @pytest.mark.parametrize(
-    ("name", "counts"), {"cora": (2708, 1433, 5278, 7), "pubmed": (19_717, 500, 44_324, 3)}.items()
+    ("name", "counts"),
+    {"cora": (2708, 1433, 5278, 7), "pubmed": (19_717, 500, 44_324, 3)}.items(),
 )
 def test_citation_networks_line_up_with_their_labels(name, counts, real):
     data = real(name)
@@ -38,13 +41,18 @@ def test_citation_networks_line_up_with_their_labels(name, counts, real):
     assert np.mean(topic[edges[0]] == topic[edges[1]]) > 0.8
 
 
-def test_a_failed_download_and_a_wrong_file_say_what_to_put_where(tmp_path, monkeypatch):
+def test_a_failed_download_and_a_wrong_file_say_what_to_put_where(
+    tmp_path, monkeypatch
+):
     def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.setenv("GGSPATIAL_DATA", str(tmp_path))
     monkeypatch.setattr(pooch.HTTPDownloader, "__call__", offline)
-    with pytest.raises(FileNotFoundError, match=r"https://.*kingcounty.zip and save it as .*kingcounty.zip"):
+    with pytest.raises(
+        FileNotFoundError,
+        match=r"https://.*kingcounty.zip and save it as .*kingcounty.zip",
+    ):
         datasets.load("king_county")
     (tmp_path / "kingcounty.zip").write_bytes(b"mine")
     with pytest.raises(ValueError, match="SHA-256 differs"):
@@ -54,7 +62,13 @@ def test_a_failed_download_and_a_wrong_file_say_what_to_put_where(tmp_path, monk
 
 def test_generators_follow_their_stated_formulas():
     u = datasets.make_u_shape(500, noise=0, random_state=1).frame
-    expected = 2 * u.along + u.region - 1 + u.x1 * np.sin(np.pi * u.along) + u.x2 * (u.region == 1)
+    expected = (
+        2 * u.along
+        + u.region
+        - 1
+        + u.x1 * np.sin(np.pi * u.along)
+        + u.x2 * (u.region == 1)
+    )
     np.testing.assert_allclose(u.response, expected)
     torus = datasets.make_torus(500, task="classification", random_state=1).frame
     np.testing.assert_allclose((np.hypot(torus.x, torus.y) - 3) ** 2 + torus.z**2, 1)
@@ -62,4 +76,6 @@ def test_generators_follow_their_stated_formulas():
 
 
 def test_every_data_set_has_a_card():
-    assert set(datasets.NAMES) <= {card.stem for card in (Path(__file__).parents[2] / "datasets").glob("*.md")}
+    assert set(datasets.NAMES) <= {
+        card.stem for card in (Path(__file__).parents[2] / "datasets").glob("*.md")
+    }

@@ -19,7 +19,12 @@ from ggspatial.forest.codes import holds
 
 
 def run(script, **environment):
-    return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
 
 
 def test_threads_never_change_a_result(quick, committee, sales):
@@ -30,13 +35,17 @@ def test_threads_never_change_a_result(quick, committee, sales):
         (quick([], n_estimators=3, kind=GGBoostClassifier), large.X, large.y > 13),
         (clone(committee), sales.X, sales.frame.price),
     ]:
-        one, three = (model.set_params(n_jobs=n).fit(X, y).predict_raw(X) for n in (1, 3))
+        one, three = (
+            model.set_params(n_jobs=n).fit(X, y).predict_raw(X) for n in (1, 3)
+        )
         np.testing.assert_array_equal(one, three)
 
 
 def test_the_size_of_a_batch_never_changes_a_result(quick, committee, sales):
     X = sales.X.assign(age=sales.X.age.mask(sales.X.index % 3 == 0))
-    three_classes = quick(kind=GGBoostClassifier, max_bins=400).fit(X, np.digitize(sales.y, [12.8, 13.2]))
+    three_classes = quick(kind=GGBoostClassifier, max_bins=400).fit(
+        X, np.digitize(sales.y, [12.8, 13.2])
+    )
     for model in (committee, three_classes, quick(gamma=1e9).fit(X, sales.y)):
         whole = model.predict_raw(X)
         for n_rows in (1, 5, 100):
@@ -46,14 +55,20 @@ def test_the_size_of_a_batch_never_changes_a_result(quick, committee, sales):
 def test_pickle_threads_and_worker_processes(committee, sales):
     expected = committee.predict(sales.X)
     with ThreadPoolExecutor(2) as threads:
-        results = list(threads.map(pickle.loads(pickle.dumps(committee)).predict, [sales.X] * 4))
+        results = list(
+            threads.map(pickle.loads(pickle.dumps(committee)).predict, [sales.X] * 4)
+        )
     # The worker gets read-only arrays.
-    results += joblib.Parallel(2, max_nbytes=1000)([joblib.delayed(committee.predict)(sales.X)])
+    results += joblib.Parallel(2, max_nbytes=1000)(
+        [joblib.delayed(committee.predict)(sales.X)]
+    )
     np.testing.assert_array_equal(results, [expected] * 5)
 
 
 def test_helper_threads_outlive_a_call():
-    """A fork while one of them is ending can crash the child; `_threads.py` says how."""
+    """A fork while one of them is ending can crash the child; `_threads.py` says
+    how.
+    """
     together = threading.Barrier(3)
 
     def meet(_):
@@ -71,13 +86,18 @@ def test_a_forked_child_can_fit(committee, sales):
     expected = committee.predict(sales.X)
 
     def child():
-        np.testing.assert_array_equal(clone(committee).fit(sales.X, sales.frame.price).predict(sales.X), expected)
+        np.testing.assert_array_equal(
+            clone(committee).fit(sales.X, sales.frame.price).predict(sales.X), expected
+        )
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     used = None
-    # A slow child is given as long as it needs; one that has hung uses no more processor time.
-    while process.is_alive() and used != (used := psutil.Process(process.pid).cpu_times()):
+    # A slow child is given as long as it needs; one that has hung uses no more
+    # processor time.
+    while process.is_alive() and used != (
+        used := psutil.Process(process.pid).cpu_times()
+    ):
         process.join(30)
     process.kill()
     assert process.exitcode == 0
@@ -112,10 +132,14 @@ def test_ctrl_c_stops_every_member(committee):
         "from ggspatial import GGBoostRegressor\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "X = numpy.random.default_rng(0).random((2000, 3))\n"
-        "try: GGBoostRegressor(n_estimators=10**8, early_stopping=False, n_jobs=2, verbose=True).fit(X, X[:, 0])\n"
-        "except KeyboardInterrupt: [t.join() for t in threading.enumerate() if 'worker' in t.name]; print('stopped')"
+        "try: GGBoostRegressor(n_estimators=10**8, early_stopping=False, n_jobs=2, "
+        "verbose=True).fit(X, X[:, 0])\n"
+        "except KeyboardInterrupt: [t.join() for t in threading.enumerate() if "
+        "'worker' in t.name]; print('stopped')"
     )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         try:
             # The bar has moved, so members are running.
             assert b"Fitting" in process.stderr.read(400)

@@ -5,7 +5,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ggspatial import GGBoostClassifier, GGBoostRegressor, GGForestClassifier, GGForestRegressor
+from ggspatial import (
+    GGBoostClassifier,
+    GGBoostRegressor,
+    GGForestClassifier,
+    GGForestRegressor,
+)
 from ggspatial.layers import Tessellation
 
 SAMPLED = "rows are subsampled, so a weight is not a repeated row"
@@ -29,11 +34,19 @@ def test_estimator_checks(estimator, check):
 
 def test_model_selection_on_a_geodataframe(quick, sales):
     assert cross_val_score(quick(), sales.X, sales.y, cv=3).min() > 0.6
-    search = GridSearchCV(quick(), {"layers": [[], [Tessellation()]]}, cv=2).fit(sales.X, sales.y)
+    search = GridSearchCV(quick(), {"layers": [[], [Tessellation()]]}, cv=2).fit(
+        sales.X, sales.y
+    )
     assert len(search.best_params_["layers"]) == 1
 
 
 def test_geometry_is_found_after_a_pipeline_renames_it(quick, sales):
-    scale = ColumnTransformer([("scaled", StandardScaler(), ["sqft"])], remainder="passthrough")
-    pipeline = make_pipeline(scale.set_output(transform="pandas"), quick()).fit(sales.X, sales.y)
-    np.testing.assert_allclose(pipeline.predict(sales.X), quick().fit(sales.X, sales.y).predict(sales.X))
+    scale = ColumnTransformer(
+        [("scaled", StandardScaler(), ["sqft"])], remainder="passthrough"
+    )
+    pipeline = make_pipeline(scale.set_output(transform="pandas"), quick()).fit(
+        sales.X, sales.y
+    )
+    np.testing.assert_allclose(
+        pipeline.predict(sales.X), quick().fit(sales.X, sales.y).predict(sales.X)
+    )

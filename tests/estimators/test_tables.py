@@ -10,7 +10,9 @@ from ggspatial import GGBoostClassifier
 
 def test_columns_are_matched_by_name(committee, sales):
     shuffled = sales.X[sales.X.columns[::-1]].assign(extra="x").rename_geometry("geom")
-    np.testing.assert_array_equal(committee.predict(shuffled), committee.predict(sales.X))
+    np.testing.assert_array_equal(
+        committee.predict(shuffled), committee.predict(sales.X)
+    )
     with pytest.raises(ValueError, match="'age'"):
         committee.predict(sales.X.drop(columns="age"))
     with pytest.raises(ValueError, match="no geometry"):
@@ -20,10 +22,18 @@ def test_columns_are_matched_by_name(committee, sales):
 def test_categories_are_matched_by_value_and_unseen_is_missing(committee, sales):
     expected = committee.predict(sales.X)
     kind = sales.X["type"]
-    for recoded in (kind.astype(str), kind.astype(object), kind.cat.reorder_categories(kind.cat.categories[::-1])):
-        np.testing.assert_array_equal(committee.predict(sales.X.assign(type=recoded)), expected)
+    for recoded in (
+        kind.astype(str),
+        kind.astype(object),
+        kind.cat.reorder_categories(kind.cat.categories[::-1]),
+    ):
+        np.testing.assert_array_equal(
+            committee.predict(sales.X.assign(type=recoded)), expected
+        )
     unseen = committee.predict(sales.X.assign(type="castle"))
-    np.testing.assert_array_equal(unseen, committee.predict(sales.X.assign(type=np.nan)))
+    np.testing.assert_array_equal(
+        unseen, committee.predict(sales.X.assign(type=np.nan))
+    )
     assert (unseen != expected).any()
 
 
@@ -33,22 +43,36 @@ def test_thousands_of_levels_are_learned_and_ids_are_refused(quick, rng):
     y = rng.normal(size=3000)[level]
     assert quick().fit(X, y).score(X, y) > 0.95
     with pytest.raises(ValueError, match="'id' has 70,000 distinct"):
-        quick().fit(pd.DataFrame({"id": np.arange(70_000).astype(str)}), np.zeros(70_000))
+        quick().fit(
+            pd.DataFrame({"id": np.arange(70_000).astype(str)}), np.zeros(70_000)
+        )
 
 
 def test_nullable_constant_and_empty_columns_equal_their_floats(quick, rng):
-    plain = pd.DataFrame({"a": rng.integers(9, size=300), "b": rng.random(300), "c": rng.integers(2, size=300)})
+    plain = pd.DataFrame(
+        {
+            "a": rng.integers(9, size=300),
+            "b": rng.random(300),
+            "c": rng.integers(2, size=300),
+        }
+    )
     y = plain.sum(axis=1)
     plain = plain.mask(rng.random(plain.shape) < 0.1).assign(constant=1.0, empty=np.nan)
-    typed = plain.astype({"a": "Int64", "b": "Float64", "c": "boolean", "empty": object})
-    np.testing.assert_array_equal(quick().fit(typed, y).predict(typed), quick().fit(plain, y).predict(plain))
+    typed = plain.astype(
+        {"a": "Int64", "b": "Float64", "c": "boolean", "empty": object}
+    )
+    np.testing.assert_array_equal(
+        quick().fit(typed, y).predict(typed), quick().fit(plain, y).predict(plain)
+    )
 
 
 def test_the_direction_of_missing_values_is_learned(quick, rng):
     x = np.where(rng.random(600) < 0.2, np.nan, rng.random(600))
     for sign in (1, -1):
         y = np.where(np.isnan(x), sign, np.sign(x - 0.5))
-        assert quick(max_leaves=2).fit(x[:, None], y).predict([[np.nan]])[0] == pytest.approx(sign, abs=0.05)
+        assert quick(max_leaves=2).fit(x[:, None], y).predict([[np.nan]])[
+            0
+        ] == pytest.approx(sign, abs=0.05)
 
 
 def test_dates_in_any_unit_or_zone_and_after_training(quick):
@@ -57,15 +81,23 @@ def test_dates_in_any_unit_or_zone_and_after_training(quick):
     X = pd.DataFrame({"sold": dates.mask(y == 5)})
     model = quick(time=None).fit(X, y)
     assert model.score(X, y) > 0.95
-    for same in (X.sold.dt.as_unit("s"), X.sold.dt.as_unit("ns").dt.tz_convert("Asia/Tokyo"), X.sold.dt.date):
+    for same in (
+        X.sold.dt.as_unit("s"),
+        X.sold.dt.as_unit("ns").dt.tz_convert("Asia/Tokyo"),
+        X.sold.dt.date,
+    ):
         np.testing.assert_array_equal(model.predict(same.to_frame()), model.predict(X))
-    assert model.predict(pd.DataFrame({"sold": [pd.Timestamp("2040-01-01")]})) == model.predict(X.tail(1))
+    assert model.predict(
+        pd.DataFrame({"sold": [pd.Timestamp("2040-01-01")]})
+    ) == model.predict(X.tail(1))
 
 
 def test_text_in_a_number_column_is_named(committee, sales):
     X = sales.X.astype({"sqft": object})
     X.loc[7, "sqft"] = "big"
-    with pytest.raises(ValueError, match=r"1 row of 'sqft' is not a number \(first: index 7\)"):
+    with pytest.raises(
+        ValueError, match=r"1 row of 'sqft' is not a number \(first: index 7\)"
+    ):
         committee.predict(X)
 
 
@@ -85,7 +117,12 @@ def test_sparse_features_equal_dense_ones_without_a_float_copy(quick, rng):
     ("settings", "spoiled", "weights", "message"),
     [
         ({}, [np.nan, np.inf], None, "2 rows of 'y' are NaN or infinite"),
-        ({"target_transform": "log"}, [0, -1], None, "2 rows of 'y' are zero or negative"),
+        (
+            {"target_transform": "log"},
+            [0, -1],
+            None,
+            "2 rows of 'y' are zero or negative",
+        ),
         ({}, [1, 1], [-1, -2], "2 rows of 'sample_weight' are negative"),
         ({"loss": "poisson"}, [-1, 1], None, "1 row of 'y' is negative"),
         ({"loss": "gamma"}, [0, 1], None, "gamma loss takes positive"),
@@ -96,19 +133,25 @@ def test_sparse_features_equal_dense_ones_without_a_float_copy(quick, rng):
         ({"layers": "location"}, [1, 1], None, "layers must be"),
     ],
 )
-def test_bad_targets_and_settings_are_named(settings, spoiled, weights, message, quick, sales):
+def test_bad_targets_and_settings_are_named(
+    settings, spoiled, weights, message, quick, sales
+):
     y = np.append(spoiled, np.ones(598))
     with pytest.raises(ValueError, match=message):
         quick(**settings).fit(sales.X, y, weights and np.append(weights, np.ones(598)))
 
 
-@pytest.mark.parametrize("labels", [["b", "a"], [True, False], [7, -1, 3], ["x", "y", "z"]])
+@pytest.mark.parametrize(
+    "labels", [["b", "a"], [True, False], [7, -1, 3], ["x", "y", "z"]]
+)
 def test_labels_come_back_as_given(labels, quick, rng):
     group = rng.integers(len(labels), size=300)
     X = pd.DataFrame({"group": group})
     y = pd.Series(labels).iloc[group]
     model = quick(kind=GGBoostClassifier).fit(X, y)
-    assert model.predict(X).tolist() == y.tolist() and model.classes_.tolist() == sorted(labels)
+    assert model.predict(
+        X
+    ).tolist() == y.tolist() and model.classes_.tolist() == sorted(labels)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 

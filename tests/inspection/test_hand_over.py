@@ -13,7 +13,9 @@ def roundness(regions):
     return (4 * np.pi * regions.area / regions.length**2).mean()
 
 
-def test_regions_are_whole_and_compactness_trades_variance_for_shape(dated_model, dated):
+def test_regions_are_whole_and_compactness_trades_variance_for_shape(
+    dated_model, dated
+):
     effects = inspection.location_effect(dated_model, dated.X)
     variance = np.average(effects.relative**2, weights=effects.n_rows)
     kept = []
@@ -31,35 +33,61 @@ def test_regions_are_whole_and_compactness_trades_variance_for_shape(dated_model
 def test_a_regions_median_is_that_of_the_sales_inside_it(dated_model, dated):
     regions = inspection.regions(dated_model, dated.X, 5, y=dated.frame.price)
     inside = dated.frame.sjoin(regions[["region", "geometry"]])
-    assert regions["median"].tolist() == inside.groupby("region").price.median().tolist()
+    assert (
+        regions["median"].tolist() == inside.groupby("region").price.median().tolist()
+    )
 
 
 def test_explanations_in_money_add_up_to_the_value(dated_model, dated):
     X = dated.X[:5]
     money = inspection.explain(dated_model, X, units="target")
     np.testing.assert_allclose(money.sum(axis=1), dated_model.predict(X))
-    np.testing.assert_array_equal(np.sign(money), np.sign(inspection.explain(dated_model, X)))
+    np.testing.assert_array_equal(
+        np.sign(money), np.sign(inspection.explain(dated_model, X))
+    )
 
 
 def test_the_grid_leads_from_each_price_to_the_subject(dated_model, dated):
     subjects = dated.X[:6].assign(sold_on=pd.Timestamp("2023-06-01"))
-    grid = inspection.comparables(dated_model, subjects, dated.frame, 4, price="price", max_distance=5000, max_age=800)
+    grid = inspection.comparables(
+        dated_model,
+        subjects,
+        dated.frame,
+        4,
+        price="price",
+        max_distance=5000,
+        max_age=800,
+    )
     row, sale = (grid.index.get_level_values(level) for level in ("row", "sale"))
     own = subjects.loc[row]
     sold = dated.X.loc[sale]
     assert len(grid) == 24 and (row != sale).all()
-    np.testing.assert_allclose(grid["distance"], own.distance(sold, align=False), rtol=5e-3)
+    np.testing.assert_allclose(
+        grid["distance"], own.distance(sold, align=False), rtol=5e-3
+    )
     assert grid["distance"].max() <= 5000
     assert grid.sold_on.between("2021-03-23", "2023-06-01").all()
 
     then = dated_model.predict(sold)
     now = dated_model.predict(sold.assign(sold_on=pd.Timestamp("2023-06-01")))
-    np.testing.assert_allclose(grid.time_adjustment, grid.price * (now / then - 1), atol=1e-3)
-    np.testing.assert_allclose(grid.adjusted_price, grid.price * dated_model.predict(own) / then)
-    np.testing.assert_allclose(grid.sale_price + grid.filter(like="adjustment").sum(axis=1), grid.adjusted_price)
+    np.testing.assert_allclose(
+        grid.time_adjustment, grid.price * (now / then - 1), atol=1e-3
+    )
+    np.testing.assert_allclose(
+        grid.adjusted_price, grid.price * dated_model.predict(own) / then
+    )
+    np.testing.assert_allclose(
+        grid.sale_price + grid.filter(like="adjustment").sum(axis=1),
+        grid.adjusted_price,
+    )
     is_same_type = own["type"].to_numpy() == sold["type"].to_numpy()
     assert is_same_type.any() and (grid.adjustment_type[is_same_type] == 0).all()
-    assert np.corrcoef(grid.adjustment_sqft, own.sqft.to_numpy() - sold.sqft.to_numpy())[0, 1] > 0.7
+    assert (
+        np.corrcoef(grid.adjustment_sqft, own.sqft.to_numpy() - sold.sqft.to_numpy())[
+            0, 1
+        ]
+        > 0.7
+    )
 
 
 def test_own_sales_are_known_by_group_and_may_be_listed_apart(quick, sales):
@@ -70,12 +98,16 @@ def test_own_sales_are_known_by_group_and_may_be_listed_apart(quick, sales):
     assert found.own_sale.tolist() == [False, False, False, True, True]
     assert (found.parcel == 0).tolist() == found.own_sale.tolist()
     with pytest.warns(UserWarning, match="1 of 1 rows have fewer than 3"):
-        assert inspection.comparables(model, X[:1], X, 3, own_sales="drop", max_distance=1).empty
+        assert inspection.comparables(
+            model, X[:1], X, 3, own_sales="drop", max_distance=1
+        ).empty
 
 
 def test_with_more_islands_than_regions_near_ones_share_a_region(quick, points, rng):
     wests = np.array([0, 2, 4, 20, 22])
     land = shapely.multipolygons(shapely.box(wests, 0, wests + 1, 1))
-    X = points(rng.random((200, 2)) + np.column_stack([wests.repeat(40), np.zeros(200)]))
+    X = points(
+        rng.random((200, 2)) + np.column_stack([wests.repeat(40), np.zeros(200)])
+    )
     model = quick([Tessellation(land)]).fit(X, X.geometry.x > 10)
     np.testing.assert_allclose(inspection.regions(model, X, 2).area, [2, 3])

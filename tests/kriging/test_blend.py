@@ -25,12 +25,16 @@ def test_on_a_gaussian_field_it_nears_the_process_that_knows_the_truth(points, r
     kernel = Matern(0.3, nu=0.5)
     truth = np.linalg.cholesky(kernel(xy)) @ rng.normal(size=700)
     y = truth[:200] + rng.normal(0, 0.1, 200)
-    oracle = GaussianProcessRegressor(kernel, alpha=0.01, optimizer=None).fit(xy[:200], y)
+    oracle = GaussianProcessRegressor(kernel, alpha=0.01, optimizer=None).fit(
+        xy[:200], y
+    )
     X = points(xy)
     blend = GGBoostRegressor(random_state=0).fit(X[:200], y)
     trees = GGBoostRegressor(kriging=False, n_members=6, random_state=0).fit(X[:200], y)
     best = mse(oracle, xy[200:], truth[200:])
-    assert mse(blend, X[200:], truth[200:]) < 1.1 * best < mse(trees, X[200:], truth[200:])
+    assert (
+        mse(blend, X[200:], truth[200:]) < 1.1 * best < mse(trees, X[200:], truth[200:])
+    )
     assert blend.kriging_share_ > 0.7
     assert trees.kriging_share_ == 0
 
@@ -47,9 +51,15 @@ def test_the_share_is_that_of_least_squares(share, rng):
 
 @pytest.mark.parametrize(
     ("settings", "reason"),
-    [({"loss": "huber"}, "squared_error"), ({"monotone": {"sqft": 1}}, "monotone"), ({"layers": []}, "distances")],
+    [
+        ({"loss": "huber"}, "squared_error"),
+        ({"monotone": {"sqft": 1}}, "monotone"),
+        ({"layers": []}, "distances"),
+    ],
 )
-def test_where_it_cannot_work_auto_is_off_and_true_says_why(settings, reason, quick, sales):
+def test_where_it_cannot_work_auto_is_off_and_true_says_why(
+    settings, reason, quick, sales
+):
     assert quick(n_members=2, **settings).fit(sales.X, sales.y).kriging_share_ == 0
     with pytest.raises(ValueError, match=reason):
         quick(kriging=True, **settings).fit(sales.X, sales.y)
@@ -58,7 +68,11 @@ def test_where_it_cannot_work_auto_is_off_and_true_says_why(settings, reason, qu
 def test_a_single_booster_is_kriged_only_on_request(quick, sales):
     X = sales.X[:100]
     y = sales.y[:100]
-    assert quick().fit(X, y).kriging_share_ == 0 < quick(kriging=True).fit(X, y).kriging_share_
+    assert (
+        quick().fit(X, y).kriging_share_
+        == 0
+        < quick(kriging=True).fit(X, y).kriging_share_
+    )
 
 
 def test_everything_includes_the_field(committee, sales):
@@ -70,7 +84,8 @@ def test_everything_includes_the_field(committee, sales):
     effects = inspection.location_effect(committee, X).set_index("site").effect
     layer = committee.layers_[0]
     moved = [
-        committee.predict_raw(X.set_geometry([place] * len(X), crs=X.crs)).mean() for place in sales.X.geometry[:5]
+        committee.predict_raw(X.set_geometry([place] * len(X), crs=X.crs)).mean()
+        for place in sales.X.geometry[:5]
     ]
     found = effects[layer.locate(sales.X[:5])].to_numpy()
     np.testing.assert_allclose(found - found[0], np.array(moved) - moved[0], atol=1e-3)
@@ -81,7 +96,9 @@ def test_the_threads_of_blas_never_change_a_bit(quick, sales):
     for n_threads in (1, 2):
         with threadpool_limits(n_threads):
             model = quick(kriging=True, n_estimators=2).fit(sales.X, sales.y)
-            results.append([model.predict(sales.X), inspection.explain(model, sales.X[:3])])
+            results.append(
+                [model.predict(sales.X), inspection.explain(model, sales.X[:3])]
+            )
     for one, two in zip(*results, strict=True):
         np.testing.assert_array_equal(one, two)
 
@@ -92,7 +109,9 @@ def test_nothing_leaks_across_water():
     truth = 3 * data.frame.along
     errors = []
     for boundary in (None, data.boundary):
-        model = GGBoostRegressor([Tessellation(boundary)], n_members=2, random_state=0).fit(X[:200], truth[:200])
+        model = GGBoostRegressor(
+            [Tessellation(boundary)], n_members=2, random_state=0
+        ).fit(X[:200], truth[:200])
         errors.append(mse(model, X[200:], truth[200:]))
     assert model.kriging_share_ > 0.5
     assert errors[1] < errors[0] / 4
@@ -103,12 +122,19 @@ def test_offsets_units_and_weightless_rows_change_nothing_else(quick, sales, rng
     y = sales.y[:150]
     model = quick(kriging=True, n_estimators=5)
     expected = clone(model).fit(X, y).predict(X)
-    np.testing.assert_allclose(clone(model).fit(X, 1024 * y).predict(X) / 1024, expected, rtol=1e-5)
+    np.testing.assert_allclose(
+        clone(model).fit(X, 1024 * y).predict(X) / 1024, expected, rtol=1e-5
+    )
     shift = rng.normal(0, 5, 150)
-    shifted = clone(model).set_params(offset="shift").fit(X.assign(shift=shift), y + shift)
+    shifted = (
+        clone(model).set_params(offset="shift").fit(X.assign(shift=shift), y + shift)
+    )
     np.testing.assert_allclose(shifted.predict(X.assign(shift=0)), expected, rtol=1e-4)
     weights = np.arange(150) >= 10
-    honest, spoiled = (clone(model).fit(X, own, weights).predict(X) for own in (y, y.where(weights, 20)))
+    honest, spoiled = (
+        clone(model).fit(X, own, weights).predict(X)
+        for own in (y, y.where(weights, 20))
+    )
     np.testing.assert_allclose(spoiled, honest)
 
 
@@ -128,12 +154,19 @@ def test_a_network_classifier_gains_from_its_neighbours_words(rng, tmp_path):
     words = rng.random((450, 60)) < 0.08 + 0.14 * (np.arange(60) % 3 == topic[:, None])
     X = pd.DataFrame(words).add_prefix("word").assign(paper=np.arange(450))
     train, test = np.split(rng.permutation(450), [300])
-    model = GGBoostClassifier([Network(graph, "paper")], n_members=3, learning_rate=0.3, random_state=0)
+    model = GGBoostClassifier(
+        [Network(graph, "paper")], n_members=3, learning_rate=0.3, random_state=0
+    )
     losses = []
     for smoothing in (False, True):
         model._fit(X.iloc[train], topic[train], None, smoothing=smoothing)
         losses.append(log_loss(topic[test], model.predict_proba(X.iloc[test])))
     assert losses[1] < 0.9 * losses[0]
-    np.testing.assert_allclose(inspection.explain(model, X[:5], output=2).sum(axis=1), model.predict_raw(X[:5])[:, 2])
+    np.testing.assert_allclose(
+        inspection.explain(model, X[:5], output=2).sum(axis=1),
+        model.predict_raw(X[:5])[:, 2],
+    )
     model.save(tmp_path / "papers.ggb")
-    np.testing.assert_array_equal(load(tmp_path / "papers.ggb").predict_proba(X), model.predict_proba(X))
+    np.testing.assert_array_equal(
+        load(tmp_path / "papers.ggb").predict_proba(X), model.predict_proba(X)
+    )

@@ -33,7 +33,10 @@ def covariance_of(settings, places, values, other_places, other_values):
 def observations(rng):
     codes = np.array([rng.integers(9, size=N_ROWS), rng.integers(1, 4, size=N_ROWS)])
     return Observations(
-        inputs=[number_input(0, np.arange(7.0) ** 2, codes[0]), category_input(1, 4, codes[1])],
+        inputs=[
+            number_input(0, np.arange(7.0) ** 2, codes[0]),
+            category_input(1, 4, codes[1]),
+        ],
         codes=codes,
         sites=np.arange(1, N_ROWS + 1),
         positions=rng.normal(size=(N_ROWS, 2)),
@@ -45,11 +48,17 @@ def observations(rng):
 
 def dense(observations, learned):
     """The covariance of the signal, curves included, and each row's noise."""
-    places = np.hstack([observations.positions, observations.detours[1:]]) @ learned.metric
+    places = (
+        np.hstack([observations.positions, observations.detours[1:]]) @ learned.metric
+    )
     values = values_of(observations.inputs, observations.codes)
     basis = basis_of(observations.inputs, observations.codes)
     local = covariance_of(learned.covariance, places, values, places, values)
-    return local, (basis * learned.basis_variances) @ basis.T, learned.noise / observations.weights
+    return (
+        local,
+        (basis * learned.basis_variances) @ basis.T,
+        learned.noise / observations.weights,
+    )
 
 
 def test_the_gradient_is_that_of_the_normal_likelihood(observations, rng):
@@ -58,10 +67,16 @@ def test_the_gradient_is_that_of_the_normal_likelihood(observations, rng):
 
     def cost(steps):
         local, curves, noises = dense(observations, likelihood.settings(steps))
-        return -multivariate_normal(cov=local + curves + np.diag(noises)).logpdf(observations.y)
+        return -multivariate_normal(cov=local + curves + np.diag(noises)).logpdf(
+            observations.y
+        )
 
-    expected = [(cost(steps + h) - cost(steps - h)) / 2e-5 for h in 1e-5 * np.eye(len(steps))]
-    np.testing.assert_allclose(likelihood.gradient(steps, np.arange(N_ROWS)), expected, atol=1e-5)
+    expected = [
+        (cost(steps + h) - cost(steps - h)) / 2e-5 for h in 1e-5 * np.eye(len(steps))
+    ]
+    np.testing.assert_allclose(
+        likelihood.gradient(steps, np.arange(N_ROWS)), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("n_cells", [1, 3])
@@ -87,12 +102,16 @@ def test_fits_and_held_out_rows_match_a_dense_solve(n_cells, observations, monke
     fitted = basis @ solution.coefficients + local @ solution.weights[0]
     np.testing.assert_allclose(fitted, predicted(members), atol=1e-8)
     for fold, found in zip(folds, solution.held_out, strict=True):
-        np.testing.assert_allclose(found, predicted(np.setdiff1d(members, fold))[fold], atol=1e-8)
+        np.testing.assert_allclose(
+            found, predicted(np.setdiff1d(members, fold))[fold], atol=1e-8
+        )
 
 
 def test_cells_stay_small_with_thousands_of_rows_at_one_place(rng):
     sites = np.append(np.full(5000, 1), np.arange(2, 3002))
-    drawn = cells.draw_tessellations(sites, np.ones(len(sites), bool), rng.random((3001, 2)), rng)
+    drawn = cells.draw_tessellations(
+        sites, np.ones(len(sites), bool), rng.random((3001, 2)), rng
+    )
     for cell_of_site, is_member in drawn:
         assert np.bincount(cell_of_site[sites[is_member]]).max() <= cells.MAX_CELL_ROWS
         assert is_member[:5000].sum() == cells.MAX_SITE_ROWS
@@ -112,16 +131,25 @@ def test_scores_and_shapley_values_match_brute_force(quick, sales, monkeypatch):
 
     def players(rows):
         """Each feature's codes, and the place as coordinates beside a site."""
-        places = np.column_stack([field.points(rows.codes, rows.positions).coordinates, rows.codes.column(2)])
+        places = np.column_stack(
+            [field.points(rows.codes, rows.positions).coordinates, rows.codes.column(2)]
+        )
         return [rows.codes.column(0), rows.codes.column(1), places]
 
     def score(sqft, kind, places):
         by_curve = list(zip(field.curves, [sqft, kind], strict=True))
         values = np.column_stack([curve.values[codes] for curve, codes in by_curve])
-        covariances = covariance_of(field.covariance, places[:, :-1], values, *field.training)
+        covariances = covariance_of(
+            field.covariance, places[:, :-1], values, *field.training
+        )
         total = sum(curve.effects[codes] for curve, codes in by_curve)
-        for cell_of_site, weights in zip(field.cell_of_site, field.weights, strict=True):
-            is_near = cell_of_site[places[:, -1].astype(int), None] == cell_of_site[field.sites]
+        for cell_of_site, weights in zip(
+            field.cell_of_site, field.weights, strict=True
+        ):
+            is_near = (
+                cell_of_site[places[:, -1].astype(int), None]
+                == cell_of_site[field.sites]
+            )
             total = total + field.unit * (covariances * is_near) @ weights
         return total
 
@@ -132,11 +160,21 @@ def test_scores_and_shapley_values_match_brute_force(quick, sales, monkeypatch):
         choices = [[0] if j in present else np.arange(N_ROWS) for j in range(3)]
         picks = [grid.ravel() for grid in np.meshgrid(*choices)]
         sources = [players(new if j in present else training)[j] for j in range(3)]
-        return score(*(source[pick] for source, pick in zip(sources, picks, strict=True))).mean()
+        return score(
+            *(source[pick] for source, pick in zip(sources, picks, strict=True))
+        ).mean()
 
-    worths = {frozenset(own): worth(own) for size in range(4) for own in combinations(range(3), size)}
+    worths = {
+        frozenset(own): worth(own)
+        for size in range(4)
+        for own in combinations(range(3), size)
+    }
     expected = [
-        sum((worths[own | {j}] - worths[own]) / (3 * comb(2, len(own))) for own in worths if j not in own)
+        sum(
+            (worths[own | {j}] - worths[own]) / (3 * comb(2, len(own)))
+            for own in worths
+            if j not in own
+        )
         for j in range(3)
     ]
     found = term.shapley_values(new, 0, Team(1))[:, 0]

@@ -34,32 +34,54 @@ def test_a_loaded_model_is_whole(committee, saved, sales):
     loaded = load(saved)
     assert loaded.get_params() == committee.get_params()
     for method in ("predict", "predict_interval", "predict_mean", "apply"):
-        np.testing.assert_array_equal(getattr(loaded, method)(sales.X), getattr(committee, method)(sales.X))
+        np.testing.assert_array_equal(
+            getattr(loaded, method)(sales.X), getattr(committee, method)(sales.X)
+        )
     np.testing.assert_array_equal(loaded.oof_prediction_, committee.oof_prediction_)
-    for function in (inspection.partition, inspection.candidate_graph, inspection.learning_curve):
+    for function in (
+        inspection.partition,
+        inspection.candidate_graph,
+        inspection.learning_curve,
+    ):
         assert function(loaded).equals(function(committee))
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.ggb")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize(
+    "path",
+    sorted(FIXTURES.glob("v*/*.ggb")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
 def test_files_of_every_released_version_still_open(path):
     model = load(path)
     found = answers(model, gpd.read_parquet(path.with_name("X.parquet")))
     frozen = {}
     for results in path.parent.glob("*.npz"):
         frozen |= {
-            key.split(".")[1]: values for key, values in np.load(results).items() if key.startswith(path.stem + ".")
+            key.split(".")[1]: values
+            for key, values in np.load(results).items()
+            if key.startswith(path.stem + ".")
         }
     assert {"predict", "explanations", "apply", "importances"} <= set(frozen)
     assert type(clone(model)) is type(model)
     for name, expected in frozen.items():
-        assert found[name].ravel().tolist() == pytest.approx(expected.ravel().tolist(), nan_ok=True), name
+        assert found[name].ravel().tolist() == pytest.approx(
+            expected.ravel().tolist(), nan_ok=True
+        ), name
 
 
-def test_truncated_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypatch):
+def test_truncated_foreign_newer_and_oversized_files_are_refused(
+    saved, tmp_path, monkeypatch
+):
     content = saved.read_bytes()
     other = tmp_path / "other.npz"
     np.savez(other, a=[1])
-    for spoiled in (b"", content[:100], content[:-30], b"price,x,y\n", other.read_bytes()):
+    for spoiled in (
+        b"",
+        content[:100],
+        content[:-30],
+        b"price,x,y\n",
+        other.read_bytes(),
+    ):
         other.write_bytes(spoiled)
         with pytest.raises(ValueError, match="not a ggspatial model, or is truncated"):
             load(other)

@@ -17,8 +17,16 @@ WILD_VALUES = [None, -1, 0, 10**9, 1e308, float("nan"), "other", [], True]
 
 
 def places_in(entry):
-    """Every container in a JSON document, with each of its keys; of a list, its first and last."""
-    keys = list(entry) if isinstance(entry, dict) else sorted({0, len(entry) - 1}) if entry else []
+    """Every container in a JSON document, with each of its keys; of a list, its first
+    and last.
+    """
+    keys = (
+        list(entry)
+        if isinstance(entry, dict)
+        else sorted({0, len(entry) - 1})
+        if entry
+        else []
+    )
     for key in keys:
         yield entry, key
         if isinstance(entry[key], dict | list):
@@ -28,10 +36,16 @@ def places_in(entry):
 def spoiled(array, rng):
     """Versions of an array: shorter, and with a wild value in each field."""
     yield array[..., :-1]
-    for field in (array.dtype.names or [None]) if array.size and array.dtype.kind != "U" else []:
+    for field in (
+        (array.dtype.names or [None]) if array.size and array.dtype.kind != "U" else []
+    ):
         changed = array.copy()
         values = changed[field] if field else changed
-        choices = [0, -1, 127, 10**9] if values.dtype.kind in "iub" else [0, -1, 1e308, np.nan, np.inf]
+        choices = (
+            [0, -1, 127, 10**9]
+            if values.dtype.kind in "iub"
+            else [0, -1, 1e308, np.nan, np.inf]
+        )
         with np.errstate(over="ignore"):
             wild = np.array(rng.choice(choices)).astype(values.dtype)
         if rng.random() < 0.5:
@@ -66,7 +80,9 @@ def entries_of(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-@pytest.mark.parametrize("name", ["v1/regions", "v1/network", "v1/manifold_and_cycle", "v1/tessellation"])
+@pytest.mark.parametrize(
+    "name", ["v1/regions", "v1/network", "v1/manifold_and_cycle", "v1/tessellation"]
+)
 def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
     path = FIXTURES / f"{name}.ggb"
     X = gpd.read_parquet(path.with_name("X.parquet")).head(12)
@@ -78,8 +94,15 @@ def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
             with warnings.catch_warnings(action="ignore"):
                 model = load(tmp_path / "edited.ggb")
                 output = model.classes_[0] if hasattr(model, "classes_") else None
-                answers = [model.predict_raw(X), inspection.explain(model, X, output=output)]
-                answers.append(model.predict_proba(X) if hasattr(model, "classes_") else model.predict_interval(X))
+                answers = [
+                    model.predict_raw(X),
+                    inspection.explain(model, X, output=output),
+                ]
+                answers.append(
+                    model.predict_proba(X)
+                    if hasattr(model, "classes_")
+                    else model.predict_interval(X)
+                )
         except ValueError:
             n_refused += 1
             continue
@@ -91,8 +114,13 @@ def test_the_faults_once_found_are_refused(tmp_path):
     entries = entries_of(FIXTURES / "v1/regions.ggb")
     document = json.loads(entries["model.json"])
     fitted = document["fitted"]["fields"]
-    patch_sites = fitted["schema"]["fields"]["layers"][0]["fields"]["locate"]["fields"]["patch_sites"]
-    for entry, field, value in [(patch_sites, ..., 10**9), (fitted["forest"]["fields"]["nodes"], "cover", 0)]:
+    patch_sites = fitted["schema"]["fields"]["layers"][0]["fields"]["locate"]["fields"][
+        "patch_sites"
+    ]
+    for entry, field, value in [
+        (patch_sites, ..., 10**9),
+        (fitted["forest"]["fields"]["nodes"], "cover", 0),
+    ]:
         name = f"{entry['array']}.npy"
         content = io.BytesIO()
         array = np.load(io.BytesIO(entries[name]))

@@ -43,7 +43,12 @@ PICTURES = {
 
 @pytest.mark.parametrize("name", PICTURES)
 def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax):
-    assert getattr(plot, name)(committee, *PICTURES[name](sales.X, sales.frame.price), ax=ax) is ax
+    assert (
+        getattr(plot, name)(
+            committee, *PICTURES[name](sales.X, sales.frame.price), ax=ax
+        )
+        is ax
+    )
     image = pixels(ax)
     # A colour bar lies outside this.
     left, bottom, right, top = ax.get_window_extent().extents.astype(int)
@@ -54,15 +59,33 @@ def test_each_picture_draws_colour_on_the_given_axes(name, committee, sales, ax)
 
 
 @pytest.mark.parametrize(
-    "layer", [Network(nx.karate_club_graph(), "node"), Manifold(["along", "u", "v"]), Cycle("node", 34)]
+    "layer",
+    [
+        Network(nx.karate_club_graph(), "node"),
+        Manifold(["along", "u", "v"]),
+        Cycle("node", 34),
+    ],
 )
 def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng, ax):
-    X = pd.DataFrame({"node": np.arange(340) % 34, "u": rng.random(340), "v": rng.random(340), "sqft": rng.random(340)})
+    X = pd.DataFrame(
+        {
+            "node": np.arange(340) % 34,
+            "u": rng.random(340),
+            "v": rng.random(340),
+            "sqft": rng.random(340),
+        }
+    )
     X["along"] = X.node / 34
     # With no noise, one chain leaves nothing to cut.
     y = ((X.node > 8) & (X.node < 22)) ^ (rng.random(340) < 0.1)
     model = quick([layer], kind=GGBoostClassifier, n_estimators=5).fit(X, y)
-    for name in ("partition", "candidate_graph", "borders", "location_effect", "regions"):
+    for name in (
+        "partition",
+        "candidate_graph",
+        "borders",
+        "location_effect",
+        "regions",
+    ):
         ax.clear()
         getattr(plot, name)(model, *PICTURES[name](X, None), ax=ax)
         n_sites = model.layers_[0].graph.n_sites
@@ -71,13 +94,23 @@ def test_layers_without_geometry_are_drawn_as_nodes_and_links(layer, quick, rng,
         assert 2 * n_links in [len(drawn.get_paths()[0]) for drawn in ax.collections]
 
 
-def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(quick, points, rng, ax):
+def test_dear_ground_is_red_and_cheap_ground_blue_with_a_true_aspect(
+    quick, points, rng, ax
+):
     X = points(rng.random((400, 2)) + np.array([10, 59.5]), 4326)
-    model = quick(target_transform="log").fit(X, pd.Series(np.where(X.geometry.x > 10.5, 200, 100), name="$ per $m"))
+    model = quick(target_transform="log").fit(
+        X, pd.Series(np.where(X.geometry.x > 10.5, 200, 100), name="$ per $m")
+    )
     image = pixels(plot.location_effect(model, X, ax=ax))
-    west, east = (image[tuple(ax.transData.transform((x, 60)).astype(int)[::-1])] for x in (10.2, 10.8))
+    west, east = (
+        image[tuple(ax.transData.transform((x, 60)).astype(int)[::-1])]
+        for x in (10.2, 10.8)
+    )
     assert west[2] > west[0] + 0.2 and east[0] > east[2] + 0.2
-    assert ax.get_aspect() == pytest.approx(2, rel=0.02) and "%" in ax.figure.axes[1].get_ylabel()
+    assert (
+        ax.get_aspect() == pytest.approx(2, rel=0.02)
+        and "%" in ax.figure.axes[1].get_ylabel()
+    )
 
 
 def test_the_folium_map_holds_its_regions_and_users_text_stays_text(quick, sales):
@@ -95,13 +128,22 @@ def test_the_folium_map_holds_its_regions_and_users_text_stays_text(quick, sales
 def test_regions_are_numbered_and_furnished(committee, sales, ax, tmp_path):
     west, south, east, north = sales.X.buffer(9000).total_bounds
     transform = rasterio.transform.from_bounds(west, south, east, north, 8, 8)
-    with rasterio.open(tmp_path / "green.tif", "w", "GTiff", 8, 8, 3, sales.X.crs, transform, "uint8") as file:
+    with rasterio.open(
+        tmp_path / "green.tif", "w", "GTiff", 8, 8, 3, sales.X.crs, transform, "uint8"
+    ) as file:
         file.write(np.broadcast_to(np.uint8([0, 255, 0])[:, None, None], (3, 8, 8)))
-    plot.regions(committee, sales.X, 4, points=True, basemap=str(tmp_path / "green.tif"), ax=ax)
+    plot.regions(
+        committee, sales.X, 4, points=True, basemap=str(tmp_path / "green.tif"), ax=ax
+    )
     regions = inspection.regions(committee, sales.X, 4)
     places = {text.get_text(): text.get_position() for text in ax.texts}
-    assert all(region.contains(shapely.Point(places[str(k + 1)])) for k, region in enumerate(regions.geometry))
-    np.testing.assert_allclose(ax.collections[-1].get_offsets(), sales.X.get_coordinates())
+    assert all(
+        region.contains(shapely.Point(places[str(k + 1)]))
+        for k, region in enumerate(regions.geometry)
+    )
+    np.testing.assert_allclose(
+        ax.collections[-1].get_offsets(), sales.X.get_coordinates()
+    )
     assert "  5 km" in places
     assert np.ptp(ax.lines[0].get_xdata()) == pytest.approx(5000, rel=0.002)
     red, green, blue = pixels(ax).T
@@ -122,4 +164,7 @@ def test_the_ratio_chart_has_each_deciles_median(rng, ax):
     ratio = rng.uniform(0.8, 1.2, 100)
     plot.ratios(price, price * ratio, ax=ax)
     medians = np.median(ratio.reshape(10, 10), axis=1)
-    assert any(len(line.get_ydata()) == 10 and np.allclose(line.get_ydata(), medians) for line in ax.lines)
+    assert any(
+        len(line.get_ydata()) == 10 and np.allclose(line.get_ydata(), medians)
+        for line in ax.lines
+    )

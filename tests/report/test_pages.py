@@ -13,7 +13,8 @@ from ggspatial.report import write_map, write_report
 from ggspatial.validation import ratio_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*191}}$x^$"
-# In milliseconds. A busy machine is slow, and only a page that never answers should fail.
+# In milliseconds. A busy machine is slow, and only a page that never answers should
+# fail.
 PATIENCE = 120_000
 
 
@@ -27,8 +28,12 @@ def browser():
 
 @pytest.fixture
 def phone(browser):
-    """Opens a file. The test fails if the page has an error or asks for anything else."""
-    context = browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True, offline=True)
+    """Opens a file. The test fails if the page has an error or asks for anything
+    else.
+    """
+    context = browser.new_context(
+        viewport={"width": 390, "height": 800}, has_touch=True, offline=True
+    )
     context.set_default_timeout(PATIENCE)
     expect.set_options(timeout=PATIENCE)
     page = context.new_page()
@@ -36,7 +41,10 @@ def phone(browser):
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.is_navigation_request() or faults.append(request.url),
+    )
 
     def open_page(path):
         page.goto(path.as_uri())
@@ -52,17 +60,21 @@ def tap(page, points):
     """Tap the first of some points, and give the lines of the tip."""
     x, y = points.to_crs(3857).get_coordinates().iloc[0]
     west, east, south, north = page.evaluate(
-        """() => { const {x_range: x, y_range: y} = Bokeh.documents[0].get_model_by_name("map")
+        """() => { const map = Bokeh.documents[0].get_model_by_name("map")
+                   const {x_range: x, y_range: y} = map
                    return [x.start, x.end, y.start, y.end] }"""
     )
     box = page.locator("#map").bounding_box()
     page.touchscreen.tap(
-        box["x"] + box["width"] * (x - west) / (east - west), box["y"] + box["height"] * (north - y) / (north - south)
+        box["x"] + box["width"] * (x - west) / (east - west),
+        box["y"] + box["height"] * (north - y) / (north - south),
     )
     return page.inner_text("#tip").splitlines()
 
 
-def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(phone, quick, sales, tmp_path):
+def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(
+    phone, quick, sales, tmp_path
+):
     X = sales.X.rename(columns={"sqft": HOSTILE + " size"})
     price = sales.frame.price.rename(HOSTILE)
     model = quick(target_transform="log").fit(X, price)
@@ -86,7 +98,9 @@ def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(phone, quick, sales,
 
 def test_a_map_of_100_000_rows_is_small_and_answers(phone, quick, sales, tmp_path):
     parcels = datasets.make_sales(100_000, random_state=1)
-    model = quick(target_transform="log", n_estimators=5).fit(sales.X, sales.frame.price)
+    model = quick(target_transform="log", n_estimators=5).fit(
+        sales.X, sales.frame.price
+    )
     write_map(model, parcels.X, tmp_path / "map.html")
     assert (tmp_path / "map.html").stat().st_size < 8e6
     page = phone(tmp_path / "map.html")
@@ -95,21 +109,36 @@ def test_a_map_of_100_000_rows_is_small_and_answers(phone, quick, sales, tmp_pat
     assert tap(page, sales.X.geometry)[0].startswith("predicted price: ")
 
 
-def test_the_report_has_every_part_and_uses_held_out_predictions(phone, dated_model, dated, tmp_path):
+def test_the_report_has_every_part_and_uses_held_out_predictions(
+    phone, dated_model, dated, tmp_path
+):
     price = dated.frame.price
     write_report(dated_model, dated.X, price, tmp_path / "report.html", 3)
     page = phone(tmp_path / "report.html")
     assert len(page.locator("h2").all()) == 8
-    assert page.evaluate("[...document.images].filter((image) => image.naturalWidth > 300).length") == 6
+    assert (
+        page.evaluate(
+            "[...document.images].filter((image) => image.naturalWidth > 300).length"
+        )
+        == 6
+    )
     with pytest.warns(UserWarning, match="750 of 1,500 sales have no estimate"):
         cod = ratio_study(price, dated_model.oof_prediction_).cod.item()
     expect(page.locator("tr", has_text="their scatter")).to_contain_text(f"{cod:.1f}")
 
 
-def test_a_classifiers_report_leaves_out_what_does_not_apply(phone, quick, sales, tmp_path):
+def test_a_classifiers_report_leaves_out_what_does_not_apply(
+    phone, quick, sales, tmp_path
+):
     X = sales.X.rename(columns={"sqft": HOSTILE}).assign(type=HOSTILE)
     y = (sales.y > 13).map({True: HOSTILE, False: "cheap"}).rename("class " + HOSTILE)
-    write_report(quick(kind=GGBoostClassifier, early_stopping=True).fit(X, y), X, y, tmp_path / "report.html", 3)
+    write_report(
+        quick(kind=GGBoostClassifier, early_stopping=True).fit(X, y),
+        X,
+        y,
+        tmp_path / "report.html",
+        3,
+    )
     text = phone(tmp_path / "report.html").inner_text("body")
     assert f"the commonest is {HOSTILE}" in text
     assert "Ratio study" not in text and "Price index" not in text

@@ -15,7 +15,10 @@ def years_of(dates):
 
 
 def rise_in(model, X, start, end):
-    return np.mean(model.predict_raw(X.assign(sold_on=end)) - model.predict_raw(X.assign(sold_on=start)))
+    return np.mean(
+        model.predict_raw(X.assign(sold_on=end))
+        - model.predict_raw(X.assign(sold_on=start))
+    )
 
 
 def test_the_index_finds_a_known_trend_within_its_band(dated_model):
@@ -42,12 +45,19 @@ def test_a_season_is_not_taken_for_a_trend(quick, dated):
     model = quick().fit(dated.X, dated.y - dated.frame.trend + wave)
     table = inspection.price_index(model)
     assert np.ptp(table["index"]) < 0.04
-    np.testing.assert_allclose(table.season, 0.2 * np.sin(2 * np.pi * (years_of(table.index) + 1 / 24)), atol=0.03)
+    np.testing.assert_allclose(
+        table.season,
+        0.2 * np.sin(2 * np.pi * (years_of(table.index) + 1 / 24)),
+        atol=0.03,
+    )
 
 
 def test_where_there_is_no_trend_one_is_rarely_found(quick, dated):
     y = dated.y - dated.frame.trend
-    models = [quick(n_estimators=1).fit(dated.X[start::10], y[start::10]) for start in range(10)]
+    models = [
+        quick(n_estimators=1).fit(dated.X[start::10], y[start::10])
+        for start in range(10)
+    ]
     assert sum(inspection.price_index(model)["index"].any() for model in models) <= 2
 
 
@@ -55,9 +65,13 @@ def test_it_carries_on_at_a_fading_slope_and_warns_when_far(dated_model, dated):
     X = dated.X[:50]
     last = dated.X.sold_on.max()
     fading = 3 * (1 - np.exp(-1 / 3))
-    assert rise_in(dated_model, X, last, last + pd.DateOffset(years=1)) == pytest.approx(0.1 * fading, abs=0.015)
+    assert rise_in(
+        dated_model, X, last, last + pd.DateOffset(years=1)
+    ) == pytest.approx(0.1 * fading, abs=0.015)
     with pytest.warns(UserWarning, match=f"50 .*{last.date()}") as caught:
-        assert rise_in(dated_model, X, last, pd.Timestamp("2100")) == pytest.approx(0.3, abs=0.05)
+        assert rise_in(dated_model, X, last, pd.Timestamp("2100")) == pytest.approx(
+            0.3, abs=0.05
+        )
     assert len(caught) == 1
 
 
@@ -66,7 +80,9 @@ def test_a_slope_that_did_harm_is_not_carried_on(quick, dated):
     y = dated.y - dated.frame.trend + 0.3 * years - 0.7 * np.maximum(years - 3.4, 0)
     last = dated.X.sold_on.max()
     model = quick().fit(dated.X, y)
-    assert rise_in(model, dated.X[:50], last, last + pd.DateOffset(years=1)) == pytest.approx(0, abs=1e-3)
+    assert rise_in(
+        model, dated.X[:50], last, last + pd.DateOffset(years=1)
+    ) == pytest.approx(0, abs=1e-3)
 
 
 def test_an_absent_or_blank_date_is_the_last_training_date(dated_model, dated):
@@ -82,33 +98,51 @@ def test_explanations_give_the_trend_to_the_date(dated_model, dated):
     X = dated.X[:40]
     values = inspection.explain(dated_model, X)
     np.testing.assert_allclose(values.sum(axis=1), dated_model.predict_raw(X))
-    assert np.polyfit(years_of(X.sold_on), values.sold_on, 1)[0] == pytest.approx(0.1, abs=0.015)
+    assert np.polyfit(years_of(X.sold_on), values.sold_on, 1)[0] == pytest.approx(
+        0.1, abs=0.015
+    )
 
 
 def test_regions_may_move_apart(quick, dated):
     is_east = (dated.X.geometry.x > dated.X.geometry.x.median()).to_numpy()
-    model = quick(n_estimators=100).fit(dated.X, dated.y + 2 * dated.frame.trend * is_east)
-    table = inspection.price_index(model, dated.X, np.where(is_east, "east", "west"), n_ahead=0)["index"]
-    slopes = [np.polyfit(years_of(table[side].index), table[side], 1)[0] for side in ("east", "west")]
+    model = quick(n_estimators=100).fit(
+        dated.X, dated.y + 2 * dated.frame.trend * is_east
+    )
+    table = inspection.price_index(
+        model, dated.X, np.where(is_east, "east", "west"), n_ahead=0
+    )["index"]
+    slopes = [
+        np.polyfit(years_of(table[side].index), table[side], 1)[0]
+        for side in ("east", "west")
+    ]
     np.testing.assert_allclose(slopes, [0.3, 0.1], atol=0.05)
 
 
 def test_a_year_may_be_named_and_a_count_has_a_trend(quick, dated, rng):
     X = dated.X.drop(columns="sold_on").assign(year=dated.X.sold_on.dt.year)
     counts = rng.poisson(20 * np.exp(0.1 * (X.year - 2020)))
-    table = inspection.price_index(quick(time="year", loss="poisson").fit(X, counts), n_ahead=0)
+    table = inspection.price_index(
+        quick(time="year", loss="poisson").fit(X, counts), n_ahead=0
+    )
     assert table.index.tolist() == [2020, 2021, 2022, 2023]
-    np.testing.assert_allclose(table["index"], 100 * np.exp(0.1 * np.arange(4)), rtol=0.03)
+    np.testing.assert_allclose(
+        table["index"], 100 * np.exp(0.1 * np.arange(4)), rtol=0.03
+    )
 
 
-@pytest.mark.parametrize("settings", [{"time": None}, {"layers": []}, {"monotone": {"sold_on": 1}}, {}])
+@pytest.mark.parametrize(
+    "settings", [{"time": None}, {"layers": []}, {"monotone": {"sold_on": 1}}, {}]
+)
 def test_auto_is_off_without_one_free_date(settings, quick, dated):
     X = dated.X[:60] if settings else dated.X[:60].assign(listed=dated.X.sold_on)
     with pytest.raises(ValueError, match="no time column"):
         inspection.price_index(quick(**settings).fit(X, dated.y[:60]))
 
 
-@pytest.mark.parametrize(("time", "message"), [("when", "no such column"), ("type", "neither dates nor numbers")])
+@pytest.mark.parametrize(
+    ("time", "message"),
+    [("when", "no such column"), ("type", "neither dates nor numbers")],
+)
 def test_a_wrong_time_column_is_refused(time, message, quick, dated):
     with pytest.raises(ValueError, match=message):
         quick(time=time).fit(dated.X, dated.y)

@@ -18,11 +18,17 @@ def test_blocks_partition_the_rows_and_the_buffer_is_in_metres(crs, sales):
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(600))
     for train, test in folds:
         distance = cdist(xy, xy[test]).min(axis=1)
-        assert set(np.flatnonzero(distance > 1005)) <= set(train) <= set(np.flatnonzero(distance > 995))
+        assert (
+            set(np.flatnonzero(distance > 1005))
+            <= set(train)
+            <= set(np.flatnonzero(distance > 995))
+        )
 
 
 def test_blocks_are_harder_than_random_folds(quick, sales):
-    blocks = cross_val_score(quick(), sales.X, sales.y, cv=SpatialBlockCV(3, block_size=10_000, buffer=1000))
+    blocks = cross_val_score(
+        quick(), sales.X, sales.y, cv=SpatialBlockCV(3, block_size=10_000, buffer=1000)
+    )
     assert blocks.mean() < cross_val_score(quick(), sales.X, sales.y, cv=3).mean()
     with pytest.raises(ValueError, match="too few for 5 folds"):
         next(SpatialBlockCV(block_size=1e6).split(sales.X))
@@ -33,7 +39,11 @@ def test_ratio_study_equals_assesspy(rng):
     estimate = 4 * price**0.9 * rng.lognormal(0, 0.15, 500)
     group = rng.choice(["north", "south"], 500)
     study = ratio_study(price, estimate, group)
-    for label, rows in {"all": np.ones(500, bool), "north": group == "north", "south": group == "south"}.items():
+    for label, rows in {
+        "all": np.ones(500, bool),
+        "north": group == "north",
+        "south": group == "south",
+    }.items():
         for name in ("cod", "prd", "prb"):
             assert study.loc[label, name] == pytest.approx(
                 getattr(assesspy, name)(list(estimate[rows]), list(price[rows]))
@@ -44,7 +54,9 @@ def test_ratio_study_equals_assesspy(rng):
 
 def test_ratio_study_by_learned_region(committee, sales):
     regions = inspection.regions(committee, sales.X, 4)
-    study = ratio_study(sales.frame.price, committee.oof_prediction_, regions, X=sales.X)
+    study = ratio_study(
+        sales.frame.price, committee.oof_prediction_, regions, X=sales.X
+    )
     assert study.n.tolist() == [600, *regions.n_rows]
 
 
@@ -57,7 +69,17 @@ def test_the_standards_statistics_match_assesspy_and_their_intervals_scipy(rng):
         assert found[name] == pytest.approx(expected)
         assert found[f"{name}_met"] == getattr(assesspy, f"{name}_met")(expected)
     assert found.cod_met and not found.mki_met
-    interval = bootstrap([estimate / price], np.median, method="percentile", rng=rng).confidence_interval
-    np.testing.assert_allclose([found.median_ratio_lower, found.median_ratio_upper], interval, atol=0.005)
+    interval = bootstrap(
+        [estimate / price], np.median, method="percentile", rng=rng
+    ).confidence_interval
+    np.testing.assert_allclose(
+        [found.median_ratio_lower, found.median_ratio_upper], interval, atol=0.005
+    )
     assert ratio_study(price, estimate, iaao=True).iloc[0].equals(found)
-    assert list(ratio_study(price, estimate)) == ["n", "median_ratio", "cod", "prd", "prb"]
+    assert list(ratio_study(price, estimate)) == [
+        "n",
+        "median_ratio",
+        "cod",
+        "prd",
+        "prb",
+    ]

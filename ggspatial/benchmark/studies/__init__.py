@@ -1,4 +1,7 @@
-"""Measurements other than the two tables. A study is a function that yields the rows of a table."""
+"""Measurements other than the two tables.
+
+A study is a function that yields the rows of a table.
+"""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +12,16 @@ from tqdm import tqdm
 
 from ggspatial._atomic import atomic_path
 from ggspatial.benchmark.markdown import as_markdown
-from ggspatial.benchmark.studies import ablation, frontier, intervals, modelling, scale, speed, structure, time
+from ggspatial.benchmark.studies import (
+    ablation,
+    frontier,
+    intervals,
+    modelling,
+    scale,
+    speed,
+    structure,
+    time,
+)
 from ggspatial.benchmark.tables import choose
 
 STUDIES = {
@@ -42,8 +54,12 @@ STUDIES = {
 }
 
 
-def run_studies(names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results") -> dict[str, pd.DataFrame]:
-    """Run the named studies, or ``["all"]``; print each and write it to ``output/NAME.md`` and ``.csv``."""
+def run_studies(
+    names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results"
+) -> dict[str, pd.DataFrame]:
+    """Run the named studies, or ``["all"]``; print each and write it to
+    ``output/NAME.md`` and ``.csv``.
+    """
     tables = {}
     for name in choose(None if "all" in names else names, STUDIES, "study"):
         Path(output).mkdir(parents=True, exist_ok=True)

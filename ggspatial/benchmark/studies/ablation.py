@@ -45,8 +45,14 @@ def ablation() -> Rows:
         scores = np.empty(len(loaded))
         for number, (name, data) in enumerate(loaded.items()):
             model = Variant(booster(data, **SIX | settings), recipes)
-            scores[number] = cross_validate(model, data, random_folds(data, SEED)[: N_FOLDS.get(name)])
+            scores[number] = cross_validate(
+                model, data, random_folds(data, SEED)[: N_FOLDS.get(name)]
+            )
         reference = scores if reference is None else reference
         ratios = scores / reference
         mean = np.exp(np.log(ratios).mean())
-        yield {"model": lever} | dict(zip(SPATIAL, ratios.round(3), strict=True)) | {"geometric mean": round(mean, 3)}
+        yield (
+            {"model": lever}
+            | dict(zip(SPATIAL, ratios.round(3), strict=True))
+            | {"geometric mean": round(mean, 3)}
+        )

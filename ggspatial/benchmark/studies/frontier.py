@@ -17,7 +17,12 @@ from ggspatial.benchmark.tasks import random_folds
 from ggspatial.datasets import Dataset
 
 BUDGETS: dict[str, dict[str, Any]] = {
-    "one booster, 100 rounds": {"n_members": 1, "n_estimators": 100, "learning_rate": 0.2, "early_stopping": False},
+    "one booster, 100 rounds": {
+        "n_members": 1,
+        "n_estimators": 100,
+        "learning_rate": 0.2,
+        "early_stopping": False,
+    },
     "one booster": {"n_members": 1},
     "one booster and kriging": {"n_members": 1, "kriging": True},
     "default": {},
@@ -27,7 +32,13 @@ PEERS = ("xgboost", "lightgbm", "lightgbm+", "catboost+", "committee+", "kriging
 N_FOLDS = 2
 
 
-def _ours(settings: dict[str, Any], data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> np.ndarray:
+def _ours(
+    settings: dict[str, Any],
+    data: Dataset,
+    train: np.ndarray,
+    test: np.ndarray,
+    threads: int,
+) -> np.ndarray:
     return fit_predict(booster(data, n_jobs=threads, **settings), data, train, test)
 
 
@@ -36,22 +47,37 @@ def _untuned(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -
     from lightgbm import LGBMRegressor
 
     X = plain(data)
-    return LGBMRegressor(n_jobs=threads, verbose=-1).fit(X[train], data.y.iloc[train]).predict(X[test])
+    return (
+        LGBMRegressor(n_jobs=threads, verbose=-1)
+        .fit(X[train], data.y.iloc[train])
+        .predict(X[test])
+    )
 
 
 def frontier() -> Rows:
-    """Mean test MSE and seconds on two folds of King County, with features, tuning and prediction counted."""
+    """Mean test MSE and seconds on two folds of King County, with features, tuning and
+    prediction counted.
+    """
     warm_up()
     data = datasets.load("king_county")
-    contestants: dict[str, Any] = {label: partial(_ours, settings) for label, settings in BUDGETS.items()}
-    contestants |= {"lightgbm, untuned": _untuned} | {name: MODELS[name].predict for name in PEERS}
+    contestants: dict[str, Any] = {
+        label: partial(_ours, settings) for label, settings in BUDGETS.items()
+    }
+    contestants |= {"lightgbm, untuned": _untuned} | {
+        name: MODELS[name].predict for name in PEERS
+    }
     for label, predict in contestants.items():
         results = []
         for train, test in random_folds(data, 0)[:N_FOLDS]:
             seconds, predicted = timed(predict, data, train, test, THREADS)
             results.append([seconds, row_scores(data, test, predicted).mean()])
         seconds, error = np.mean(results, axis=0)
-        yield {"library": "ggspatial" if label in BUDGETS else "peer", "model": label, "seconds": seconds, "MSE": error}
+        yield {
+            "library": "ggspatial" if label in BUDGETS else "peer",
+            "model": label,
+            "seconds": seconds,
+            "MSE": error,
+        }
 
 
 def draw(table: pd.DataFrame, path: Path) -> None:
@@ -72,11 +98,22 @@ def draw(table: pd.DataFrame, path: Path) -> None:
             label="ggspatial" if is_ours else "peers",
         )
         for row in own.itertuples():
-            place: dict[str, Any] = {"xytext": (-5, -11), "ha": "right"} if is_ours else {"xytext": (5, 4)}
-            ax.annotate(
-                row.model, (row.seconds, row.MSE), textcoords="offset points", fontsize=8, color=colour, **place
+            place: dict[str, Any] = (
+                {"xytext": (-5, -11), "ha": "right"} if is_ours else {"xytext": (5, 4)}
             )
-    ax.set(xscale="log", xlabel="seconds on two threads, tuning and features counted", ylabel="test MSE of log price")
+            ax.annotate(
+                row.model,
+                (row.seconds, row.MSE),
+                textcoords="offset points",
+                fontsize=8,
+                color=colour,
+                **place,
+            )
+    ax.set(
+        xscale="log",
+        xlabel="seconds on two threads, tuning and features counted",
+        ylabel="test MSE of log price",
+    )
     ax.xaxis.set_major_formatter("{x:g}")
     ax.margins(0.16, 0.08)
     ax.set_title("Error against time on King County", loc="left")

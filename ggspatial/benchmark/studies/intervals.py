@@ -1,4 +1,6 @@
-"""90% intervals where models are really used, beside conformalised LightGBM+ and kriging."""
+"""90% intervals where models are really used, beside conformalised LightGBM+ and
+kriging.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -24,8 +26,12 @@ KRIGING_ROWS = 6000  # the kriging peer learns from a sample of this size, for t
 PM10_DAYS = 365
 
 
-def _conformal_lightgbm(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Conformalised quantile regression (Romano et al., 2019) with the hand-made features."""
+def _conformal_lightgbm(
+    data: Dataset, train: np.ndarray, test: np.ndarray
+) -> np.ndarray:
+    """Conformalised quantile regression (Romano et al., 2019) with the hand-made
+    features.
+    """
     import lightgbm
 
     inner, held = train_test_split(train, test_size=0.2, random_state=0)
@@ -46,36 +52,52 @@ def _conformal_lightgbm(data: Dataset, train: np.ndarray, test: np.ndarray) -> n
         model.fit(X[inner], y[inner], eval_X=X[held], eval_y=y[held], callbacks=[stop])
         bounds[:, side] = model.predict(X)
     misses = np.maximum(bounds[held, 0] - y[held], y[held] - bounds[held, 1])
-    return bounds[test] + np.array([-1, 1]) * np.quantile(misses, COVERAGE * (1 + 1 / len(held)))
+    return bounds[test] + np.array([-1, 1]) * np.quantile(
+        misses, COVERAGE * (1 + 1 / len(held))
+    )
 
 
 def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Normal bounds from universal kriging's variance."""
     sample = np.sort(np.random.default_rng(0).permutation(train)[:KRIGING_ROWS])
     mean, variance = peers.kriging_moments(data, sample, test, THREADS)
-    return mean[:, None] + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
+    return (
+        mean[:, None]
+        + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
+    )
 
 
 def _summary(y: np.ndarray, bounds: np.ndarray) -> str:
     """Coverage, mean width, and the interval score of Gneiting and Raftery (2007)."""
     misses = np.maximum(np.maximum(bounds[:, 0] - y, y - bounds[:, 1]), 0)
     widths = bounds[:, 1] - bounds[:, 0]
-    return f"{np.mean(misses == 0):.3f} / {widths.mean():.3g} / {np.mean(widths + 2 * misses / (1 - COVERAGE)):.3g}"
+    return (
+        f"{np.mean(misses == 0):.3f} / {widths.mean():.3g} / "
+        f"{np.mean(widths + 2 * misses / (1 - COVERAGE)):.3g}"
+    )
 
 
 def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
     """The data set of the listed rows."""
-    X, y, frame = (part.iloc[rows].reset_index(drop=True) for part in (data.X, data.y, data.frame))
+    X, y, frame = (
+        part.iloc[rows].reset_index(drop=True) for part in (data.X, data.y, data.frame)
+    )
     return replace(data, X=X, y=y, frame=frame)
 
 
 def _by_station(data: Dataset) -> Folds:
     """Five folds of whole stations."""
-    return list(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
+    return list(
+        GroupKFold(5, shuffle=True, random_state=0).split(
+            data.X, groups=data.frame.station
+        )
+    )
 
 
 def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
-    """Each use's name, data and folds, and whether it is also shown in bands of distance."""
+    """Each use's name, data and folds, and whether it is also shown in bands of
+    distance.
+    """
     for name in ("sacramento", "nyc_education", "las_rosas", "meuse"):
         data = datasets.load(name)
         yield f"{name}, random rows", data, random_folds(data, 0), False
@@ -86,41 +108,80 @@ def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
         yield f"king_county, blocks of {kilometres} km", homes, list(blocks), True
     seattle = datasets.load_seattle()
     is_past = (seattle.frame.sale_date < "2016").to_numpy()
-    yield "seattle, 2016 from before", seattle, [(np.flatnonzero(is_past), np.flatnonzero(~is_past))], False
+    yield (
+        "seattle, 2016 from before",
+        seattle,
+        [(np.flatnonzero(is_past), np.flatnonzero(~is_past))],
+        False,
+    )
     sacramento = datasets.load("sacramento")
     sale = np.arange(len(sacramento.y)).repeat(3)
-    folds = [(np.flatnonzero(np.isin(sale, a)), 3 * b) for a, b in random_folds(sacramento, 0)]
+    folds = [
+        (np.flatnonzero(np.isin(sale, a)), 3 * b)
+        for a, b in random_folds(sacramento, 0)
+    ]
     yield "sacramento, each row tripled", _rows(sacramento, sale), folds, False
     air = datasets.load("pm10")
-    air = _rows(air, np.flatnonzero(air.X.date > air.X.date.max() - pd.Timedelta(days=PM10_DAYS)))
-    yield "pm10's last year, new stations", replace(air, X=air.X[["date", "geometry"]]), _by_station(air), True
+    air = _rows(
+        air,
+        np.flatnonzero(air.X.date > air.X.date.max() - pd.Timedelta(days=PM10_DAYS)),
+    )
+    yield (
+        "pm10's last year, new stations",
+        replace(air, X=air.X[["date", "geometry"]]),
+        _by_station(air),
+        True,
+    )
     sensors = make_sensors(random_state=0)
     yield "30 generated sensors, new stations", sensors, _by_station(sensors), False
 
 
 def intervals() -> Rows:
-    """Coverage / mean width / interval score, in the units of the task's response. Ours has its defaults."""
+    """Coverage / mean width / interval score, in the units of the task's response.
+
+    Ours has its defaults.
+    """
     for name, data, folds, has_bands in _uses():
-        found: dict[str, list[np.ndarray]] = {"ggspatial": [], "LightGBM+": [], "kriging": []}
+        found: dict[str, list[np.ndarray]] = {
+            "ggspatial": [],
+            "LightGBM+": [],
+            "kriging": [],
+        }
         distances = []
         for train, test in folds:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                model = booster(data, n_jobs=THREADS).fit(data.X.iloc[train], data.y.iloc[train])
-                found["ggspatial"].append(model.predict_interval(data.X.iloc[test], COVERAGE))
-                distances.append(inspection.support(model, data.X.iloc[test])["distance"].to_numpy())
+                model = booster(data, n_jobs=THREADS).fit(
+                    data.X.iloc[train], data.y.iloc[train]
+                )
+                found["ggspatial"].append(
+                    model.predict_interval(data.X.iloc[test], COVERAGE)
+                )
+                distances.append(
+                    inspection.support(model, data.X.iloc[test])["distance"].to_numpy()
+                )
             found["LightGBM+"].append(_conformal_lightgbm(data, train, test))
             found["kriging"].append(_kriging(data, train, test))
         y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
         distance = np.concatenate(distances)
         bands = {name: np.arange(len(y))}
-        for band in np.array_split(np.argsort(distance, kind="stable"), 3) if has_bands else []:
-            bands[f"... {distance[band].min() / 1000:.1f} to {distance[band].max() / 1000:.1f} km away"] = band
+        for band in (
+            np.array_split(np.argsort(distance, kind="stable"), 3) if has_bands else []
+        ):
+            bands[
+                f"... {distance[band].min() / 1000:.1f} to "
+                f"{distance[band].max() / 1000:.1f} km away"
+            ] = band
         for label, band in bands.items():
-            yield {"use": label} | {own: _summary(y[band], np.vstack(parts)[band]) for own, parts in found.items()}
+            yield {"use": label} | {
+                own: _summary(y[band], np.vstack(parts)[band])
+                for own, parts in found.items()
+            }
 
 
 def widths() -> Rows:
-    """The correlation of the interval's width with the distance to the nearest sample, on the Meuse grid."""
+    """The correlation of the interval's width with the distance to the nearest sample,
+    on the Meuse grid.
+    """
     data = datasets.load("meuse")
     grid: Any = data.grid[["geometry"]]
     for seed in range(5):
@@ -128,5 +189,7 @@ def widths() -> Rows:
         width = np.diff(model.predict_interval(grid, COVERAGE))[:, 0]
         yield {
             "seed": seed,
-            "correlation": round(np.corrcoef(width, inspection.support(model, grid)["distance"])[0, 1], 2),
+            "correlation": round(
+                np.corrcoef(width, inspection.support(model, grid)["distance"])[0, 1], 2
+            ),
         }

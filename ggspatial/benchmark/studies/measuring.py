@@ -25,11 +25,16 @@ def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> flo
     """The mean test score over the folds; by default those of the tables."""
     # Held-out polygons leave islands.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        scores = [row_scores(data, b, fit_predict(model, data, a, b)).mean() for a, b in folds or random_folds(data, 0)]
+        scores = [
+            row_scores(data, b, fit_predict(model, data, a, b)).mean()
+            for a, b in folds or random_folds(data, 0)
+        ]
     return float(np.mean(scores))
 
 
-def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
+def timed(
+    function: Callable[..., Any], *arguments: Any, **keywords: Any
+) -> tuple[float, Any]:
     """The seconds that a call takes, and its result."""
     start = time.perf_counter()
     result = function(*arguments, **keywords)
@@ -44,12 +49,20 @@ def warm_up() -> None:
 
 @contextmanager
 def peak_memory() -> Iterator[list[float]]:
-    """The list holds the most megabytes that this process and its children have added, sampled at 50 Hz."""
+    """The list holds the most megabytes that this process and its children have added,
+    sampled at 50 Hz.
+    """
     import psutil
 
     def in_use() -> float:
         me = psutil.Process()
-        return sum(process.memory_info().rss for process in [me, *me.children(recursive=True)]) / 1e6
+        return (
+            sum(
+                process.memory_info().rss
+                for process in [me, *me.children(recursive=True)]
+            )
+            / 1e6
+        )
 
     # glibc keeps freed memory, and its reuse would go uncounted.
     with suppress(OSError):

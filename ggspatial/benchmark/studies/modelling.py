@@ -15,7 +15,9 @@ from ggspatial.estimators.intensity import GGBoostIntensity
 
 
 def losses(n_rows: int = 40_000) -> Rows:
-    """Test loss with no layers and LightGBM's settings, on generated data that suit each loss."""
+    """Test loss with no layers and LightGBM's settings, on generated data that suit
+    each loss.
+    """
     from lightgbm import LGBMRegressor
 
     rng = np.random.default_rng(0)
@@ -32,7 +34,12 @@ def losses(n_rows: int = 40_000) -> Rows:
         "squared_error": (heavy, metrics.mean_squared_error, {}, {"objective": "l2"}),
         "absolute_error": (heavy, metrics.mean_absolute_error, {}, {"objective": "l1"}),
         "huber": (heavy, huber, {"huber_delta": 0.5}, {"alpha": 0.5}),
-        "quantile": (heavy, lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8), {"quantile": 0.8}, {"alpha": 0.8}),
+        "quantile": (
+            heavy,
+            lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8),
+            {"quantile": 0.8},
+            {"alpha": 0.8},
+        ),
         "poisson": (rng.poisson(mean), metrics.mean_poisson_deviance, {}, {}),
         "gamma": (rng.gamma(4, mean / 4), metrics.mean_gamma_deviance, {}, {}),
         "tweedie": (
@@ -43,7 +50,12 @@ def losses(n_rows: int = 40_000) -> Rows:
         ),
     }
     train, test = np.split(np.arange(n_rows), 2)
-    shared: dict[str, Any] = {"n_estimators": 200, "learning_rate": 0.05, "reg_lambda": 1.0, "n_jobs": THREADS}
+    shared: dict[str, Any] = {
+        "n_estimators": 200,
+        "learning_rate": 0.05,
+        "reg_lambda": 1.0,
+        "n_jobs": THREADS,
+    }
     for loss, (y, measure, own, theirs) in cases.items():
         ours = GGBoostRegressor(
             [],
@@ -58,15 +70,22 @@ def losses(n_rows: int = 40_000) -> Rows:
             **shared,
             **own,
         )
-        peer = LGBMRegressor(objective=loss, num_leaves=12, verbose=-1, **shared).set_params(**theirs)
-        a, b = (measure(y[test], model.fit(X[train], y[train]).predict(X[test])) for model in (ours, peer))
+        peer = LGBMRegressor(
+            objective=loss, num_leaves=12, verbose=-1, **shared
+        ).set_params(**theirs)
+        a, b = (
+            measure(y[test], model.fit(X[train], y[train]).predict(X[test]))
+            for model in (ours, peer)
+        )
         yield {"loss": loss, "ggspatial": a, "LightGBM": b, "ratio": round(a / b, 3)}
 
 
 def intensity(n_seeds: int = 5) -> Rows:
-    """A pattern in the U-shape whose intensity is 0.15, 0.4 and 1 times a constant in its three regions.
+    """A pattern in the U-shape whose intensity is 0.15, 0.4 and 1 times a constant in
+    its three regions.
 
-    The Gaussian kernel estimate is corrected at the edge, and is given its best bandwidth after the fact.
+    The Gaussian kernel estimate is corrected at the edge, and is given its best
+    bandwidth after the fact.
     """
     grid = datasets.make_u_shape(8000, random_state=99)
     rates = np.array([0.15, 0.4, 1.0])
@@ -76,17 +95,28 @@ def intensity(n_seeds: int = 5) -> Rows:
     points = shapely.get_coordinates(grid.X.geometry)
     for seed in range(n_seeds):
         offered = datasets.make_u_shape(n_offered, random_state=seed)
-        is_kept = np.random.default_rng([seed, 1]).random(n_offered) < rates[offered.frame.region]
+        is_kept = (
+            np.random.default_rng([seed, 1]).random(n_offered)
+            < rates[offered.frame.region]
+        )
         events = gpd.GeoSeries(offered.X.geometry[is_kept])
-        ours = GGBoostIntensity(random_state=0).fit(events, grid.boundary).predict(grid.X)
+        ours = (
+            GGBoostIntensity(random_state=0).fit(events, grid.boundary).predict(grid.X)
+        )
         kernels = []
         for bandwidth in (0.05, 0.08, 0.12, 0.2, 0.3):
             on_land = gaussian_kde(points[::2].T, bandwidth)(points.T) * area
-            kernels.append(len(events) * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T) / on_land)
+            kernels.append(
+                len(events)
+                * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T)
+                / on_land
+            )
         yield {
             "seed": seed,
             "events": len(events),
             "integral": ours.mean() * area,
             "integrated squared error": np.mean((ours - truth) ** 2) * area,
-            "of the kernel estimate": min(np.mean((kernel - truth) ** 2) * area for kernel in kernels),
+            "of the kernel estimate": min(
+                np.mean((kernel - truth) ** 2) * area for kernel in kernels
+            ),
         }

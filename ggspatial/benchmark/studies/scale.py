@@ -15,7 +15,13 @@ from scipy import sparse
 
 from ggspatial import datasets, inspection
 from ggspatial.benchmark.features import on_coordinates
-from ggspatial.benchmark.studies.measuring import THREADS, Rows, peak_memory, timed, warm_up
+from ggspatial.benchmark.studies.measuring import (
+    THREADS,
+    Rows,
+    peak_memory,
+    timed,
+    warm_up,
+)
 from ggspatial.benchmark.studies.speed import matched
 from ggspatial.estimators.bagged import GGForestRegressor
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
@@ -29,7 +35,12 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
     model = matched(300, threads)["ggspatial"]
     with peak_memory() as peak:
         seconds = timed(model.fit, data.X, data.y)[0]
-    row = {"rows": n_rows, "threads": threads, "fit (s)": round(seconds, 1), "added memory (MB)": round(peak[0])}
+    row = {
+        "rows": n_rows,
+        "threads": threads,
+        "fit (s)": round(seconds, 1),
+        "added memory (MB)": round(peak[0]),
+    }
     return row | {
         "allowed (MB)": round(2 * 4 * 20 * n_rows / 1e6 + 500),
         "sum of 1,000 predictions": repr(float(model.predict(data.X.head(1000)).sum())),
@@ -37,7 +48,9 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
 
 
 def scaling() -> Rows:
-    """300 trees with the spatial layer on 20 features: the quicker of two interleaved fits, each in a new process."""
+    """300 trees with the spatial layer on 20 features: the quicker of two interleaved
+    fits, each in a new process.
+    """
     n_rows = (1_000_000, 1_000_000, 400_000, 4_000_000)
     threads = (1, 2, 2, 2)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
@@ -47,10 +60,13 @@ def scaling() -> Rows:
 
 
 def assessor() -> Rows:
-    """150 trees on 400,000 sales with 72 numbers and 23 categories; then 1.1 million parcels are scored."""
+    """150 trees on 400,000 sales with 72 numbers and 23 categories; then 1.1 million
+    parcels are scored.
+    """
     warm_up()
     sales, parcels = (
-        datasets.make_sales(n, n_numeric=72, n_categorical=23, random_state=n) for n in (400_000, 1_100_000)
+        datasets.make_sales(n, n_numeric=72, n_categorical=23, random_state=n)
+        for n in (400_000, 1_100_000)
     )
     for label in ("ggspatial", "LightGBM"):
         model = matched(150)[label]
@@ -59,20 +75,28 @@ def assessor() -> Rows:
         table = prepare(parcels.X)
         with peak_memory() as peak:
             predict, predicted = timed(model.predict, table)
-        yield {"model": label, "fit (s)": round(fit, 1), "predict (s)": round(predict, 1)} | {
+        yield {
+            "model": label,
+            "fit (s)": round(fit, 1),
+            "predict (s)": round(predict, 1),
+        } | {
             "memory added to predict (MB)": round(peak[0]),
             "test MSE": np.mean((predicted - parcels.y) ** 2),
         }
 
 
 def building() -> Rows:
-    """Seconds to build a layer, and for a whole fit of ten trees, which also draws its binnings."""
+    """Seconds to build a layer, and for a whole fit of ten trees, which also draws its
+    binnings.
+    """
     warm_up()
     rng = np.random.default_rng(0)
 
     def row(label: str, layer: Any, X: pd.DataFrame) -> dict[str, Any]:
         seconds, sites = timed(layer.build, X, rng)
-        model = GGBoostRegressor([sites], n_members=1, n_estimators=10, early_stopping=False, n_jobs=THREADS)
+        model = GGBoostRegressor(
+            [sites], n_members=1, n_estimators=10, early_stopping=False, n_jobs=THREADS
+        )
         return {
             "layer": label,
             "build (s)": round(seconds, 2),
@@ -84,8 +108,14 @@ def building() -> Rows:
     yield row("King County with its shoreline", Tessellation(homes.boundary), homes.X)
     yield row("3,108 counties", Contiguity(), counties.X)
     for n in (10_000, 100_000):
-        cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(rng.random((n, 2)))))
-        yield row(f"{n:,} polygons", Contiguity(), gpd.GeoDataFrame(geometry=shapely.clip_by_rect(cells, 0, 0, 1, 1)))
+        cells = shapely.get_parts(
+            shapely.voronoi_polygons(shapely.multipoints(rng.random((n, 2))))
+        )
+        yield row(
+            f"{n:,} polygons",
+            Contiguity(),
+            gpd.GeoDataFrame(geometry=shapely.clip_by_rect(cells, 0, 0, 1, 1)),
+        )
 
 
 def _network_fit(n_nodes: int) -> float:
@@ -94,9 +124,15 @@ def _network_fit(n_nodes: int) -> float:
     links = rng.integers(n_nodes, size=(2, 3 * n_nodes))
     graph = sparse.coo_array((np.ones(3 * n_nodes), links), shape=(n_nodes, n_nodes))
     model = GGBoostRegressor(
-        [Network(graph, "node")], n_members=1, n_estimators=10, early_stopping=False, n_jobs=THREADS
+        [Network(graph, "node")],
+        n_members=1,
+        n_estimators=10,
+        early_stopping=False,
+        n_jobs=THREADS,
     )
-    return timed(model.fit, pd.DataFrame({"node": np.arange(n_nodes)}), rng.random(n_nodes))[0]
+    return timed(
+        model.fit, pd.DataFrame({"node": np.arange(n_nodes)}), rng.random(n_nodes)
+    )[0]
 
 
 def _sales_fit(model: Any, n_rows: int) -> float:
@@ -125,7 +161,9 @@ def growth() -> Rows:
     for n_classes in (10, 100):
         classes = pd.qcut(data.y.rank(method="first"), n_classes, labels=False)
         with peak_memory() as peak:
-            model = GGBoostClassifier(n_estimators=10, n_jobs=THREADS).fit(data.X, classes)
+            model = GGBoostClassifier(n_estimators=10, n_jobs=THREADS).fit(
+                data.X, classes
+            )
         yield {
             "fit": f"{n_classes} classes, 10,000 rows, {model.n_trees_:,} trees",
             "result": f"{peak[0]:.0f} MB added",
@@ -142,19 +180,29 @@ def _predict_raster(n_cells: int) -> dict[str, Any]:
     model = GGBoostRegressor(n_jobs=THREADS, random_state=0).fit(data.X, data.y)
     resolution = np.sqrt(inspection.regions(model, data.X, 1).area.sum() / n_cells)
     with tempfile.TemporaryDirectory() as folder:
-        seconds, _ = timed(raster.predict, model, Path(folder, "zinc.tif"), resolution=resolution)
+        seconds, _ = timed(
+            raster.predict, model, Path(folder, "zinc.tif"), resolution=resolution
+        )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"cells with values": n_cells, "seconds": round(seconds), "peak memory of the process (MiB)": round(peak)}
+    return {
+        "cells with values": n_cells,
+        "seconds": round(seconds),
+        "peak memory of the process (MiB)": round(peak),
+    }
 
 
 def rasters() -> Rows:
-    """The default Meuse model to a GeoTIFF with bounds and support, in a new process (Linux)."""
+    """The default Meuse model to a GeoTIFF with bounds and support, in a new process
+    (Linux).
+    """
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         yield process.submit(_predict_raster, 10_000_000).result()
 
 
 def dask() -> Rows:
-    """Two million parcels from GeoParquet to GeoParquet, with the default model of 100,000 sales, on two worker processes."""
+    """Two million parcels from GeoParquet to GeoParquet, with the default model of
+    100,000 sales, on two worker processes.
+    """
     import dask_geopandas
     from distributed import Client
 
@@ -168,14 +216,28 @@ def dask() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "parcels")).mkdir()
         for part in range(n_parts):
-            datasets.make_sales(part_rows, random_state=part + 1).X.to_parquet(source / f"{part}.parquet")
+            datasets.make_sales(part_rows, random_state=part + 1).X.to_parquet(
+                source / f"{part}.parquet"
+            )
         with (
-            Client(n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None),
+            Client(
+                n_workers=THREADS,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+            ),
             peak_memory() as peak,
         ):
-            parcels = dask_geopandas.read_parquet(str(source), gather_spatial_partitions=False)
-            seconds = timed(parcels.assign(prediction=predict(model, parcels)).to_parquet, f"{folder}/scored")[0]
-        n_rows = len(pd.read_parquet(f"{folder}/scored", columns=["prediction"]).dropna())
+            parcels = dask_geopandas.read_parquet(
+                str(source), gather_spatial_partitions=False
+            )
+            seconds = timed(
+                parcels.assign(prediction=predict(model, parcels)).to_parquet,
+                f"{folder}/scored",
+            )[0]
+        n_rows = len(
+            pd.read_parquet(f"{folder}/scored", columns=["prediction"]).dropna()
+        )
     yield {
         "rows": n_rows,
         "seconds": round(seconds),

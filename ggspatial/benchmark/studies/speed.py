@@ -25,7 +25,9 @@ from ggspatial.forest import routing, sweeping
 
 
 def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
-    """The same trees, leaves, bins and threads for each library, with no subsampling."""
+    """The same trees, leaves, bins and threads for each library, with no
+    subsampling.
+    """
     from lightgbm import LGBMRegressor
     from xgboost import XGBRegressor
 
@@ -45,28 +47,48 @@ def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
     }
     return {
         "ggspatial": GGBoostRegressor(n_members=1, early_stopping=False, **ours),
-        "ggspatial, layers=[]": GGBoostRegressor([], n_members=1, early_stopping=False, **ours),
-        "LightGBM": LGBMRegressor(num_leaves=31, min_child_samples=20, max_bin=255, verbose=-1, **shared),
+        "ggspatial, layers=[]": GGBoostRegressor(
+            [], n_members=1, early_stopping=False, **ours
+        ),
+        "LightGBM": LGBMRegressor(
+            num_leaves=31, min_child_samples=20, max_bin=255, verbose=-1, **shared
+        ),
         "XGBoost": XGBRegressor(
-            max_leaves=31, max_depth=0, grow_policy="lossguide", min_child_weight=20, max_bin=255, **shared
+            max_leaves=31,
+            max_depth=0,
+            grow_policy="lossguide",
+            min_child_weight=20,
+            max_bin=255,
+            **shared,
         ),
     }
 
 
 def speed() -> Rows:
-    """The best of interleaved repeats. All but the spatial model get x and y as columns.
+    """The best of interleaved repeats.
 
-    Each model predicts its training table; MSE is on 10% of the rows, which are held out.
+    All but the spatial model get x and y as columns.
+
+    Each model predicts its training table; MSE is on 10% of the rows, which are held
+    out.
     """
     warm_up()
-    for name, n_trees, repeats in (("king_county", 1000, 5), ("1,000,000 x 20", 300, 2)):
+    for name, n_trees, repeats in (
+        ("king_county", 1000, 5),
+        ("1,000,000 x 20", 300, 2),
+    ):
         data = (
             datasets.load(name)
             if name in datasets.NAMES
-            else datasets.make_sales(1_111_112, n_numeric=20, n_categorical=0, random_state=0)
+            else datasets.make_sales(
+                1_111_112, n_numeric=20, n_categorical=0, random_state=0
+            )
         )
         train, test = (
-            np.sort(rows) for rows in train_test_split(np.arange(len(data.y)), test_size=0.1, random_state=0)
+            np.sort(rows)
+            for rows in train_test_split(
+                np.arange(len(data.y)), test_size=0.1, random_state=0
+            )
         )
         models = matched(n_trees)
         flat = on_coordinates(data.X)
@@ -76,13 +98,25 @@ def speed() -> Rows:
             for label, model in models.items():
                 X = data.X if label == "ggspatial" else flat
                 table = X.iloc[train]
-                seconds = np.array([timed(model.fit, table, data.y.iloc[train])[0], timed(model.predict, table)[0]])
+                seconds = np.array(
+                    [
+                        timed(model.fit, table, data.y.iloc[train])[0],
+                        timed(model.predict, table)[0],
+                    ]
+                )
                 times[label] = np.minimum(times[label], seconds)
-                errors[label] = np.mean((model.predict(X.iloc[test]) - data.y.iloc[test]) ** 2)
+                errors[label] = np.mean(
+                    (model.predict(X.iloc[test]) - data.y.iloc[test]) ** 2
+                )
         fastest = np.minimum(times["LightGBM"], times["XGBoost"])
         for label, seconds in times.items():
             fit, predict = (seconds / fastest).round(2)
-            yield {"data": name, "model": label, "fit (s)": round(seconds[0], 2), "fit ratio": fit} | {
+            yield {
+                "data": name,
+                "model": label,
+                "fit (s)": round(seconds[0], 2),
+                "fit ratio": fit,
+            } | {
                 "predict (s)": round(seconds[1], 3),
                 "predict ratio": predict,
                 "test MSE": errors[label],
@@ -114,23 +148,37 @@ def king_county() -> Rows:
     }
     _, rows = model._encode(data.X)
     kriging = timed(fitted_of(model).terms[1].score, rows)[0]
-    yield {"measure": "of which kriging (µs a row)", "value": 1e6 * kriging / len(data.X)}
+    yield {
+        "measure": "of which kriging (µs a row)",
+        "value": 1e6 * kriging / len(data.X),
+    }
     yield {
         "measure": "LightGBM+ with three sizes and a refit (s)",
         "value": timed(MODELS["lightgbm+"].predict, data, train, test, THREADS)[0],
     }
     alone = booster(data, n_members=1, n_jobs=THREADS).fit(X, y)
-    peer = matched(alone.n_trees_)["LightGBM"].set_params(num_leaves=int(alone.apply(X).max() + 2) // 2)
-    pairs = [(timed(alone.fit, X, y)[0], timed(peer.fit, on_coordinates(X), y)[0]) for _ in range(5)]
+    peer = matched(alone.n_trees_)["LightGBM"].set_params(
+        num_leaves=int(alone.apply(X).max() + 2) // 2
+    )
+    pairs = [
+        (timed(alone.fit, X, y)[0], timed(peer.fit, on_coordinates(X), y)[0])
+        for _ in range(5)
+    ]
     yield {
         "measure": "one booster's fit over LightGBM's with as many trees and leaves",
         "value": np.median([ours / theirs for ours, theirs in pairs]),
     }
     yield {
         "measure": "predicting one row (ms)",
-        "value": 1000 * np.median([timed(model.predict, data.X.iloc[[row]])[0] for row in test[:200]]),
+        "value": 1000
+        * np.median(
+            [timed(model.predict, data.X.iloc[[row]])[0] for row in test[:200]]
+        ),
     }
-    yield {"measure": "1,000 explanations (s)", "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0]}
+    yield {
+        "measure": "1,000 explanations (s)",
+        "value": timed(inspection.explain, model, data.X.iloc[test[:1000]])[0],
+    }
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "model.ggb")
         page = Path(folder, "map.html")
@@ -149,7 +197,9 @@ def king_county() -> Rows:
         for name, arguments in maps.items():
             fresh = load(saved)  # so that no map reuses another's cells
             figure = Figure()
-            seconds = timed(getattr(plot, name), fresh, *arguments, ax=figure.subplots())[0]
+            seconds = timed(
+                getattr(plot, name), fresh, *arguments, ax=figure.subplots()
+            )[0]
             yield {
                 "measure": f"plot.{name}, to a PNG (s)",
                 "value": seconds + timed(figure.savefig, Path(folder, "map.png"))[0],
@@ -157,7 +207,9 @@ def king_county() -> Rows:
 
 
 def defaults() -> Rows:
-    """The default fit on one thread, over 1,000 LightGBM trees on King County; the best of three."""
+    """The default fit on one thread, over 1,000 LightGBM trees on King County; the best
+    of three.
+    """
     warm_up()
     homes = datasets.load("king_county")
     peer = matched(1000, threads=1)["LightGBM"]
@@ -166,7 +218,11 @@ def defaults() -> Rows:
         X = data.X.assign(date=data.frame.date) if name == "king_county" else data.X
         model = booster(data, n_jobs=1)
         times = [
-            [timed(model.fit, X, data.y)[0], timed(peer.fit, on_coordinates(homes.X), homes.y)[0]] for _ in range(3)
+            [
+                timed(model.fit, X, data.y)[0],
+                timed(peer.fit, on_coordinates(homes.X), homes.y)[0],
+            ]
+            for _ in range(3)
         ]
         ours, theirs = np.min(times, axis=0)
         yield {
@@ -178,7 +234,9 @@ def defaults() -> Rows:
 
 
 def traversals() -> Rows:
-    """The time of the general traversal over that of each special one, on the default King County trees."""
+    """The time of the general traversal over that of each special one, on the default
+    King County trees.
+    """
     data = datasets.load("king_county")
     model = booster(data).fit(data.X, data.y)
     forest = fitted_of(model).forest
@@ -187,20 +245,31 @@ def traversals() -> Rows:
     moved = np.arange(codes.n_columns) == codes.n_columns - 1
     jobs = {
         "one row (walk)": lambda: routing.sum_trees(forest, forest.trees, one, Team(1)),
-        "21,613 rows (sweep)": lambda: routing.sum_trees(forest, forest.trees, codes, Team(1)),
-        "location effects (sweep both ways)": lambda: routing.mean_if_moved(forest, codes, codes, moved, Team(1)),
+        "21,613 rows (sweep)": lambda: routing.sum_trees(
+            forest, forest.trees, codes, Team(1)
+        ),
+        "location effects (sweep both ways)": lambda: routing.mean_if_moved(
+            forest, codes, codes, moved, Team(1)
+        ),
     }
     for label, job in jobs.items():
         special = min(timed(job)[0] for _ in range(3))
-        with patch.object(routing, "FEW_ROWS", 0), patch.object(sweeping, "MAX_NODES", 0):
+        with (
+            patch.object(routing, "FEW_ROWS", 0),
+            patch.object(sweeping, "MAX_NODES", 0),
+        ):
             general = min(timed(job)[0] for _ in range(3))
         yield {"job": label, "times as slow without it": round(general / special, 1)}
 
 
 def startup() -> Rows:
-    """Whole processes. The first fit has an empty kernel cache, and the second reuses it."""
+    """Whole processes.
+
+    The first fit has an empty kernel cache, and the second reuses it.
+    """
     fit = (
-        "from ggspatial import GGBoostRegressor, datasets; data = datasets.make_sales(300, random_state=0); "
+        "from ggspatial import GGBoostRegressor, datasets; "
+        "data = datasets.make_sales(300, random_state=0); "
         "GGBoostRegressor(n_members=2).fit(data.X, data.y).predict(data.X)"
     )
     scripts = {
@@ -212,7 +281,11 @@ def startup() -> Rows:
         for label, script in scripts.items():
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
             seconds, done = timed(
-                subprocess.run, [sys.executable, "-c", script], env=environment, capture_output=True, check=True
+                subprocess.run,
+                [sys.executable, "-c", script],
+                env=environment,
+                capture_output=True,
+                check=True,
             )
             yield {
                 "process": label,

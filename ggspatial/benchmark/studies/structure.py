@@ -17,11 +17,19 @@ from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
 # With the number of members; the large ones get a single booster, for time.
-LAYER_TASKS = [("king_county", 1), ("us_election", 1), ("nyc_education", 6), ("las_rosas", 6), ("torus_regression", 6)]
+LAYER_TASKS = [
+    ("king_county", 1),
+    ("us_election", 1),
+    ("nyc_education", 6),
+    ("las_rosas", 6),
+    ("torus_regression", 6),
+]
 
 
 def layers() -> Rows:
-    """Five-fold MSE of the trees alone, on raw coordinates and with each layer that suits the data."""
+    """Five-fold MSE of the trees alone, on raw coordinates and with each layer that
+    suits the data.
+    """
     for name, count in LAYER_TASKS:
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
         if "z" in data.X:
@@ -35,10 +43,14 @@ def layers() -> Rows:
         row = {
             "data": name,
             "members": count,
-            "coordinates": cross_validate(booster(flat, layers=[], n_members=count), flat),
+            "coordinates": cross_validate(
+                booster(flat, layers=[], n_members=count), flat
+            ),
         }
         yield row | {
-            label: cross_validate(booster(data, layers=[own], n_members=count, kriging=False), data)
+            label: cross_validate(
+                booster(data, layers=[own], n_members=count, kriging=False), data
+            )
             for label, own in choices.items()
         }
 
@@ -51,51 +63,97 @@ def barriers() -> Rows:
     noise = np.random.default_rng(0).normal(0, 0.2, len(along))
     tasks = {
         "u_shape_regression": arms,
-        "u_shape, from place alone": replace(arms, X=arms.X[["geometry"]], y=3 * along + noise),
+        "u_shape, from place alone": replace(
+            arms, X=arms.X[["geometry"]], y=3 * along + noise
+        ),
         "aral": datasets.load("aral"),
         "king_county": datasets.load("king_county"),
     }
     for name, data in tasks.items():
         without, within = (
-            cross_validate(booster(data, layers=[Tessellation(own)]), data) for own in (None, data.boundary)
+            cross_validate(booster(data, layers=[Tessellation(own)]), data)
+            for own in (None, data.boundary)
         )
-        yield {"data": name, "no boundary": without, "boundary": within, "ratio": round(within / without, 3)}
+        yield {
+            "data": name,
+            "no boundary": without,
+            "boundary": within,
+            "ratio": round(within / without, 3),
+        }
 
 
 def pm10() -> Rows:
-    """MSE on a fifth of the stations, held out whole. There are bins enough for each day to have its own."""
+    """MSE on a fifth of the stations, held out whole.
+
+    There are bins enough for each day to have its own.
+    """
     import lightgbm
 
     data = datasets.load("pm10")
-    train, test = next(GroupKFold(5, shuffle=True, random_state=0).split(data.X, groups=data.frame.station))
-    shared: dict[str, Any] = {"n_estimators": 2000, "learning_rate": 0.15, "n_jobs": THREADS}
-    model = booster(data, layers=[Tessellation(), Cycle("season", "year")], max_bins=5000, n_members=1, **shared)
+    train, test = next(
+        GroupKFold(5, shuffle=True, random_state=0).split(
+            data.X, groups=data.frame.station
+        )
+    )
+    shared: dict[str, Any] = {
+        "n_estimators": 2000,
+        "learning_rate": 0.15,
+        "n_jobs": THREADS,
+    }
+    model = booster(
+        data,
+        layers=[Tessellation(), Cycle("season", "year")],
+        max_bins=5000,
+        n_members=1,
+        **shared,
+    )
     yield {"model": "ggspatial", "MSE": cross_validate(model, data, [(train, test)])}
 
     days = (data.X.date - data.X.date.min()).dt.days
     table = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.dayofyear))
     y = data.y
-    inner, held = np.split(np.random.default_rng(0).permutation(train), [round(0.9 * len(train))])
+    inner, held = np.split(
+        np.random.default_rng(0).permutation(train), [round(0.9 * len(train))]
+    )
     peer = lightgbm.LGBMRegressor(num_leaves=24, max_bin=5000, verbose=-1, **shared)
     stop = lightgbm.early_stopping(peers.PATIENCE, verbose=False)
-    peer.fit(table.iloc[inner], y.iloc[inner], eval_X=table.iloc[held], eval_y=y.iloc[held], callbacks=[stop])
-    yield {"model": "LightGBM", "MSE": row_scores(data, test, np.asarray(peer.predict(table.iloc[test]))).mean()}
+    peer.fit(
+        table.iloc[inner],
+        y.iloc[inner],
+        eval_X=table.iloc[held],
+        eval_y=y.iloc[held],
+        callbacks=[stop],
+    )
+    yield {
+        "model": "LightGBM",
+        "MSE": row_scores(
+            data, test, np.asarray(peer.predict(table.iloc[test]))
+        ).mean(),
+    }
 
 
 def umap() -> Rows:
-    """The torus hidden in 30 noisy columns. UMAP sees those columns of every row, and no response."""
+    """The torus hidden in 30 noisy columns.
+
+    UMAP sees those columns of every row, and no response.
+    """
     from umap import UMAP
 
     data = TASKS["torus_regression"].load()
     rng = np.random.default_rng(0)
-    hidden = np.tanh(data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))) + rng.normal(
-        0, 0.02, (len(data.X), 30)
-    )
+    hidden = np.tanh(
+        data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))
+    ) + rng.normal(0, 0.02, (len(data.X), 30))
     reducer = UMAP(n_components=3, random_state=0, n_jobs=1).fit(hidden)
     covariates = data.X.drop(columns=["x", "y", "z"])
-    embedded = covariates.join(pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"]))
+    embedded = covariates.join(
+        pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"])
+    )
     choices = {
-        "the 30 columns as features": (covariates.join(pd.DataFrame(hidden).add_prefix("h")), []),
+        "the 30 columns as features": (
+            covariates.join(pd.DataFrame(hidden).add_prefix("h")),
+            [],
+        ),
         "UMAP's embedding through Manifold": (embedded, [Manifold(["u", "v", "w"])]),
         "UMAP's graph through Network": (covariates, [Network(reducer.graph_)]),
     }
@@ -103,5 +161,7 @@ def umap() -> Rows:
         task = replace(data, X=X)
         yield {
             "model": label,
-            "MSE": cross_validate(booster(task, layers=own, n_members=1), task, random_folds(data, 0)),
+            "MSE": cross_validate(
+                booster(task, layers=own, n_members=1), task, random_folds(data, 0)
+            ),
         }

@@ -25,22 +25,33 @@ def _months(data: Dataset) -> np.ndarray:
 
 
 def _deflator(data: Dataset, train: np.ndarray) -> np.ndarray:
-    """For each row, a hedonic index with monthly dummies, carried on at its slope over the last two years."""
+    """For each row, a hedonic index with monthly dummies, carried on at its slope over
+    the last two years.
+    """
     months = _months(data)
     n_months = months[train].max() + 1
     undated = replace(data, X=data.X.drop(columns="sale_date"))
     qualities = features.hand_made(undated, train)[train]
-    design = np.hstack([np.eye(n_months)[months[train]], (qualities - qualities.mean(0)) / qualities.std(0)])
+    design = np.hstack(
+        [
+            np.eye(n_months)[months[train]],
+            (qualities - qualities.mean(0)) / qualities.std(0),
+        ]
+    )
     index = np.linalg.lstsq(design, data.y.to_numpy()[train], rcond=1e-8)[0][:n_months]
     recent = np.arange(n_months)[-SLOPE_MONTHS:]
     slope = np.polyfit(recent, index[recent], 1)[0]
     return np.where(
-        months < n_months, index[np.minimum(months, n_months - 1)], index[-3:].mean() + slope * (months - n_months + 2)
+        months < n_months,
+        index[np.minimum(months, n_months - 1)],
+        index[-3:].mean() + slope * (months - n_months + 2),
     )
 
 
 def forward() -> Rows:
-    """MSE of log price / median ratio of prediction to price, for each year from the sales before it."""
+    """MSE of log price / median ratio of prediction to price, for each year from the
+    sales before it.
+    """
     data = datasets.load_seattle()
     years = data.frame.sale_date.dt.year.to_numpy()
     for year in range(2011, 2017):
@@ -50,45 +61,77 @@ def forward() -> Rows:
         deflated = replace(data, y=data.y - deflator)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             predictions = {
-                "ggspatial": fit_predict(booster(data, n_jobs=THREADS), data, train, test),
-                "with time=None": fit_predict(booster(data, time=None, n_jobs=THREADS), data, train, test),
+                "ggspatial": fit_predict(
+                    booster(data, n_jobs=THREADS), data, train, test
+                ),
+                "with time=None": fit_predict(
+                    booster(data, time=None, n_jobs=THREADS), data, train, test
+                ),
             }
-        predictions["LightGBM+"] = peers.tuned_booster(peers.lightgbm, True, data, train, test, THREADS)
-        on_deflated = peers.tuned_booster(peers.lightgbm, True, deflated, train, test, THREADS)
+        predictions["LightGBM+"] = peers.tuned_booster(
+            peers.lightgbm, True, data, train, test, THREADS
+        )
+        on_deflated = peers.tuned_booster(
+            peers.lightgbm, True, deflated, train, test, THREADS
+        )
         predictions["LightGBM+, deflated"] = on_deflated + deflator[test]
-        errors = {name: own - data.y.to_numpy()[test] for name, own in predictions.items()}
+        errors = {
+            name: own - data.y.to_numpy()[test] for name, own in predictions.items()
+        }
         yield {"year": str(year)} | {
-            name: f"{np.mean(own**2):.4f} / {np.exp(np.median(own)):.3f}" for name, own in errors.items()
+            name: f"{np.mean(own**2):.4f} / {np.exp(np.median(own)):.3f}"
+            for name, own in errors.items()
         }
 
 
 def _repeat_sales_index(data: Dataset, periods: np.ndarray) -> np.ndarray:
-    """The log index of Bailey, Muth and Nourse (1963), from consecutive sales of a parcel."""
-    sales = pd.DataFrame({"period": periods, "y": data.y, "date": data.frame.sale_date}).sort_values("date")
+    """The log index of Bailey, Muth and Nourse (1963), from consecutive sales of a
+    parcel.
+    """
+    sales = pd.DataFrame(
+        {"period": periods, "y": data.y, "date": data.frame.sale_date}
+    ).sort_values("date")
     before = sales.groupby(data.frame.pinx).shift()
     is_pair = ((sales.date - before.date).dt.days >= MIN_HOLDING_DAYS).to_numpy()
     indicators = sparse.eye_array(periods.max() + 1, format="csr")
-    design = indicators[sales.period[is_pair].to_numpy()] - indicators[before.period[is_pair].to_numpy(int)]
-    return np.linalg.lstsq(design.toarray(), (sales.y - before.y)[is_pair], rcond=None)[0]
+    design = (
+        indicators[sales.period[is_pair].to_numpy()]
+        - indicators[before.period[is_pair].to_numpy(int)]
+    )
+    return np.linalg.lstsq(design.toarray(), (sales.y - before.y)[is_pair], rcond=None)[
+        0
+    ]
 
 
 def index() -> Rows:
-    """The price index beside one from repeat sales, and what the trend does to random folds."""
+    """The price index beside one from repeat sales, and what the trend does to random
+    folds.
+    """
     data = datasets.load_seattle()
-    model = booster(data, target_transform="log", n_jobs=THREADS).fit(data.X, np.exp(data.y))
+    model = booster(data, target_transform="log", n_jobs=THREADS).fit(
+        data.X, np.exp(data.y)
+    )
     table = inspection.price_index(model, n_ahead=0)
     monthly = np.log(table["index"] * (1 + table.season / 100)).to_numpy()
     for name, length in (("quarter", 3), ("year", 12)):
-        gaps = monthly.reshape(-1, length).mean(axis=1) - _repeat_sales_index(data, _months(data) // length)
+        gaps = monthly.reshape(-1, length).mean(axis=1) - _repeat_sales_index(
+            data, _months(data) // length
+        )
         gaps = 100 * np.abs(gaps - gaps.mean())
         yield {
             "measure": f"gap to repeat sales by {name}: mean / largest (%)",
             "value": f"{gaps.mean():.1f} / {gaps.max():.1f}",
         }
     homes = datasets.load("king_county")
-    for name, own in (("king_county", replace(homes, X=homes.X.assign(date=homes.frame.date))), ("seattle", data)):
+    for name, own in (
+        ("king_county", replace(homes, X=homes.X.assign(date=homes.frame.date))),
+        ("seattle", data),
+    ):
         folds = random_folds(own, 0)[:2]
-        scores = [cross_validate(booster(own, time=time, n_jobs=THREADS), own, folds) for time in ("auto", None)]
+        scores = [
+            cross_validate(booster(own, time=time, n_jobs=THREADS), own, folds)
+            for time in ("auto", None)
+        ]
         yield {
             "measure": f"{name}, two random folds: MSE with / without the trend",
             "value": "{:.5f} / {:.5f}".format(*scores),

@@ -31,21 +31,37 @@ def _typed_if_lossless(texts: pd.Series) -> pd.Series:
         is_plain = [repr(float(text)) == text for text in fractions]
         return texts.astype(float) if all(is_plain) else texts
     for pattern in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"):
-        if (pd.to_datetime(distinct, format=pattern, errors="coerce").dt.strftime(pattern) == distinct).all():
+        if (
+            pd.to_datetime(distinct, format=pattern, errors="coerce").dt.strftime(
+                pattern
+            )
+            == distinct
+        ).all():
             return pd.to_datetime(texts, format=pattern)
     return texts
 
 
 def _as_one_type(column: pd.Series) -> pd.Series:
-    """A spreadsheet's column may mix numbers and text, which other typed formats cannot."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
-        is_nested = column.map(lambda value: isinstance(value, np.ndarray | list | dict)).any()
+    """A spreadsheet's column may mix numbers and text, which other typed formats
+    cannot.
+    """
+    if column.dtype == object and pd.api.types.infer_dtype(column) in (
+        "mixed",
+        "mixed-integer",
+    ):
+        is_nested = column.map(
+            lambda value: isinstance(value, np.ndarray | list | dict)
+        ).any()
         return column if is_nested else column.map(str, na_action="ignore").astype(TEXT)
     return column
 
 
-def passed_through(table: Table, geometry: gpd.GeoSeries | None, suffix: str) -> pd.DataFrame:
-    """The input's columns for a file of this kind, with geometry if that can hold it."""
+def passed_through(
+    table: Table, geometry: gpd.GeoSeries | None, suffix: str
+) -> pd.DataFrame:
+    """The input's columns for a file of this kind, with geometry if that can hold
+    it.
+    """
     frame = table.original.copy(deep=False)
     if table.feature_ids is not None:
         frame.insert(0, table.feature_ids.name, table.feature_ids)
@@ -59,11 +75,18 @@ def passed_through(table: Table, geometry: gpd.GeoSeries | None, suffix: str) ->
     for name in frame.columns.difference(shapes):
         frame[name] = _as_one_type(frame[name])
     # These formats need a name for every column.
-    frame.columns = [name if str(name).strip() else f"unnamed {k + 1}" for k, name in enumerate(frame.columns)]
+    frame.columns = [
+        name if str(name).strip() else f"unnamed {k + 1}"
+        for k, name in enumerate(frame.columns)
+    ]
     if geometry is None or (shapes and frame[shapes[0]].array.crs is not None):
         return frame
     if shapes:
         return frame.set_crs(geometry.crs) if geometry.crs else frame
     source = geometry.attrs["sources"][0]
-    name = source if source.lower() == "geometry" and source in frame else unused_name("geometry", frame.columns)
+    name = (
+        source
+        if source.lower() == "geometry" and source in frame
+        else unused_name("geometry", frame.columns)
+    )
     return gpd.GeoDataFrame(frame.assign(**{name: geometry}), geometry=name)

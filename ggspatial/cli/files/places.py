@@ -31,7 +31,9 @@ def _pair(table: Table, xs: tuple[str, ...], ys: tuple[str, ...]) -> list[str]:
     x = _present(table, xs)
     y = _present(table, ys)
     if x and y and len(x + y) > 2:
-        raise ValueError(f"any of {x + y} could be the coordinates; choose with --x and --y")
+        raise ValueError(
+            f"any of {x + y} could be the coordinates; choose with --x and --y"
+        )
     return x + y if x and y else []
 
 
@@ -40,19 +42,33 @@ def _from_wkt(table: Table, name: str) -> tuple[np.ndarray, CRS | None]:
     texts = table.categories(name)
     codes = texts.str.extract(_SRID)[0].dropna().unique().tolist()
     if len(codes) > 1:
-        raise ValueError(f"column {name!r} mixes the SRIDs {codes[:5]}; convert it to one")
+        raise ValueError(
+            f"column {name!r} mixes the SRIDs {codes[:5]}; convert it to one"
+        )
     texts = texts.str.replace(_SRID, "", regex=True)
-    shapes = shapely.from_wkt(texts.to_numpy(object, na_value=None), on_invalid="ignore")
+    shapes = shapely.from_wkt(
+        texts.to_numpy(object, na_value=None), on_invalid="ignore"
+    )
     if (broken := shapely.is_missing(shapes) & texts.notna()).any():
         line = texts.index[broken][0]
-        raise ValueError(f"{texts.index.name} {line}, column {name!r}: {texts[line][:40]!r} is not WKT geometry")
+        raise ValueError(
+            f"{texts.index.name} {line}, column {name!r}: "
+            f"{texts[line][:40]!r} is not WKT geometry"
+        )
     return shapes, CRS.from_epsg(codes[0]) if codes and int(codes[0]) else None
 
 
 def _one_crs(declared: CRS | None, given: CRS | None) -> CRS | None:
     """The file's CRS or the user's, which may not disagree."""
-    if given is not None and declared is not None and not given.equals(declared, ignore_axis_order=True):
-        raise ValueError(f"the file declares its CRS ({declared.name}), and --crs says otherwise; leave --crs out")
+    if (
+        given is not None
+        and declared is not None
+        and not given.equals(declared, ignore_axis_order=True)
+    ):
+        raise ValueError(
+            f"the file declares its CRS ({declared.name}), and --crs says otherwise; "
+            "leave --crs out"
+        )
     return declared or given
 
 
@@ -65,7 +81,9 @@ def _from_coordinates(table: Table, pair: list[str], crs: CRS | None) -> np.ndar
 
 
 def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
-    """The rows' geometry, if the table has any, and every column that only restates it."""
+    """The rows' geometry, if the table has any, and every column that only restates
+    it.
+    """
     reading = table.reading
     own = list(map(str, geometry_columns(table.frame)))
     texts = _present(table, WKT_NAMES)
@@ -75,7 +93,12 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     if reading.x is not None:
         pair = [table.require(reading.x), table.require(reading.y)]
     else:
-        pair = [] if own or reading.wkt else _pair(table, LONGITUDES, LATITUDES) or _pair(table, EASTINGS, NORTHINGS)
+        pair = (
+            []
+            if own or reading.wkt
+            else _pair(table, LONGITUDES, LATITUDES)
+            or _pair(table, EASTINGS, NORTHINGS)
+        )
 
     if pair:
         sources = pair
@@ -92,7 +115,11 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
         crs = _one_crs(declared, crs)
     else:
         return None, []
-    restating = [*own, *_present(table, WKT_NAMES[:-1] + LONGITUDES + LATITUDES), *_pair(table, EASTINGS, NORTHINGS)]
+    restating = [
+        *own,
+        *_present(table, WKT_NAMES[:-1] + LONGITUDES + LATITUDES),
+        *_pair(table, EASTINGS, NORTHINGS),
+    ]
     geometry = gpd.GeoSeries(shapes, table.frame.index, crs=crs, name="geometry")
     geometry.attrs["sources"] = sources
     return geometry, list(dict.fromkeys(sources + restating))
@@ -103,7 +130,11 @@ def named_rasters(reading: Reading) -> list[tuple[str | None, Path]]:
     named: list[tuple[str | None, Path]] = []
     for text in reading.raster or []:
         name, _, file = text.partition("=")
-        named.append((name, Path(file)) if file and not Path(text).exists() else (None, Path(text)))
+        named.append(
+            (name, Path(file))
+            if file and not Path(text).exists()
+            else (None, Path(text))
+        )
     return named
 
 
@@ -114,7 +145,10 @@ def add_rasters(table: Table, geometry: gpd.GeoSeries | None) -> None:
 
         for name, values in raster.sample(require_geometry(geometry), rasters).items():
             if table.find(name):
-                raise ValueError(f"the table already has a column {name!r}; give the raster another as NAME=FILE")
+                raise ValueError(
+                    f"the table already has a column {name!r}; "
+                    "give the raster another as NAME=FILE"
+                )
             table.frame[name] = values
 
 
@@ -128,23 +162,36 @@ def to_remember(table: Table, geometry: gpd.GeoSeries) -> dict[str, Any]:
 
 
 def recall(table: Table, remembered: dict[str, Any]) -> None:
-    """Take the options of `fit` as defaults, if the table has the same columns and no geometry of its own."""
-    reading = replace(table.reading, nodata=table.reading.nodata or remembered.get("nodata"))
+    """Take the options of `fit` as defaults, if the table has the same columns and no
+    geometry of its own.
+    """
+    reading = replace(
+        table.reading, nodata=table.reading.nodata or remembered.get("nodata")
+    )
     place = remembered.get("place") or []
     given = [name for name in (reading.x, reading.y, reading.wkt) if name]
     found = [table.find(name) for name in place]
     is_same = [table.find(name) for name in given] in ([], found)
     if place and all(found) and is_same and not geometry_columns(table.frame):
         if len(place) == 2:
-            reading = replace(reading, x=place[0], y=place[1], crs=reading.crs or remembered["crs"])
+            reading = replace(
+                reading, x=place[0], y=place[1], crs=reading.crs or remembered["crs"]
+            )
         else:
             is_ewkt = table.categories(table.require(place[0])).str.match(_SRID).any()
-            reading = replace(reading, wkt=place[0], crs=reading.crs or (None if is_ewkt else remembered["crs"]))
+            reading = replace(
+                reading,
+                wkt=place[0],
+                crs=reading.crs or (None if is_ewkt else remembered["crs"]),
+            )
     table.reading = reading
 
 
 def require_geometry(geometry: gpd.GeoSeries | None) -> gpd.GeoSeries:
     """The geometry. Raises ValueError, with the remedy, if there is none."""
     if geometry is None:
-        raise ValueError("no coordinates were found; name them longitude and latitude, or give --x and --y, or --wkt")
+        raise ValueError(
+            "no coordinates were found; name them longitude and latitude, "
+            "or give --x and --y, or --wkt"
+        )
     return geometry

@@ -18,14 +18,18 @@ from ggspatial.cli.options import Reading
 GDAL_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gml", ".kml", ".tab")
 # Without these, whole numbers beside a blank become floats, and long ones are rounded.
 _NULLABLE = {pyarrow.bool_(): pd.BooleanDtype()} | {
-    pyarrow.type_for_alias(f"{kind.lower()}{bits}"): pd.api.types.pandas_dtype(f"{kind}{bits}")
+    pyarrow.type_for_alias(f"{kind.lower()}{bits}"): pd.api.types.pandas_dtype(
+        f"{kind}{bits}"
+    )
     for kind in ("Int", "UInt")
     for bits in (8, 16, 32, 64)
 }
 _TO_PANDAS = {"types_mapper": _NULLABLE.get}
 
 
-def _choose(path: Path, names: list[str], wanted: str | None, what: str, option: str = "--layer") -> str:
+def _choose(
+    path: Path, names: list[str], wanted: str | None, what: str, option: str = "--layer"
+) -> str:
     """The wanted layer or sheet, or the only one."""
     if wanted is None and len(names) == 1:
         return names[0]
@@ -41,15 +45,25 @@ def _gdal_layers(path: Path) -> dict[str, str]:
     sources = [str(path.resolve())]
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            members = [Path(name) for name in archive.namelist() if "__MACOSX" not in name]
-        # A shapefile comes last, so that it stands for copies of itself in other formats.
-        known = sorted((m for m in members if m.suffix.lower() in GDAL_SUFFIXES), key=lambda m: m.suffix == ".shp")
-        by_stem = {member.stem: f"/vsizip/{sources[0]}/{member.as_posix()}" for member in known}
+            members = [
+                Path(name) for name in archive.namelist() if "__MACOSX" not in name
+            ]
+        # A shapefile comes last, so that it stands for copies of itself in other
+        # formats.
+        known = sorted(
+            (m for m in members if m.suffix.lower() in GDAL_SUFFIXES),
+            key=lambda m: m.suffix == ".shp",
+        )
+        by_stem = {
+            member.stem: f"/vsizip/{sources[0]}/{member.as_posix()}" for member in known
+        }
         sources = list(by_stem.values()) or sources
     layers: dict[str, str] = {}
     for source in sources:
         # QGIS keeps its styles in a layer.
-        names = [name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"]
+        names = [
+            name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"
+        ]
         layers |= dict.fromkeys(names, source)
     return layers
 
@@ -63,8 +77,14 @@ def _read_gdal(path: Path, reading: Reading, option: str) -> Table:
     """One layer of a vector file, with its types and feature ids."""
     layers = _gdal_layers(path)
     # In an archive, a file's name may stand for its only layer.
-    in_named_file = [name for name, source in layers.items() if Path(source).stem == reading.layer]
-    wanted = in_named_file[0] if reading.layer not in layers and len(in_named_file) == 1 else reading.layer
+    in_named_file = [
+        name for name, source in layers.items() if Path(source).stem == reading.layer
+    ]
+    wanted = (
+        in_named_file[0]
+        if reading.layer not in layers and len(in_named_file) == 1
+        else reading.layer
+    )
     layer = _choose(path, list(layers), wanted, "layer", option)
     frame = pyogrio.read_dataframe(
         layers[layer],
@@ -92,14 +112,18 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     else:
         frame = dataset.read().to_pandas(**_TO_PANDAS)
     # Dask names its index "__null_dask_index__".
-    has_own_index = any(name and not name.startswith("__") for name in frame.index.names)
+    has_own_index = any(
+        name and not name.startswith("__") for name in frame.index.names
+    )
     return frame.reset_index(drop=not has_own_index)
 
 
 def _read_text(path: Path, encoding: str | None) -> str:
     """The text of a file, which may be gzipped."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding or "utf-8") as stream:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
+            path, "rt", encoding=encoding or "utf-8"
+        ) as stream:
             return str(stream.read())
     except UnicodeError:
         raise ValueError(
@@ -109,15 +133,26 @@ def _read_text(path: Path, encoding: str | None) -> str:
 
 
 def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> Table:
-    """Rows are indexed as the user sees them: by line or spreadsheet row, or else counted from 1."""
+    """Rows are indexed as the user sees them: by line or spreadsheet row, or else
+    counted from 1.
+    """
     name = path.name.lower()
     if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
         return read_delimited(_read_text(path, reading.encoding), reading)
     if name.endswith((".xlsx", ".xlsm")):
-        sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
+        sheets = pd.read_excel(
+            path,
+            None,
+            header=None,
+            dtype=object,
+            keep_default_na=False,
+            engine="openpyxl",
+        )
         filled = [title for title, sheet in sheets.items() if sheet.size]
         return read_grid(sheets[_choose(path, filled, reading.layer, "sheet")], reading)
-    if name.endswith((".parquet", ".geoparquet")) or (path.is_dir() and any(path.rglob("*.parquet"))):
+    if name.endswith((".parquet", ".geoparquet")) or (
+        path.is_dir() and any(path.rglob("*.parquet"))
+    ):
         return Table(_numbered(_read_parquet(path)), reading)
     return _read_gdal(path, reading, layer_option)
 
@@ -126,5 +161,7 @@ def read_polygons(path: Path, layer: str | None, option: str) -> gpd.GeoDataFram
     """A boundary or regions. `option` is how the user would name the layer."""
     frame = read_table(path, Reading(layer=layer), option).frame
     if not isinstance(frame, gpd.GeoDataFrame):
-        raise ValueError(f"{path} holds no geometry; a boundary or regions must be polygons")
+        raise ValueError(
+            f"{path} holds no geometry; a boundary or regions must be polygons"
+        )
     return frame

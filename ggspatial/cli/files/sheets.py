@@ -22,27 +22,42 @@ NOTICE_WORDS = 3
 def _is_notice(row: list[Any]) -> bool:
     """Whether a row holds only a sentence in its first cell."""
     filled = [str(cell) for cell in row if str(cell).strip()]
-    return len(filled) == 1 and filled[0] == row[0] and len(filled[0].split()) >= NOTICE_WORDS
+    return (
+        len(filled) == 1
+        and filled[0] == row[0]
+        and len(filled[0].split()) >= NOTICE_WORDS
+    )
 
 
 def _header_row(rows: list[list[Any]]) -> int:
-    """The first row that is as full as any, or lacks only its first cell as a saved index does."""
+    """The first row that is as full as any, or lacks only its first cell as a saved
+    index does.
+    """
     filled = [[str(cell).strip() != "" for cell in row] for row in rows]
     most = max(map(sum, filled), default=0)
     if not most:
         raise ValueError("the file is empty")
-    header = next(k for k, row in enumerate(filled) if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0]))
+    header = next(
+        k
+        for k, row in enumerate(filled)
+        if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0])
+    )
     names = pd.Series([str(cell).strip() for cell in rows[header]], dtype=TEXT)
-    if (numbers_with(names, "point").notna() | numbers_with(names, "comma").notna()).sum() > most / 2:
+    if (
+        numbers_with(names, "point").notna() | numbers_with(names, "comma").notna()
+    ).sum() > most / 2:
         raise ValueError(
-            f"line {header + 1} is the first full row but holds numbers; every column needs a name above it"
+            f"line {header + 1} is the first full row but holds numbers; "
+            "every column needs a name above it"
         )
     if any(map(any, filled[:header])):
         note(f"the header is line {header + 1}; what stands above it is ignored")
     return header
 
 
-def _below_header(grid: pd.DataFrame, reading: Reading, usual_mark: str | None) -> Table:
+def _below_header(
+    grid: pd.DataFrame, reading: Reading, usual_mark: str | None
+) -> Table:
     """The first row of `grid` is the header. Blank rows and columns go."""
     is_blank = grid.apply(lambda column: column.astype(TEXT).str.strip() == "")
     grid = grid.loc[~is_blank.all(axis=1), ~is_blank.all(axis=0)]
@@ -58,26 +73,38 @@ def _below_header(grid: pd.DataFrame, reading: Reading, usual_mark: str | None) 
 
 def _typed_throughout(column: pd.Series) -> pd.Series:
     """Whole numbers and booleans stay so beside a blank."""
-    nullable = {"integer": "Int64", "boolean": "boolean"}.get(pd.api.types.infer_dtype(column))
+    nullable = {"integer": "Int64", "boolean": "boolean"}.get(
+        pd.api.types.infer_dtype(column)
+    )
     return column.astype(nullable) if nullable else column.infer_objects()
 
 
 def read_grid(sheet: pd.DataFrame, reading: Reading) -> Table:
     """The table in a spreadsheet's cells."""
-    sheet = sheet.where(sheet.notna(), "").set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
-    return _below_header(sheet.iloc[_header_row(sheet.head(HEAD_ROWS).to_numpy().tolist()) :], reading, None)
+    sheet = sheet.where(sheet.notna(), "").set_axis(
+        pd.RangeIndex(1, len(sheet) + 1, name="row")
+    )
+    return _below_header(
+        sheet.iloc[_header_row(sheet.head(HEAD_ROWS).to_numpy().tolist()) :],
+        reading,
+        None,
+    )
 
 
 def read_delimited(text: str, reading: Reading) -> Table:
     """The table in a file of text, with every cell as text."""
     text = text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
     if "\0" in text[:4096]:
-        raise ValueError("the file is not plain text; save it as CSV UTF-8, or give --encoding")
+        raise ValueError(
+            "the file is not plain text; save it as CSV UTF-8, or give --encoding"
+        )
     csv.field_size_limit(1 << 30)  # a cell may hold a whole coastline as WKT
 
     def head(delimiter: str) -> list[tuple[list[str], int]]:
         """The first rows under this delimiter, each with its last line's number."""
-        reader = csv.reader(io.StringIO(text[: 1 << 24]), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text[: 1 << 24]), delimiter=delimiter, skipinitialspace=True
+        )
         return [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
 
     def regularity(delimiter: str) -> tuple[int, int]:
@@ -94,9 +121,13 @@ def read_delimited(text: str, reading: Reading) -> Table:
     uneven = []
 
     def on_uneven_row(row: Any) -> str:
-        """Skip a blank line or a notice, and stop at any other row of the wrong width."""
+        """Skip a blank line or a notice, and stop at any other row of the wrong
+        width.
+        """
         skipped.append(row.number - 1)
-        if row.number == 2 and _is_notice(next(csv.reader([row.text], delimiter=delimiter)) or [""]):
+        if row.number == 2 and _is_notice(
+            next(csv.reader([row.text], delimiter=delimiter)) or [""]
+        ):
             note(f"line {above + 2} holds only a notice, and is ignored")
         elif row.text.strip(f" \t\x1a{delimiter}"):
             uneven.append(row)
@@ -107,14 +138,18 @@ def read_delimited(text: str, reading: Reading) -> Table:
         grid = (
             pyarrow.csv.read_csv(
                 io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=1 << 26
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=delimiter,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=on_uneven_row,
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pyarrow.string())
+                ),
             )
             .to_pandas()
             .astype(TEXT)
@@ -123,7 +158,8 @@ def read_delimited(text: str, reading: Reading) -> Table:
         if not uneven:
             raise
         raise ValueError(
-            f"line {above + uneven[0].number} has {uneven[0].actual_columns} cell(s) and the header has {width}; "
+            f"line {above + uneven[0].number} has {uneven[0].actual_columns} cell(s) "
+            f"and the header has {width}; "
             f"correct or delete it: {uneven[0].text[:60]!r}"
         ) from None
     lines = np.delete(np.arange(len(grid) + len(skipped)), skipped) + above + 1

@@ -1,6 +1,7 @@
 """How the numbers and dates of a table are spelled.
 
-A value is read only if the column or the file settles its meaning. Otherwise the error names the option.
+A value is read only if the column or the file settles its meaning. Otherwise the error
+names the option.
 """
 
 import re
@@ -19,11 +20,32 @@ try:
     TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 except TypeError:  # pandas 2.2 has another name for it
     TEXT = pd.StringDtype("pyarrow_numpy")
-MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>"]
+MISSING = [
+    "",
+    "-",
+    "--",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+    ".",
+    "?",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "null",
+    "<na>",
+]
 TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
-CODE_NAMES = re.compile(r"\w*(zip|post(al)?)code|(situs|site|property|prop)?zip5?|plz|\w*fips|geoid\d*|(census)?tract")
+CODE_NAMES = re.compile(
+    r"\w*(zip|post(al)?)code|(situs|site|property|prop)?zip5?|plz|\w*fips|geoid\d*|(census)?tract"
+)
 _CURRENCY = r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD)\b"
-_SPACES = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_SPACES = (
+    "[ "
+    "'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+    "\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+)
 _TIME = r"(?:[ T,]+\d{1,2}:?\d{2}.*)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"(\d{1,2})([./-])(\d{1,2})[./-](?:\d{4}|\d{2})" + _TIME
@@ -34,7 +56,8 @@ _DATE = "|".join(
         r"(?:19|20)\d\d-(?:0?[1-9]|1[0-2])",
         r"(?:19|20)\d\d[ -]?[Qq][1-4]|[Qq][1-4][ -]?(?:19|20)\d\d",
         r"\d{8}T\d{4,6}.*",
-        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH}[ /-]\d{{1,2}}\w*),?[ /-]\d{{2,4}}{_TIME}",
+        rf"(?:[A-Za-z]+,? )?(?:\d{{1,2}}\w*\.?[ /-]{_MONTH}|{_MONTH}[ "
+        rf"/-]\d{{1,2}}\w*),?[ /-]\d{{2,4}}{_TIME}",
         rf"{_MONTH}[ -]\d{{4}}",
     ]
 )
@@ -54,13 +77,25 @@ def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     """The texts as numbers under one decimal mark; NaN where they are not."""
     point, group = (r"\.", ",") if decimal == "point" else (",", r"\.")
     is_money = texts.str.contains(_CURRENCY)  # which does not have three decimals
-    texts = texts.str.replace(_CURRENCY, "", regex=True).str.replace("\N{MINUS SIGN}", "-").str.strip()
-    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+    texts = (
+        texts.str.replace(_CURRENCY, "", regex=True)
+        .str.replace("\N{MINUS SIGN}", "-")
+        .str.strip()
+    )
+    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True).str.replace(
+        r"^([\d.,]+)-$", r"-\1", regex=True
+    )
     is_percent = texts.str.endswith("%")
-    texts = texts.str.replace(r"\s*%$|^'", "", regex=True).str.replace(r"^([+-])\s+", r"\1", regex=True)
+    texts = texts.str.replace(r"\s*%$|^'", "", regex=True).str.replace(
+        r"^([+-])\s+", r"\1", regex=True
+    )
     mark = f"(?:{group}|{_SPACES})"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}})"
-    valid = ~(is_money & texts.str.fullmatch(rf"[+-]?\d{{1,3}}{point}\d{{3}}")) & texts.str.fullmatch(
+    in_thousands = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
+    in_lakhs = rf"[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
+    whole = rf"(?:\d+|{in_thousands}|{in_lakhs})"
+    valid = ~(
+        is_money & texts.str.fullmatch(rf"[+-]?\d{{1,3}}{point}\d{{3}}")
+    ) & texts.str.fullmatch(
         rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
     )
     plain = texts.where(valid).str.replace(mark, "", regex=True).str.replace(",", ".")
@@ -68,37 +103,58 @@ def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
 
 
 class _Values:
-    """A column's distinct values: the cells that a spreadsheet has typed as numbers, and the texts."""
+    """A column's distinct values: the cells that a spreadsheet has typed as numbers,
+    and the texts.
+    """
 
     def __init__(self, column: pd.Series) -> None:
         self.column = column
         self.codes, distinct = pd.factorize(column)
         self.texts = pd.Series(
-            distinct if distinct.dtype == TEXT else as_text(distinct.tolist()), dtype=TEXT
+            distinct if distinct.dtype == TEXT else as_text(distinct.tolist()),
+            dtype=TEXT,
         ).str.strip()
         self.is_missing = self.texts.str.lower().isin(MISSING)
         self.typed = pd.Series(np.nan, self.texts.index)
         if distinct.dtype == object:
-            self.typed[:] = [value if isinstance(value, int | float) else np.nan for value in distinct]
+            self.typed[:] = [
+                value if isinstance(value, int | float) else np.nan
+                for value in distinct
+            ]
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
         """The values as numbers under each decimal mark."""
-        return {mark: self.typed.fillna(numbers_with(self.texts, mark)) for mark in ("point", "comma")}
+        return {
+            mark: self.typed.fillna(numbers_with(self.texts, mark))
+            for mark in ("point", "comma")
+        }
 
     @cached_property
     def marks(self) -> set[str]:
         """The decimal marks under which every value is a number."""
-        return {mark for mark, numbers in self.readings.items() if (numbers.notna() | self.is_missing).all()}
+        return {
+            mark
+            for mark, numbers in self.readings.items()
+            if (numbers.notna() | self.is_missing).all()
+        }
 
     def share(self, chosen: pd.Series) -> float:
         """Of the rows that are not missing."""
-        counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:] * ~self.is_missing
+        counts = (
+            np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+            * ~self.is_missing
+        )
         return (counts * chosen).sum() / max(counts.sum(), 1)
 
     def spread(self, values: pd.Series) -> pd.Series:
         """From one value for each distinct text, to one for each row."""
-        return values.where(~self.is_missing).reindex(self.codes).set_axis(self.column.index).rename(self.column.name)
+        return (
+            values.where(~self.is_missing)
+            .reindex(self.codes)
+            .set_axis(self.column.index)
+            .rename(self.column.name)
+        )
 
     def refuse(self, bad: pd.Series, problem: str) -> None:
         """Raise ValueError, naming the first line, if any value is `bad`."""
@@ -107,26 +163,40 @@ class _Values:
             index = self.column.index
             more = f" (and {len(rows) - 1:,} more)" * (len(rows) > 1)
             where = f"{index.name} {index[rows[0]]}, column {self.column.name!r}"
-            raise ValueError(f"{where}: {self.texts[self.codes[rows[0]]][:40]!r}{more} {problem}")
+            raise ValueError(
+                f"{where}: {self.texts[self.codes[rows[0]]][:40]!r}{more} {problem}"
+            )
 
 
 class Table:
     """The cells of a file, read column by column as numbers, dates or categories."""
 
     def __init__(
-        self, cells: pd.DataFrame, reading: Reading, usual_mark: str | None = "point", *, is_typed: bool = True
+        self,
+        cells: pd.DataFrame,
+        reading: Reading,
+        usual_mark: str | None = "point",
+        *,
+        is_typed: bool = True,
     ) -> None:
         self.original = cells  # to be written out again as it came
         # Whether text in the file is text by its owner's choice.
         self.is_typed = is_typed
         # A GDAL source's feature ids, if they do more than count the rows.
         self.feature_ids: pd.Series | None = None
-        names = [" ".join(str(name).split()) or f"unnamed {k + 1}" for k, name in enumerate(cells.columns)]
+        names = [
+            " ".join(str(name).split()) or f"unnamed {k + 1}"
+            for k, name in enumerate(cells.columns)
+        ]
         self.frame = cells.set_axis(names, axis=1)
         self.reading = reading
         self._usual_mark = usual_mark
         self._values = dict[str, _Values]()
-        repeated = [key for key, count in Counter(map(key_of, self.frame.columns)).items() if count > 1]
+        repeated = [
+            key
+            for key, count in Counter(map(key_of, self.frame.columns)).items()
+            if count > 1
+        ]
         if repeated:
             names = [name for name in self.frame if key_of(name) == repeated[0]]
             raise ValueError(f"two columns have the same name ({names}); rename one")
@@ -141,11 +211,17 @@ class Table:
         """As `find`, but a missing column is an error that lists the others."""
         found = self.find(name)
         if found is None:
-            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(self.frame.columns[:40])}")
+            raise ValueError(
+                f"there is no column {name!r}; "
+                f"the columns are {', '.join(self.frame.columns[:40])}"
+            )
         return found
 
     def _is_text(self, name: str) -> bool:
-        return name not in geometry_columns(self.frame) and kind_of(self.frame[name]) == "category"
+        return (
+            name not in geometry_columns(self.frame)
+            and kind_of(self.frame[name]) == "category"
+        )
 
     def _of(self, name: str) -> _Values:
         if name not in self._values:
@@ -153,7 +229,9 @@ class Table:
         return self._values[name]
 
     def kind(self, name: str) -> str:
-        """A column that is mostly numbers is a number column, so that a stray word is an error."""
+        """A column that is mostly numbers is a number column, so that a stray word is
+        an error.
+        """
         if CODE_NAMES.fullmatch(key_of(name)):
             return "category"
         if not self._is_text(name):
@@ -161,14 +239,23 @@ class Table:
         values = self._of(name)
         if values.share(values.texts.str.fullmatch(_DATE)) > 0.5:
             return "date"
-        if values.texts.str.fullmatch(r"0\d+|\d{16,}").any() and values.share(values.texts.str.isdigit()) > 0.5:
+        if (
+            values.texts.str.fullmatch(r"0\d+|\d{16,}").any()
+            and values.share(values.texts.str.isdigit()) > 0.5
+        ):
             # These are codes, whose leading zeros or last digits a number would lose.
             return "category"
         is_truth = values.texts.str.lower().isin(list(TRUTH))
         is_number = values.readings["point"].notna() | values.readings["comma"].notna()
         # A censored value such as "<1.2" is a number, though one that cannot be read.
-        is_number |= values.texts.str.fullmatch(r"[<>≤≥]=?\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
-        return "number" if values.share(is_number) > 0.5 or values.share(is_truth) == 1 else "category"
+        is_number |= values.texts.str.fullmatch(
+            r"[<>≤≥]=?\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
+        )
+        return (
+            "number"
+            if values.share(is_number) > 0.5 or values.share(is_truth) == 1
+            else "category"
+        )
 
     @cached_property
     def _file_mark(self) -> str | None:
@@ -183,7 +270,9 @@ class Table:
         for code in self.reading.nodata or []:
             # The ends of float32's range are rounded in many ways.
             tolerance = 1e-2 if abs(code) > HUGE else 1e-7
-            numbers = numbers.mask(np.isclose(as_numbers(numbers), code, rtol=tolerance, atol=0))
+            numbers = numbers.mask(
+                np.isclose(as_numbers(numbers), code, rtol=tolerance, atol=0)
+            )
         return numbers
 
     def _spelled_numbers(self, name: str) -> pd.Series:
@@ -191,19 +280,29 @@ class Table:
         if not self._is_text(name):
             return self.frame[name]
         values = self._of(name)
-        if (truth := values.texts.str.lower().map(TRUTH)).notna().any() and values.share(truth.notna()) == 1:
+        if (
+            truth := values.texts.str.lower().map(TRUTH)
+        ).notna().any() and values.share(truth.notna()) == 1:
             return values.spread(truth)
         point = values.readings["point"]
         comma = values.readings["comma"]
         if len(values.marks) == 2 and point.equals(comma):
             return values.spread(point)
-        mark = max(values.readings, key=lambda mark: values.share(values.readings[mark].notna()))
+        mark = max(
+            values.readings,
+            key=lambda mark: values.share(values.readings[mark].notna()),
+        )
         if len(values.marks) == 2:
             mark = self.reading.decimal or self._file_mark or ""
             if not mark:
-                values.refuse(point != comma, "could have a decimal or a thousands mark; give --decimal point or comma")
+                values.refuse(
+                    point != comma,
+                    "could have a decimal or a thousands mark; "
+                    "give --decimal point or comma",
+                )
         values.refuse(
-            values.readings[mark].isna(), "is not a number like the rest; correct it, or fit with --categorical"
+            values.readings[mark].isna(),
+            "is not a number like the rest; correct it, or fit with --categorical",
         )
         return values.spread(values.readings[mark])
 
@@ -212,26 +311,45 @@ class Table:
         if kind_of(self.frame[name]) == "date":
             return self.frame[name]
         values = self._of(name)
-        values.refuse(~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date")
+        values.refuse(
+            ~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date"
+        )
         parts = values.texts.str.extract(f"^{_DAY_AND_MONTH}$")
         first = parts[0].astype(float)
         second = parts[2].astype(float)
-        is_day_first = (first > 12).any() or (not (second > 12).any() and (parts[1] == ".").any())
+        is_day_first = (first > 12).any() or (
+            not (second > 12).any() and (parts[1] == ".").any()
+        )
         if self.reading.date_order:
             is_day_first = self.reading.date_order == "dmy"
         elif not is_day_first and not (second > 12).any():
-            values.refuse(first.notna() & (first != second), "could have its day or its month first; give --date-order")
-        values.refuse((second if is_day_first else first) > 12, "has its day and month in another order than the rest")
+            values.refuse(
+                first.notna() & (first != second),
+                "could have its day or its month first; give --date-order",
+            )
+        values.refuse(
+            (second if is_day_first else first) > 12,
+            "has its day and month in another order than the rest",
+        )
         month_first = values.texts.str.replace(
-            r"^(\d{1,2})[./-](\d{1,2})[./-]", r"\2/\1/" if is_day_first else r"\1/\2/", regex=True
+            r"^(\d{1,2})[./-](\d{1,2})[./-]",
+            r"\2/\1/" if is_day_first else r"\1/\2/",
+            regex=True,
         )
         plain = month_first.str.replace(r"^[Qq](\d)[ -]?(\d{4})$", r"\2Q\1", regex=True)
         plain = plain.str.replace(r"^(\d{4})[ -]?[Qq](\d)$", r"\1Q\2", regex=True)
-        dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+        dates = pd.to_datetime(
+            plain, format="mixed", errors="coerce", utc=True
+        ).dt.tz_localize(None)
         values.refuse(dates.isna(), "is not a date")
-        is_in_future = ~plain.str.contains(r"\d{4}") & (dates > pd.Timestamp.now() + pd.Timedelta(days=1))
+        is_in_future = ~plain.str.contains(r"\d{4}") & (
+            dates > pd.Timestamp.now() + pd.Timedelta(days=1)
+        )
         if is_in_future.any():
-            note(f"in {name!r}, two-digit years that would lie in the future are taken as 19xx")
+            note(
+                f"in {name!r}, two-digit years that would lie in the future are "
+                "taken as 19xx"
+            )
             dates = dates.mask(is_in_future, dates - pd.DateOffset(years=100))
         return values.spread(dates)
 
@@ -241,4 +359,8 @@ class Table:
 
     def read(self, name: str, kind: str) -> pd.Series:
         """The column as a "number", "date" or "category"."""
-        return {"number": self.numbers, "date": self.dates, "category": self.categories}[kind](name)
+        return {
+            "number": self.numbers,
+            "date": self.dates,
+            "category": self.categories,
+        }[kind](name)

@@ -23,33 +23,59 @@ XLSX_ROWS = 1_048_575
 XLSX_CELL = 32_767
 
 
-def check_output(output: Path, inputs: Iterable[Path | None], suffixes: Iterable[str] = ()) -> None:
+def check_output(
+    output: Path, inputs: Iterable[Path | None], suffixes: Iterable[str] = ()
+) -> None:
     """Refuse before the work is done."""
     if suffixes and output.suffix.lower() not in suffixes:
-        raise ValueError(f"cannot write {output}: the name must end in {', '.join(suffixes)}")
+        raise ValueError(
+            f"cannot write {output}: the name must end in {', '.join(suffixes)}"
+        )
     if output.is_dir() or not output.parent.is_dir():
-        raise ValueError(f"cannot write {output}: it must name a file in a folder that exists")
+        raise ValueError(
+            f"cannot write {output}: it must name a file in a folder that exists"
+        )
     for source in inputs:
-        if source is not None and source.exists() and output.exists() and output.samefile(source):
-            raise ValueError(f"{output} is an input; choose another name for the output")
+        if (
+            source is not None
+            and source.exists()
+            and output.exists()
+            and output.samefile(source)
+        ):
+            raise ValueError(
+                f"{output} is an input; choose another name for the output"
+            )
 
 
 def _as_text_for_spreadsheets(texts: pd.Series) -> pd.Series:
-    """An apostrophe in front keeps a spreadsheet from running a cell as a formula. Numbers need none."""
+    """An apostrophe in front keeps a spreadsheet from running a cell as a formula.
+
+    Numbers need none.
+    """
     texts = texts.astype(TEXT)
-    is_formula = texts.str.match(r"\s*[=+\-@]|[\t\r]") & ~texts.str.fullmatch(r"\s*[+-]?[\d.,]*(?:[eE][+-]?\d+)?")
+    is_formula = texts.str.match(r"\s*[=+\-@]|[\t\r]") & ~texts.str.fullmatch(
+        r"\s*[+-]?[\d.,]*(?:[eE][+-]?\d+)?"
+    )
     return texts.mask(is_formula, "'" + texts)
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
     """UTF-8, with text guarded from being run as a formula."""
     header = _as_text_for_spreadsheets(table.columns.to_series()).tolist()
-    table = table.apply(lambda column: _as_text_for_spreadsheets(column) if kind_of(column) == "category" else column)
+    table = table.apply(
+        lambda column: (
+            _as_text_for_spreadsheets(column)
+            if kind_of(column) == "category"
+            else column
+        )
+    )
     table.to_csv(path, index=False, header=header, encoding="utf-8")
 
 
 def _for_xlsx(value: Any) -> Any:
-    """A workbook has no time zones and rounds long numbers, so such values become text."""
+    """A workbook has no time zones and rounds long numbers, so such values become
+    text.
+    """
     if isinstance(value, datetime) and value.tzinfo is not None:
         return value.isoformat()
     if isinstance(value, Integral) and abs(int(value)) >= 10**MOST_DIGITS:
@@ -59,12 +85,20 @@ def _for_xlsx(value: Any) -> Any:
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
     """A workbook in which no cell is a formula."""
-    longest = max((column.astype(TEXT).str.len().fillna(0).max() for _, column in table.items()), default=0)
+    longest = max(
+        (column.astype(TEXT).str.len().fillna(0).max() for _, column in table.items()),
+        default=0,
+    )
     if len(table) > XLSX_ROWS or longest > XLSX_CELL:
-        raise ValueError(f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; write .csv or .gpkg")
+        raise ValueError(
+            f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; "
+            "write .csv or .gpkg"
+        )
     cells = [[_for_xlsx(value) for value in row] for row in table.to_numpy(object)]
     with pd.ExcelWriter(path, engine="openpyxl") as workbook:
-        pd.DataFrame(cells, columns=table.columns, dtype=object).to_excel(workbook, index=False)
+        pd.DataFrame(cells, columns=table.columns, dtype=object).to_excel(
+            workbook, index=False
+        )
         for row in workbook.book.active.iter_rows():
             for cell in row:
                 if cell.data_type == "f":
@@ -75,38 +109,70 @@ def _write_geojson(table: gpd.GeoDataFrame, path: Path) -> None:
     """GDAL does not report a full disk here, so it writes to memory."""
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": 15}
     if table.crs is None:
-        warn("GeoJSON", "GeoJSON is read as longitude and latitude, and these shapes have no CRS; see --crs")
+        warn(
+            "GeoJSON",
+            "GeoJSON is read as longitude and latitude, and these shapes have no CRS; "
+            "see --crs",
+        )
         options = {}
     else:
         table = table.to_crs(4326)
     content = io.BytesIO()
-    pyogrio.write_dataframe(table, content, path.stem, "GeoJSON", use_arrow=True, layer_options=options)
+    pyogrio.write_dataframe(
+        table, content, path.stem, "GeoJSON", use_arrow=True, layer_options=options
+    )
     path.write_bytes(content.getbuffer())
 
 
-def _write_geopackage(table: gpd.GeoDataFrame, path: Path, existing: Path, feature_ids: str | None) -> None:
-    """Write the layer named like the file. The other layers of an existing file stay."""
+def _write_geopackage(
+    table: gpd.GeoDataFrame, path: Path, existing: Path, feature_ids: str | None
+) -> None:
+    """Write the layer named like the file.
+
+    The other layers of an existing file stay.
+    """
     if existing.exists() and existing.stat().st_size:
         if Path(f"{existing}-wal").exists():
-            raise ValueError(f"{existing} is open in another program; close it, or choose another name")
+            raise ValueError(
+                f"{existing} is open in another program; close it, "
+                "or choose another name"
+            )
         pyogrio.list_layers(existing)  # raises unless it can be read, and so kept
         shutil.copyfile(existing, path)
-    # GDAL would take a column called "fid" for the feature id, and reorder the rows by it.
-    is_ascending = feature_ids is not None and table[feature_ids].is_monotonic_increasing
+    # GDAL would take a column called "fid" for the feature id, and reorder the rows by
+    # it.
+    is_ascending = (
+        feature_ids is not None and table[feature_ids].is_monotonic_increasing
+    )
     options = {
         "FID": feature_ids if is_ascending else unused_name("fid", table.columns),
-        "GEOMETRY_NAME": unused_name("geom", table.columns.drop(table.active_geometry_name)),
+        "GEOMETRY_NAME": unused_name(
+            "geom", table.columns.drop(table.active_geometry_name)
+        ),
     }
-    pyogrio.write_dataframe(table, path, path.stem, "GPKG", use_arrow=True, layer_options=options)
+    pyogrio.write_dataframe(
+        table, path, path.stem, "GPKG", use_arrow=True, layer_options=options
+    )
 
 
-def write_table(table: pd.DataFrame, output: Path, feature_ids: str | None = None) -> None:
-    """Write the format that the name ends in, whole or not at all. `feature_ids` names a column."""
+def write_table(
+    table: pd.DataFrame, output: Path, feature_ids: str | None = None
+) -> None:
+    """Write the format that the name ends in, whole or not at all.
+
+    `feature_ids` names a column.
+    """
     suffix = output.suffix.lower()
     if suffix in (".gpkg", ".geojson") and not isinstance(table, gpd.GeoDataFrame):
         raise ValueError(f"{suffix} needs geometry, and the input has none; write .csv")
-    as_wkt = {".csv": geometry_columns(table), ".xlsx": geometry_columns(table), ".parquet": []}
-    table = (pd.DataFrame(table) if suffix in (".csv", ".xlsx") else table).copy(deep=False)
+    as_wkt = {
+        ".csv": geometry_columns(table),
+        ".xlsx": geometry_columns(table),
+        ".parquet": [],
+    }
+    table = (pd.DataFrame(table) if suffix in (".csv", ".xlsx") else table).copy(
+        deep=False
+    )
     for name in as_wkt.get(suffix, geometry_columns(table)[1:]):
         table[name] = gpd.GeoSeries(table[name]).to_wkt(rounding_precision=-1)
     with atomic_path(output) as scratch:
@@ -119,4 +185,6 @@ def write_table(table: pd.DataFrame, output: Path, feature_ids: str | None = Non
         elif suffix == ".geojson":
             _write_geojson(table.reset_index(drop=True), scratch)
         else:
-            _write_geopackage(table.reset_index(drop=True), scratch, output, feature_ids)
+            _write_geopackage(
+                table.reset_index(drop=True), scratch, output, feature_ids
+            )
