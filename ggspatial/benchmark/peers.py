@@ -358,12 +358,8 @@ def bart(
     }
     if len(classes) == 2:
         return classes[(posterior_mean(y.astype(float), 300, **probit) > 0).astype(int)]
-    return classes[
-        np.argmax(
-            [posterior_mean((y == c).astype(float), 100, **probit) for c in classes],
-            axis=0,
-        )
-    ]
+    means = [posterior_mean((y == c).astype(float), 100, **probit) for c in classes]
+    return classes[np.argmax(means, axis=0)]
 
 
 def gpboost(
@@ -415,6 +411,5 @@ def gpboost(
     model = gpb.train(
         settings | {"learning_rate": rate}, table, rounds, gp_model=process(train)
     )
-    return model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)[
-        "response_mean"
-    ]
+    predicted = model.predict(X[test], gp_coords_pred=points[test], pred_latent=False)
+    return predicted["response_mean"]

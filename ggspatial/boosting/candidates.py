@@ -68,8 +68,8 @@ def draw_binnings(pool: Pool, candidates: Candidates, seed: int) -> None:
                 candidates.offsets[k + 1] = (
                     candidates.offsets[k] + pool.binnings.n_cells[binning]
                 )
-                k = k + 1
-                wanted = wanted - 1
+                k += 1
+                wanted -= 1
 
 
 @allocating_kernel

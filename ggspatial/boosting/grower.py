@@ -146,16 +146,11 @@ def _advance(work: Workspace, units: Units) -> bool:
             # The larger child inherits its parent's histogram, less its sibling's.
             _collect(work, state.built)
             larger = 2 * work.tree.nodes[state.splitting].left + 1 - state.built
-            work.tree.split_infos[larger].slot = work.tree.split_infos[
-                state.splitting
-            ].slot
+            infos = work.tree.split_infos
+            infos[larger].slot = infos[state.splitting].slot
             for statistic in range(len(work.shards.values)):
-                whole = work.histograms.slots[
-                    work.tree.split_infos[larger].slot, statistic
-                ]
-                part = work.histograms.slots[
-                    work.tree.split_infos[state.built].slot, statistic
-                ]
+                whole = work.histograms.slots[infos[larger].slot, statistic]
+                part = work.histograms.slots[infos[state.built].slot, statistic]
                 for cell in range(work.candidates.offsets[-1]):
                     whole[cell] -= part[cell]
             _open(work, units, larger)
@@ -244,9 +239,8 @@ class Grower:
         """The arborescences behind the last tree's first splits on tessellations."""
         candidates = self.work.candidates
         splits = np.flatnonzero(nodes["binning"] >= 0)
-        on_graphs = splits[
-            self.work.pool.shape[nodes["binning"][splits]] == Shape.GRAPH
-        ]
+        shapes = self.work.pool.shape[nodes["binning"][splits]]
+        on_graphs = splits[shapes == Shape.GRAPH]
         cuts = []
         for index in on_graphs[:MAX_CUTS]:
             split_info = self.work.tree.split_infos[index]

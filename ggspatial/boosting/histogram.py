@@ -116,10 +116,8 @@ def _count_bytes(
                 for w in range(n_words):
                     word = np.uint64(words[row, np.uint64(group + w)])
                     for k in range(4):
-                        own[
-                            np.uint64(STRIDE * (4 * w + k))
-                            + (word >> np.uint64(8 * k) & np.uint64(255))
-                        ] += value
+                        cell = word >> np.uint64(8 * k) & np.uint64(255)
+                        own[np.uint64(STRIDE * (4 * w + k)) + cell] += value
 
 
 @inner_kernel

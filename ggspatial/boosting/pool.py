@@ -147,30 +147,20 @@ def draw_layer_binnings(
     def across(number_and_rng: tuple[int, np.random.Generator]) -> Binning:
         number, rng = number_and_rng
         if graph.coordinates is None:
-            return chain(
-                column, nearest_seed(adjacency, rng.choice(occupied, 1))[1], occupied
-            )
-        if number % 3:
-            return chain(
-                column,
-                (graph.coordinates * rng.normal(size=graph.coordinates.shape[1])).sum(
-                    1
-                ),
-                occupied,
-            )
-        return chain(
-            column,
-            ((graph.coordinates - graph.coordinates[rng.choice(occupied)]) ** 2).sum(1),
-            occupied,
-        )
+            _, values = nearest_seed(adjacency, rng.choice(occupied, 1))
+        elif number % 3:
+            direction = rng.normal(size=graph.coordinates.shape[1])
+            values = (graph.coordinates * direction).sum(axis=1)
+        else:
+            centre = graph.coordinates[rng.choice(occupied)]
+            values = ((graph.coordinates - centre) ** 2).sum(axis=1)
+        return chain(column, values, occupied)
 
     sizes = np.geomspace(*graph.cells, N_TESSELLATIONS)
+    sizes_and_rngs = list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))
+    axes = [] if graph.coordinates is None else graph.coordinates.T
     return LayerBinnings(
-        team.map(
-            tessellation, list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))
-        ),
-        team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
-        []
-        if graph.coordinates is None
-        else [chain(column, axis, occupied) for axis in graph.coordinates.T],
+        tessellations=team.map(tessellation, sizes_and_rngs),
+        chains=team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
+        axes=[chain(column, axis, occupied) for axis in axes],
     )

@@ -66,9 +66,8 @@ def _bounded_gain(
     minus infinity if they break the monotone order."""
     left = leaf_weight(G_left, H_left, rules, lowest, highest)
     right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
-    reduction = _reduction(G_left, H_left, left, rules) + _reduction(
-        G - G_left, H - H_left, right, rules
-    )
+    reduction = _reduction(G_left, H_left, left, rules)
+    reduction += _reduction(G - G_left, H - H_left, right, rules)
     # Below an edge of a chain lie its larger values.
     is_in_order = monotone * (left - right) >= 0
     return reduction if is_in_order else -np.inf
@@ -113,7 +112,8 @@ def add_gains(
         for step in range(n):
             at = np.uint64(n - 1 - step)
             running += cells[order[at]]
-            suffix[at], below[at] = running, running - suffix[end[at]]
+            below[at] = running - suffix[end[at]]
+            suffix[at] = running
     last = len(histogram) - 1
     below_0 = sums[1, 0]
     below_1 = sums[1, last]
@@ -140,13 +140,10 @@ def add_gains(
                 G_left, H_left, n_left = unpack(
                     units, below_0[v] + extra_0, below_1[v] + extra_1
                 )
-                gain = (
-                    _bounded_gain(
-                        G_left, H_left, G, H, rules, monotone, lowest, highest
-                    )
-                    - before
+                after = _bounded_gain(
+                    G_left, H_left, G, H, rules, monotone, lowest, highest
                 )
-                gain_at[v] += _if_allowed(gain, n_left, count, rules)
+                gain_at[v] += _if_allowed(after - before, n_left, count, rules)
         else:
             for v in range(n):
                 G_left, H_left, n_left = unpack(

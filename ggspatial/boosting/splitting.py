@@ -80,11 +80,8 @@ def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
         gain = 0.0
         side = 0
         for tried in range(_scan(work, units, leaves, candidate)):
-            gains = work.scan.gains[
-                tried,
-                : work.candidates.start[candidate + 1]
-                - work.candidates.start[candidate],
-            ]
+            starts = work.candidates.start
+            gains = work.scan.gains[tried, : starts[candidate + 1] - starts[candidate]]
             largest = _largest(gains)
             if largest > gain:
                 gain = largest
@@ -177,9 +174,8 @@ def make_split(work: Workspace, units: Units, index: int) -> None:
 
     left = leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
     G, H, _ = unpack(units, split_info.sum_0 - sum_0, split_info.sum_1 - sum_1)
-    middle = (
-        left + leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
-    ) / 2
+    right = leaf_weight(G, H, work.rules, split_info.lowest, split_info.highest)
+    middle = (left + right) / 2
     direction = np.int64(work.pool.monotone[node.binning])
     for _ in range(2):
         lowest = middle if direction > 0 else split_info.lowest

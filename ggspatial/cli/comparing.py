@@ -49,9 +49,8 @@ def compare(
     subject, sale = (found.index.get_level_values(level) for level in ("row", "sale"))
     grid = pd.DataFrame(found.loc[:, "similarity":])
     grid.insert(0, "rank", grid.groupby(level="row").cumcount() + 1)
-    grid["prediction"] = pd.Series(model.predict(subjects.X), subjects.X.index)[
-        subject
-    ].to_numpy()
+    predictions = pd.Series(model.predict(subjects.X), subjects.X.index)
+    grid["prediction"] = predictions[subject].to_numpy()
     suffix = output.suffix.lower()
     parts = [
         passed_through(subjects.table, subjects.geometry, suffix)

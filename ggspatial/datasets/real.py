@@ -91,9 +91,8 @@ def _sacramento() -> Dataset:
     frame = _with_points(
         _read_r("Sacramento.RData", "Sacramento"), "longitude", "latitude"
     )
-    zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")[
-        ["ZIP", "geometry"]
-    ]
+    zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")
+    zips = zips[["ZIP", "geometry"]]
     y = np.log(frame.price.astype(float)).rename("log_price")
     return _regression(frame, ["beds", "baths", "sqft", "type"], y, regions=zips)
 

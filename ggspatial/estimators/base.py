@@ -191,9 +191,8 @@ class GGModel(BaseEstimator):
         fitted = fitted_of(self)
         names = fitted.schema.names
         gains = fitted.forest.gains(len(names))
-        return pd.Series(gains / (gains.sum() or 1), names, name="importance").iloc[
-            fitted.schema.table_order
-        ]
+        shares = pd.Series(gains / (gains.sum() or 1), names, name="importance")
+        return shares.iloc[fitted.schema.table_order]
 
     @property
     def held_out_errors_(self) -> pd.DataFrame:

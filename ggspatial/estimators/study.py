@@ -110,9 +110,8 @@ class Study:
     @property
     def placed(self) -> np.ndarray:
         """Those of `originals` whose place is known."""
-        return self.originals[
-            ~np.isnan(self.rows.positions[self.originals]).any(axis=1)
-        ]
+        is_unknown = np.isnan(self.rows.positions[self.originals]).any(axis=1)
+        return self.originals[~is_unknown]
 
     @property
     def validation(self) -> np.ndarray:

@@ -71,9 +71,8 @@ class Binnings(NamedTuple):
 
     def cells_of(self, codes: Codes, row: int) -> np.ndarray:
         """One row's cell under each binning."""
-        cells = np.concatenate([part[:, row] for part in codes], dtype=np.int64)[
-            self.column
-        ]
+        own = np.concatenate([part[:, row] for part in codes], dtype=np.int64)
+        cells = own[self.column]
         is_wide = self.column >= len(codes.narrow)
         cells[is_wide] = self.tables[self.table_start[:-1][is_wide] + cells[is_wide]]
         return cells

@@ -86,10 +86,8 @@ class Forest:
 
     def split_set(self, node: np.void) -> np.ndarray:
         """The bitset of the cells that go left."""
-        return self.bits[
-            node["bits"] : node["bits"]
-            + (self.binnings.n_cells[node["binning"]] + 7) // 8
-        ]
+        n_bytes = (self.binnings.n_cells[node["binning"]] + 7) // 8
+        return self.bits[node["bits"] : node["bits"] + n_bytes]
 
     def goes_left(self, node: np.void) -> np.ndarray:
         """For each code of a split's column, whether it is in the split's set."""
@@ -106,9 +104,10 @@ class Forest:
 
     def gains(self, n_columns: int) -> np.ndarray:
         """The total gain of the splits on each column."""
-        return np.bincount(self.split_columns() + 1, self.nodes["gain"], n_columns + 1)[
-            1:
-        ].astype(float)
+        totals = np.bincount(
+            self.split_columns() + 1, self.nodes["gain"], n_columns + 1
+        )
+        return totals[1:].astype(float)
 
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
         """Raise ValueError unless every index that a kernel would follow stays inside

@@ -82,9 +82,8 @@ class Atlas:
         ends = np.sort(segments[..., 0] + 1j * segments[..., 1], axis=1)
         order = np.lexsort(ends.view(float).T)
         twin = np.flatnonzero((ends[order[:-1]] == ends[order[1:]]).all(axis=1))
-        return shape[np.column_stack([order[twin], order[twin + 1]])], segments[
-            order[twin]
-        ]
+        pairs = np.column_stack([order[twin], order[twin + 1]])
+        return shape[pairs], segments[order[twin]]
 
     @cached_property
     def borders(self) -> tuple[np.ndarray, np.ndarray]:

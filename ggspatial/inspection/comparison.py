@@ -247,9 +247,8 @@ def _most_similar(
     """The best `n` of the allowed sales; of equals, the first."""
     candidates = np.flatnonzero(is_allowed)
     if len(candidates) > n:
-        candidates = candidates[
-            similarities[candidates] >= np.partition(similarities[candidates], -n)[-n]
-        ]
+        own = similarities[candidates]
+        candidates = candidates[own >= np.partition(own, -n)[-n]]
     return candidates[np.argsort(-similarities[candidates], kind="stable")[:n]]
 
 

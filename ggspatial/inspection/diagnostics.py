@@ -80,9 +80,8 @@ def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
     training_row = np.arange(len(known))
     if not np.array_equal(own, known):
         order = np.argsort(known, kind="stable")
-        training_row = order[
-            np.minimum(np.searchsorted(known[order], own), len(known) - 1)
-        ]
+        position = np.searchsorted(known[order], own)
+        training_row = order[np.minimum(position, len(known) - 1)]
     is_training = known[training_row] == own
     return np.where(is_training, fitted.held_out.raw[:, training_row], raw), is_training
 

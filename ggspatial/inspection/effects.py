@@ -238,7 +238,7 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     fitted = fitted_of(model)
     forest = fitted.forest
     atlas = atlas_of(fitted, layer)
-    (pairs, lines) = atlas.borders
+    pairs, lines = atlas.borders
     nodes = forest.nodes[forest.split_columns() == atlas.columns[0]]
     gain = np.zeros(len(pairs))
     for binning in np.unique(nodes["binning"]):

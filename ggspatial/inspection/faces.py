@@ -44,9 +44,8 @@ def study_area(geography: Geography) -> shapely.Geometry:
         0.9,
     )
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)
-    places = places[
-        np.unique(np.floor(places / (margin / 8)), axis=0, return_index=True)[1]
-    ]
+    squares = np.floor(places / (margin / 8))
+    places = places[np.unique(squares, axis=0, return_index=True)[1]]
     discs = shapely.union_all(shapely.buffer(shapely.points(places), margin))
     solid = shapely.union_all(
         shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(discs)))

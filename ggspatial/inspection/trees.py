@@ -37,9 +37,8 @@ def reach(
         column = forest.binnings.column[node["binning"]]
         left = node["left"]
         if column in atlas.columns:
-            inside = forest.goes_left(node)[
-                atlas.sites[atlas.columns.index(column)] + 1
-            ]
+            site_codes = atlas.sites[atlas.columns.index(column)] + 1
+            inside = forest.goes_left(node)[site_codes]
             waiting += [
                 (left + 1, shapes & ~inside, share),
                 (left, shapes & inside, share),
@@ -250,9 +249,8 @@ def candidate_graph(
     atlas = atlas_of(fitted, layer)
     node = forest.nodes[cut.node]
     cell_of_site = forest.binnings.table(node["binning"])[1:].astype(int) - 1
-    below = np.unpackbits(forest.split_set(node), bitorder="little")[
-        1 : len(cut.parents) + 1
-    ].astype(bool)
+    goes_left = np.unpackbits(forest.split_set(node), bitorder="little")
+    below = goes_left[1 : len(cut.parents) + 1].astype(bool)
     shown, cells = atlas.dissolve(cell_of_site[atlas.sites[0]])
 
     centres = (

@@ -102,9 +102,8 @@ class _Solver:
             ):
                 moments = moments + own
         prior = np.diag(1 / self.learned.basis_variances)
-        return np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])[
-            :, :, 0
-        ].T
+        solved = np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])
+        return solved[:, :, 0].T
 
     def discount_outliers(self, cells: Cells) -> None:
         """Raise the noise of each row whose leave-one-out error is large."""

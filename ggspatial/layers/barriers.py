@@ -55,9 +55,8 @@ def sites_on_land(
     which, island = shapely.STRtree(shapely.get_parts(land.polygon)).query_nearest(
         members, all_matches=False
     )
-    by_size = which[
-        np.argsort(-(n_training + size / (len(sites) + 1))[which], kind="stable")
-    ]
+    importance = n_training + size / (len(sites) + 1)
+    by_size = which[np.argsort(-importance[which], kind="stable")]
     largest = by_size[np.unique(island[by_size], return_index=True)[1]]
     keep = n_training >= 5
     keep[largest] |= n_training[largest] > 0

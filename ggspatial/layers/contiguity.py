@@ -36,9 +36,8 @@ def _shared_borders(polygons: np.ndarray, rook: bool) -> np.ndarray:
     # A shared corner overlaps by about one margin each way, and a border by a long
     # strip.
     if rook:
-        edges = edges[
-            shapely.area(shapely.intersection(*widened[edges.T])) > 20 * margin**2
-        ]
+        overlaps = shapely.area(shapely.intersection(*widened[edges.T]))
+        edges = edges[overlaps > 20 * margin**2]
     return edges
 
 

@@ -152,9 +152,8 @@ class Cycle(BaseEstimator):
         if not len(phases):
             raise ValueError(f"every value of {self.column!r} is missing")
         if len(phases) > MAX_POSITIONS:
-            phases = phases[
-                np.linspace(0, len(phases), MAX_POSITIONS, endpoint=False).astype(int)
-            ]
+            kept = np.linspace(0, len(phases), MAX_POSITIONS, endpoint=False)
+            phases = phases[kept.astype(int)]
         n = len(phases)
         edges = np.column_stack([np.arange(n), (np.arange(n) + 1) % n])
         graph = SiteGraph(

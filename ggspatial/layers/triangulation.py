@@ -32,9 +32,8 @@ class Mesh(NamedTuple):
 
     def edges(self) -> np.ndarray:
         pairs = self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
-        return merge_edges(pairs[np.maximum(pairs[:, 0], pairs[:, 1]) < self.n_sites])[
-            0
-        ]
+        are_sites = np.maximum(pairs[:, 0], pairs[:, 1]) < self.n_sites
+        return merge_edges(pairs[are_sites])[0]
 
     def centroids(self, space: Space) -> np.ndarray:
         real = self.triangles[self.triangles.max(axis=1) < self.n_sites]
@@ -96,9 +95,8 @@ def arcs(space: Space, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     if space.on_globe:
         n_pieces += (np.linalg.norm(ends - starts, axis=1) // MAX_ARC).astype(int)
     line = np.repeat(np.arange(len(starts)), n_pieces + 1)
-    along = ((np.arange(len(line)) - np.searchsorted(line, line)) / n_pieces[line])[
-        :, None
-    ]
+    piece = np.arange(len(line)) - np.searchsorted(line, line)
+    along = (piece / n_pieces[line])[:, None]
     points = space.flatten((1 - along) * starts[line] + along * ends[line])
     return (
         shapely.linestrings(points, indices=line) if len(line) else np.empty(0, object)

@@ -52,9 +52,8 @@ def count_nodata(values: np.ndarray, ordinary: list[float] | None) -> int:
         return 0
     low, high = ordinary
     span = high - low
-    outside = values[
-        (values < (0 if low >= 0 else low - span)) | (values > high + span)
-    ]
+    floor = 0 if low >= 0 else low - span
+    outside = values[(values < floor) | (values > high + span)]
     return (
         int(np.count_nonzero(_is_code(outside) & np.isfinite(outside)))
         if len(outside)

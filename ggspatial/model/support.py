@@ -62,9 +62,8 @@ def _learn_axis(
     if feature.kind == "category":
         counts = np.bincount(feature.encode(values)[0])
         counts[0] = 0
-        levels = np.argsort(-counts, kind="stable")[
-            : min(MAX_LEVELS, np.count_nonzero(counts))
-        ]
+        n_levels = min(MAX_LEVELS, np.count_nonzero(counts))
+        levels = np.argsort(-counts, kind="stable")[:n_levels]
         return Axis(column, weight, 0.0, 1.0, levels)
     numbers = pd.Series(_numbers(feature, values)).dropna()
     if numbers.nunique() < 2:
@@ -107,9 +106,8 @@ class Support:
         weights = gains[: len(schema.features)].copy()
         if schema.clock is not None:
             weights[schema.clock.column] = 0
-        columns = np.argsort(-weights, kind="stable")[
-            : min(MAX_FEATURES, np.count_nonzero(weights))
-        ]
+        n_axes = min(MAX_FEATURES, np.count_nonzero(weights))
+        columns = np.argsort(-weights, kind="stable")[:n_axes]
         axes = []
         for column in columns.tolist():
             feature = schema.features[column]

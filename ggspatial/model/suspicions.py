@@ -47,9 +47,8 @@ class Suspicions(NamedTuple):
         self.unknown[:] = codes.n_rows - np.array(n_known, int)
         for column, locator in schema.locators.items():
             if locator.trained_by_index is not None and schema.fingerprints is not None:
-                at_trained = np.append(False, locator.trained_by_index)[
-                    codes.column(column)
-                ]
+                is_trained = np.append(False, locator.trained_by_index)
+                at_trained = is_trained[codes.column(column)]
                 is_training_row = np.isin(
                     schema.fingerprint(codes)[at_trained], schema.fingerprints
                 )

@@ -103,9 +103,8 @@ class FieldTerm:
         self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
     ) -> np.ndarray:
         if moved[self.field.place]:
-            return self.field.mean_at(rows.codes, places.codes, places.positions, team)[
-                None
-            ]
+            means = self.field.mean_at(rows.codes, places.codes, places.positions, team)
+            return means[None]
         return np.full((1, places.n_rows), self.score(rows).mean())
 
     def check(self, schema: Schema, n_outputs: int) -> None:

@@ -132,7 +132,7 @@ def waterfall(
         raise ValueError(
             f"row must be a table of one row, such as X.iloc[[0]]; it has {len(row)}"
         )
-    (fitted, row) = model._prepare(row)
+    fitted, row = model._prepare(row)
     ax = axes(ax, (8, 4.5))
     explanation = inspection.explain(model, row, output=output).iloc[0]
     steps = _largest(explanation.drop("baseline"), n)
@@ -245,9 +245,8 @@ def price_index(
         )
         ax.axvspan(ahead.index[0], ahead.index[-1], color="#00000009", lw=0)
     if X is not None or regions is not None:
-        by_region = inspection.price_index(model, X, regions, n_ahead=0)[
-            "index"
-        ].unstack("region")
+        regional = inspection.price_index(model, X, regions, n_ahead=0)
+        by_region = regional["index"].unstack("region")
         ax.plot(by_region.index, by_region.to_numpy(), color=ORANGE, lw=0.7, alpha=0.7)
         ax.plot([], [], color=ORANGE, lw=0.7, label="regions")
         ends = by_region.iloc[-1]

@@ -218,9 +218,8 @@ def map_content(
 
 def label_points(shapes: gpd.GeoSeries) -> np.ndarray:
     """The point furthest inside each polygon, of shape (polygons, 2)."""
-    return shapely.get_coordinates(shapely.maximum_inscribed_circle(shapes.to_numpy()))[
-        ::2
-    ]
+    radii = shapely.maximum_inscribed_circle(shapes.to_numpy())
+    return shapely.get_coordinates(radii)[::2]
 
 
 def fact_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -87,9 +87,8 @@ def location_effect(
         and "id" in table
         and (len(table) <= 40 or atlas.locator.is_ordered)
     ):
-        for site in table.iloc[
-            :: 1 if len(table) <= 40 else len(table) // 12
-        ].itertuples():
+        step = 1 if len(table) <= 40 else len(table) // 12
+        for site in table.iloc[::step].itertuples():
             ax.annotate(
                 literal(site.id),
                 (site.x, site.y),

@@ -103,14 +103,8 @@ def partition_grid(
             (listed["member"] == min(1, listed["member"].max()))
             & (listed["output"] == 0)
         )
-        trees = run[
-            np.unique(
-                np.append(
-                    0,
-                    np.geomspace(min(3, len(run)), len(run), 7).round().astype(int) - 1,
-                )
-            )
-        ]
+        rounds = np.geomspace(min(3, len(run)), len(run), 7).round().astype(int)
+        trees = run[np.unique(np.append(0, rounds - 1))]
     n_columns = min(4, len(trees))
     n_rows = -(-len(trees) // n_columns)
     for k, tree in enumerate(trees):

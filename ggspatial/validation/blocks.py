@@ -102,9 +102,8 @@ class SpatialBlockCV(BaseCrossValidator):
             train = np.flatnonzero(fold_of[block] != fold)
             test = np.flatnonzero(fold_of[block] == fold)
             if self.buffer:
-                train = train[
-                    KDTree(vectors[test]).query(vectors[train])[0] > self.buffer
-                ]
+                gaps, _ = KDTree(vectors[test]).query(vectors[train])
+                train = train[gaps > self.buffer]
             if not len(train):
                 raise ValueError(
                     f"a buffer of {self.buffer:g} leaves a fold with no training rows; "

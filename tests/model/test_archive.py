@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from ggspatial import inspection, load
-from ggspatial.model import archive
+from ggspatial.model import archive, codec
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 answers = runpy.run_path(FIXTURES / "answers.py")["answers"]
@@ -67,6 +67,17 @@ def test_files_of_every_released_version_still_open(path):
         assert found[name].ravel().tolist() == pytest.approx(
             expected.ravel().tolist(), nan_ok=True
         ), name
+
+
+def test_the_current_version_has_fixtures_of_every_term_and_locator():
+    paths = (FIXTURES / f"v{archive.VERSION}").glob("*.ggb")
+    models = [archive.read(path)[2] for path in paths]
+    terms = {type(term) for fitted in models for term in fitted.terms}
+    locators = {
+        type(layer.locate) for fitted in models for layer in fitted.schema.layers
+    }
+    assert terms == set(codec.TERM.by_class)
+    assert locators == set(codec.LOCATOR.by_class)
 
 
 def test_truncated_foreign_newer_and_oversized_files_are_refused(

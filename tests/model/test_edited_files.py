@@ -81,7 +81,14 @@ def entries_of(path):
 
 
 @pytest.mark.parametrize(
-    "name", ["v1/regions", "v1/network", "v1/manifold_and_cycle", "v1/tessellation"]
+    "name",
+    [
+        "v1/regions",
+        "v1/manifold_and_cycle",
+        "v1/tessellation",
+        "v2/network",
+        "v2/kriging_and_groups",
+    ],
 )
 def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
     path = FIXTURES / f"{name}.ggb"
@@ -103,6 +110,8 @@ def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
                     if hasattr(model, "classes_")
                     else model.predict_interval(X)
                 )
+                if name.startswith("v2"):
+                    answers.append(inspection.support(model, X).dissimilarity)
         except ValueError:
             n_refused += 1
             continue

@@ -167,10 +167,8 @@ def intervals() -> Rows:
         for band in (
             np.array_split(np.argsort(distance, kind="stable"), 3) if has_bands else []
         ):
-            bands[
-                f"... {distance[band].min() / 1000:.1f} to "
-                f"{distance[band].max() / 1000:.1f} km away"
-            ] = band
+            km = distance[band] / 1000
+            bands[f"... {km.min():.1f} to {km.max():.1f} km away"] = band
         for label, band in bands.items():
             yield {"use": label} | {
                 own: _summary(y[band], np.vstack(parts)[band])

@@ -98,9 +98,8 @@ def _repeat_sales_index(data: Dataset, periods: np.ndarray) -> np.ndarray:
         indicators[sales.period[is_pair].to_numpy()]
         - indicators[before.period[is_pair].to_numpy(int)]
     )
-    return np.linalg.lstsq(design.toarray(), (sales.y - before.y)[is_pair], rcond=None)[
-        0
-    ]
+    rises = (sales.y - before.y)[is_pair]
+    return np.linalg.lstsq(design.toarray(), rises, rcond=None)[0]
 
 
 def index() -> Rows:
