@@ -11,7 +11,7 @@ import pandas as pd
 
 from ggspatial.cli.files.places import add_rasters, locate, recall, require_geometry
 from ggspatial.cli.files.reading import read_table
-from ggspatial.cli.files.spelling import TEXT, Table
+from ggspatial.cli.files.spelling import TEXT, Table, with_plain_spaces
 from ggspatial.cli.options import Reading, Using
 from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of

@@ -122,5 +122,10 @@ def voronoi_borders(space: Space, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
 
 def faces_of(lines: np.ndarray) -> np.ndarray:
     """The polygons into which the lines cut the plane."""
-    noded = shapely.union_all([shapely.geometrycollections(lines)])
+    together = shapely.geometrycollections(lines)
+    # A union is surer, but in GEOS 3.13 it takes many minutes on a map of the globe.
+    try:
+        noded = shapely.node(together)
+    except shapely.errors.GEOSException:
+        noded = shapely.union_all([together])
     return shapely.get_parts(shapely.polygonize([noded]))

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from ggspatial.cli.files.reading import read_table
+from ggspatial.cli.files.sheets import read_delimited
 from ggspatial.cli.options import Reading
 
 CLEAN = """price,baths,sold,zip
@@ -157,3 +158,8 @@ def test_mostly_censored_numbers_are_an_error_and_not_a_category(tmp_path):
         match=r"line 2, column 'price': '<1.2' \(and 1 more\) is not a number",
     ):
         read(tmp_path, swap("1250000", "<1.2", "480000", "<1.2"))
+
+
+def test_a_no_break_space_makes_no_new_category():
+    text = "price,type\n1,town house\n2,town\N{NO-BREAK SPACE}house\n"
+    assert read_delimited(text, Reading()).categories("type").nunique() == 1

@@ -73,6 +73,12 @@ def key_of(name: object) -> str:
     return re.sub(r"[\s_]+", "", str(name)).casefold()
 
 
+def with_plain_spaces(texts: pd.Series) -> pd.Series:
+    """A no-break space looks like any other, and must not make a new category."""
+    no_break = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+    return texts.str.replace(no_break, " ", regex=True)
+
+
 def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     """The texts as numbers under one decimal mark; NaN where they are not."""
     point, group = (r"\.", ",") if decimal == "point" else (",", r"\.")
@@ -355,7 +361,8 @@ class Table:
 
     def categories(self, name: str) -> pd.Series:
         """The column as stripped text, with the usual words for a blank missing."""
-        return self._of(name).spread(self._of(name).texts)
+        values = self._of(name)
+        return values.spread(with_plain_spaces(values.texts))
 
     def read(self, name: str, kind: str) -> pd.Series:
         """The column as a "number", "date" or "category"."""
