@@ -1,53 +1,109 @@
-"""Redraw the manual's pictures from the King County sales.
+"""Redraw the manual's pictures. It needs the published data and chromium.
 
-`results.png` comes from `ggspatial benchmark`.
+`results.png` and `frontier.png` come from `ggspatial benchmark`.
 """
 
+import shutil
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import rasterio
+from matplotlib.colors import LogNorm
+from playwright.sync_api import sync_playwright
 
-from ggspatial import GGBoostRegressor, datasets, plot
+from ggspatial import GGBoostRegressor, datasets, plot, raster, report
 from ggspatial.layers import Tessellation
+
+IMAGES = Path(__file__).with_name("images")
 
 
 def save(ax, name):
-    ax.figure.savefig(
-        Path(__file__).with_name("images") / f"{name}.png", dpi=120, bbox_inches="tight"
+    ax.figure.savefig(IMAGES / f"{name}.png", dpi=110, bbox_inches="tight")
+
+
+def pair(height=6.5):
+    return plt.subplots(1, 2, figsize=(13, height), layout="constrained")[1]
+
+
+def photograph(page_file, name, width, height):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.goto(page_file.as_uri())
+        page.mouse.move(0.65 * width, 0.5 * height)
+        page.wait_for_timeout(3000)
+        page.mouse.move(0.65 * width, 0.45 * height)
+        page.screenshot(path=IMAGES / f"{name}.png")
+
+
+def king_county():
+    data = datasets.load("king_county")
+    homes = data.X.to_crs(32610)
+    # Most of the county is mountain with no sales, so keep the land within 2 km of one.
+    settled = homes.buffer(2000, quad_segs=4).union_all().buffer(1500).buffer(-2000)
+    land = data.boundary.to_crs(32610).intersection(settled).explode()
+    land = land[land.centroid.x < 590_000]
+    is_near = homes.dwithin(land.union_all(), 100)  # all but a few remote cabins
+    X = data.X[is_near]
+    price = data.frame.price[is_near]
+    model = GGBoostRegressor(
+        [Tessellation(land)], target_transform="log", random_state=0
     )
+    model.fit(X, price)
+
+    left, right = pair()
+    plot.location_effect(model, X, ax=left)
+    save(plot.regions(model, X, 18, ax=right), "king-county")
+    left, right = pair()
+    plot.borders(model, ax=left)
+    save(plot.feature_effect(model, X, "sqft_living", ax=right), "borders")
+    save(plot.waterfall(model, X.iloc[[5]]), "waterfall")
+
+    model.set_params(n_members=1).fit(X, price)
+    save(plot.candidate_graph(model), "candidate-graph")
+    save(plot.tree(model, 0), "tree")
+    save(plot.partition_grid(model), "partition-grid")
 
 
-def pair():
-    return plt.subplots(1, 2, figsize=(13, 6.5), layout="constrained")[1]
+def seattle(folder):
+    data = datasets.load_seattle()
+    price = data.frame.sale_price
+    is_past = data.X.sale_date < "2016"
+    model = GGBoostRegressor(target_transform="log", random_state=0)
+    model.fit(data.X[is_past], price[is_past])
+    X = data.X[~is_past]
+    price = price[~is_past]
+    save(plot.price_index(model), "price-index")
+    save(plot.ratios(price, model.predict(X)), "ratios")
+    report.write_map(model, X, folder / "map.html", y=price)
+    photograph(folder / "map.html", "web-map", 1000, 680)
+    report.write_report(model, X, price, folder / "report.html")
+    photograph(folder / "report.html", "report", 900, 1150)
 
 
-data = datasets.load("king_county")
-X = data.X
-price = data.frame.price
-# Most of the county is mountain with no sales, so keep the land within 2 km of one.
-settled = (
-    X.to_crs(32610).buffer(2000, quad_segs=4).union_all().buffer(1500).buffer(-2000)
-)
-land = data.boundary.to_crs(32610).intersection(settled).explode()
-land = land[land.centroid.x < 590_000]
-is_near = X.to_crs(32610).dwithin(land.union_all(), 100)  # all but a few remote cabins
-X = X[is_near]
-price = price[is_near]
-model = GGBoostRegressor(
-    [Tessellation(land)], target_transform="log", random_state=0
-).fit(X, price)
+def meuse(folder):
+    data = datasets.load("meuse")
+    model = GGBoostRegressor(target_transform="log", random_state=0)
+    model.fit(data.X, data.frame.zinc)
+    left, right = pair(6)
+    plot.regions(model, data.X, 6, points=True, ax=left)
+    save(plot.support(model, data.grid, ax=right), "support")
 
-left, right = pair()
-plot.location_effect(model, X, ax=left)
-save(plot.regions(model, X, 18, ax=right), "king-county")
-left, right = pair()
-plot.borders(model, ax=left)
-save(plot.feature_effect(model, X, "sqft_living", ax=right), "borders")
-save(plot.waterfall(model, X.iloc[[5]]), "waterfall")
+    raster.predict(model, folder / "zinc.tif", resolution=10)
+    with rasterio.open(folder / "zinc.tif") as file:
+        bands = dict(zip(file.descriptions, file.read(), strict=True))
+    figure, panels = plt.subplots(1, 3, figsize=(11, 4.5), layout="constrained")
+    for ax, name in zip(panels, ["lower", "prediction", "upper"], strict=True):
+        image = ax.imshow(bands[name], "magma_r", LogNorm(60, 3000))
+        ax.set_title(name)
+        ax.set_axis_off()
+    ticks = [100, 200, 500, 1000, 2000]
+    figure.colorbar(image, ax=panels, label="zinc (ppm)", ticks=ticks, format="%d")
+    save(ax, "raster")
 
-alone = GGBoostRegressor(
-    [Tessellation(land)], target_transform="log", n_members=1, random_state=0
-).fit(X, price)
-save(plot.candidate_graph(alone), "candidate-graph")
-save(plot.tree(alone, 0), "tree")
-save(plot.partition_grid(alone), "partition-grid")
+
+with tempfile.TemporaryDirectory() as scratch:
+    king_county()
+    seattle(Path(scratch))
+    meuse(Path(scratch))

@@ -64,11 +64,8 @@ def _as_known(values: pd.Series, known: list[str]) -> pd.Series:
     """
 
     def loose(texts: pd.Series) -> pd.Series:
-        return (
-            texts.str.strip()
-            .str.casefold()
-            .str.replace(r"^0+(\d+)$", r"\1", regex=True)
-        )
+        texts = with_plain_spaces(texts).str.strip().str.casefold()
+        return texts.str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
     spellings = pd.Series(known, loose(pd.Series(known, dtype=TEXT)), dtype=TEXT)
     spellings = spellings[~spellings.index.duplicated(keep=False)]

@@ -115,9 +115,8 @@ def draw_shapes(
     parts, owner = shapely.get_parts(np.asarray(shapes), return_index=True)
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
-        area = min(ax.get_position().width, 1) ** 2 * np.clip(
-            800 / max(len(parts), 1) ** 0.5, 2, 300
-        )
+        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        area = min(inches / 7, 1) ** 2 * np.clip(800 / max(len(parts), 1) ** 0.5, 2, 300)
         x, y = shapely.get_coordinates(parts).T
         ax.scatter(
             x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2

@@ -231,9 +231,10 @@ def fact_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
             return "unknown"
         if isinstance(value, pd.Timestamp):
             return str(value.date())
-        if isinstance(value, float) and 1500 <= value <= 2100 and value.is_integer():
-            return str(int(value))  # it may be a year
-        return amount(value) if isinstance(value, float) else str(value)[:120]
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return str(value)[:120]
+        may_be_year = 1500 <= value <= 2100 and value == int(value)
+        return str(int(value)) if may_be_year else amount(value)
 
     merged, texts = pd.factorize(
         np.array([text(value) for value in distinct.tolist()], object)

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 
 from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
@@ -154,14 +153,14 @@ def draw_regions(
                 text = scale.label(
                     np.log1p(np.expm1(value).round(2)) if scale.as_percent else value
                 )
-                halo = [withStroke(linewidth=2, foreground="white")]
+                label = {"boxstyle": "round,pad=0.15", "fc": "#ffffffd0", "ec": "none"}
                 ax.annotate(
                     text,
                     centre,
                     (0, -13),
                     textcoords="offset points",
                     fontsize=8,
-                    path_effects=halo,
+                    bbox=label,
                     **style,
                 )
     scale.legend(ax, relative_label(fitted))
