@@ -21,7 +21,11 @@ nav:
   - index.md
   - method.md
   - layers.md
+  - time.md
+  - intervals.md
   - maps.md
+  - hand-over.md
+  - rasters.md
   - tuning.md
   - modelling.md
   - migrating.md
