@@ -58,13 +58,16 @@ def _outcomes(
     kinds: np.ndarray,
 ) -> Outcomes:
     """The outcomes of the `scored` rows, by a fit that did without `unseen`."""
+    predicted = apply_link(study.target.loss.link, raw)
+    if not len(scored):
+        return Outcomes(scored, predicted, Newness.concatenate([]), kinds)
     is_learned = study.has_weight
     is_learned[unseen] = False
     footprint = Footprint.of(study.rows, np.flatnonzero(is_learned[: study.n_training]))
     newness = footprint.newness(study.rows.take(scored))
     is_known = (kinds == Kind.NEW_PLACES) & (newness.distances == 0)
     kinds = np.where(is_known, Kind.KNOWN_PLACES, kinds)
-    return Outcomes(scored, apply_link(study.target.loss.link, raw), newness, kinds)
+    return Outcomes(scored, predicted, newness, kinds)
 
 
 def committee_outcomes(

@@ -36,6 +36,8 @@ def number_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     for column in columns:
         if not n_rows or numbers[-1] == n_rows - 1:
             break
+        if (np.diff(np.sort(column)) > 0).all():  # a sort is far quicker than hashing
+            return np.arange(n_rows)
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         numbers = pd.factorize(numbers * len(distinct) + codes)[0]
     return numbers

@@ -116,7 +116,9 @@ def draw_shapes(
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        area = min(inches / 7, 1) ** 2 * np.clip(800 / max(len(parts), 1) ** 0.5, 2, 300)
+        area = min(inches / 7, 1) ** 2 * np.clip(
+            800 / max(len(parts), 1) ** 0.5, 2, 300
+        )
         x, y = shapely.get_coordinates(parts).T
         ax.scatter(
             x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2
