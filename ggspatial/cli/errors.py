@@ -20,7 +20,7 @@ def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
             lines["median error"] = f"{np.median(np.abs(error) / observed):.1%}"
         if training.log:
             error = np.log(predicted / observed)
-        observed = np.log(observed)
+            observed = np.log(observed)
         scale = " of logs" * training.log
         lines["RMSE" + scale] = amount(np.sqrt(np.mean(error**2)))
         lines["R squared" + scale] = (

@@ -108,6 +108,15 @@ def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     return plain.astype(float) / np.where(is_percent, 100, 1)
 
 
+def _without_quarters(texts: pd.Series) -> pd.Series:
+    """Each quarter, such as 2023Q4 or Q4 2023, as its first month."""
+    texts = texts.str.replace(r"^[Qq](\d)[ -]?(\d{4})$", r"\2Q\1", regex=True)
+    for quarter, month in enumerate(("01", "04", "07", "10"), start=1):
+        pattern = rf"^(\d{{4}})[ -]?[Qq]{quarter}$"
+        texts = texts.str.replace(pattern, rf"\1-{month}", regex=True)
+    return texts
+
+
 class _Values:
     """A column's distinct values: the cells that a spreadsheet has typed as numbers,
     and the texts.
@@ -342,8 +351,7 @@ class Table:
             r"\2/\1/" if is_day_first else r"\1/\2/",
             regex=True,
         )
-        plain = month_first.str.replace(r"^[Qq](\d)[ -]?(\d{4})$", r"\2Q\1", regex=True)
-        plain = plain.str.replace(r"^(\d{4})[ -]?[Qq](\d)$", r"\1Q\2", regex=True)
+        plain = _without_quarters(month_first)
         dates = pd.to_datetime(
             plain, format="mixed", errors="coerce", utc=True
         ).dt.tz_localize(None)
