@@ -223,12 +223,14 @@ def sweep_both_ways(
                 missing = bits[node.bits] & 1 == 1
                 for i in range(n):
                     goes = byte((code[i] > cutoff) | (missing & (code[i] == byte(0))))
-                    left[i] = here[i] & goes
-                    right[i] = here[i] & ~goes
+                    is_here = here[i]
+                    left[i] = is_here & goes
+                    right[i] = is_here & ~goes
             else:
                 answer = lookups.answers[lookups.slot[index]]
                 mask = lookups.mask[index]
                 for i in range(n):
                     goes = byte(byte(answer[i] & mask) != byte(0))
-                    left[i] = here[i] & goes
-                    right[i] = here[i] & ~goes
+                    is_here = here[i]
+                    left[i] = is_here & goes
+                    right[i] = is_here & ~goes
