@@ -36,6 +36,8 @@ GPBOOST_RATES = (0.005, 0.02)
 
 def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
     """Bags of words take a larger step and a smaller share of their columns."""
+    if X.shape[1] == 2:  # a tree that saw only x or only y could draw no patch
+        return 0.03, 1.0
     return (0.06, 0.2) if X.shape[1] > 200 else (0.03, 0.6)
 
 
