@@ -158,7 +158,7 @@ def draw_layer_binnings(
 
     sizes = np.geomspace(*graph.cells, N_TESSELLATIONS)
     sizes_and_rngs = list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))
-    axes = [] if graph.coordinates is None else graph.coordinates.T
+    axes = [] if graph.coordinates is None else list(graph.coordinates.T)
     return LayerBinnings(
         tessellations=team.map(tessellation, sizes_and_rngs),
         chains=team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
