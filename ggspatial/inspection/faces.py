@@ -72,7 +72,7 @@ def segments_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The straight pieces of lines or rings, of shape (n, 2, 2), and the line that each
     is from.
     """
-    parts, source = shapely.get_parts(lines, return_index=True)
+    parts, source = shapely.get_parts(np.array(lines), return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
     joined = part[:-1] == part[1:]
     return np.stack([xy[:-1], xy[1:]], axis=1)[joined], source[part[:-1][joined]]

@@ -112,7 +112,8 @@ def draw_shapes(
     ax: Axes, shapes: Any, colours: Any, edge: Any = "face", width: float = 0.3
 ) -> None:
     """Polygons, or points for a layer without geometry, with one colour each."""
-    parts, owner = shapely.get_parts(np.asarray(shapes), return_index=True)
+    # A copy, since shapely 2.1 refuses the read-only arrays that pandas 3 gives.
+    parts, owner = shapely.get_parts(np.array(shapes), return_index=True)
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
