@@ -174,6 +174,8 @@ def _draw(results: pd.DataFrame, path: Path) -> None:
     """A panel for each task, with each model's error over the best."""
     from matplotlib.figure import Figure
 
+    from ggspatial.plot.canvas import BLUE, ORANGE
+
     error = results.score.where(results.metric == "mse", 1 - results.score)
     results = results.assign(
         ratio=error / error.groupby(results.dataset).transform("min")
@@ -186,7 +188,7 @@ def _draw(results: pd.DataFrame, path: Path) -> None:
         ax = figure.add_subplot(n_rows, n_columns, number)
         group = group.sort_values("ratio", ascending=False)
         colours = [
-            "#d9641e" if MODELS[model].package == "ggspatial" else "#2a72b5"
+            ORANGE if MODELS[model].package == "ggspatial" else BLUE
             for model in group.model
         ]
         ax.hlines(group.model, 1, group.ratio, color=colours, lw=1)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 
 from ggspatial import datasets
 from ggspatial.datasets import Dataset
@@ -18,6 +18,12 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 def random_folds(data: Dataset, seed: int) -> Folds:
     """Five shuffled folds."""
     return list(KFold(5, shuffle=True, random_state=seed).split(data.y))
+
+
+def station_folds(data: Dataset, seed: int) -> Folds:
+    """Five folds of whole stations."""
+    folds = GroupKFold(5, shuffle=True, random_state=seed)
+    return list(folds.split(data.X, groups=data.frame.station))
 
 
 def _newest_sales(data: Dataset, seed: int) -> Folds:

@@ -72,6 +72,7 @@ def segments_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The straight pieces of lines or rings, of shape (n, 2, 2), and the line that each
     is from.
     """
+    # A copy, since shapely 2.1 refuses the read-only arrays that pandas 3 gives.
     parts, source = shapely.get_parts(np.array(lines), return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
     joined = part[:-1] == part[1:]

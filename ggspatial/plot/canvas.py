@@ -153,7 +153,7 @@ def draw_lines(
     ax: Axes, lines: Any, colour: Any, width: float, zorder: float = 2
 ) -> None:
     """As one path, which is far quicker than one for each line."""
-    segments = segments_of(np.asarray(lines))[0]
+    segments = segments_of(lines)[0]
     path = Path(
         segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments))
     )

@@ -84,11 +84,13 @@ def draw(table: pd.DataFrame, path: Path) -> None:
     """The study's table as a picture."""
     from matplotlib.figure import Figure
 
+    from ggspatial.plot.canvas import BLUE, ORANGE
+
     figure = Figure((7.5, 4.6), layout="constrained")
     ax = figure.subplots()
     for library, own in table.sort_values("seconds").groupby("library"):
         is_ours = library == "ggspatial"
-        colour = "#d9641e" if is_ours else "#2a72b5"
+        colour = ORANGE if is_ours else BLUE
         ax.plot(
             own.seconds,
             own.MSE,

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.model_selection import GroupKFold, train_test_split
+from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
 from ggspatial.benchmark import features, peers
 from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows
-from ggspatial.benchmark.tasks import Folds, random_folds
+from ggspatial.benchmark.tasks import Folds, random_folds, station_folds
 from ggspatial.datasets import Dataset
 from ggspatial.datasets.synthetic import make_sensors
 from ggspatial.validation import SpatialBlockCV
@@ -85,15 +85,6 @@ def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
     return replace(data, X=X, y=y, frame=frame)
 
 
-def _by_station(data: Dataset) -> Folds:
-    """Five folds of whole stations."""
-    return list(
-        GroupKFold(5, shuffle=True, random_state=0).split(
-            data.X, groups=data.frame.station
-        )
-    )
-
-
 def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
     """Each use's name, data and folds, and whether it is also shown in bands of
     distance.
@@ -129,11 +120,16 @@ def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
     yield (
         "pm10's last year, new stations",
         replace(air, X=air.X[["date", "geometry"]]),
-        _by_station(air),
+        station_folds(air, 0),
         True,
     )
     sensors = make_sensors(random_state=0)
-    yield "30 generated sensors, new stations", sensors, _by_station(sensors), False
+    yield (
+        "30 generated sensors, new stations",
+        sensors,
+        station_folds(sensors, 0),
+        False,
+    )
 
 
 def intervals() -> Rows:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold
 
 from ggspatial import datasets
 from ggspatial.benchmark import peers
@@ -13,7 +12,7 @@ from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
-from ggspatial.benchmark.tasks import TASKS, random_folds
+from ggspatial.benchmark.tasks import TASKS, random_folds, station_folds
 from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
 # With the number of members; the large ones get a single booster, for time.
@@ -90,11 +89,7 @@ def pm10() -> Rows:
     import lightgbm
 
     data = datasets.load("pm10")
-    train, test = next(
-        GroupKFold(5, shuffle=True, random_state=0).split(
-            data.X, groups=data.frame.station
-        )
-    )
+    train, test = station_folds(data, 0)[0]
     shared: dict[str, Any] = {
         "n_estimators": 2000,
         "learning_rate": 0.15,
