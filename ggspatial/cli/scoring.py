@@ -125,5 +125,6 @@ def predict_raster(
         resolution=resolution,
         constants=values,
         coverage=coverage,
+        nodata=reading.nodata or fitted_of(model).reading.get("nodata") or (),
     )
     print(f"Wrote {output}")

@@ -1,5 +1,6 @@
 """Reading and checking one column of a user's table as numbers, dates or labels."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -45,6 +46,11 @@ def select(X: pd.DataFrame, label: Label) -> pd.Series:
             f"X has no column {label!r}; its columns begin {list(X.columns[:8])}"
         )
     return X[label]
+
+
+def key_of(name: object) -> str:
+    """Headers match whatever their case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", str(name)).casefold()
 
 
 def geometry_columns(X: pd.DataFrame) -> list[Label]:

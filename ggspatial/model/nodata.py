@@ -1,5 +1,7 @@
 """Codes such as -9999, which stand for a missing value but read as numbers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ggspatial._warnings import warn
@@ -29,6 +31,16 @@ def _is_code(values: np.ndarray) -> np.ndarray:
         values.clip(-HUGE, HUGE).astype(np.float32),
         np.append(CODES, [-HUGE, HUGE]).astype(np.float32),
     )
+
+
+def is_one_of(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    """Whether each value is one of the codes that a user has declared."""
+    is_code = np.zeros(len(values), bool)
+    for code in codes:
+        # The ends of float32's range are rounded in many ways.
+        tolerance = 1e-2 if abs(code) > HUGE else 1e-7
+        is_code |= np.isclose(values, code, rtol=tolerance, atol=0)
+    return is_code
 
 
 def ordinary_range(values: np.ndarray) -> list[float] | None:

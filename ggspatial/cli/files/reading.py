@@ -132,14 +132,12 @@ def _read_text(path: Path, encoding: str | None) -> str:
         ) from None
 
 
-def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> Table:
-    """Rows are indexed as the user sees them: by line or spreadsheet row, or else
-    counted from 1.
-    """
-    name = path.name.lower()
-    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
-        return read_delimited(_read_text(path, reading.encoding), reading)
-    if name.endswith((".xlsx", ".xlsm")):
+def _read_workbook(path: Path, reading: Reading) -> Table:
+    """The wanted sheet, or the only one that holds anything."""
+    if path.stat().st_size and not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is not an xlsx workbook; save it as one, or as CSV")
+    sheets = {}
+    if path.stat().st_size:
         sheets = pd.read_excel(
             path,
             None,
@@ -148,8 +146,21 @@ def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> T
             keep_default_na=False,
             engine="openpyxl",
         )
-        filled = [title for title, sheet in sheets.items() if sheet.size]
-        return read_grid(sheets[_choose(path, filled, reading.layer, "sheet")], reading)
+    filled = [title for title, sheet in sheets.items() if sheet.size]
+    if not filled:
+        raise ValueError(f"{path} is empty")
+    return read_grid(sheets[_choose(path, filled, reading.layer, "sheet")], reading)
+
+
+def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> Table:
+    """Rows are indexed as the user sees them: by line or spreadsheet row, or else
+    counted from 1.
+    """
+    name = path.name.lower()
+    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
+        return read_delimited(_read_text(path, reading.encoding), reading)
+    if name.endswith((".xlsx", ".xlsm")):
+        return _read_workbook(path, reading)
     if name.endswith((".parquet", ".geoparquet")) or (
         path.is_dir() and any(path.rglob("*.parquet"))
     ):

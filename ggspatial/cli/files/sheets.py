@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from itertools import islice
 from typing import Any
@@ -17,6 +18,7 @@ from ggspatial.cli.options import Reading
 HEAD_ROWS = 60  # the header is looked for in these
 # A lone cell with this many words, just under the header, is prose and not a row.
 NOTICE_WORDS = 3
+TOTAL = r"(?i)(?:grand |sub-?)?(?:totals?|sum):?"
 
 
 def _is_notice(row: list[Any]) -> bool:
@@ -55,6 +57,32 @@ def _header_row(rows: list[list[Any]]) -> int:
     return header
 
 
+def _refuse_totals(cells: pd.DataFrame) -> None:
+    """A last row that shows two of the three signs of a total is not a record.
+
+    The signs are its label, its blanks, and a cell that adds up those above it.
+    """
+    if len(cells) < 4:
+        return
+    last = [str(cell).strip() for cell in cells.iloc[-1]]
+    is_labelled = any(re.fullmatch(TOTAL, text) for text in last)
+    has_blanks = "" in last
+    if is_labelled != has_blanks:
+        numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float).to_numpy()
+        above = np.nan_to_num(numbers[:-1])
+        adds_up = np.isclose(above.sum(axis=0), numbers[-1], rtol=1e-6, atol=0)
+        is_total = (
+            adds_up & ((above > 0).sum(axis=0) > 2) & (above >= 0).all(axis=0)
+        ).any()
+    else:
+        is_total = is_labelled
+    if is_total:
+        raise ValueError(
+            f"{cells.index.name} {cells.index[-1]} holds totals and is not a record; "
+            "delete it"
+        )
+
+
 def _below_header(
     grid: pd.DataFrame, reading: Reading, usual_mark: str | None
 ) -> Table:
@@ -65,6 +93,7 @@ def _below_header(
     if len(cells) and cells.shape[1] > 1 and _is_notice(cells.iloc[0].tolist()):
         note(f"{cells.index.name} {cells.index[0]} holds only a notice, and is ignored")
         cells = cells.iloc[1:]
+    _refuse_totals(cells)
     is_typed = grid.dtypes.iloc[0] == np.dtype(object)
     if is_typed:  # a spreadsheet's columns may be typed throughout
         cells = cells.mask(cells == "").apply(_typed_throughout)

@@ -4,6 +4,7 @@ import io
 import shutil
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import Decimal
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 import pyogrio
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from ggspatial._atomic import atomic_path
 from ggspatial._warnings import warn
@@ -72,19 +74,57 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     table.to_csv(path, index=False, header=header, encoding="utf-8")
 
 
+def _is_too_long(value: Any) -> bool:
+    """Whether a number has more digits than a float keeps."""
+    if isinstance(value, Decimal):
+        return len(value.as_tuple().digits) > MOST_DIGITS
+    return isinstance(value, Integral) and abs(int(value)) >= 10**MOST_DIGITS
+
+
+def _exact_for_gdal(column: pd.Series) -> pd.Series:
+    """GDAL would make floats of unsigned and decimal numbers, and round long ones."""
+    is_wide = column.dtype.kind == "u" or pd.api.types.infer_dtype(column) == "decimal"
+    if not is_wide:
+        return column
+    values = column.astype(object).where(column.notna(), None).tolist()
+    known = [value for value in values if value is not None]
+    if not any(map(_is_too_long, known)):
+        return column
+    if all(value == int(value) and abs(value) < 2**63 for value in known):
+        integers = [None if value is None else int(value) for value in values]
+        return pd.Series(pd.array(integers, "Int64"), column.index)
+    texts = [None if value is None else str(value) for value in values]
+    return pd.Series(texts, column.index, dtype=TEXT)
+
+
 def _for_xlsx(value: Any) -> Any:
     """A workbook has no time zones and rounds long numbers, so such values become
     text.
     """
     if isinstance(value, datetime) and value.tzinfo is not None:
         return value.isoformat()
-    if isinstance(value, Integral) and abs(int(value)) >= 10**MOST_DIGITS:
-        return str(value)
-    return value
+    return str(value) if _is_too_long(value) else value
+
+
+def _refuse_control_characters(table: pd.DataFrame) -> None:
+    """A workbook is XML, which cannot hold them."""
+    for name, column in table.items():
+        for row, value in [("the header", name), *column.items()]:
+            if isinstance(value, str) and (
+                found := ILLEGAL_CHARACTERS_RE.search(value)
+            ):
+                where = (
+                    row if row == "the header" else f"{table.index.name or 'row'} {row}"
+                )
+                raise ValueError(
+                    f"{where}, column {name!r}: {value[:40]!r} holds the control "
+                    f"character {found[0]!r}, which xlsx cannot; "
+                    "remove it, or write .csv or .gpkg"
+                )
 
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
-    """A workbook in which no cell is a formula."""
+    """A workbook in which no cell is a formula or an error."""
     longest = max(
         (column.astype(TEXT).str.len().fillna(0).max() for _, column in table.items()),
         default=0,
@@ -94,6 +134,7 @@ def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
             f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; "
             "write .csv or .gpkg"
         )
+    _refuse_control_characters(table)
     cells = [[_for_xlsx(value) for value in row] for row in table.to_numpy(object)]
     with pd.ExcelWriter(path, engine="openpyxl") as workbook:
         pd.DataFrame(cells, columns=table.columns, dtype=object).to_excel(
@@ -101,7 +142,7 @@ def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
         )
         for row in workbook.book.active.iter_rows():
             for cell in row:
-                if cell.data_type == "f":
+                if cell.data_type in ("f", "e"):
                     cell.data_type = "s"
 
 
@@ -131,13 +172,16 @@ def _write_geopackage(
 
     The other layers of an existing file stay.
     """
+    layer = path.stem
     if existing.exists() and existing.stat().st_size:
         if Path(f"{existing}-wal").exists():
             raise ValueError(
                 f"{existing} is open in another program; close it, "
                 "or choose another name"
             )
-        pyogrio.list_layers(existing)  # raises unless it can be read, and so kept
+        # This raises unless the file can be read, and so kept. SQLite ignores case.
+        names = [name for name, _ in pyogrio.list_layers(existing)]
+        layer = next((name for name in names if name.lower() == layer.lower()), layer)
         shutil.copyfile(existing, path)
     # GDAL would take a column called "fid" for the feature id, and reorder the rows by
     # it.
@@ -151,7 +195,7 @@ def _write_geopackage(
         ),
     }
     pyogrio.write_dataframe(
-        table, path, path.stem, "GPKG", use_arrow=True, layer_options=options
+        table, path, layer, "GPKG", use_arrow=True, layer_options=options
     )
 
 
@@ -175,6 +219,9 @@ def write_table(
     )
     for name in as_wkt.get(suffix, geometry_columns(table)[1:]):
         table[name] = gpd.GeoSeries(table[name]).to_wkt(rounding_precision=-1)
+    if suffix in (".gpkg", ".geojson"):
+        for name in table.columns.difference(geometry_columns(table)):
+            table[name] = _exact_for_gdal(table[name])
     with atomic_path(output) as scratch:
         if suffix == ".csv":
             _write_csv(table, scratch)
