@@ -1,7 +1,7 @@
 """Fitting members side by side and merging them into one forest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +99,7 @@ class Plan(NamedTuple):
     recipe: Recipe
     held_out: np.ndarray  # it stops early on these
     unseen: np.ndarray = np.empty(0, int)  # and takes nothing at all from these
+    refits: bool = False  # once its rounds are known, it starts again with all the rows
 
 
 class Committee(NamedTuple):
@@ -145,6 +146,15 @@ def _fit_member(
             team,
             monitor,
         )
+        if plan.refits and member.trees:
+            recipe = replace(plan.recipe, n_estimators=member.trees[-1].round + 1)
+            whole = Plan(recipe, np.empty(0, int), plan.unseen)
+            refitted, _, _ = _fit_member(
+                sample, loss, sources, whole, seed, n_threads, monitor
+            )
+            member = refitted._replace(
+                held_out_raw=member.held_out_raw, curve=member.curve
+            )
         return member, plan.held_out, np.ones(len(plan.held_out))
     member, times_out = bag(
         sample, loss, pool, plan.recipe, trainable, rng, team, monitor

@@ -52,6 +52,16 @@ class Loss:
         """
         return np.array([np.average(y - offset, weights=weights)])
 
+    def working_response(
+        self, y: np.ndarray, raw: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The response and weights whose least squares are the loss near `raw`."""
+        gradients, hessians = self.derivatives(y, raw)
+        if hessians is None:
+            return self.signals(y, 0.0), np.ones(raw.shape)
+        hessians = np.maximum(hessians, 1e-6 * hessians.mean() or 1.0)
+        return raw - gradients / hessians, hessians
+
     def hessian_unit(self, y: np.ndarray) -> float:
         """The part of a row's Hessian that comes from the units of `y`."""
         return 1.0
@@ -155,6 +165,12 @@ class Tweedie(Loss):
             np.ones_like(y) * np.exp((2 - self.power) * offset), weights=weights
         )
         return np.log([max(observed / expected, 1e-300)])
+
+    def working_response(
+        self, y: np.ndarray, raw: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # The Hessian's expectation is steadier than the Hessian, which can be 0.
+        return raw + y / np.exp(raw) - 1, np.exp((2 - self.power) * raw)
 
     def hessian_unit(self, y: np.ndarray) -> float:
         # For rare counts this is about 1, so that a leaf's Hessian stays its expected

@@ -35,9 +35,8 @@ def _time_folds(
             "name it with --date"
         )
     name = job.table.require(found[0])
-    when = job.table.read(
-        name, "number" if job.table.kind(name) == "number" else "date"
-    )[job.X.index]
+    kind = "number" if job.table.kind(name) == "number" else "date"
+    when = job.table.read(name, kind)[job.X.index]
     if when.isna().any():
         raise ValueError(
             describe(

@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ggspatial.cli.files.numbered_dates import read_numbered_dates
 from ggspatial.cli.files.places import add_rasters, locate, recall, require_geometry
 from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.spelling import TEXT, Table, with_plain_spaces
@@ -36,6 +37,14 @@ def open_model(path: Path, using: Using) -> Any:
     return load(path).set_params(n_jobs=using.threads or -1)
 
 
+def _as_date(text: str) -> pd.Timestamp:
+    """A date in ISO 8601, or as a number, as a time column may have it."""
+    found = read_numbered_dates(pd.to_numeric(pd.Series([text]), errors="coerce"))
+    if found is None or found[0].isna().all():
+        return pd.Timestamp(datetime.fromisoformat(text))
+    return found[0].iloc[0]
+
+
 def as_of(model: Any, using: Using) -> dict[Label, Any]:
     """The time column and its value, if --as-of is given."""
     if using.as_of is None:
@@ -43,11 +52,7 @@ def as_of(model: Any, using: Using) -> dict[Label, Any]:
     fitted = fitted_of(model)
     clock, _ = clock_of(fitted)
     try:
-        value = (
-            pd.Timestamp(datetime.fromisoformat(using.as_of))
-            if clock.is_date
-            else float(using.as_of)
-        )
+        value = _as_date(using.as_of) if clock.is_date else float(using.as_of)
     except ValueError:
         wanted = (
             "a date written as 2025-01-31"

@@ -181,7 +181,9 @@ class Results:
 class Dividing:
     """Which regions are drawn."""
 
-    n_regions: Annotated[int, Option(help="The number of regions.", min=1)] = 12
+    n_regions: Annotated[
+        int | None, Option(help="The number of regions. By default 12.", min=1)
+    ] = None
     compactness: Annotated[
         float, Option(help="From 0, ribbons of one effect, to 1, blocks.", min=0, max=1)
     ] = 0.5

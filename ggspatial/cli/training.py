@@ -20,14 +20,14 @@ from ggspatial.cli.files.places import (
     to_remember,
 )
 from ggspatial.cli.files.reading import read_polygons, read_table
-from ggspatial.cli.files.spelling import Table, key_of, note
+from ggspatial.cli.files.spelling import Table, note
 from ggspatial.cli.files.writing import check_output
 from ggspatial.cli.options import Reading, Training
 from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.layers import Contiguity, Tessellation
-from ggspatial.layers.columns import kind_of, refuse_rows
+from ggspatial.layers.columns import key_of, kind_of, refuse_rows
 from ggspatial.layers.space import Space
 from ggspatial.model.archive import is_model
 from ggspatial.model.fitted import Fitted
@@ -40,9 +40,6 @@ ID_NAMES = re.compile(
 LIKELY_ID_NAMES = re.compile(
     r"(.*[\s_])?(id|fid|pin|apn|uuid|key)|index|parcel", re.IGNORECASE
 )
-
-
-COMPACT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d"
 
 
 class Job(NamedTuple):
@@ -169,10 +166,11 @@ def _features(table: Table, training: Training, unused: set[str]) -> dict[str, s
     kinds = {name: "category" if name in forced else table.kind(name) for name in names}
     if date and date not in kinds:
         raise ValueError(f"--date names {date!r}, which is dropped or has another role")
-    if date and (
-        kinds[date] == "category"
-        or table.categories(date).dropna().str.fullmatch(COMPACT_DATE).all()
-    ):
+    if date and kinds[date] == "number" and not table.holds_numbered_dates(date):
+        note(
+            f"{date!r} is taken as plain numbers and not as dates, so it has no season"
+        )
+    elif date:
         kinds[date] = "date"
     return kinds
 
@@ -247,6 +245,7 @@ def prepare(table: Table, training: Training) -> Job:
         for name, kind in (kinds | dict.fromkeys(groups, "category")).items()
     }
     X = gpd.GeoDataFrame(columns, geometry=geometry)
+    X = X.astype({name: "category" for name in kinds if kinds[name] == "category"})
 
     def check(rows: pd.DataFrame) -> None:
         own = y[rows.index]
@@ -306,17 +305,9 @@ def prepare(table: Table, training: Training) -> Job:
 
 def _print_terms(fitted: Fitted) -> None:
     """What the defaults chose."""
-    dates = [
-        feature.label for feature in fitted.schema.features if feature.kind == "date"
-    ]
     if (clock := fitted.schema.clock) is not None:
         span = f"from {clock.describe(clock.first)} to {clock.describe(clock.last)}"
         print(f"The time column is {fitted.schema.time}, with a trend {span}.")
-    elif len(dates) > 1 and fitted.response.classes is None:
-        print(
-            f"There is no trend, since {len(dates)} columns hold dates; "
-            "name one with --date."
-        )
     if fitted.field_share:
         print(f"Kriging has {fitted.field_share:.0%} of the blend with the trees.")
 

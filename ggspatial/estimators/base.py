@@ -99,9 +99,8 @@ class GGModel(BaseEstimator):
             )
             if weights is not None:
                 weights = np.append(weights, np.full(len(y) - len(X), weights.mean()))
-        target = with_usual_weights(
-            self._target(settings, y, weights, len(X)), settings
-        )
+        target = self._target(settings, y, weights, len(X))
+        target = with_usual_weights(target._replace(sample_weights=weights), settings)
         self._fitted = fit_model(
             X,
             X_val,

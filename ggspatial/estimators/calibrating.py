@@ -7,19 +7,21 @@ import numpy as np
 from ggspatial.boosting.binning import quantile_thresholds
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Plan, Sources, fit_committee
-from ggspatial.boosting.losses import Tweedie
+from ggspatial.boosting.losses import Tweedie, bounded_exp
 from ggspatial.boosting.pool import Binning
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.estimators.outcomes import Outcomes
 from ggspatial.estimators.study import Study
-from ggspatial.estimators.units import draw_folds, number_rows
+from ggspatial.estimators.units import draw_folds, firsts
 from ggspatial.model.calibration import (
     MIN_ROWS,
     PREDICTION_BINS,
     Calibration,
+    CountingError,
     with_prediction,
 )
 from ggspatial.model.growth import Growth
+from ggspatial.model.newness import usual_reach
 
 N_FOLDS = 4
 SPREAD = Recipe(
@@ -40,16 +42,36 @@ MIN_GAIN = 10.0
 SEVERAL_ROWS = 1.5
 
 
-def _smearing(residuals: np.ndarray, weights: np.ndarray | None) -> float:
-    """Duan's factor, with residuals capped far out in their tail, so that one wrong
-    price cannot carry it.
-    """
-    middle, high = np.quantile(residuals, [0.5, 0.99], method="lower")
-    return float(
-        np.average(
-            np.exp(np.minimum(residuals, min(2 * high - middle, 50))), weights=weights
-        )
+def _learn_counting(study: Study, held: Outcomes) -> CountingError | None:
+    """The pivot under which the held-out errors are likeliest, if rows have a size."""
+    is_of_counts = study.target.loss.link == "log"
+    if not is_of_counts and study.schema.exposure is None:
+        return None
+    rows = study.rows.take(held.rows)
+    (predicted,) = held.predicted
+    errors = np.abs(study.target.y[held.rows] - predicted)
+    weights = study.target.importance(held.rows)
+    sizes = predicted if is_of_counts else bounded_exp(rows.offsets)
+
+    def cost(counting: CountingError) -> float:
+        """The negative log likelihood of Laplace errors, at their best common scale."""
+        factors = counting.factors(rows, predicted)
+        scale = np.average(errors / factors, weights=weights) + 1e-100
+        return np.log(scale) + np.average(np.log(factors), weights=weights)
+
+    pivots = np.geomspace(sizes.min() / 10 + 1e-100, 10 * sizes.max() + 1e-100, 40)
+    return min(
+        (CountingError(float(pivot), is_of_counts) for pivot in pivots), key=cost
     )
+
+
+def _sorted_sample(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Equally likely scores, as many as the weighted ones are worth."""
+    if not np.ptp(weights):
+        return np.sort(scores)
+    n_effective = max(MIN_ROWS, round(weights.sum() ** 2 / (weights @ weights)))
+    shares = (np.arange(n_effective) + 0.5) / n_effective
+    return np.quantile(scores, shares, weights=weights, method="inverted_cdf")
 
 
 def _count_if_several(labels: np.ndarray) -> int:
@@ -59,21 +81,25 @@ def _count_if_several(labels: np.ndarray) -> int:
 
 
 def _learn_spread(
-    sample: Sample,
+    study: Study,
     sources: Sources,
     held: Outcomes,
-    units: np.ndarray,
     rng: np.random.Generator,
     n_threads: int,
 ) -> tuple[Calibration, np.ndarray]:
     """A calibration in which errors do not grow, and each row's spread by a fit that
     did without it.
     """
+    rows = study.rows.take(held.rows)
+    units = study.units.labels[held.rows]
+    weights = study.target.importance(held.rows)
     (predicted,) = held.predicted
-    residuals = sample.y[held.rows] - predicted
+    counting = _learn_counting(study, held)
+    factors = 1.0 if counting is None else counting.factors(rows, predicted)
+    residuals = (study.target.y[held.rows] - predicted) / factors
     errors = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-100
     thresholds = quantile_thresholds(predicted, PREDICTION_BINS)
-    codes = with_prediction(sample.codes.take(held.rows), predicted, thresholds)
+    codes = with_prediction(rows.codes, predicted, thresholds)
     n_cells = len(thresholds) + 2
     prediction = Binning(
         codes.n_columns - 1, n_cells, table=np.arange(n_cells, dtype=np.uint16)
@@ -89,28 +115,29 @@ def _learn_spread(
         np.arange(n_rows), parts, np.zeros(n_rows), N_FOLDS, 1 / N_FOLDS, rng
     )
     plans = [Plan(SPREAD, fold) for fold in folds]
-    committee = fit_committee(
-        Sample(codes, errors, None, None), Tweedie(2.0), sources, plans, rng, n_threads
-    )
+    sample = Sample(codes, errors, weights if np.ptp(weights) else None, None)
+    committee = fit_committee(sample, Tweedie(2.0), sources, plans, rng, n_threads)
     spreads = np.exp(committee.held_out_raw[0])
     spread = committee.forest
     baseline = float(committee.baseline[0])
-    if np.sum(np.log(errors.mean() / spreads) + 1 - errors / spreads) < MIN_GAIN:
+    usual = np.average(errors, weights=weights)
+    gains = np.log(usual / spreads) + errors / usual - errors / spreads
+    if gains @ weights / np.mean(weights**2) < MIN_GAIN:
         spread = spread.times(0)
-        baseline = float(np.log(errors.mean()))
-        spreads = np.full(n_rows, errors.mean())
+        baseline = float(np.log(usual))
+        spreads = np.full(n_rows, usual)
     calibration = Calibration(
         spread=spread,
         baseline=baseline,
         thresholds=thresholds,
-        scores=np.sort(residuals / spreads),
+        counting=counting,
+        scores=_sorted_sample(residuals / spreads, weights),
         is_signed=True,
         growth=None,
         n_groups=_count_if_several(units),
-        is_non_negative=bool(sample.y.min() >= 0),
-        smearing=_smearing(residuals, sample.weights_of(held.rows)),
+        is_non_negative=bool(study.target.y.min() >= 0),
     )
-    return calibration, spreads
+    return calibration, spreads * factors
 
 
 def calibrate(
@@ -124,30 +151,29 @@ def calibrate(
     """`held` are the committee's outcomes and `tried` the quick fits'."""
     if len(held.rows) < MIN_ROWS:
         return None
-    sample = study.sample()
-    calibration, spreads = _learn_spread(
-        sample, sources, held, study.units.labels[held.rows], rng, n_threads
-    )
+    y = study.target.y
+    calibration, spreads = _learn_spread(study, sources, held, rng, n_threads)
     if tried is None:
         return calibration
     # A row's own error is part of the spread that was fitted with it, so its held-out
     # spread is preferred.
-    spread_of_row = np.full(len(sample.y), np.nan)
+    spread_of_row = np.full(len(y), np.nan)
     spread_of_row[tried.rows] = calibration.spreads(
-        sample.codes.take(tried.rows), tried.predicted[0]
+        study.rows.take(tried.rows), tried.predicted[0]
     )
     spread_of_row[held.rows] = spreads
-    errors = (
-        np.abs(sample.y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
-    )
-    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6))
-    scores = (sample.y[held.rows] - held.predicted[0]) / spreads
+    errors = np.abs(y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
+    places = tried.places(study)
+    reach = usual_reach(tried.newness.distances, places)
+    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6), reach)
+    scores = (y[held.rows] - held.predicted[0]) / spreads
     growth = growth.matched_to(held.newness, np.abs(scores))
-    new_rows = np.unique(tried.rows[tried.newness.distances > 0])
-    places = number_rows(study.rows.positions[new_rows].T, len(new_rows))
-    growth = replace(growth, n_places=_count_if_several(places))
+    is_new = tried.newness.distances > 0
+    once_each = firsts(tried.rows[is_new])
+    growth = replace(growth, n_places=_count_if_several(places[is_new][once_each]))
+    scores = scores / growth.factors(held.newness)
     return replace(
         calibration,
         growth=growth,
-        scores=np.sort(scores / growth.factors(held.newness)),
+        scores=_sorted_sample(scores, study.target.importance(held.rows)),
     )

@@ -53,6 +53,8 @@ ROUNDS_WITHOUT_STOPPING = 500
 MIN_ROWS_TO_HOLD_OUT = 30
 # From here one booster has data enough, and a committee would only cost time.
 LARGE_ROWS = 200_000
+# It then holds out these few for good. On a smaller table it is refitted with them.
+LARGE_HELD_OUT_ROWS = 10_000
 # Below both, twelve members are cheap, and each learns from more rows.
 SMALL_ROWS, SMALL_VALUES = 5_000, 100_000
 FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of the rows
@@ -68,6 +70,13 @@ def count_members(n_rows: int, n_columns: int, has_field: bool) -> int:
         return 1
     is_small = n_rows < SMALL_ROWS and n_rows * n_columns < SMALL_VALUES
     return 12 if is_small and not has_field else 6
+
+
+def _held_out_share(n_members: int, n_rows: int) -> float:
+    """Of the rows, for each member."""
+    if n_members > 1:
+        return 1 / max(n_members, 6)
+    return 0.1 if n_rows < LARGE_ROWS else LARGE_HELD_OUT_ROWS / n_rows
 
 
 def plan_members(
@@ -95,9 +104,7 @@ def plan_members(
     if len(validation) or not stopping or not is_divisible:
         folds = [validation] * count
     else:
-        share = (
-            (0.1 if count == 1 else 1 / max(count, 6)) if stopping == 1 else stopping
-        )
+        share = _held_out_share(count, len(rows)) if stopping == 1 else stopping
         strata = (
             np.zeros(len(target.y), np.uint8) if target.classes is None else target.y
         )
@@ -120,7 +127,12 @@ def plan_members(
         kinds = [
             replace(kind, min_samples_leaf=max(2, len(rows) // 60)) for kind in kinds
         ]
+    refits = count == 1 and len(folds[0]) > len(validation) and len(rows) < LARGE_ROWS
     return [
-        Plan(replace(kinds[m % len(kinds)], **sized | settings.given_recipe), fold)
+        Plan(
+            replace(kinds[m % len(kinds)], **sized | settings.given_recipe),
+            fold,
+            refits=refits,
+        )
         for m, fold in enumerate(folds)
     ]

@@ -1,8 +1,10 @@
 """The table of held-out errors, by how new a row is."""
 
+from functools import partial
+
 import numpy as np
 
-from ggspatial.boosting.losses import bounded_exp
+from ggspatial.boosting.losses import bounded_exp, weighted_quantile
 from ggspatial.estimators.outcomes import Outcomes
 from ggspatial.estimators.targets import Target
 from ggspatial.estimators.trials import Kind
@@ -16,24 +18,27 @@ def _statistics(
 ) -> dict[str, float]:
     """One row of the table. Errors are multiplied by `shrinking`."""
     y = target.y[outcomes.rows]
+    weights = target.importance(outcomes.rows)
+    mean = partial(np.average, weights=weights)
     statistics = {
         "n_rows": len(y),
         "distance": float(np.median(outcomes.newness.distances)),
     }
     if target.classes is not None:
-        return statistics | {
-            "accuracy": float(np.mean(outcomes.predicted.argmax(axis=0) == y))
-        }
+        is_right = outcomes.predicted.argmax(axis=0) == y
+        return statistics | {"accuracy": float(mean(is_right))}
     errors = shrinking * (outcomes.predicted[0] - y)
-    statistics["rmse"] = float(np.sqrt(np.mean(errors**2)))
-    statistics["r2"] = float(1 - np.mean(errors**2) / (y.var() or np.nan))
+    variance = mean((y - mean(y)) ** 2)
+    statistics["rmse"] = float(np.sqrt(mean(errors**2)))
+    statistics["r2"] = float(1 - mean(errors**2) / (variance or np.nan))
     if target.is_logged:
         errors = bounded_exp(y + errors) - np.exp(y)
         y = np.exp(y)
-    statistics["mae"] = float(np.abs(errors).mean())
-    statistics["median_percent"] = (
-        float(100 * np.median(np.abs(errors) / y)) if (y > 0).all() else np.nan
-    )
+    statistics["mae"] = float(mean(np.abs(errors)))
+    statistics["median_percent"] = np.nan
+    if (y > 0).all():
+        percents = 100 * np.abs(errors) / y
+        statistics["median_percent"] = weighted_quantile(percents, 0.5, weights)
     return statistics
 
 

@@ -4,6 +4,7 @@ their errors.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,28 @@ from ggspatial.estimators.blend import Blend, folds_of
 from ggspatial.estimators.calibrating import calibrate
 from ggspatial.estimators.errors import error_table
 from ggspatial.estimators.kriging import wants_field, with_field
-from ggspatial.estimators.outcomes import Outcomes, committee_outcomes, trial_outcomes
+from ggspatial.estimators.outcomes import (
+    Outcomes,
+    as_forecast,
+    committee_outcomes,
+    trial_outcomes,
+)
 from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.smoothing import network_to_smooth, with_smoothing
 from ggspatial.estimators.study import Study
 from ggspatial.estimators.targets import Target, Training
 from ggspatial.estimators.timing import history_of
 from ggspatial.estimators.trials import plan_trials, quick_recipe, run_trials
+from ggspatial.estimators.units import number_rows
 from ggspatial.model.fitted import Fitted, HeldOut
-from ggspatial.model.newness import Footprint, Newness
+from ggspatial.model.identities import Identities
+from ggspatial.model.newness import Footprint, usual_reach
 from ggspatial.model.response import Response
 from ggspatial.model.support import REFERENCE_ROWS, Support
 from ggspatial.model.terms import ForestTerm, TrendTerm
 from ggspatial.trend.fitting import Forecast, fit_trend
 
+TREND_ROWS = 200_000
 Planner = Callable[[Settings, Training, np.random.Generator], list[Plan]]
 
 
@@ -48,14 +57,15 @@ def make_rng(random_state: Any) -> np.random.Generator:
 
 def _held_out_score(target: Target, raw: np.ndarray) -> float | None:
     """R squared or accuracy of the rows that were held out."""
-    rows = ~np.isnan(raw[0])
-    y = target.y[rows]
-    if not len(y):
+    rows = np.flatnonzero(~np.isnan(raw[0]))
+    if not len(rows):
         return None
+    y = target.y[rows]
+    mean = partial(np.average, weights=target.importance(rows))
     predicted = apply_link(target.loss.link, raw[:, rows])
     if target.classes is not None:
-        return float(np.mean(predicted.argmax(axis=0) == y))
-    return float(1 - np.mean((y - predicted[0]) ** 2) / (y.var() or 1))
+        return float(mean(predicted.argmax(axis=0) == y))
+    return float(1 - mean((y - predicted[0]) ** 2) / (mean((y - mean(y)) ** 2) or 1))
 
 
 def _forecast(
@@ -66,6 +76,9 @@ def _forecast(
     dated = study.originals[~np.isnan(times[study.originals])]
     if study.schema.clock is None or not len(dated):
         return None
+    if len(dated) > TREND_ROWS:
+        ends = dated[[times[dated].argmin(), times[dated].argmax()]]
+        dated = np.union1d(ends, rng.permutation(dated)[:TREND_ROWS])
     history = history_of(
         study.schema,
         study.schema.clock,
@@ -75,7 +88,7 @@ def _forecast(
         times,
         dated,
     )
-    return fit_trend(history, settings.time == "auto", rng)
+    return fit_trend(history, settings.time == "auto")
 
 
 def _support(
@@ -87,13 +100,21 @@ def _support(
 ) -> Support:
     """What training covered. `seen` are the rows that were held out."""
     reference = np.sort(rng.permutation(study.originals)[:REFERENCE_ROWS])
+    rows = study.rows.take(reference)
+    held_together = [study.units.labels[reference]]
+    places = number_rows(rows.positions.T, len(reference))
+    if places.any():
+        held_together.append(places)
+    held = Outcomes.concatenate(seen)
     return Support.learn(
         schema=study.schema,
         sample=X.iloc[reference],
-        units=study.units.labels[reference],
+        fingerprints=study.schema.fingerprint(rows.codes),
+        held_together=held_together,
         gains=gains,
         footprint=Footprint.of(study.rows, study.usable),
-        seen=Newness.concatenate([own.newness for own in seen]),
+        max_distance=usual_reach(held.newness.distances, held.places(study)),
+        max_horizon=float(held.newness.horizons.max(initial=0)),
     )
 
 
@@ -176,14 +197,19 @@ def fit_model(
         blend.terms.append(TrendTerm(forecast.trend, schema.clock.column))
 
     held = committee_outcomes(study, plans, blend.held_out, errors_rng, team)
-    tried = trial_outcomes(study, trials, blend.tried, forecast, team)
+    tried = trial_outcomes(study, trials, blend.tried, team)
     calibration = None
     if target.classes is None:
         calibration = calibrate(study, sources, held, tried, errors_rng, team.size)
     growth = None if calibration is None else calibration.growth
+    if tried is not None and forecast is not None:
+        tried = as_forecast(study, tried, forecast)
     gains = committee.forest.gains(study.rows.codes.n_columns)
+    support = _support(
+        X, study, gains, [held] if tried is None else [held, tried], errors_rng
+    )
     return Fitted(
-        schema=schema,
+        schema=replace(schema, required_features=support.required_features(schema)),
         response=Response(
             name=name,
             link=target.loss.link,
@@ -194,12 +220,11 @@ def fit_model(
         terms=blend.terms,
         held_out=HeldOut(
             raw=blend.held_out[:, : len(X)],
+            identities=Identities.of(schema, X, study.rows, target.y),
             score=_held_out_score(target, blend.held_out),
             curves=committee.curves,
             errors=error_table(target, held, tried, growth, schema.place is not None),
         ),
         calibration=calibration,
-        support=_support(
-            X, study, gains, [held] if tried is None else [held, tried], errors_rng
-        ),
+        support=support,
     )

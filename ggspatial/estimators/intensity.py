@@ -152,6 +152,7 @@ class GGBoostIntensity(GGModel):
             held_out=replace(
                 fitted.held_out,
                 raw=fitted.held_out.raw[:, is_event] + shift,
+                identities=None,
                 score=None,
                 errors={},
             ),

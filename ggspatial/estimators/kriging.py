@@ -20,9 +20,6 @@ from ggspatial.model.terms import FieldTerm
 MAX_INPUTS = 60  # the features with the most gain in the trees
 MIN_ROWS = 10
 SHARE_SD = 0.4  # of the prior on the field's share, about a half
-# This share of one member's squared error is its own, and averages out in the
-# committee.
-MEMBER_NOISE = 0.03
 
 
 def _obstacle(settings: Settings, schema: Schema, n_rows: int) -> str | None:
@@ -107,8 +104,6 @@ class Contest(NamedTuple):
     field: np.ndarray
     weights: np.ndarray
     units: np.ndarray
-    # The share of the committee that has no say in a row's held-out score.
-    unheard: float
 
 
 def field_share(contest: Contest) -> float:
@@ -126,14 +121,9 @@ def field_share(contest: Contest) -> float:
     mean_square_gap = weights @ gaps**2
     if not mean_square_gap:
         return 0.5
-    # A member's own noise is in both the errors and the gaps, and would count in the
-    # field's favour.
-    noise = min(
-        MEMBER_NOISE * contest.unheard * (weights @ errors**2), 0.4 * mean_square_gap
-    )
-    share = (weights @ (gaps * errors) - noise) / (mean_square_gap - noise)
+    share = weights @ (gaps * errors) / mean_square_gap
     by_unit = np.bincount(contest.units, weights * gaps * (errors - share * gaps))
-    variance = by_unit.var() * len(by_unit) / (mean_square_gap - noise) ** 2
+    variance = by_unit.var() * len(by_unit) / mean_square_gap**2
     shrunk = 0.5 + (share - 0.5) * SHARE_SD**2 / (SHARE_SD**2 + variance)
     return (
         0.0 if shrunk < NEGLIGIBLE_SHARE else float(min(shrunk, 1 - NEGLIGIBLE_SHARE))
@@ -168,7 +158,6 @@ def with_field(
         field=held_out[both],
         weights=study.weights[both],
         units=np.unique(study.units.labels[both], return_inverse=True)[1],
-        unheard=1 - sum(map(len, folds)) / max(len(both), 1) / len(folds),
     )
     share = field_share(contest)
     if not share:

@@ -11,7 +11,7 @@ from ggspatial.boosting.losses import apply_link
 from ggspatial.estimators.blend import folds_of
 from ggspatial.estimators.study import Study
 from ggspatial.estimators.trials import Kind, Trial
-from ggspatial.estimators.units import draw_folds
+from ggspatial.estimators.units import draw_folds, number_rows
 from ggspatial.model.newness import Footprint, Newness
 from ggspatial.trend.fitting import Forecast
 
@@ -39,6 +39,10 @@ class Outcomes(NamedTuple):
             newness=Newness.concatenate([part.newness for part in parts]),
             kinds=np.concatenate([part.kinds for part in parts]),
         )
+
+    def places(self, study: Study) -> np.ndarray:
+        """A number for each outcome's place."""
+        return number_rows(study.rows.positions[self.rows].T, len(self.rows))
 
     def take(self, which: np.ndarray) -> "Outcomes":
         """Those at the listed or marked positions."""
@@ -113,27 +117,28 @@ def committee_outcomes(
 
 
 def trial_outcomes(
-    study: Study,
-    trials: list[Trial],
-    raws: list[np.ndarray],
-    forecast: Forecast | None,
-    team: Team,
+    study: Study, trials: list[Trial], raws: list[np.ndarray], team: Team
 ) -> Outcomes | None:
-    """The quick fits' outcomes.
+    """The quick fits' outcomes. At later dates they know the trend."""
 
-    At later dates the trend is the one that was fitted without them.
+    def of_trial(number: int) -> Outcomes:
+        trial = trials[number]
+        return _outcomes(study, trial.unseen, trial.scored, raws[number], trial.kinds)
+
+    if not trials:
+        return None
+    return Outcomes.concatenate(team.map(of_trial, range(len(trials))))
+
+
+def as_forecast(study: Study, tried: Outcomes, forecast: Forecast) -> Outcomes:
+    """The outcomes with, at later dates, the trend that was fitted without them.
+
+    Intervals add the trend's error by themselves, so they learn from the others.
     """
-
-    def of_trial(trial_and_raw: tuple[Trial, np.ndarray]) -> Outcomes:
-        trial, raw = trial_and_raw
-        if forecast is not None and trial.kinds[0] == Kind.LATER_DATES:
-            times = study.rows.times
-            change = forecast.earlier.score(times) - forecast.trend.score(times)
-            raw = raw + change[trial.scored] - change[times <= forecast.cutoff].mean()
-        return _outcomes(study, trial.unseen, trial.scored, raw, trial.kinds)
-
-    return (
-        Outcomes.concatenate(team.map(of_trial, list(zip(trials, raws, strict=True))))
-        if trials
-        else None
-    )
+    times = study.rows.times
+    change = forecast.earlier.score(times) - forecast.trend.score(times)
+    change -= change[times <= forecast.cutoff].mean()
+    change = change[tried.rows] * (tried.kinds == Kind.LATER_DATES)
+    if study.target.loss.link == "log":
+        return tried._replace(predicted=tried.predicted * np.exp(change))
+    return tried._replace(predicted=tried.predicted + change)

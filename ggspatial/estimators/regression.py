@@ -1,5 +1,6 @@
 """What regressors share, whether boosted or bagged."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,14 @@ from ggspatial.boosting.losses import (
     Tweedie,
 )
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.estimators.defaults import MIN_ROWS_TO_HOLD_OUT
 from ggspatial.estimators.settings import Settings
 from ggspatial.estimators.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
 from ggspatial.model.calibration import MIN_ROWS, Calibration
 from ggspatial.model.encoding import map_rows
 from ggspatial.model.growth import FEW_GROUPS
-from ggspatial.model.intervals import bounds
+from ggspatial.model.intervals import bounds, means
 from ggspatial.model.nodata import count_nodata, ordinary_range, warn_of_nodata
 from ggspatial.model.rows import Rows
 
@@ -118,14 +120,23 @@ class Regressor(RegressorMixin, GGModel):
 
         Raises ValueError, with the remedy, if there are none.
         """
-        calibration = fitted_of(self).calibration
-        if calibration is None:
-            raise ValueError(
-                "this needs held-out residuals, "
-                f"and the model has fewer than {MIN_ROWS}; "
-                "refit on more rows with early_stopping=True, or with X_val and y_val"
+        fitted = fitted_of(self)
+        if fitted.calibration is not None:
+            return fitted.calibration
+        n_rows = fitted.held_out.raw.shape[1]
+        if not getattr(self, "early_stopping", True):
+            remedy = "refit with early_stopping=True, which holds rows out"
+        elif n_rows < MIN_ROWS_TO_HOLD_OUT:
+            remedy = (
+                f"it was fitted on {n_rows} rows, and needs {MIN_ROWS_TO_HOLD_OUT} "
+                "or more to hold any out"
             )
-        return calibration
+        else:
+            remedy = "refit with more rows, or more members"
+        raise ValueError(
+            "this needs held-out residuals, "
+            f"and the model has fewer than {MIN_ROWS}; {remedy}"
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the units of ``y``, of shape (n_rows,).
@@ -136,14 +147,16 @@ class Regressor(RegressorMixin, GGModel):
 
     def predict_mean(self, X: Any) -> np.ndarray:
         """For a log target, the expected value: `predict` times the mean of
-        exp(held-out residual).
+        exp(error) at each row's own spread.
 
         Use it when predictions will be added up. Without a target transform it equals
         `predict`.
         """
-        return self.predict(X) * (
-            self._calibration().smearing if fitted_of(self).response.is_logged else 1.0
-        )
+        if not fitted_of(self).response.is_logged:
+            return self.predict(X)
+        fitted, X = self._prepare(X)
+        means_of = partial(means, fitted, self._calibration())
+        return np.concatenate(map_rows(fitted.schema, X, means_of, self._team()))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Conformal bounds in the units of ``y``, of shape (n_rows, 2).

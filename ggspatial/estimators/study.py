@@ -14,7 +14,12 @@ from ggspatial.estimators.targets import Target
 from ggspatial.estimators.timing import choose_time
 from ggspatial.estimators.units import Units, find_units
 from ggspatial.layers.columns import select
-from ggspatial.model.clock import Clock, read_times
+from ggspatial.model.clock import (
+    Clock,
+    read_times,
+    warn_of_compact_dates,
+    without_isolated,
+)
 from ggspatial.model.encoding import align, encode
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
@@ -57,8 +62,13 @@ class Study:
         if (column := choose_time(settings, schema)) is not None:
             feature = schema.features[column]
             is_date = feature.kind == "date"
+            if not is_date:
+                warn_of_compact_dates(X[feature.label])
             rows.times[:] = np.concatenate(
                 [read_times(table[feature.label], is_date) for table in tables]
+            )
+            rows.times[: len(X)] = without_isolated(
+                X[feature.label], rows.times[: len(X)]
             )
             schema = replace(
                 schema, clock=Clock.learn(column, is_date, rows.times[: len(X)])
@@ -72,13 +82,7 @@ class Study:
             )
         training = rows if X_val is None else rows.take(np.arange(len(X)))
         units = find_units(schema, training, target.y[: len(X)], groups)
-        validation = np.arange(len(X), rows.n_rows)
-        units = Units(
-            labels=np.append(units.labels, validation),
-            observations=np.append(units.observations, validation),
-            is_original=np.append(units.is_original, np.ones(len(validation), bool)),
-        )
-        return cls(schema, rows, target, units, len(X))
+        return cls(schema, rows, target, units.extended(rows.n_rows - len(X)), len(X))
 
     @property
     def has_weight(self) -> np.ndarray:
@@ -105,7 +109,7 @@ class Study:
         usable = self.usable
         if self.units.is_original.all():
             return usable
-        return usable[~pd.Index(self.units.observations[usable]).duplicated()]
+        return usable[~pd.Index(self.units.copies[usable]).duplicated()]
 
     @property
     def placed(self) -> np.ndarray:

@@ -18,6 +18,13 @@ class Target(NamedTuple):
     weights: np.ndarray | None
     classes: np.ndarray | None = None
     is_logged: bool = False
+    sample_weights: np.ndarray | None = None  # as the user gave them
+
+    def importance(self, rows: np.ndarray) -> np.ndarray:
+        """How much each of these rows counts in a measure of error; the mean is 1."""
+        if self.sample_weights is None:
+            return np.ones(len(rows))
+        return self.sample_weights[rows] / self.sample_weights[rows].mean()
 
 
 class Training(NamedTuple):

@@ -2,17 +2,20 @@
 
 import numpy as np
 
+from ggspatial._warnings import warn
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Sources
-from ggspatial.boosting.losses import Loss, Tweedie, bounded_exp
+from ggspatial.boosting.losses import Loss
 from ggspatial.estimators.settings import Settings
+from ggspatial.forest.codes import Codes
 from ggspatial.model.clock import Clock
 from ggspatial.model.schema import Schema
-from ggspatial.trend.fitting import History
+from ggspatial.trend.fitting import History, fit_levels
 
 MAX_QUALITIES = 40  # features of the quick model beside the trend
 MAX_BINS, MAX_LEVELS = 16, 48  # of each
 ROWS_PER_BIN = 40
+NEWTON_STEPS = 8
 
 
 def choose_time(settings: Settings, schema: Schema) -> int | None:
@@ -27,13 +30,18 @@ def choose_time(settings: Settings, schema: Schema) -> int | None:
             if feature.kind == "date"
         ]
         is_plain_boosting = not isinstance(settings.layers, str) and not settings.layers
-        if (
-            len(dates) != 1
-            or is_plain_boosting
-            or monotone.get(schema.features[dates[0]].label)
-        ):
+        if not dates or is_plain_boosting:
             return None
-        return dates[0]
+        labels = [schema.features[column].label for column in dates]
+        if len(dates) > 1:
+            warn(
+                "several dates",
+                f"there is no trend, since {len(dates)} columns hold dates: {labels}; "
+                "name one with time= (on the command line, --date), "
+                "or ask for none with time=None (--no-trend)",
+            )
+            return None
+        return None if monotone.get(labels[0]) else dates[0]
     if settings.time not in schema.labels:
         raise ValueError(f"time names {settings.time!r}, and X has no such column")
     columns = {feature.label: column for column, feature in enumerate(schema.features)}
@@ -79,19 +87,69 @@ def _explained(classes: np.ndarray, y: np.ndarray) -> float:
     )
 
 
-def _response(
-    sample: Sample, loss: Loss, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """What least squares should fit for these rows, and their weights."""
-    y = sample.y[rows]
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
-    if isinstance(loss, Tweedie):
-        offset = sample.offset_of(rows)
-        expected = bounded_exp(loss.best_constant(y, weights, offset) + offset)
-        return y / expected, weights * expected ** (2 - loss.power)
-    y = y - sample.offset_of(rows)
-    low, middle, high = np.quantile(y, [0.01, 0.5, 0.99])
-    return np.clip(y, 2 * low - middle, 2 * high - middle), weights
+def _qualities(
+    schema: Schema, clock: Clock, codes: Codes, sources: Sources, y: np.ndarray
+) -> list[np.ndarray]:
+    """What the trend holds constant: coarse classes of the features, and of place."""
+    qualities = [
+        _classes(codes.column(column), feature.kind == "category")
+        for column, feature in enumerate(schema.features)
+        if column != clock.column
+    ]
+    qualities.sort(key=lambda classes: -_explained(classes, y))
+    del qualities[MAX_QUALITIES:]
+    most_cells = min(300, max(12, len(y) // 10))
+    for layer in sources.layers:
+        usable = [cells for cells in layer.tessellations if cells.n_cells <= most_cells]
+        # The finest three, and a coarser two for where those have few rows.
+        for binning in usable[-3:] + usable[-9::-8][:2]:
+            qualities.append(binning.table[codes.column(binning.column)].astype(int))
+    return qualities
+
+
+class _Linearised:
+    """The loss of some rows as least squares, about a constant plus a trend."""
+
+    def __init__(self, sample: Sample, loss: Loss, rows: np.ndarray) -> None:
+        self.loss = loss
+        self.y = sample.y[rows]
+        self.weights = (
+            np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+        )
+        self.offsets = np.zeros(len(rows)) + sample.offset_of(rows)
+
+    def _raw(self, trend: np.ndarray | float) -> np.ndarray:
+        known = self.offsets + trend
+        return (self.loss.best_constant(self.y, self.weights, known) + known)[None]
+
+    def total_loss(self, trend: np.ndarray) -> float:
+        """Of the best constant plus these values of a trend."""
+        return float(self.weights @ self.loss.value(self.y, self._raw(trend)))
+
+    def about(self, trend: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """What least squares should fit on the raw scale, and the rows' weights."""
+        (y,), (weights,) = self.loss.working_response(self.y, self._raw(trend))
+        y = y - self.offsets
+        if self.loss.unit_hessian:
+            low, middle, high = np.quantile(y, [0.01, 0.5, 0.99])
+            y = np.clip(y, 2 * low - middle, 2 * high - middle)
+        return y, self.weights * weights
+
+
+def _by_newton(history: History, linearised: _Linearised) -> History:
+    """The history about its own trend, found by steps that each lower the loss."""
+    trend = np.zeros(len(history.y))
+    for _ in range(NEWTON_STEPS):
+        step = fit_levels(history).score(history.times) - trend
+        before = linearised.total_loss(trend)
+        while step.any() and not linearised.total_loss(trend + step) < before:
+            step = step / 2 * (np.ptp(step) > 0.01)
+        if np.ptp(step) <= 0.02 * np.ptp(trend):
+            break
+        trend += step
+        y, weights = linearised.about(trend)
+        history = history._replace(y=y, weights=weights)
+    return history
 
 
 def history_of(
@@ -103,31 +161,15 @@ def history_of(
     times: np.ndarray,
     rows: np.ndarray,
 ) -> History:
-    """The listed rows, with the qualities that the trend holds constant."""
-    y, weights = _response(sample, loss, rows)
-    codes = sample.codes.take(rows)
-    qualities = [
-        _classes(codes.column(column), feature.kind == "category")
-        for column, feature in enumerate(schema.features)
-        if column != clock.column
-    ]
-    qualities.sort(key=lambda classes: -_explained(classes, y))
-    del qualities[MAX_QUALITIES:]
-    for layer in sources.layers:
-        usable = [
-            own
-            for own in layer.tessellations
-            if own.n_cells <= min(300, max(12, len(rows) // 10))
-        ]
-        # The finest three, and a coarser two for where those have few rows.
-        for binning in usable[-3:] + usable[-9::-8][:2]:
-            qualities.append(binning.table[codes.column(binning.column)].astype(int))
-    return History(
-        times[rows],
-        qualities,
-        y,
-        weights,
-        clock.year,
-        clock.is_date,
-        isinstance(loss, Tweedie),
+    """The listed rows on the raw scale, with the qualities that are held constant."""
+    linearised = _Linearised(sample, loss, rows)
+    y, weights = linearised.about(0.0)
+    history = History(
+        times=times[rows],
+        qualities=_qualities(schema, clock, sample.codes.take(rows), sources, y),
+        y=y,
+        weights=weights,
+        year=clock.year,
+        has_seasons=clock.is_date,
     )
+    return history if loss.unit_hessian else _by_newton(history, linearised)

@@ -80,10 +80,11 @@ def plan_trials(
     Rows after `cutoff` are held out together, in the last.
     """
     trials = []
+    is_original = units.is_original
 
     def add(among: np.ndarray, is_hidden: np.ndarray, kinds: np.ndarray) -> None:
         """Add a trial, if it leaves rows both to learn from and to score."""
-        candidates = np.flatnonzero(is_hidden & units.is_original[among])
+        candidates = np.flatnonzero(is_hidden & is_original[among])
         if len(candidates) and np.count_nonzero(~is_hidden) >= MIN_ROWS / 3:
             scored = np.sort(rng.permutation(candidates)[:MAX_SCORED_ROWS])
             trials.append(Trial(among[is_hidden], among[scored], kinds[scored]))

@@ -14,20 +14,29 @@ from ggspatial.graphs.graph import components
 from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 
-# Equal responses at one place and date are copies if chance would give fewer ties than
-# this.
+# Equal responses are copies if chance explains less than this share of them.
 BY_CHANCE = 0.1
-NEARLY_ALL = 0.9
 # A table of fewer distinct rows is a tally of classes, and its rows are not copies.
 MIN_OBSERVATIONS = 30
+NO_LINKS = np.empty((0, 2), int)
 
 
 class Units(NamedTuple):
-    """Of each training row."""
+    """Of each training row. Each is numbered from 0, in the order of first rows."""
 
-    labels: np.ndarray  # units are numbered from 0, in the order of their first rows
+    labels: np.ndarray  # rows that are held out together
     observations: np.ndarray  # the same, without the user's groups
-    is_original: np.ndarray  # False for the second and later copies of an observation
+    copies: np.ndarray  # rows that count as one
+
+    @property
+    def is_original(self) -> np.ndarray:
+        """False for the second and later copies of a row."""
+        return np.diff(np.maximum.accumulate(self.copies), prepend=-1) > 0
+
+    def extended(self, n_more: int) -> "Units":
+        """With further rows, each on its own."""
+        more = len(self.labels) + np.arange(n_more)
+        return Units(*(np.append(numbers, more) for numbers in self))
 
 
 def number_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
@@ -48,21 +57,41 @@ def firsts(labels: np.ndarray) -> np.ndarray:
     return np.unique(labels, return_index=True)[1]
 
 
-def _copies(circumstances: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Pairs of a row and an earlier one in the same circumstances, whose equal
-    responses are no accident.
+def _links(labels: np.ndarray) -> np.ndarray:
+    """Pairs of a row and the first with its label, for labels that count from 0."""
+    return np.column_stack([np.arange(len(labels)), firsts(labels)[labels]])
+
+
+def _n_pairs(labels: np.ndarray) -> float:
+    """The number of pairs of rows with the same label."""
+    counts = np.bincount(labels).astype(float)
+    return counts @ (counts - 1) / 2
+
+
+def _find_copies(
+    circumstances: np.ndarray, response: np.ndarray, is_discrete: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Links between rows to hold out together, and between rows that count as one.
+
+    The table as a whole decides whether its ties are copies. If a row's own response
+    did, a rare class would be held out in another way than a common one.
     """
-    n_rows = len(response)
-    observation = number_rows([circumstances, response], n_rows)
-    first = firsts(observation)
-    n_responses = np.bincount(circumstances[first])
-    commonness = np.bincount(response[first]) / len(first)
-    is_copy = n_responses[circumstances] * commonness[response] < BY_CHANCE
+    equals = number_rows([circumstances, response], len(response))
+    shares = np.bincount(response) / len(response)
+    chance = shares @ shares
     is_shared = np.bincount(circumstances) > 1
-    if is_shared.any() and np.mean(n_responses[is_shared] == 1) > NEARLY_ALL:
-        is_copy |= n_responses[circumstances] == 1
-    rows = np.flatnonzero(is_copy & (first[observation] != np.arange(n_rows)))
-    return np.column_stack([rows, first[observation[rows]]])
+    n_responses = np.bincount(circumstances[firsts(equals)])
+    if np.mean(n_responses[is_shared] > 1) <= BY_CHANCE * (1 - chance):
+        return _links(circumstances), _links(equals)
+    is_beyond_chance = chance * _n_pairs(circumstances) < BY_CHANCE * _n_pairs(equals)
+    links = _links(equals) if is_beyond_chance and not is_discrete else NO_LINKS
+    return links, links
+
+
+def _is_discrete(y: np.ndarray) -> bool:
+    """Whether the responses are classes or counts, which fill a run of integers."""
+    distinct = np.unique(y)
+    return len(distinct) <= 2 or bool(np.median(np.diff(distinct)) == 1)
 
 
 def find_units(
@@ -80,30 +109,22 @@ def find_units(
     # Where many rows share a place, a tie is likely, and copies must agree in their
     # features too.
     keys = [place_and_date, everything] if layers else [everything]
-    keys = [key for key in keys if key[-1] < n_rows - 1]
-    if not keys and groups is None:
-        return Units(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, bool))
-    response = pd.factorize(y)[0]
-    links = np.vstack(
-        [np.empty((0, 2), int), *(_copies(key, response) for key in keys)]
-    )
-    observation = components(n_rows, links)
-    if observation.max() + 1 < MIN_OBSERVATIONS:
-        links = links[:0]
-        observation = np.arange(n_rows)
-    is_original = np.zeros(n_rows, bool)
-    is_original[firsts(observation)] = True
+    keys = [key for key in keys if key.max() < n_rows - 1]
+    observations = copies = np.arange(n_rows)
+    if keys:
+        response = pd.factorize(y)[0]
+        found = [_find_copies(key, response, _is_discrete(y)) for key in keys]
+        linked = [
+            components(n_rows, np.vstack(links)) for links in zip(*found, strict=True)
+        ]
+        if linked[0].max() + 1 >= MIN_OBSERVATIONS:
+            observations, copies = linked
     if groups is None:
-        return Units(observation, observation, is_original)
+        return Units(observations, observations, copies)
     group = pd.factorize(groups)[0]
     members = np.flatnonzero(group >= 0)
-    links = np.vstack(
-        [
-            links,
-            np.column_stack([members, members[firsts(group[members])][group[members]]]),
-        ]
-    )
-    return Units(components(n_rows, links), observation, is_original)
+    links = np.vstack([_links(observations), members[_links(group[members])]])
+    return Units(components(n_rows, links), observations, copies)
 
 
 def draw_folds(

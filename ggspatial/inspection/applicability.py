@@ -27,7 +27,7 @@ def support_columns(
         )
     distances, horizons = fitted.newness(rows)
     parts = [
-        known.dissimilarities(fitted.schema, X.iloc[chunk])
+        known.dissimilarities(fitted.schema, X.iloc[chunk], rows.take(chunk))
         for chunk in slices(len(X), CHUNK_ROWS)
     ]
     dissimilarities = np.concatenate([np.empty(0), *parts])
@@ -38,12 +38,16 @@ def support_columns(
         )
     }
     if (clock := fitted.schema.clock) is not None:
-        columns["time_ahead"] = horizons / DAY if clock.is_date else horizons
+        ahead = np.where(rows.times > clock.first, horizons, 0)
+        columns["time_ahead"] = ahead / DAY if clock.is_date else ahead
     columns["dissimilarity"] = dissimilarities
     is_near = (
         is_placed & (distances <= known.max_distance) & (horizons <= known.max_horizon)
     )
-    columns["supported"] = is_near & (dissimilarities <= known.max_dissimilarity)
+    is_like = dissimilarities <= known.max_dissimilarity
+    for column in fitted.schema.required_features:
+        is_like &= rows.codes.column(column) > 0
+    columns["supported"] = is_near & is_like
     return columns
 
 
@@ -64,9 +68,11 @@ def support(model: GGModel, X: Any) -> pd.DataFrame:
         With the index and geometry of `X`. ``distance`` is to the nearest training
         place, in metres if there is a CRS. ``time_ahead``, for a model with a time
         column, is the days past its last date. ``dissimilarity`` is the distance to the
-        likest training row, in standardised features weighted by importance, over the
-        mean distance between training rows. ``supported`` says that none of the three
-        is beyond what held-out rows had; ``attrs["limits"]`` holds those limits.
+        likest other training row, in standardised features weighted by importance, over
+        the mean distance between training rows. ``supported`` says that none of the
+        three is beyond what held-out rows had; ``attrs["limits"]`` holds those limits.
+        It is also false for a date as far before the first, and for a blank that
+        training never had in a column that matters.
 
     Examples
     --------

@@ -20,8 +20,6 @@ from ggspatial.layers.columns import as_column, as_text, finite_numbers, match, 
 from ggspatial.model.clock import DAY
 from ggspatial.model.fitted import Fitted
 
-# In metres. A parcel's point in two files, or two CRSs, is no further from itself.
-SAME_PLACE = 0.5
 # A grid may be wanted for every parcel, and its similarity is over this many trees.
 GRID_TREES = 300
 BLOCK_PAIRS = 1 << 23
@@ -85,10 +83,7 @@ def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
     schema = fitted.schema
     if schema.place is None:
         return np.zeros(distances.shape, bool)
-    geography = schema.geographies.get(schema.place)
-    return distances <= (
-        SAME_PLACE if geography is not None and geography.space.on_globe else 0
-    )
+    return distances <= schema.same_place
 
 
 @one_warning_each()

@@ -66,24 +66,17 @@ def residuals(
     )
 
 
-def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
+def honest_scores(model: GGModel, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Raw scores, held-out ones (or NaN) for rows that are known from training; and
-    which rows those are.
+    which rows those are. `y` may be None.
     """
     fitted = fitted_of(model)
-    _, rows = model._encode(X)
-    raw = model._raw(X)
-    known = fitted.schema.fingerprints
-    if known is None:
-        return raw, np.zeros(rows.n_rows, bool)
-    own = fitted.schema.fingerprint(rows.codes)
-    training_row = np.arange(len(known))
-    if not np.array_equal(own, known):
-        order = np.argsort(known, kind="stable")
-        position = np.searchsorted(known[order], own)
-        training_row = order[np.minimum(position, len(known) - 1)]
-    is_training = known[training_row] == own
-    return np.where(is_training, fitted.held_out.raw[:, training_row], raw), is_training
+    X, rows = model._encode(X)
+    found = fitted.training_rows(X, rows, None if y is None else as_column(y, "y", X))
+    is_training = found >= 0
+    raw = fitted.held_out.raw[:, found]
+    raw[:, ~is_training] = model._raw(X[~is_training])
+    return raw, is_training
 
 
 def residuals_of(

@@ -25,6 +25,7 @@ EMPTY_WEIGHT = 0.02
 # effect.
 PLACE_SCALE = 2.5
 TENSION = 1.0
+USUAL_REGIONS = 12
 # If a larger share of the sites are islands, the polygons have gaps between them, and
 # only the graph joins them.
 MOST_ISLANDS = 0.2
@@ -100,7 +101,7 @@ def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def label_shapes(
-    effects: SiteEffects, n_regions: int, compactness: float
+    effects: SiteEffects, n_regions: int | None, compactness: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The region of each of the atlas's shapes, and of each site, from 0 in order of
     falling effect.
@@ -111,6 +112,10 @@ def label_shapes(
     edges = _shape_graph(atlas, main)
     fewest = components(len(sites), edges).max() + 1
     geography = atlas.locator.geography
+    most = len(np.unique(sites))
+    if n_regions is None:
+        n_regions = min(USUAL_REGIONS, most)
+        n_regions = max(n_regions, fewest if geography is None else 1)
     if (
         geography is not None
         and isinstance(n_regions, int | np.integer)
@@ -118,7 +123,6 @@ def label_shapes(
     ):
         edges = _with_straits(geography.site_positions[sites], edges)
         fewest = 1
-    most = len(np.unique(sites))
     if not isinstance(n_regions, int | np.integer) or not fewest <= n_regions <= most:
         raise ValueError(
             f"n_regions must be an integer from {fewest}, "
@@ -159,7 +163,7 @@ def regions_of(
     X: Any,
     y: Any,
     effects: SiteEffects,
-    n_regions: int,
+    n_regions: int | None,
     compactness: float,
 ) -> gpd.GeoDataFrame:
     """The table of `regions`, from effects that are already at hand."""
@@ -189,7 +193,7 @@ def regions_of(
 def regions(
     model: GGModel,
     X: Any,
-    n_regions: int = 12,
+    n_regions: int | None = None,
     *,
     compactness: float = 0.5,
     y: Any = None,
@@ -207,7 +211,8 @@ def regions(
     ----------
     model, X, layer, output
         As in `location_effect`.
-    n_regions : int, default 12
+    n_regions : int, optional
+        By default 12, or the nearest number that the layer allows.
     compactness : float, default 0.5
         From 0, which follows the effect alone and draws ribbons along its contours, to
         1, which ignores it. It needs a layer with geometry.

@@ -108,7 +108,7 @@ def price_index(
     season = trend.seasonal(times)
 
     def index_of(levels: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
-        columns = _table(fitted, levels, trend.error(times))
+        columns = _table(fitted, levels, trend.change_error(times))
         columns["season"] = (
             100 * np.expm1(season) if fitted.response.is_logarithmic else season
         )

@@ -1,19 +1,19 @@
 """Kriging weights, and predictions for rows held out.
 
 The additive curves are fitted first, by generalised least squares, and each cell then
-kriges what they leave. Both are solved without each fold too, from the same inverse P
-of a cell's covariance: leaving out the rows F turns P into P - P[:, F] inv(P[F, F])
-P[F, :].
+kriges what they leave. All of it is done again without each fold, the weights of
+outliers too, so that nothing that scores a held-out row has seen its response.
 """
 
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from ggspatial._threads import Team, slices
 from ggspatial.kriging.cells import Cells, rows_by_cell
-from ggspatial.kriging.covariance import Points, invert
+from ggspatial.kriging.covariance import Points
 from ggspatial.kriging.inputs import basis_of, values_of
 from ggspatial.kriging.likelihood import Learned
 from ggspatial.kriging.observations import Observations
@@ -47,12 +47,13 @@ class _Solver:
         self.learned = learned
         self.team = team
         self.n_rows = len(observations.y)
-        self.noises = learned.noise / np.where(
+        self.is_held = np.zeros((len(folds) + 1, self.n_rows), bool)
+        for fit, fold in enumerate(folds):
+            self.is_held[fit, fold] = True
+        noises = learned.noise / np.where(
             observations.weights > 0, observations.weights, 1
         )
-        self.is_held = np.zeros((len(folds), self.n_rows), bool)
-        for is_held, fold in zip(self.is_held, folds, strict=True):
-            is_held[fold] = True
+        self.noises = np.tile(noises, (len(self.is_held), 1))
 
     def split(self, cells: Cells, is_wanted: np.ndarray) -> list[np.ndarray]:
         """The wanted rows of each cell."""
@@ -70,83 +71,98 @@ class _Solver:
         values = values_of(self.observations.inputs, self.observations.codes[:, rows])
         return Points(self.observations.coordinates(rows, self.learned.metric), values)
 
-    def precision(self, members: np.ndarray) -> np.ndarray:
-        """The inverse of the covariance of one cell's rows, noise included."""
+    def covariances(self, members: np.ndarray) -> np.ndarray:
+        """Of one cell's rows, without noise."""
         points = self.points(members)
-        matrix = self.learned.covariance.between(points, points).total()
-        matrix[np.diag_indices(len(members))] += self.noises[members]
-        return invert(matrix)
+        return self.learned.covariance.between(points, points).total()
 
-    def _moments(self, members: np.ndarray, n_folds: int) -> np.ndarray:
+    def roots(
+        self, members: np.ndarray, signal: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each fit, which of a cell's rows it keeps, and their Cholesky factor."""
+        for held, noises in zip(
+            self.is_held[:, members], self.noises[:, members], strict=True
+        ):
+            kept = np.flatnonzero(~held)
+            matrix = signal[kept][:, kept]
+            matrix[np.diag_indices(len(kept))] += noises[kept]
+            yield (
+                kept,
+                cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False),
+            )
+
+    def _moments(self, members: np.ndarray) -> np.ndarray:
         """A cell's share of each fit's normal equations, with the response as the last
         column.
         """
-        precision = self.precision(members)
         table = np.column_stack([self.basis(members), self.observations.y[members]])
-        whitened = precision @ table
-        moments = np.tile(table.T @ whitened, (n_folds + 1, 1, 1))
-        for fit, held in enumerate(self.is_held[:n_folds, members]):
-            moments[fit] -= whitened[held].T @ np.linalg.solve(
-                precision[held][:, held], whitened[held]
+        moments = []
+        for kept, root in self.roots(members, self.covariances(members)):
+            whitened = solve_triangular(
+                root, table[kept], lower=True, check_finite=False
             )
-        return moments
+            moments.append(whitened.T @ whitened)
+        return np.array(moments)
 
-    def fit_curves(self, cells: Cells, n_folds: int) -> np.ndarray:
+    def fit_curves(self, cells: Cells) -> np.ndarray:
         """The coefficients of each fit, of shape (functions, fits)."""
         groups = self.split(cells, cells.is_member)
         groups = groups[:: 1 + len(groups) // CURVE_CELLS]
         moments: np.ndarray = np.zeros(1)
         for batch in slices(len(groups), self.team.size):
-            for own in self.team.map(
-                partial(self._moments, n_folds=n_folds), groups[batch]
-            ):
-                moments = moments + own
+            moments = sum(self.team.map(self._moments, groups[batch]), moments)
         prior = np.diag(1 / self.learned.basis_variances)
         solved = np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])
         return solved[:, :, 0].T
 
+    def residuals(self, members: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """What each fit's curves leave, of shape (rows, fits)."""
+        return self.observations.y[members, None] - self.basis(members) @ coefficients
+
     def discount_outliers(self, cells: Cells) -> None:
         """Raise the noise of each row whose leave-one-out error is large."""
-        coefficients = self.fit_curves(cells, n_folds=0)[:, 0]
+        coefficients = self.fit_curves(cells)
 
         def discount(members: np.ndarray) -> None:
-            precision = self.precision(members)
-            alpha = precision @ (
-                self.observations.y[members] - self.basis(members) @ coefficients
-            )
-            squared_z = alpha**2 / precision.diagonal()
-            self.noises[members] *= np.maximum(
-                1, (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
-            )
+            residuals = self.residuals(members, coefficients)
+            roots = self.roots(members, self.covariances(members))
+            for fit, (kept, root) in enumerate(roots):
+                if not len(kept):
+                    continue
+                inverse_root, _ = lapack.dtrtri(root, lower=True)
+                alpha = inverse_root.T @ (inverse_root @ residuals[kept, fit])
+                squared_z = alpha**2 / (inverse_root**2).sum(axis=0)
+                self.noises[fit, members[kept]] *= np.maximum(
+                    1, (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
+                )
 
         self.team.map(discount, self.split(cells, cells.is_member))
 
     def krige(
-        self, cells: Cells, coefficients: np.ndarray, held_out: np.ndarray
+        self, cells: Cells, coefficients: np.ndarray, scores: np.ndarray
     ) -> np.ndarray:
         """Each row's weight in one tessellation.
 
-        What it predicts for each fold is added to `held_out`.
+        What each fit predicts is added to `scores`.
         """
         weights = np.zeros(self.n_rows)
 
         def krige_cell(rows: tuple[np.ndarray, np.ndarray]) -> None:
             members, others = rows
-            precision = self.precision(members)
-            residuals = (
-                self.observations.y[members, None] - self.basis(members) @ coefficients
-            )
-            alphas = precision @ residuals
-            for fit, held in enumerate(self.is_held[:, members]):
-                errors = np.linalg.solve(precision[held][:, held], alphas[held, fit])
-                alphas[:, fit] -= errors @ precision[held]
-                held_out[fit, members[held]] += residuals[held, fit] - errors
+            signal = self.covariances(members)
+            residuals = self.residuals(members, coefficients)
+            alphas = np.zeros(residuals.shape)
+            for fit, (kept, root) in enumerate(self.roots(members, signal)):
+                alphas[kept, fit] = cho_solve(
+                    (root, True), residuals[kept, fit], check_finite=False
+                )
             weights[members] = alphas[:, -1]
+            scores[:, members] += (signal @ alphas).T
             for block in slices(len(others), BLOCK_ROWS):
                 parts = self.learned.covariance.between(
                     self.points(others[block]), self.points(members)
                 )
-                held_out[:, others[block]] += (parts.total() @ alphas[:, :-1]).T
+                scores[:, others[block]] += (parts.total() @ alphas).T
 
         others = self.split(cells, self.is_held.any(axis=0) & ~cells.is_member)
         self.team.map(
@@ -169,7 +185,7 @@ def solve(
     """
     solver = _Solver(observations, learned, folds, team)
     solver.discount_outliers(tessellations[-1])
-    coefficients = solver.fit_curves(tessellations[0], len(folds))
+    coefficients = solver.fit_curves(tessellations[0])
     local = np.zeros(solver.is_held.shape)
     weights = np.array(
         [solver.krige(cells, coefficients, local) for cells in tessellations]

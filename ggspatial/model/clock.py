@@ -6,14 +6,23 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._checks import are_moderate, require
-from ggspatial.layers.columns import as_numbers, as_seconds, refuse_rows
+from ggspatial._warnings import warn
+from ggspatial.layers.columns import as_numbers, as_seconds, as_text, refuse_rows
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
 FAR_YEARS = 2
 MAX_PERIODS = 300
-# This is far beyond any date that is meant, and within what pandas can hold.
-LATEST_SECONDS = 1e12
+COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 202001 or 20200131
+# From the year 1 to the year 9999, which are the dates that Python can write.
+DATE_LIMITS = (-62_135_596_800.0, 253_402_300_800.0)
+# A few times at either end are isolated if the gap to the rest is this many times the
+# widest gap within the rest, and this share of their span.
+ISOLATING_GAPS, ISOLATING_SPAN = 5, 1 / 8
+ISOLATED_SHARE = 0.02
+# Beside this many distinct times, one more is a placeholder however many rows have it,
+# if it is further off than they are long.
+MANY_TIMES = 30
 
 
 def read_times(column: pd.Series, is_date: bool) -> np.ndarray:
@@ -25,6 +34,55 @@ def read_times(column: pd.Series, is_date: bool) -> np.ndarray:
         column, np.abs(times) > 1e100, "infinite", "a time must be finite or blank"
     )
     return times
+
+
+def _last_connected(times: np.ndarray) -> float:
+    """The latest of some ascending times that no isolating gap parts from the rest."""
+    n_few = max(1, int(ISOLATED_SHARE * len(times)))
+    rest = np.unique(times[n_few:-n_few])
+    if len(rest) < 3:
+        return times[-1]
+    gaps = np.diff(rest)
+    span = rest[-1] - rest[0]
+    if len(rest) > MANY_TIMES:
+        if rest[-1] > np.median(times) and gaps[-1] > rest[-2] - rest[1]:
+            return rest[-2]
+        gaps = gaps[1:]
+        span = rest[-1] - rest[1]
+    ends = times[-n_few - 1 :]
+    is_cut = np.diff(ends) > max(ISOLATING_GAPS * gaps.max(), ISOLATING_SPAN * span)
+    return ends[is_cut.argmax()] if is_cut.any() else times[-1]
+
+
+def without_isolated(column: pd.Series, times: np.ndarray) -> np.ndarray:
+    """A training column's times, with mistyped ones and placeholders blank.
+
+    A warning names them.
+    """
+    known = np.sort(times[~np.isnan(times)])
+    first = -_last_connected(-known[::-1])
+    is_isolated = (times < first) | (times > _last_connected(known))
+    if is_isolated.any():
+        named = column[is_isolated].head(3).items()
+        examples = "; ".join(f"{value} at index {row!r}" for row, value in named)
+        warn(
+            "isolated times",
+            f"{is_isolated.sum():,} of {len(times):,} rows of {column.name!r} lie far "
+            f"in time from all the rest ({examples}); they count as undated, "
+            "so correct them if they are mistyped",
+        )
+    return np.where(is_isolated, np.nan, times)
+
+
+def warn_of_compact_dates(column: pd.Series) -> None:
+    """202012 and 202101 are a month apart as dates, and 89 apart as numbers."""
+    texts = pd.Series(as_text(column.dropna().unique()[:1000].tolist()))
+    if texts.str.fullmatch(COMPACT_DATE).all():
+        warn(
+            "compact dates",
+            f"{column.name!r} holds numbers such as {texts[0]}, and they are taken as "
+            "plain numbers; if they are dates, convert them with pandas.to_datetime",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,6 +102,8 @@ class Clock:
         known = times[~np.isnan(times)]
         first = float(known.min())
         last = float(known.max())
+        if is_date and not DATE_LIMITS[0] <= first <= last < DATE_LIMITS[1]:
+            raise ValueError("the time column's dates lie outside the years 1 to 9999")
         if is_date:
             edges = _calendar_edges(first, last, 0)
         elif (known == known.round()).all() and last - first < MAX_PERIODS:
@@ -63,19 +123,16 @@ class Clock:
     def year(self) -> float:
         """A year in the column's units.
 
-        For numbers that are not years, a sixth of their span stands in.
+        For numbers a sixth of their span stands in, or one period if that is longer.
         """
         if self.is_date:
             return YEAR
-        is_years = self.first >= 1500 and self.last <= 2500
-        return 1.0 if is_years else (self.last - self.first) / 6 or 1.0
+        return max((self.last - self.first) / 6, self.edges[1] - self.edges[0]) or 1.0
 
-    @property
-    def far(self) -> float:
-        """The time after which a row gets a warning."""
-        return self.last + float(
-            np.clip(self.last - self.first, self.year / 12, FAR_YEARS * self.year)
-        )
+    def is_far(self, times: np.ndarray) -> np.ndarray:
+        """Whether each time is so far outside training's that it gets a warning."""
+        reach = np.clip(self.last - self.first, self.year / 12, FAR_YEARS * self.year)
+        return (times > self.last + reach) | (times < self.first - reach)
 
     def edges_and_beyond(self, n_more: int) -> np.ndarray:
         """`edges`, and those of `n_more` later periods."""
@@ -108,9 +165,9 @@ class Clock:
             and are_moderate([self.first, self.last, *self.edges]),
             "periods",
         )
-        require(
-            not self.is_date or max(-self.first, self.last) < LATEST_SECONDS, "periods"
-        )
+        earliest, latest = DATE_LIMITS
+        if self.is_date and not earliest <= self.first <= self.last < latest:
+            raise ValueError("its dates lie outside the years 1 to 9999")
 
 
 def _as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:

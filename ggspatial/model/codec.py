@@ -16,11 +16,12 @@ from ggspatial.layers.geography import Geography
 from ggspatial.layers.manifold import NearestPoint
 from ggspatial.layers.network import NodeIds
 from ggspatial.layers.space import Space
-from ggspatial.model.calibration import Calibration
+from ggspatial.model.calibration import Calibration, CountingError
 from ggspatial.model.clock import Clock
 from ggspatial.model.features import Feature
 from ggspatial.model.fitted import Fitted, HeldOut
 from ggspatial.model.growth import Growth
+from ggspatial.model.identities import Identities
 from ggspatial.model.kinds import (
     Array,
     ListOf,
@@ -41,7 +42,7 @@ from ggspatial.model.support import Axis, Support
 from ggspatial.model.terms import FieldTerm, ForestTerm, LookupTerm, TrendTerm
 from ggspatial.trend.trend import Trend
 
-VERSION = 2
+VERSION = 3
 
 TEXT = Plain(str)
 INTEGER = Plain(int)
@@ -136,6 +137,7 @@ SCHEMA = Record(
     fingerprints=Maybe(Array("<u4")),
     clock=Maybe(CLOCK),
     groups=Maybe(LABEL),
+    required_features=ListOf(INTEGER),
 )
 FOREST = Record(
     "Forest",
@@ -187,6 +189,7 @@ TREND = Record(
     knots=FLOATS,
     levels=FLOATS,
     errors=FLOATS,
+    error_basis=Maybe(MATRIX),
     slope=NUMBER,
     fading=NUMBER,
     drift=NUMBER,
@@ -211,6 +214,9 @@ CALIBRATION = Record(
     spread=FOREST,
     baseline=NUMBER,
     thresholds=FLOATS,
+    counting=Maybe(
+        Record("CountingError", CountingError, pivot=NUMBER, is_of_counts=FLAG)
+    ),
     scores=FLOATS,
     is_signed=FLAG,
     growth=Maybe(
@@ -228,13 +234,18 @@ CALIBRATION = Record(
     ),
     n_groups=INTEGER,
     is_non_negative=FLAG,
-    smearing=NUMBER,
+    smearing=Maybe(NUMBER),
 )
 SUPPORT = Record(
     "Support",
     Support,
     footprint=Record(
-        "Footprint", Footprint, origin=FLOATS, places=SINGLE_MATRIX, last=Maybe(NUMBER)
+        "Footprint",
+        Footprint,
+        origin=FLOATS,
+        places=SINGLE_MATRIX,
+        first=Maybe(NUMBER),
+        last=Maybe(NUMBER),
     ),
     axes=ListOf(
         Record(
@@ -248,6 +259,7 @@ SUPPORT = Record(
         )
     ),
     reference=SINGLE_MATRIX,
+    fingerprints=Maybe(Array("<u4")),
     unit=NUMBER,
     max_dissimilarity=NUMBER,
     max_distance=NUMBER,
@@ -271,6 +283,14 @@ FITTED = Record(
         "HeldOut",
         HeldOut,
         raw=MATRIX,
+        identities=Maybe(
+            Record(
+                "Identities",
+                Identities,
+                of_rows=Array("<u8"),
+                with_responses=Array("<u8"),
+            )
+        ),
         score=Maybe(NUMBER),
         curves=ListOf(FLOATS),
         errors=Value(),

@@ -145,7 +145,7 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, Suspicions]:
         )
     if (clock := schema.clock) is not None:
         times = read_times(X[schema.time], clock.is_date)
-        suspicions.times[:] = np.isnan(times).sum(), (times > clock.far).sum()
+        suspicions.times[:] = np.isnan(times).sum(), clock.is_far(times).sum()
         rows = at_times(schema, rows, np.nan_to_num(times, nan=clock.last))
     rows.offsets[:] = _offsets(schema, X)
     suspicions.add_rows(schema, rows.codes)

@@ -1,5 +1,6 @@
 """An ordinary column, and how its values become codes."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._checks import require
+from ggspatial._warnings import warn
 from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.forest.codes import MAX_BINS, MAX_NARROW_BINS
 from ggspatial.layers.base import Label
@@ -16,6 +18,35 @@ from ggspatial.model.nodata import count_nodata, ordinary_range
 MAX_LEVELS = 65_000
 MIN_LEVEL_ROWS = 3  # rarer levels of a category share one bin
 THRESHOLD_ROWS = 200_000  # bins are placed on a sample of this size
+ISO_DATE = r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d.*)?)?"
+ANY_DATE = r"(?:\d{4}[./-]\d\d?[./-]\d\d?|\d\d?([./-])\d\d?\1(?:\d\d){1,2})(?:[ T].*)?"
+
+
+def _holds_iso_dates(column: pd.Series) -> bool:
+    """Whether every value is text that is a date in ISO 8601.
+
+    A categorical column is one by its owner's choice.
+    """
+    if pd.api.types.infer_dtype(column) != "string":
+        return False
+    first = column.dropna().head(1)
+    if not (len(first) and first.str.fullmatch(ISO_DATE).all()):
+        return False
+    texts = column.dropna().drop_duplicates()
+    dates = pd.to_datetime(texts, utc=True, errors="coerce", format="ISO8601")
+    return bool(texts.str.fullmatch(ISO_DATE).all() and dates.notna().all())
+
+
+def _warn_if_like_dates(label: Label, texts: list[str]) -> None:
+    """Dates that are not read as such become a category, which has no order."""
+    dates = [text for text in texts if re.fullmatch(ANY_DATE, text)]
+    if len(dates) > len(texts) / 2:
+        warn(
+            f"dates in {label}",
+            f"{label!r} holds text such as {dates[0]!r}, and is taken as a category, "
+            "with no order and no trend; if it holds dates, "
+            "convert it with pandas.to_datetime",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +69,7 @@ class Feature:
     ) -> "Feature":
         """Choose the thresholds or levels of a training column."""
         label = column.name
-        kind = kind_of(column)
+        kind = "date" if _holds_iso_dates(column) else kind_of(column)
         if kind != "category" and column.notna().any():
             read = as_seconds if kind == "date" else as_numbers
             numbers = read(column.iloc[sample])
@@ -65,11 +96,11 @@ class Feature:
                 f"may have {MAX_LEVELS:,}; "
                 "drop it if it is an id, or convert it if it holds numbers or dates"
             )
-        counts = (
-            pd.Series(np.bincount(codes + 1)[1:], as_text(values.tolist()), dtype=int)
-            .groupby(level=0)
-            .sum()
-        )
+        texts = as_text(values.tolist())
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            _warn_if_like_dates(label, texts[:1000])
+        counts = pd.Series(np.bincount(codes + 1)[1:], texts, dtype=int)
+        counts = counts.groupby(level=0).sum()
         common = counts.index[counts >= MIN_LEVEL_ROWS]
         rare = counts.index[counts < MIN_LEVEL_ROWS]
         return cls(
@@ -99,8 +130,14 @@ class Feature:
         """
         if self.kind == "category":
             return np.minimum(match(column, self._level_index) + 1, self.n_bins), 0
-        values = as_seconds(column) if self.kind == "date" else as_numbers(column)
+        values = self.values(column)
         return digitize(values, self.thresholds), count_nodata(values, self.ordinary)
+
+    def values(self, column: pd.Series) -> np.ndarray:
+        """A number's or date's values as floats, or a category's codes."""
+        if self.kind == "category":
+            return self.encode(column)[0]
+        return as_seconds(column) if self.kind == "date" else as_numbers(column)
 
     def check(self) -> None:
         """Raise ValueError unless `encode` gives only codes up to `n_bins`."""

@@ -12,6 +12,7 @@ from ggspatial._threads import Team
 from ggspatial.forest.forest import Forest
 from ggspatial.model.calibration import Calibration
 from ggspatial.model.encoding import map_rows
+from ggspatial.model.identities import Identities, pair_off
 from ggspatial.model.newness import Newness
 from ggspatial.model.response import Response
 from ggspatial.model.rows import Rows
@@ -26,6 +27,7 @@ class HeldOut:
     """What the fit saw of rows that it did not learn from."""
 
     raw: np.ndarray  # (outputs, training rows); NaN for a row that no member held out
+    identities: Identities | None  # of those rows; versions 1 and 2 have none
     score: float | None  # R squared or accuracy of those
     curves: list[np.ndarray]  # each member's loss by round
     # Statistics by how new the rows were. Version 1 has none.
@@ -77,6 +79,24 @@ class Fitted:
         if self.support is None:
             return Newness(np.zeros(rows.n_rows), np.zeros(rows.n_rows))
         return self.support.footprint.newness(rows)
+
+    def training_rows(
+        self, X: pd.DataFrame, rows: Rows, y: pd.Series | None
+    ) -> np.ndarray:
+        """The training row that each row of an aligned table is, or -1."""
+        schema = self.schema
+        if self.support is None or schema.fingerprints is None:
+            return np.full(len(X), -1)
+        is_placed = self.support.footprint.has_places_of(rows, schema.same_place)
+        there = np.flatnonzero(is_placed)
+        rows = rows.take(there)
+        found = np.full(len(X), -1)
+        if (identities := self.held_out.identities) is None:
+            found[there] = pair_off(schema.fingerprint(rows.codes), schema.fingerprints)
+        else:
+            fitted_y = None if y is None else self.response.as_fitted(y)[there]
+            found[there] = identities.find(schema, X.iloc[there], rows, fitted_y)
+        return found
 
     def score(self, rows: Rows) -> np.ndarray:
         """Raw scores, of shape (outputs, rows), on one thread."""
@@ -143,6 +163,8 @@ class Fitted:
             prints is None or 0 < len(prints) == self.held_out.raw.shape[1],
             "held-out scores",
         )
+        for hashes in self.held_out.identities or []:
+            require(len(hashes) == self.held_out.raw.shape[1], "held-out scores")
         errors = {} if self.held_out.errors is None else self.held_out.errors
         require(
             isinstance(errors, dict)

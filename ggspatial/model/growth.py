@@ -56,15 +56,15 @@ class Growth:
     n_places: int = 0  # that were held out, if they had several rows each
 
     @classmethod
-    def learn(cls, newness: Newness, errors: np.ndarray) -> "Growth":
+    def learn(cls, newness: Newness, errors: np.ndarray, reach: float) -> "Growth":
         """Fit the mean of the quick fits' absolute `errors`, which a heavy tail sways
-        less than their squares.
+        less than their squares. `reach` is the longest range of a curve.
         """
         distances = newness.distances[newness.distances > 0]
         ranges = np.empty(0)
         same_place = 0.0
         if len(distances):
-            ranges = np.geomspace(np.median(distances), distances.max(), N_RANGES)
+            ranges = np.geomspace(np.median(distances), reach, N_RANGES)
             if len(errors) - len(distances) >= MIN_KNOWN_ROWS:
                 same_place = float(np.quantile(distances, 0.1) / 10)
         shape = cls(

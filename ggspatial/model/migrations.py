@@ -78,5 +78,32 @@ def _from_1(fitted: Entry, get: Get) -> Entry:
     )
 
 
+def _support_from_2(support: Entry, schema: Entry) -> None:
+    """The first date is the clock's, and the axes say which features matter."""
+    clock = schema["clock"]
+    support["fingerprints"] = None
+    support["footprint"]["fields"]["first"] = clock and clock["fields"]["first"]
+    for axis in (entry["fields"] for entry in support["axes"]):
+        feature = schema["features"][axis["column"]]["fields"]
+        if axis["weight"] >= 0.1 and feature["unknown_share"] == 0:
+            schema["required_features"].append(axis["column"])
+
+
+def _from_2(fitted: Entry, get: Get) -> Entry:
+    """Version 2 kept less about its errors and its training rows."""
+    fields = fitted["fields"]
+    schema = fields["schema"]["fields"]
+    schema["required_features"] = []
+    fields["held_out"]["fields"]["identities"] = None
+    if fields["support"]:
+        _support_from_2(fields["support"]["fields"], schema)
+    if fields["calibration"]:
+        fields["calibration"]["fields"]["counting"] = None
+    for term in fields["terms"]:
+        if term["record"] == "TrendTerm":
+            term["fields"]["trend"]["fields"]["error_basis"] = None
+    return fitted
+
+
 # From each version to the next.
-MIGRATIONS: dict[int, Callable[[Entry, Get], Entry]] = {1: _from_1}
+MIGRATIONS: dict[int, Callable[[Entry, Get], Entry]] = {1: _from_1, 2: _from_2}

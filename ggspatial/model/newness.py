@@ -10,16 +10,28 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ggspatial._checks import are_moderate, require
+from ggspatial.layers.strays import find_strays
 from ggspatial.model.rows import Rows
 
 FARTHEST = 1e30  # within single precision
+OUTLYING = 3  # times the distance that all but a hundredth of the places are within
+
+
+def usual_reach(distances: np.ndarray, places: np.ndarray) -> float:
+    """The longest of some places' distances, leaving aside a bad geocode's."""
+    by_place = pd.Series(distances).groupby(places).max()
+    longest = np.sort(by_place[by_place > 0].to_numpy())
+    if not len(longest):
+        return 0.0
+    n_aside = min(1 + len(longest) // 100, len(longest) // 4)
+    return float(longest[longest <= OUTLYING * longest[-1 - n_aside]][-1])
 
 
 class Newness(NamedTuple):
     """Of each of some rows. Either is 0 where it does not apply or is unknown."""
 
     distances: np.ndarray  # to the nearest training place
-    horizons: np.ndarray  # the time past the last training date
+    horizons: np.ndarray  # the time past the last training date, or before the first
 
     @classmethod
     def concatenate(cls, parts: Sequence["Newness"]) -> "Newness":
@@ -38,10 +50,11 @@ class Newness(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Footprint:
-    """The places and the last date of some training rows."""
+    """The places, and the first and last dates, of some training rows."""
 
     origin: np.ndarray
     places: np.ndarray  # (places, dimensions) from the origin, in single precision
+    first: float | None
     last: float | None
 
     @classmethod
@@ -50,36 +63,53 @@ class Footprint:
         positions = rows.positions[learned]
         positions = positions[~np.isnan(positions).any(axis=1)]
         times = rows.times[learned]
-        last = None if np.isnan(times).all() else float(np.nanmax(times))
+        first = last = None
+        if not np.isnan(times).all():
+            first, last = float(np.nanmin(times)), float(np.nanmax(times))
         if not positions.size:
             return cls(
                 np.zeros(positions.shape[1]),
                 np.empty((0, positions.shape[1]), np.float32),
+                first,
                 last,
             )
-        origin = positions.mean(axis=0)
+        origin = np.median(positions[:: 1 + len(positions) // 1000], axis=0)
         places = _rounded(positions - origin)
         hashes = pd.util.hash_pandas_object(pd.DataFrame(places), index=False)
-        return cls(origin, places[~hashes.duplicated().to_numpy()], last)
+        return cls(origin, places[~hashes.duplicated().to_numpy()], first, last)
+
+    @cached_property
+    def _is_outlying(self) -> np.ndarray:
+        return find_strays(self.places.astype(float))
 
     @cached_property
     def _index(self) -> KDTree:
-        return KDTree(self.places, balanced_tree=False)
+        """A failed geocode says nothing of where it lies, and is left out."""
+        return KDTree(self.places[~self._is_outlying], balanced_tree=False)
+
+    def _distances(self, rows: Rows, index: KDTree) -> np.ndarray:
+        distances = np.zeros(rows.n_rows)
+        is_placed = ~np.isnan(rows.positions).any(axis=1)
+        positions = _rounded(rows.positions[is_placed] - self.origin)
+        distances[is_placed] = index.query(positions)[0]
+        return distances
 
     def newness(self, rows: Rows) -> Newness:
         """How far each row is from here."""
-        distances = np.zeros(rows.n_rows)
+        distances = horizons = np.zeros(rows.n_rows)
         if len(self.places):
-            is_placed = ~np.isnan(rows.positions).any(axis=1)
-            distances[is_placed] = self._index.query(
-                _rounded(rows.positions[is_placed] - self.origin)
-            )[0]
-        horizons = (
-            np.zeros(rows.n_rows)
-            if self.last is None
-            else np.fmax(rows.times - self.last, 0)
-        )
+            distances = self._distances(rows, self._index)
+        if self.first is not None and self.last is not None:
+            outside = np.maximum(rows.times - self.last, self.first - rows.times)
+            horizons = np.fmax(outside, 0)
         return Newness(distances, horizons)
+
+    def has_places_of(self, rows: Rows, tolerance: float) -> np.ndarray:
+        """Whether each row is at one of the places, or has none."""
+        if not len(self.places):
+            return np.ones(rows.n_rows, bool)
+        index = KDTree(self.places) if self._is_outlying.any() else self._index
+        return self._distances(rows, index) <= tolerance
 
     def check(self, n_axes: int) -> None:
         """Raise ValueError unless this measures positions with so many axes."""
@@ -90,7 +120,12 @@ class Footprint:
         require(
             [
                 are_moderate(own)
-                for own in (self.origin, self.places.astype(float), self.last or 0)
+                for own in (
+                    self.origin,
+                    self.places.astype(float),
+                    self.first or 0,
+                    self.last or 0,
+                )
             ],
             "places",
         )

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ggspatial._checks import require
 from ggspatial.boosting.losses import LINKS, apply_link, bounded_exp
+from ggspatial.layers.columns import as_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,15 @@ class Response:
         if self.classes is not None:
             return values.T
         return bounded_exp(values[0]) if self.is_logged else values[0]
+
+    def as_fitted(self, y: pd.Series) -> np.ndarray:
+        """Observed values as the loss takes them; NaN or -1 where it would not."""
+        if self.classes is not None:
+            return pd.Index(self.classes).get_indexer(y).astype(float)
+        values = as_numbers(y)
+        return (
+            np.log(np.where(values > 0, values, np.nan)) if self.is_logged else values
+        )
 
     def check(self, n_outputs: int) -> None:
         """Raise ValueError unless this many raw scores give one prediction, or one for

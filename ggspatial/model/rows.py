@@ -37,8 +37,10 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return self.codes.n_rows
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "Rows":
         """The rows at the listed positions."""
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.n_rows))
         return Rows(
             self.codes.take(rows),
             self.positions[rows],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ggspatial._checks import require
+from ggspatial._checks import are_indices, require
 from ggspatial._threads import Team
 from ggspatial.boosting.pool import NO_TABLE, Binning, Shape
 from ggspatial.forest.codes import Codes
@@ -51,6 +51,8 @@ class Schema:
     fingerprints: np.ndarray | None = None
     clock: Clock | None = None
     groups: Label | None = None
+    # The coded columns of the features that matter and were never blank in training.
+    required_features: Sequence[int] = ()
 
     @classmethod
     def learn(
@@ -139,6 +141,17 @@ class Schema:
             None if self.place is None else self.locators[self.place].site_positions
         )
         return np.empty((0, 0)) if positions is None else positions
+
+    @property
+    def is_in_metres(self) -> bool:
+        """Whether the `place` layer lies on the globe, and so has metres."""
+        geography = self.geographies.get(-1 if self.place is None else self.place)
+        return geography is not None and geography.space.on_globe
+
+    @property
+    def same_place(self) -> float:
+        """A parcel's point in two files, or two CRSs, is no further from itself."""
+        return 0.5 if self.is_in_metres else 0.0
 
     def layer(self, column: int) -> Sites:
         """The layer of a coded column."""
@@ -259,6 +272,7 @@ class Schema:
         for column, feature in enumerate(self.features):
             feature.check()
             require(feature.is_narrow == (column < self.n_narrow), "bins")
+        require(are_indices(self.required_features, len(self.features)), "columns")
         if self.clock is not None:
             self.clock.check([feature.kind for feature in self.features])
         for layer in self.layers:

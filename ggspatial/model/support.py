@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial._threads import slices
-from ggspatial.layers.columns import as_numbers, as_seconds
 from ggspatial.model.features import Feature
-from ggspatial.model.newness import Footprint, Newness
+from ggspatial.model.newness import Footprint
+from ggspatial.model.rows import Rows
 from ggspatial.model.schema import Schema
 
 REFERENCE_ROWS = 2000
@@ -22,6 +22,8 @@ BLOCK_ROWS = 128
 MAX_FEATURES = 20  # those with the most gain in the trees
 MAX_LEVELS = 20  # of a category; rarer ones count as alike
 FARTHEST = 1e6  # standard deviations
+BLANK_STEP = 2.0  # likewise
+REQUIRED_WEIGHT = 0.1  # a feature matters from a hundredth of the features' gain
 
 
 class Axis(NamedTuple):
@@ -31,28 +33,25 @@ class Axis(NamedTuple):
     weight: float
     centre: float
     spread: float
-    levels: np.ndarray  # a category's commonest codes
+    levels: np.ndarray  # a category's commonest codes; for a number, 0 stands for blank
 
     def coordinates(self, feature: Feature, column: pd.Series) -> np.ndarray:
-        """Of shape (rows, 1) for a number, whose blank is its mean; a category has one
-        for each level.
+        """A column for a number's value, and one for each level.
+
+        A blank number is at the mean, and a step away from it on its own column.
         """
         if feature.kind == "category":
             codes = feature.encode(column)[0]
             is_level = codes[:, None] == np.append(self.levels, 0)
             return self.weight * np.column_stack([is_level, ~is_level.any(axis=1)])
-        z_scores = np.nan_to_num(
-            (_numbers(feature, column) - self.centre) / self.spread
-        )
-        return self.weight * np.clip(z_scores, -FARTHEST, FARTHEST)[:, None]
+        z_scores = (_numbers(feature, column) - self.centre) / self.spread
+        blanks = [BLANK_STEP * np.isnan(z_scores) for _ in self.levels]
+        z_scores = np.clip(np.nan_to_num(z_scores), -FARTHEST, FARTHEST)
+        return self.weight * np.column_stack([z_scores, *blanks])
 
 
 def _numbers(feature: Feature, column: pd.Series) -> np.ndarray:
-    return np.clip(
-        as_seconds(column) if feature.kind == "date" else as_numbers(column),
-        -1e50,
-        1e50,
-    )
+    return np.clip(feature.values(column), -1e50, 1e50)
 
 
 def _learn_axis(
@@ -66,15 +65,43 @@ def _learn_axis(
         levels = np.argsort(-counts, kind="stable")[:n_levels]
         return Axis(column, weight, 0.0, 1.0, levels)
     numbers = pd.Series(_numbers(feature, values)).dropna()
+    blank = np.zeros(1, int)
     if numbers.nunique() < 2:
-        return Axis(column, 0.0, 0.0, 1.0, np.empty(0, int))
-    return Axis(
-        column,
-        weight,
-        float(numbers.mean()),
-        max(float(numbers.std()), 1e-50),
-        np.empty(0, int),
-    )
+        return Axis(
+            column, weight, float(numbers.max() if len(numbers) else 0), 1.0, blank
+        )
+    spread = max(float(numbers.std()), 1e-50)
+    return Axis(column, weight, float(numbers.mean()), spread, blank)
+
+
+def _learn_axes(schema: Schema, sample: pd.DataFrame, gains: np.ndarray) -> list[Axis]:
+    """One for each of the features with the most gain. The time has its own limit."""
+    gains = gains[: len(schema.features)].copy()
+    if schema.clock is not None:
+        gains[schema.clock.column] = 0
+    n_axes = min(MAX_FEATURES, np.count_nonzero(gains))
+    axes = []
+    for column in np.argsort(-gains, kind="stable")[:n_axes].tolist():
+        feature = schema.features[column]
+        # Gain is a share of variance, so its root is a weight on distance.
+        weight = float(np.sqrt(gains[column] / gains.sum()))
+        axes.append(_learn_axis(column, weight, feature, sample[feature.label]))
+    return axes
+
+
+def _mean_and_nearest(
+    points: np.ndarray, held_together: list[np.ndarray]
+) -> tuple[float, np.ndarray]:
+    """The mean distance between points, and the least from each to other labels."""
+    total = 0.0
+    nearest = np.empty(len(points))
+    for block in slices(len(points), BLOCK_ROWS):
+        between = cdist(points[block], points)
+        total += between.sum()
+        for labels in held_together:
+            between[labels[block, None] == labels] = np.inf
+        nearest[block] = between.min(axis=1)
+    return total / len(points) ** 2 or 1.0, np.nan_to_num(nearest, posinf=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,6 +112,7 @@ class Support:
     axes: list[Axis]
     # A sample of the training rows along the axes, in single precision.
     reference: np.ndarray
+    fingerprints: np.ndarray | None  # of those rows; version 2 has none
     unit: float  # the mean distance between two of those
     max_dissimilarity: float
     max_distance: float
@@ -95,57 +123,71 @@ class Support:
         cls,
         schema: Schema,
         sample: pd.DataFrame,
-        units: np.ndarray,
+        fingerprints: np.ndarray,
+        held_together: list[np.ndarray],
         gains: np.ndarray,
         footprint: Footprint,
-        seen: Newness,
+        max_distance: float,
+        max_horizon: float,
     ) -> "Support":
-        """From at most `REFERENCE_ROWS` training rows, their units, and the newness of
-        all held-out rows.
+        """From at most `REFERENCE_ROWS` training rows.
+
+        Two that share a label of `held_together` are not compared, just as a row at a
+        new place has no other row of that place to resemble.
         """
-        weights = gains[: len(schema.features)].copy()
-        if schema.clock is not None:
-            weights[schema.clock.column] = 0
-        n_axes = min(MAX_FEATURES, np.count_nonzero(weights))
-        columns = np.argsort(-weights, kind="stable")[:n_axes]
-        axes = []
-        for column in columns.tolist():
-            feature = schema.features[column]
-            # Gain is a share of variance, so its root is a weight on distance.
-            weight = float(np.sqrt(weights[column] / weights.sum()))
-            axes.append(_learn_axis(column, weight, feature, sample[feature.label]))
+        axes = _learn_axes(schema, sample, gains)
         reference = _coordinates(schema, axes, sample).astype(np.float32)
-        unit = float(cdist(reference[:BLOCK_ROWS], reference).mean()) or 1.0
-        nearest = np.empty(len(reference))
-        for block in slices(len(reference), BLOCK_ROWS):
-            between = cdist(reference[block], reference)
-            between[units[block, None] == units] = np.inf
-            nearest[block] = np.nan_to_num(between.min(axis=1), posinf=0) / unit
+        unit, nearest = _mean_and_nearest(reference, held_together)
+        nearest /= unit
         lower, upper = np.quantile(nearest, [0.25, 0.75])
+        whisker = upper + 1.5 * (upper - lower)
         return cls(
             footprint=footprint,
             axes=axes,
             reference=reference,
+            fingerprints=fingerprints,
             unit=unit,
-            max_dissimilarity=float(
-                max(upper + 1.5 * (upper - lower), np.quantile(nearest, 0.95), 1e-6)
-            ),
-            max_distance=float(seen.distances.max(initial=0)),
-            max_horizon=float(seen.horizons.max(initial=0)),
+            max_dissimilarity=float(max(whisker, np.quantile(nearest, 0.95), 1e-6)),
+            max_distance=max_distance,
+            max_horizon=max_horizon,
         )
 
+    def required_features(self, schema: Schema) -> list[int]:
+        """The coded columns that matter, and that training always had filled."""
+        return [
+            axis.column
+            for axis in self.axes
+            if axis.weight >= REQUIRED_WEIGHT
+            and schema.features[axis.column].unknown_share == 0
+        ]
+
     @one_blas_thread()
-    def dissimilarities(self, schema: Schema, X: pd.DataFrame) -> np.ndarray:
-        """Each row's distance in features to the nearest reference row, over the mean
-        between those.
+    def dissimilarities(
+        self, schema: Schema, X: pd.DataFrame, rows: Rows
+    ) -> np.ndarray:
+        """Each row's distance in features to the nearest other reference row, over the
+        mean between those.
         """
         points = _coordinates(schema, self.axes, X)
+        itself = self._find(points, schema.fingerprint(rows.codes))
         reference = self.reference.astype(float)
         halves = (reference**2).sum(axis=1) / 2
         nearest = np.empty(len(points), int)
         for block in slices(len(points), BLOCK_ROWS):
-            nearest[block] = (halves - points[block] @ reference.T).argmin(axis=1)
+            remoteness = halves - points[block] @ reference.T
+            known = np.flatnonzero(itself[block] >= 0)
+            remoteness[known, itself[block][known]] = np.inf
+            nearest[block] = remoteness.argmin(axis=1)
         return np.linalg.norm(points - reference[nearest], axis=1) / self.unit
+
+    def _find(self, points: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
+        """The reference row that each of these rows is, or -1."""
+        if self.fingerprints is None:
+            return np.full(len(points), -1)
+        distinct, first = np.unique(self.fingerprints, return_index=True)
+        found = first[np.searchsorted(distinct, fingerprints) % len(distinct)]
+        is_same = (self.reference[found] == points.astype(np.float32)).all(axis=1)
+        return np.where(is_same & (self.fingerprints[found] == fingerprints), found, -1)
 
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless this gives finite answers for rows of the schema."""
@@ -161,11 +203,15 @@ class Support:
             n_coordinates += (
                 len(axis.levels) + 2
                 if schema.features[axis.column].kind == "category"
-                else 1
+                else len(axis.levels) + 1
             )
         require(
             len(self.reference) and self.reference.shape[1] == n_coordinates,
             "support's axes",
+        )
+        require(
+            self.fingerprints is None or len(self.fingerprints) == len(self.reference),
+            "support",
         )
         limits = [
             self.unit,

@@ -23,7 +23,7 @@ class Suspicions(NamedTuple):
     nodata: np.ndarray  # for each feature
     # Two counts: all such rows, and those unlike the node's training row.
     at_trained_nodes: np.ndarray
-    times: np.ndarray  # two counts: blank, and far past the last training date
+    times: np.ndarray  # two counts: blank, and far outside the training dates
 
     @classmethod
     def none(cls, schema: Schema) -> "Suspicions":
@@ -67,7 +67,7 @@ class Suspicions(NamedTuple):
             )
         for column in np.flatnonzero(self.nodata).tolist():
             warn_of_nodata(schema.features[column].label, self.nodata[column])
-        for column in np.flatnonzero(self.unknown >= NEARLY_ALL * len(X)).tolist():
+        for column in np.flatnonzero(self.unknown).tolist():
             self._warn_of_unknown(schema, column, X)
         self._warn_of_times(schema, len(X))
         n_trained, n_unlike = self.at_trained_nodes
@@ -86,35 +86,44 @@ class Suspicions(NamedTuple):
         if schema.clock is None:
             return
         n_blank, n_far = self.times
-        last = f"the last training date, {schema.clock.describe(schema.clock.last)}"
+        first = schema.clock.describe(schema.clock.first)
+        last = schema.clock.describe(schema.clock.last)
         if n_blank:
             warn(
                 "blank time",
                 f"{n_blank:,} of {n_rows:,} rows have no {schema.time!r}, "
-                f"and are valued as of {last}",
+                f"and are valued as of the last training date, {last}",
             )
         if n_far:
             warn(
                 "far time",
-                f"{n_far:,} of {n_rows:,} rows have a {schema.time!r} far past {last}; "
-                "the trend is a guess there",
+                f"{n_far:,} of {n_rows:,} rows have a {schema.time!r} far outside the "
+                f"training dates, {first} to {last}; the trend is a guess there",
             )
 
     def _warn_of_unknown(self, schema: Schema, column: int, X: pd.DataFrame) -> None:
+        """Warn of blanks and new levels, if training makes so many unlikely."""
         feature = schema.features[column]
         count = self.unknown[column]
         share = feature.unknown_share
-        if share is None or share > 0.5 or share**count > BY_CHANCE:
+        is_whole_column = (
+            count >= NEARLY_ALL * len(X)
+            and share is not None
+            and share <= 0.5
+            and share**count <= BY_CHANCE
+        )
+        if not (is_whole_column or column in schema.required_features):
             return
         values = X[feature.label].dropna()
         problem = "are blank, though it was filled in training"
         if feature.kind == "category" and len(values) > len(X) - count:
+            unseen = values[feature.encode(values)[0] == 0]
             problem = (
                 "are blank or hold levels never seen, "
-                f"such as {values.iloc[0]!r} where training had {feature.levels[:3]}"
+                f"such as {unseen.iloc[0]!r} where training had {feature.levels[:3]}"
             )
         warn(
             f"unknown in {feature.label}",
             f"{count:,} of {len(X):,} rows of {feature.label!r} {problem}; "
-            "they count as missing",
+            "they count as missing, and their values are a guess",
         )

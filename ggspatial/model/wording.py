@@ -24,12 +24,7 @@ def error_texts(fitted: Fitted) -> pd.DataFrame:
     follow.
     """
     errors = pd.DataFrame.from_dict(fitted.held_out.errors or {}, orient="index")
-    geography = (
-        None
-        if fitted.schema.place is None
-        else fitted.schema.geographies.get(fitted.schema.place)
-    )
-    metres = " m" if geography is not None and geography.space.on_globe else ""
+    metres = " m" * fitted.schema.is_in_metres
     of_logs = " of logs" * fitted.response.is_logged
     forms = {
         "n_rows": ("rows", lambda count: f"{count:,.0f}"),

@@ -149,7 +149,7 @@ def map_content(
     model: GGModel,
     X: Any,
     y: Any,
-    n_regions: int,
+    n_regions: int | None,
     compactness: float,
     layer: str | None,
     output: Any,
@@ -183,7 +183,7 @@ def map_content(
     band, band_shapes = atlas.dissolve(key.classify(relative))
     band_tips = [[key.labels[own], key.title] for own in band]
 
-    raw, is_training = honest_scores(model, X)
+    raw, is_training = honest_scores(model, X, y)
     is_unscored = np.isnan(raw[0])
     if is_unscored.any():
         raw[:, is_unscored] = model._raw(X[is_unscored])

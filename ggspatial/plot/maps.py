@@ -171,7 +171,7 @@ def draw_regions(
 def regions(
     model: GGModel,
     X: Any,
-    n_regions: int = 12,
+    n_regions: int | None = None,
     *,
     compactness: float = 0.5,
     layer: str | None = None,

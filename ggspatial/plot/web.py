@@ -67,7 +67,7 @@ def _markers(content: Content) -> tuple[str, Areas]:
 def interactive(
     model: GGModel,
     X: Any,
-    n_regions: int = 12,
+    n_regions: int | None = None,
     *,
     compactness: float = 0.5,
     y: Any = None,

@@ -81,6 +81,8 @@ def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
     study = ratio_study(prices, estimates, iaao=True).iloc[0]
     lines = {}
     for name, (title, meaning, form) in STATISTICS.items():
+        if np.isnan(study[name]):  # it needs prices that differ
+            continue
         lines[title] = {
             "what it measures": meaning,
             "value": form.format(study[name]),
@@ -107,11 +109,14 @@ def _region_table(
         )
     if ratios is None:
         return table.fillna("")
-    own = ratios.drop("all")
+    by_region = ratios.drop("all")
     for name, (title, _, form) in STATISTICS.items():
-        table[title] = own[name].map(form.format, na_action="ignore") + np.where(
-            own[f"{name}_met"], "", " *"
-        )
+        known = by_region[by_region[name].notna()]
+        texts = [
+            form.format(value) + " *" * (not is_met)
+            for value, is_met in zip(known[name], known[f"{name}_met"], strict=True)
+        ]
+        table[title] = pd.Series(texts, known.index, dtype=object)
     return table.fillna("")
 
 
@@ -121,7 +126,7 @@ def write_report(
     X: Any,
     y: Any,
     path: str | os.PathLike[str],
-    n_regions: int = 12,
+    n_regions: int | None = None,
     *,
     compactness: float = 0.5,
     output: Any = None,
@@ -146,7 +151,7 @@ def write_report(
     classes = fitted.response.classes
     if classes is not None and output is None:
         output = classes[1] if len(classes) == 2 else y[y.isin(classes)].mode()[0]
-    raw, is_training = honest_scores(model, X)
+    raw, is_training = honest_scores(model, X, y)
     is_scored = ~np.isnan(raw[0])
     predicted = fitted.response.predictions(raw[:, is_scored])
     parts: dict[str, Any] = dict.fromkeys(
@@ -175,7 +180,7 @@ def write_report(
     shapes = X[geometry_columns(X)[0]] if geometry_columns(X) else None
     if fitted.schema.geographies:
         atlas = atlas_of(fitted, None)
-        n_regions = min(n_regions, len(atlas.ground[0]))
+        n_regions = n_regions and min(n_regions, len(atlas.ground[0]))
         regions = inspection.regions(
             model, X, n_regions, compactness=compactness, y=y, output=output
         )

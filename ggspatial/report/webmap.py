@@ -129,7 +129,7 @@ def write_map(
     model: GGModel,
     X: Any,
     path: str | os.PathLike[str],
-    n_regions: int = 12,
+    n_regions: int | None = None,
     *,
     compactness: float = 0.5,
     y: Any = None,

@@ -9,18 +9,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from ggspatial.trend.quality import Evidence, interpolation, weigh_evidence
-from ggspatial.trend.trend import N_HARMONICS, Trend, harmonics
+from ggspatial.trend.trend import FADING_YEARS, N_HARMONICS, Trend, harmonics
 
 MIN_KNOTS, MAX_KNOTS = 24, 240  # between these, there is one for each month
-MAX_ROWS = 200_000
 SEASON_YEARS = 1.5  # a shorter record cannot tell a season from a trend
 RECENT_YEARS = 2  # whole years, so that a season cancels out of the slope over them
-FADING_YEARS = 3
 LATEST_SHARE = 0.15  # of the rows are held out to try a forecast
 MIN_GAIN = 1.0  # in log likelihood, for each part of the prior that is kept
+WALK_VARIANCES = np.exp(np.arange(-12.0, 11.0, 1.5))  # of a standardised response
+MAX_ERROR_RANK = 32
 PARTS = ("line", "walk", "season", "noise")
 
 
@@ -33,9 +35,6 @@ class History(NamedTuple):
     weights: np.ndarray
     year: float  # its length in the units of `times`
     has_seasons: bool
-    # Whether `y` is a ratio to the expected value, and the trend is wanted on the log
-    # scale.
-    is_rate: bool
 
     def take(self, rows: np.ndarray) -> "History":
         """The history of the listed rows."""
@@ -62,6 +61,7 @@ def _flat(history: History) -> Trend:
         knots=history.times.max(keepdims=True),
         levels=np.zeros(1),
         errors=np.zeros(1),
+        error_basis=np.zeros((1, 0)),
         slope=0.0,
         fading=history.year,
         drift=0.0,
@@ -120,31 +120,74 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
     return is_kept * np.exp(log_variances)
 
 
+class _Posterior:
+    """The line and the walk given the evidence, about their mean over the rows."""
+
+    def __init__(
+        self, evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray
+    ) -> None:
+        spreads, axes = np.linalg.eigh(evidence.precision)
+        is_seen = spreads > 1e-9 * max(spreads[-1], 1)
+        root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
+        # The evidence as independent observations, each with a noise of 1.
+        self.data = evidence.pull @ root / spreads[is_seen]
+        self.seen = {part: root.T @ factors[part] for part in PARTS}
+        self.covariances = np.array([seen @ seen.T for seen in self.seen.values()])
+        self.centred = {part: factors[part] - shares @ factors[part] for part in PARTS}
+
+    def _matrix(self, variances: dict[str, float]) -> np.ndarray:
+        """The covariance of the data."""
+        sizes = [variances[part] for part in PARTS]
+        return np.eye(len(self.data)) + np.tensordot(sizes, self.covariances, 1)
+
+    def season(self, variances: dict[str, float]) -> np.ndarray:
+        """The mean of the season's coefficients."""
+        alpha = np.linalg.solve(self._matrix(variances), self.data)
+        return variances["season"] * self.seen["season"].T @ alpha
+
+    def levels(
+        self, variances: dict[str, float]
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The levels' mean and covariance, and the log likelihood of the variances."""
+        sizes = {part: np.sqrt(variances[part]) for part in ("line", "walk")}
+        factor = np.hstack([size * self.centred[part] for part, size in sizes.items()])
+        seen = np.hstack([size * self.seen[part] for part, size in sizes.items()])
+        root = cholesky(self._matrix(variances), lower=True)
+        gain = solve_triangular(root, seen, lower=True) @ factor.T
+        data = solve_triangular(root, self.data, lower=True)
+        log_likelihood = -data @ data / 2 - np.log(root.diagonal()).sum()
+        return data @ gain, factor @ factor.T - gain.T @ gain, log_likelihood
+
+    def error_basis(
+        self, levels: np.ndarray, variances: dict[str, float]
+    ) -> np.ndarray:
+        """A root of the mean squared error of `levels`.
+
+        A part that was left out may yet be there, so this averages over sizes of the
+        walk by their likelihood, and leaves the line free.
+        """
+        line = max(variances["line"], 1.0)
+        fits = [
+            self.levels(variances | {"line": line, "walk": walk})
+            for walk in WALK_VARIANCES
+        ]
+        chances = softmax([log_likelihood for _, _, log_likelihood in fits])
+        squares = np.zeros((len(levels), len(levels)))
+        for chance, (mean, covariance, _) in zip(chances, fits, strict=True):
+            squares += chance * (covariance + np.outer(mean - levels, mean - levels))
+        spreads, axes = np.linalg.eigh(squares)
+        return (axes * np.sqrt(np.maximum(spreads, 0)))[:, -MAX_ERROR_RANK:]
+
+
 def _smooth(
     evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """The posterior levels and their errors, both about their mean over the rows, and
-    the season.
-    """
-    spreads, axes = np.linalg.eigh(evidence.precision)
-    is_seen = spreads > 1e-9 * max(spreads[-1], 1)
-    root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
-    data = evidence.pull @ root / spreads[is_seen]
-    seen = {part: root.T @ factor for part, factor in factors.items()}
-    covariances = np.array([seen[part] @ seen[part].T for part in PARTS])
-    variances = dict(zip(PARTS, _choose_variances(covariances, data), strict=True))
-    inverse = np.linalg.inv(
-        np.eye(len(data)) + np.tensordot(list(variances.values()), covariances, 1)
-    )
-
-    factor = np.hstack(
-        [np.sqrt(variances[part]) * factors[part] for part in ("line", "walk")]
-    )
-    factor -= shares @ factor
-    prior = factor @ factor.T
-    gain = prior @ root @ inverse
-    errors = np.sqrt(np.maximum(np.diagonal(prior - gain @ root.T @ prior), 0))
-    return gain @ data, errors, variances["season"] * seen["season"].T @ inverse @ data
+    """The levels, a root of their errors' covariance, and the season."""
+    posterior = _Posterior(evidence, factors, shares)
+    chosen = _choose_variances(posterior.covariances, posterior.data)
+    variances = dict(zip(PARTS, chosen, strict=True))
+    levels, _, _ = posterior.levels(variances)
+    return levels, posterior.error_basis(levels, variances), posterior.season(variances)
 
 
 def _carry_on(trend: Trend) -> Trend:
@@ -173,7 +216,7 @@ def _carry_on(trend: Trend) -> Trend:
     )
 
 
-def _fit(history: History) -> Trend:
+def fit_levels(history: History) -> Trend:
     """The trend of these rows, carried on at its recent slope."""
     distinct = np.unique(history.times)
     mean = np.average(history.y, weights=history.weights)
@@ -190,32 +233,24 @@ def _fit(history: History) -> Trend:
         at_knots, history.qualities, (history.y - mean) / unit, history.weights
     )
     shares = at_knots.T @ history.weights / history.weights.sum()
-    levels, errors, season = (
-        unit * own for own in _smooth(evidence, _prior_factors(knots, history), shares)
-    )
-    if history.is_rate:
-        ratios = np.maximum(1 + levels / mean, 0.05)
-        levels = np.log(ratios)
-        errors = errors / mean / ratios
-        season = season / mean
+    smoothed = _smooth(evidence, _prior_factors(knots, history), shares)
+    levels, error_basis, season = (unit * part for part in smoothed)
     trend = replace(
-        _flat(history), knots=knots, levels=levels, errors=errors, season=season
+        _flat(history),
+        knots=knots,
+        levels=levels,
+        errors=np.linalg.norm(error_basis, axis=1),
+        error_basis=error_basis,
+        season=season,
     )
     return _carry_on(trend)
 
 
-def fit_trend(
-    history: History, only_if_it_helps: bool, rng: np.random.Generator
-) -> Forecast:
+def fit_trend(history: History, only_if_it_helps: bool) -> Forecast:
     """With `only_if_it_helps`, the level is not carried on if that did harm on the
     latest rows.
     """
-    if len(history.y) > MAX_ROWS:
-        ends = [history.times.argmin(), history.times.argmax()]
-        history = history.take(
-            np.union1d(ends, rng.permutation(len(history.y))[:MAX_ROWS])
-        )
-    trend = _fit(history)
+    trend = fit_levels(history)
     before_last = history.times[history.times < trend.knots[-1]]
     if not len(before_last):
         return Forecast(trend, float(trend.knots[-1]), trend)
@@ -223,7 +258,7 @@ def fit_trend(
         np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max()
     )
     is_later = history.times > cutoff
-    earlier = _fit(history.take(np.flatnonzero(~is_later)))
+    earlier = fit_levels(history.take(np.flatnonzero(~is_later)))
 
     later = history.times[is_later]
     start = np.array([cutoff])

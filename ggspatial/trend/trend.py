@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ggspatial._checks import are_moderate, require
+from ggspatial._checks import LARGEST, are_moderate, require
 
 N_HARMONICS = 3
+FADING_YEARS = 3
 
 
 def harmonics(times: np.ndarray, year: float) -> np.ndarray:
@@ -31,6 +32,8 @@ class Trend:
     knots: np.ndarray  # from the first training time to the last
     levels: np.ndarray
     errors: np.ndarray  # the standard error of each level
+    # Times standard normal draws, this gives the levels' errors. Version 2 has none.
+    error_basis: np.ndarray | None
     slope: float
     fading: float  # the time in which the slope falls by a factor of e
     drift: float  # the standard error of the slope as a forecast
@@ -51,15 +54,25 @@ class Trend:
             total += coefficient * wave
         return total
 
-    def error(self, times: np.ndarray) -> np.ndarray:
-        """The standard error of `level`."""
-        return np.hypot(
-            np.interp(times, self.knots, self.errors), self.forecast_error(times)
-        )
+    def change_error(self, times: np.ndarray) -> np.ndarray:
+        """The standard error of the change in `level` since the first of the times."""
+        if self.error_basis is None:
+            known = np.interp(times, self.knots, self.errors)
+        else:
+            basis = [np.interp(times, self.knots, draw) for draw in self.error_basis.T]
+            changes = np.reshape(basis, (-1, len(times)))
+            known = np.linalg.norm(changes - changes[:, :1], axis=0)
+        return np.hypot(known, self.forecast_error(times))
 
     def forecast_error(self, times: np.ndarray) -> np.ndarray:
-        """The part of `error` that comes of carrying the level on."""
-        return self.drift * self._past_end(times)
+        """The standard error that comes of going beyond the knots, on either side.
+
+        It grows in a line for as long as a slope lasts, and then as a random walk does.
+        The slopes of a short record are mostly noise, and last for less.
+        """
+        beyond = self._past_end(times) + np.clip(self.knots[0] - times, 0, LARGEST)
+        lasting = self.fading * min(1, self.fading / (FADING_YEARS * self.year))
+        return self.drift * np.minimum(beyond, np.sqrt(beyond * lasting))
 
     def score(self, times: np.ndarray) -> np.ndarray:
         """Level plus season; 0 where the time is unknown."""
@@ -75,6 +88,8 @@ class Trend:
             len(self.knots) and len(self.knots) == len(self.levels) == len(self.errors),
             "trend's knots",
         )
+        basis = self.errors if self.error_basis is None else self.error_basis
+        require(len(basis) == len(self.knots) and are_moderate(basis), "trend's errors")
         require(np.diff(self.knots) > 0, "trend's knots")
         require(
             len(self.season) == 2 * N_HARMONICS

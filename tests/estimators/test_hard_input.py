@@ -163,9 +163,7 @@ def test_suspicious_columns_at_prediction(committee, sales):
         inspection.feature_effect, committee, far, "sqft"
     )
     with warnings.catch_warnings(action="error"):
-        committee.predict(
-            X.assign(lot=X.lot.mask(X.index < 4, 9999), age=X.age.mask(X.index < 99))
-        )
+        committee.predict(X.assign(lot=X.lot.mask(X.index < 4, 9999)))
 
 
 def test_suspicious_input_at_fitting(quick, sales):

@@ -1,13 +1,17 @@
 """Errors and intervals where models are really used."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial import KDTree
+from scipy.stats import norm
+from scipy.stats import t as student
 from sklearn.model_selection import GroupKFold
 
-from ggspatial import GGBoostRegressor, GGForestRegressor, datasets, inspection
+from ggspatial import GGBoostRegressor, GGForestRegressor, datasets
 from ggspatial.datasets.synthetic import make_sensors
+from ggspatial.estimators.base import fitted_of
 
 FEW = {"n_members": 3, "learning_rate": 0.2, "random_state": 0}
 
@@ -40,16 +44,24 @@ def test_a_sensor_network_is_covered_at_new_stations_and_tight_at_known_ones():
     for train, test in GroupKFold(3).split(data.X, groups=data.frame.station):
         model = GGBoostRegressor(**FEW).fit(data.X.iloc[train], data.y.iloc[train])
         hits.append(covered(model, data.X.iloc[test], data.y.iloc[test]))
-    assert 0.8 < np.concatenate(hits).mean() < 0.99
+    assert 0.85 < np.concatenate(hits).mean() < 0.97
     known, new = (
-        np.diff(model.predict_interval(data.X.iloc[rows])).mean()
+        np.diff(model.predict_interval(data.X.iloc[rows])).mean() / (2 * 1.645)
         for rows in (train, test)
     )
-    assert new > 2 * known
-    assert (
-        model.held_out_errors_.rmse["new places"]
-        > 2 * model.held_out_errors_.rmse["known places"]
-    )
+    # A known station leaves the noise, and a new one its own effect too.
+    assert 0.2 < known < 0.3 and 0.9 < new < 1.5
+    errors = model.held_out_errors_.rmse
+    assert 0.2 < errors["known places"] < 0.3 and 0.8 < errors["new places"] < 1.3
+
+
+@pytest.mark.parametrize("n_groups", [4, 10])
+def test_intervals_from_few_groups_are_students(n_groups, committee):
+    calibration = fitted_of(committee).calibration
+    scores = norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+    few = replace(calibration, scores=scores, n_groups=n_groups)
+    expected = student.ppf(0.95, n_groups - 1) * np.sqrt(1 + 1 / n_groups)
+    np.testing.assert_allclose(few.multiples(0.9), [-expected, expected], rtol=1e-3)
 
 
 def test_groups_are_held_out_whole_are_no_feature_and_are_counted(rng):
@@ -90,9 +102,10 @@ def test_intervals_widen_with_time_and_cover_the_next_year(dated_model):
         < 0.96
     )
     now, then = (
-        np.diff(np.log(dated_model.predict_interval(own))).mean() for own in (X, ahead)
+        np.diff(np.log(dated_model.predict_interval(table))).mean()
+        for table in (X, ahead)
     )
-    assert then > now
+    assert 1.0 < then / now < 1.25  # a steady market is easy to carry on
     assert dated_model.held_out_errors_.index[-3:].tolist() == [
         "new places",
         "new areas",
@@ -111,25 +124,32 @@ def test_skewed_errors_get_unequal_sides_and_no_negative_bound(rng):
     assert model.predict_interval(X, 0.998).min() == 0
 
 
-def test_support_measures_distance_time_and_features(dated_model, dated):
-    X = datasets.make_sales(300, trend=0.1, random_state=1).X
-    table = inspection.support(dated_model, X)
-    expected = KDTree(dated.X.get_coordinates()).query(X.get_coordinates())[0]
-    # Ours are on a sphere, and the expected ones in UTM.
-    np.testing.assert_allclose(table["distance"], expected, rtol=5e-3)
-    assert table.supported.mean() > 0.85
-    row = dated.X[:1]
-    cases = [
-        row,
-        row.assign(sqft=1e5),
-        row.set_geometry(row.translate(6e4)),
-        row.assign(sold_on=pd.Timestamp("2025-6")),
-    ]
-    with pytest.warns(UserWarning):
-        table = inspection.support(dated_model, pd.concat(cases))
-    assert table.supported.tolist() == [True, False, False, False]
-    assert (
-        table.time_ahead.iloc[-1]
-        == (pd.Timestamp("2025-6") - dated.X.sold_on.max()).days
+def test_a_market_that_swings_widens_later_intervals_by_its_swings_once(quick, dated):
+    """The slope twice changes by 0.4, so a year on the level is that uncertain."""
+    years = (dated.X.sold_on - pd.Timestamp("2020")).dt.days / 365.25
+    swings = 0.2 * np.abs(years % (8 / 3) - 4 / 3)
+    model = quick(early_stopping=True).fit(
+        dated.X, dated.y - dated.frame.trend + swings
     )
-    assert table.dissimilarity.iloc[0] == pytest.approx(0, abs=1e-6)
+    now, then = (
+        np.diff(
+            model.predict_interval(dated.X.assign(sold_on=pd.Timestamp(day)))
+        ).mean()
+        for day in ("2023-12-01", "2025-01-01")
+    )
+    assert np.sqrt(then**2 - now**2) / (2 * 1.645) == pytest.approx(0.36, abs=0.07)
+
+
+@pytest.mark.parametrize("overdispersion", [0, 0.2])
+def test_intervals_of_counts_hold_from_small_exposures_to_the_largest(
+    overdispersion, rng
+):
+    X = pd.DataFrame(
+        {"risk": rng.random(23_000), "people": rng.lognormal(8, 1.6, 23_000)}
+    )
+    rates = 0.01 * np.exp(X.risk + rng.normal(0, overdispersion, 23_000))
+    y = rng.poisson(rates * X.people)
+    model = GGBoostRegressor(loss="poisson", exposure="people", **FEW)
+    hits = covered(model.fit(X[:3000], y[:3000]), X[3000:], y[3000:])
+    bands = pd.qcut(X.people[3000:], [0, 0.1, 0.5, 0.9, 0.99, 1], labels=False)
+    assert pd.Series(hits, bands.index).groupby(bands).mean().between(0.83, 0.97).all()

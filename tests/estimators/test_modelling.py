@@ -210,15 +210,18 @@ def test_intervals_cover_and_follow_the_noise(rng):
     is_noisy = X[3000:, 1] > 0.5
     assert 0.88 < covered.mean() < 0.92 and 0.85 < covered[is_noisy].mean() < 0.95
     assert np.diff(bounds)[is_noisy].mean() > 2.5 * np.diff(bounds)[~is_noisy].mean()
-    lognormal_mean = (np.exp(0.6**2 / 2) + np.exp(0.15**2 / 2)) / 2
-    np.testing.assert_allclose(
-        model.predict_mean(X[:5]) / model.predict(X[:5]), lognormal_mean, rtol=0.03
-    )
+    smearing = model.predict_mean(X[3000:]) / model.predict(X[3000:])
+    assert smearing[is_noisy].mean() == pytest.approx(np.exp(0.6**2 / 2), rel=0.025)
+    assert smearing[~is_noisy].mean() == pytest.approx(np.exp(0.15**2 / 2), rel=0.025)
 
 
 def test_intervals_without_held_out_rows_name_the_remedy(quick, committee, sales):
     with pytest.raises(ValueError, match="early_stopping=True"):
         quick().fit(sales.X, sales.y).predict_interval(sales.X)
+    with pytest.raises(ValueError, match="fitted on 20 rows, and needs 30"):
+        quick(early_stopping=True).fit(sales.X[:20], sales.y[:20]).predict_interval(
+            sales.X
+        )
     with pytest.raises(ValueError, match="too few"):
         committee.predict_interval(sales.X, 0.9999)
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import shapely
 
-from ggspatial import inspection
+from ggspatial import datasets, inspection
 from ggspatial.layers import Tessellation
+from ggspatial.report import write_map
 
 
 def roundness(regions):
@@ -111,3 +112,21 @@ def test_with_more_islands_than_regions_near_ones_share_a_region(quick, points, 
     )
     model = quick([Tessellation(land)]).fit(X, X.geometry.x > 10)
     np.testing.assert_allclose(inspection.regions(model, X, 2).area, [2, 3])
+
+
+def test_comparables_are_the_sales_that_share_the_most_leaves(quick, sales):
+    model = quick().fit(sales.X, sales.y)
+    subjects = datasets.make_sales(5, random_state=1).X
+    shared = (model.apply(subjects)[:, None] == model.apply(sales.X)).mean(axis=2)
+    found = inspection.comparables(model, subjects, sales.X, 4)
+    np.testing.assert_allclose(found.similarity, -np.sort(-shared)[:, :4].ravel())
+    np.testing.assert_allclose(found.similarity, [shared[pair] for pair in found.index])
+
+
+def test_the_default_number_of_regions_fits_a_small_layer(quick, squares, tmp_path):
+    X = squares(3, 32610)
+    model = quick().fit(X, np.arange(9.0))
+    assert len(inspection.regions(model, X)) == 9
+    write_map(model, X, tmp_path / "map.html")
+    with pytest.raises(ValueError, match="to 9, the number of its sites"):
+        inspection.regions(model, X, 12)

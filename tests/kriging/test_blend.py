@@ -45,7 +45,7 @@ def test_the_share_is_that_of_least_squares(share, rng):
     y = rng.normal(0, 5, 20_000)
     trees = y + rng.normal(0, np.sqrt(share), len(y))
     field = y + rng.normal(0, np.sqrt(1 - share), len(y))
-    contest = Contest(y, trees, field, np.ones(len(y)), np.arange(len(y)), unheard=0)
+    contest = Contest(y, trees, field, np.ones(len(y)), np.arange(len(y)))
     assert field_share(contest) == pytest.approx(share, abs=0.015)
 
 

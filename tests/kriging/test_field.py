@@ -107,6 +107,39 @@ def test_fits_and_held_out_rows_match_a_dense_solve(n_cells, observations, monke
         )
 
 
+def solved(observations, tessellations, folds):
+    likelihood = _Likelihood(observations, N_ROWS)
+    learned = likelihood.settings(np.zeros(likelihood.size))
+    return solving.solve(observations, learned, tessellations, folds, Team(1))
+
+
+ONE_CELL = cells.Cells(np.sign(np.arange(N_ROWS + 1)), np.ones(N_ROWS, bool))
+
+
+def test_held_out_scores_have_not_seen_their_responses(observations):
+    fold = np.arange(20)
+    spoiled = observations._replace(y=observations.y + 30 * (np.arange(N_ROWS) < 20))
+    honest, other = (
+        solved(table, [ONE_CELL], [fold]) for table in (observations, spoiled)
+    )
+    np.testing.assert_allclose(honest.held_out, other.held_out, atol=1e-9)
+
+
+def test_an_outlier_loses_its_weight(observations, monkeypatch):
+    y = np.append(np.zeros(N_ROWS - 1), 30)
+    observations = observations._replace(y=y)
+    (robust,) = solved(observations, [ONE_CELL], [np.arange(20)]).held_out
+    monkeypatch.setattr(solving, "DEGREES_OF_FREEDOM", 1e15)
+    (plain,) = solved(observations, [ONE_CELL], [np.arange(20)]).held_out
+    assert np.abs(robust).max() < 0.3 * np.abs(plain).max()
+
+
+def test_like_tessellations_average_to_one(observations):
+    once, twice = (solved(observations, [ONE_CELL] * n, [np.arange(9)]) for n in (1, 2))
+    np.testing.assert_allclose(twice.weights.sum(axis=0), once.weights[0])
+    np.testing.assert_allclose(twice.held_out, once.held_out)
+
+
 def test_cells_stay_small_with_thousands_of_rows_at_one_place(rng):
     sites = np.append(np.full(5000, 1), np.arange(2, 3002))
     drawn = cells.draw_tessellations(

@@ -1,6 +1,7 @@
 import json
 import runpy
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -140,3 +141,13 @@ def test_a_failed_save_leaves_the_old_file(committee, saved, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         committee.save(saved)
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_date_that_cannot_be_written_is_refused_on_loading(dated_model, tmp_path):
+    fitted = dated_model._fitted
+    schema = replace(fitted.schema, clock=replace(fitted.schema.clock, last=3e11))
+    archive.write(
+        tmp_path / "model.ggb", "GGBoostRegressor", {}, replace(fitted, schema=schema)
+    )
+    with pytest.raises(ValueError, match="outside the years 1 to 9999"):
+        load(tmp_path / "model.ggb")

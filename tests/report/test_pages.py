@@ -124,7 +124,24 @@ def test_the_report_has_every_part_and_uses_held_out_predictions(
     )
     with pytest.warns(UserWarning, match="750 of 1,500 sales have no estimate"):
         cod = ratio_study(price, dated_model.oof_prediction_).cod.item()
-    expect(page.locator("tr", has_text="their scatter")).to_contain_text(f"{cod:.1f}")
+    line = page.locator("tr", has_text="their scatter").inner_text().split("\t")
+    assert (line[2], line[-1]) == (f"{cod:.1f}", "pass" if 5 <= cod <= 15 else "fail")
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 5, 8])
+def test_a_report_on_a_few_sales_is_written(n_rows, quick, sales, tmp_path):
+    price = sales.frame.price
+    model = quick(n_estimators=5).fit(sales.X[100:200], price[100:200])
+    write_report(model, sales.X[:n_rows], price[:n_rows], tmp_path / "report.html", 2)
+    error = np.abs(model.predict(sales.X[:n_rows]) - price[:n_rows]).mean()
+    text = (tmp_path / "report.html").read_text()
+    assert f"absolute error is {error:,.0f}" in text and "nan" not in text.split()
+
+
+def test_a_report_on_a_constant_target_is_written(quick, sales, tmp_path):
+    X, y = sales.X[:60], np.full(60, 5.0)
+    write_report(quick(early_stopping=True).fit(X, y), X, y, tmp_path / "report.html")
+    assert "absolute error is 0." in (tmp_path / "report.html").read_text()
 
 
 def test_a_classifiers_report_leaves_out_what_does_not_apply(

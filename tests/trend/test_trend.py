@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from ggspatial import inspection, load
+from ggspatial.trend.fitting import History, fit_levels
 
 V1 = Path(__file__).parents[1] / "fixtures/v1"
 
@@ -21,14 +22,34 @@ def rise_in(model, X, start, end):
     )
 
 
-def test_the_index_finds_a_known_trend_within_its_band(dated_model):
+def test_the_index_finds_a_known_trend(dated_model):
     table = inspection.price_index(dated_model)
     seen = table[~table.extrapolated]
     truth = 100 * np.exp(0.1 * years_of(seen.index))
     np.testing.assert_allclose(seen["index"], truth, rtol=0.025)
+    assert ((seen.lower <= truth + 0.01) & (truth <= seen.upper + 0.01)).all()
+    assert (seen.upper / seen.lower).max() < 1.12
     assert (len(seen), seen.n_rows.sum(), table.extrapolated.sum()) == (48, 1500, 12)
     widths = (table.upper / table.lower)[table.extrapolated]
-    assert widths.is_monotonic_increasing and widths.iloc[0] > 1
+    assert (np.diff(widths) > 0).all()
+
+
+def test_the_band_holds_the_true_index_95_times_in_100(rng):
+    markets = [
+        lambda years: 0.01 * years,
+        lambda years: 0.1 * years,
+        lambda years: 0.06 * np.sin(1.5 * years) + 0.05 * years,
+        lambda years: 0.15 * np.maximum(years - 2, 0),
+    ]
+    months = np.arange(48) / 12
+    hits = []
+    for market in markets * 15:
+        years = rng.uniform(0, 4, 1000)
+        y = market(years) + rng.normal(0, 0.2, 1000)
+        trend = fit_levels(History(years, [], y, np.ones(1000), 1.0, True))
+        errors = trend.level(months) - market(months)
+        hits.append(np.abs(errors - errors[0]) <= 1.96 * trend.change_error(months))
+    assert 0.9 < np.mean(hits) < 0.98
 
 
 def test_the_index_is_of_constant_quality(quick, dated, rng):
@@ -130,11 +151,32 @@ def test_a_year_may_be_named_and_a_count_has_a_trend(quick, dated, rng):
     )
 
 
+@pytest.mark.parametrize("mean", [20, 100])
+def test_a_users_loss_gets_its_trend_on_the_raw_scale(mean, quick, dated, rng):
+    def poisson(y, raw):
+        return np.exp(raw) - y, np.exp(raw)
+
+    X = dated.X[["sold_on", "geometry"]]
+    rates = mean * np.exp(0.1 * years_of(X.sold_on))
+    model = quick(loss=poisson, early_stopping=True).fit(X, rng.poisson(rates))
+    assert np.std(model.predict_raw(X) - np.log(rates)) < 0.25 / np.sqrt(mean)
+    index = inspection.price_index(model, n_ahead=0)["index"]
+    np.testing.assert_allclose(index, 0.1 * years_of(index.index), atol=0.03)
+
+
+def test_a_steep_rise_in_counts_is_followed(quick, dated, rng):
+    X = dated.X[["sold_on", "geometry"]]
+    counts = rng.poisson(3 * np.exp(1.2 * years_of(X.sold_on)))
+    model = quick(loss="poisson", n_estimators=1).fit(X, counts)
+    index = np.log(inspection.price_index(model, n_ahead=0)["index"] / 100)
+    np.testing.assert_allclose(index, 1.2 * years_of(index.index), atol=0.12)
+
+
 @pytest.mark.parametrize(
-    "settings", [{"time": None}, {"layers": []}, {"monotone": {"sold_on": 1}}, {}]
+    "settings", [{"time": None}, {"layers": []}, {"monotone": {"sold_on": 1}}]
 )
 def test_auto_is_off_without_one_free_date(settings, quick, dated):
-    X = dated.X[:60] if settings else dated.X[:60].assign(listed=dated.X.sold_on)
+    X = dated.X[:60]
     with pytest.raises(ValueError, match="no time column"):
         inspection.price_index(quick(**settings).fit(X, dated.y[:60]))
 

@@ -12,9 +12,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ggspatial.cli.files.numbered_dates import read_numbered_dates
 from ggspatial.cli.options import Reading
-from ggspatial.layers.columns import as_numbers, as_text, geometry_columns, kind_of
-from ggspatial.model.nodata import HUGE
+from ggspatial.layers.columns import (
+    as_numbers,
+    as_text,
+    geometry_columns,
+    key_of,
+    kind_of,
+)
+from ggspatial.model.nodata import is_one_of
 
 try:
     TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
@@ -66,11 +73,6 @@ _DATE = "|".join(
 def note(message: str) -> None:
     """Tell the user of a choice that was made for them."""
     print(f"note: {message}", file=sys.stderr)
-
-
-def key_of(name: object) -> str:
-    """Headers match whatever their case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", str(name)).casefold()
 
 
 def with_plain_spaces(texts: pd.Series) -> pd.Series:
@@ -153,6 +155,11 @@ class _Values:
             for mark, numbers in self.readings.items()
             if (numbers.notna() | self.is_missing).all()
         }
+
+    def plain_numbers(self) -> pd.Series:
+        """The values as numbers if they all are, and otherwise all blank."""
+        numbers = pd.to_numeric(self.texts.str.replace(",", "."), errors="coerce")
+        return numbers if (numbers.notna() | self.is_missing).all() else numbers[:0]
 
     def share(self, chosen: pd.Series) -> float:
         """Of the rows that are not missing."""
@@ -282,13 +289,9 @@ class Table:
     def numbers(self, name: str) -> pd.Series:
         """The column as numbers, with declared nodata codes missing."""
         numbers = self._spelled_numbers(name)
-        for code in self.reading.nodata or []:
-            # The ends of float32's range are rounded in many ways.
-            tolerance = 1e-2 if abs(code) > HUGE else 1e-7
-            numbers = numbers.mask(
-                np.isclose(as_numbers(numbers), code, rtol=tolerance, atol=0)
-            )
-        return numbers
+        if not self.reading.nodata:
+            return numbers
+        return numbers.mask(is_one_of(as_numbers(numbers), self.reading.nodata))
 
     def _spelled_numbers(self, name: str) -> pd.Series:
         """The column as numbers, under the decimal mark that it or the file settles."""
@@ -321,11 +324,24 @@ class Table:
         )
         return values.spread(values.readings[mark])
 
+    def holds_numbered_dates(self, name: str) -> bool:
+        """Whether a column of numbers reads as dates."""
+        return read_numbered_dates(self._of(name).plain_numbers()) is not None
+
     def dates(self, name: str) -> pd.Series:
         """The column as dates, in the order of day and month that it settles."""
         if kind_of(self.frame[name]) == "date":
             return self.frame[name]
         values = self._of(name)
+        if found := read_numbered_dates(values.plain_numbers()):
+            dates, meaning = found
+            values.refuse(dates.isna(), f"is not a date, taken as {meaning}")
+            first = dates.first_valid_index()
+            note(
+                f"{name!r} is taken as {meaning}, "
+                f"so {values.texts[first]} is {dates[first].date()}"
+            )
+            return values.spread(dates)
         values.refuse(
             ~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date"
         )
