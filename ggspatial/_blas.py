@@ -14,9 +14,7 @@ _controller = cache(ThreadpoolController)
 
 
 class _Guard:
-    """The limit is the whole process's, so it is set by the first to enter and lifted
-    by the last to leave.
-    """
+    """The limit is process-wide: the first to enter sets it, the last lifts it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -35,9 +33,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Within this block, or a function that it decorates, BLAS and LAPACK run on the
-    calling thread alone.
-    """
+    """Hold BLAS and LAPACK to the calling thread, in a block or a function."""
     with _guard.lock:
         if not _guard.n_holders:
             _guard.limit = _controller().limit(limits=1, user_api="blas")

@@ -13,9 +13,7 @@ _topics_given: ContextVar[set[str] | None] = ContextVar("topics_given", default=
 
 @contextmanager
 def one_warning_each() -> Iterator[None]:
-    """Within this block, or a function that it decorates, only the first warning on
-    each topic is given.
-    """
+    """Give only the first warning on each topic, in a block or a function."""
     given = _topics_given.get()
     token = _topics_given.set(set() if given is None else given)
     try:

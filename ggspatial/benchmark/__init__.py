@@ -1,6 +1,4 @@
-"""The accuracy tables, the speed comparison and the other studies behind the manual's
-figures.
-"""
+"""The accuracy tables, speeds and other studies behind the manual's figures."""
 
 from ggspatial.benchmark.studies import run_studies
 from ggspatial.benchmark.tables import run

@@ -1,6 +1,4 @@
-"""The tables that peers are given: plain coordinates, or what a careful analyst adds by
-hand.
-"""
+"""The peers' tables: plain coordinates, or what a careful analyst adds by hand."""
 
 import geopandas as gpd
 import numpy as np
@@ -26,31 +24,25 @@ def coordinates(X: pd.DataFrame) -> np.ndarray:
 
 
 def on_coordinates(X: gpd.GeoDataFrame) -> pd.DataFrame:
-    """`X` with its geometry replaced by the x and y of its centroid, as they stand in
-    its CRS.
-    """
+    """`X` with its geometry replaced by its centroid's x and y, in its own CRS."""
     x, y = shapely.get_coordinates(shapely.centroid(X.geometry.to_numpy())).T
     return pd.DataFrame(X.drop(columns=X.geometry.name)).assign(x=x, y=y)
 
 
 def plain(data: Dataset) -> np.ndarray:
-    """Covariates and coordinates as a matrix, with categories one-hot and dates as
-    days.
-    """
+    """Covariates and coordinates as a matrix: categories one-hot, dates as days."""
     if data.graph is not None:
         return data.X.drop(columns="paper").sparse.to_dense().to_numpy(np.float32)
     table = on_coordinates(data.X) if isinstance(data.X, gpd.GeoDataFrame) else data.X
     dates = table.select_dtypes(["datetime", "datetimetz"])
     table = table.assign(
-        **{name: (own - own.min()).dt.days for name, own in dates.items()}
+        **{name: (days - days.min()).dt.days for name, days in dates.items()}
     )
     return pd.get_dummies(table).to_numpy(float)
 
 
 def hand_made(data: Dataset, known: np.ndarray) -> np.ndarray:
-    """`plain`, rotated coordinates, and the mean response of nearby other rows among
-    `known`.
-    """
+    """`plain`, rotated coordinates, and mean responses of other `known` rows nearby."""
     response = data.y.to_numpy(float)[:, None]
     if data.task == "classification":
         response = pd.get_dummies(data.y).to_numpy(float)

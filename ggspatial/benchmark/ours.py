@@ -1,6 +1,4 @@
-"""ggspatial's own entries: the default, the forest, and variants with one lever
-changed.
-"""
+"""Our entries: the default, the forest, and variants with one lever changed."""
 
 from typing import Any, NamedTuple
 
@@ -26,9 +24,7 @@ PUBLISHED = Recipe(
 
 
 def layers_for(data: Dataset) -> Any:
-    """The generated domains and the networks are given their known structure; real maps
-    get the default.
-    """
+    """Generated domains and networks get their known structure; maps, the default."""
     if data.graph is not None:
         return [Network(data.graph, on="paper")]
     if "z" in data.X:
@@ -69,9 +65,7 @@ def default(
 def trees_alone(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
-    """The default committee without kriging, or without its counterpart on a
-    network.
-    """
+    """The default committee without kriging or its counterpart on a network."""
     model = booster(data, n_jobs=threads)
     model._fit(
         data.X.iloc[train],

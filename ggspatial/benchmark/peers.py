@@ -147,8 +147,7 @@ def _tuned_refits(
     threads: int,
     n_refits: int,
 ) -> tuple[list[Any], Any]:
-    """Choose tree size and rounds on 15% of the training rows, then refit on all of
-    them with each seed.
+    """Choose size and rounds on 15% of the rows, then refit on all with each seed.
 
     One such holdout of a small table is too noisy a guide, so there the choice is
     averaged over three. The table that the models take is returned beside them.
@@ -203,9 +202,7 @@ def tuned_booster(
 def committee(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
-    """The mean of three tuned LightGBM and three tuned CatBoost models, all with
-    hand-made features.
-    """
+    """The mean of three tuned LightGBM+ and three tuned CatBoost+ models."""
     classify = data.task == "classification"
     predictions = []
     for booster in (lightgbm, catboost):
@@ -221,8 +218,7 @@ def committee(
 def kriging_moments(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Universal kriging's mean and variance: GPBoost's exponential process with a
-    linear mean.
+    """The mean and variance of GPBoost's exponential process with a linear mean.
 
     The mean is linear in the covariates or in their normal scores, whichever is
     likelier. The process is exact below 3,000 training rows, and takes Vecchia's
@@ -253,7 +249,9 @@ def kriging_moments(
 
     normal_scores = ndtri(rankdata(covariates, axis=0) / (len(points) + 1))
     fits = [fit(covariates), fit(normal_scores)]
-    process, design = min(fits, key=lambda own: own[0].get_current_neg_log_likelihood())
+    process, design = min(
+        fits, key=lambda fitted: fitted[0].get_current_neg_log_likelihood()
+    )
     predicted = process.predict(
         gp_coords_pred=points[test], X_pred=design[test], predict_var=True
     )
@@ -270,8 +268,7 @@ def kriging(
 def smoothed_logistic(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
-    """Logistic regression on unit-length words averaged twice over links (Wu et al.,
-    2019).
+    """Logistic regression on words averaged twice over links (Wu et al., 2019).
 
     Whether the raw and once-averaged words stand beside them is chosen on 15% of the
     training rows.
@@ -298,9 +295,7 @@ def smoothed_logistic(
 def random_forest(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
-    """Choose the share of columns and the size of a leaf by out-of-bag score, then grow
-    300 trees.
-    """
+    """300 trees, with the share of columns and the leaf size chosen out of bag."""
     X = features.plain(data)
     y = data.y.to_numpy()
     kind = (
@@ -367,9 +362,7 @@ def bart(
 def gpboost(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
-    """Trees with an exponential Gaussian process (Vecchia); the rate and rounds are
-    chosen on 15% of the rows.
-    """
+    """Trees with an exponential process (Vecchia), tuned on 15% of the rows."""
     import gpboost as gpb
 
     X = features.plain(data)
@@ -391,17 +384,15 @@ def gpboost(
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
 
     def trial(rate: float) -> tuple[float, float, int]:
-        """The best held-out loss at this rate, the rate, and the rounds that gave
-        it.
-        """
-        own = process(inner)
-        own.set_prediction_data(gp_coords_pred=points[held])
+        """The best held-out loss at this rate, the rate, and its rounds."""
+        inner_process = process(inner)
+        inner_process.set_prediction_data(gp_coords_pred=points[held])
         table = gpb.Dataset(X[inner], y[inner])
         stopped = gpb.train(
             settings | {"learning_rate": rate},
             table,
             1000,
-            gp_model=own,
+            gp_model=inner_process,
             valid_sets=gpb.Dataset(X[held], y[held], reference=table),
             early_stopping_rounds=20,
             verbose_eval=False,

@@ -1,6 +1,4 @@
-"""The rows of the tables: a data set, its folds, and the figures that the slides print
-for it.
-"""
+"""The rows of the tables: a data set, its folds, and the slides' figures for it."""
 
 from collections.abc import Callable
 from functools import partial

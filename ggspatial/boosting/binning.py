@@ -6,9 +6,7 @@ from ggspatial._kernel import kernel
 
 
 def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
-    """Cuts between distinct values that give at most `max_bins` bins of about equal
-    size.
-    """
+    """Cuts between distinct values, for at most `max_bins` bins of like size."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     last = np.arange(len(distinct) - 1)  # the last distinct value of each bin
     if len(distinct) > max_bins:
@@ -32,9 +30,7 @@ def quantile_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray:
 def _search(
     values: np.ndarray, padded: np.ndarray, n_levels: int, codes: np.ndarray
 ) -> None:
-    """Each halving is made for a block of values in turn, so that no load waits for the
-    one before.
-    """
+    """Each halving serves a block of values, so that no load waits for another."""
     for first in range(0, len(values), 512):
         block = values[first : first + 512]
         low = codes[first:]

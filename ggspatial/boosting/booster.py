@@ -164,9 +164,7 @@ def boost(
     team: Team,
     monitor: Monitor,
 ) -> Member:
-    """Boost on the rows marked `trainable`, stopping early on the rows listed in
-    `held_out`, if any.
-    """
+    """Boost on the `trainable` rows, stopping early on any listed in `held_out`."""
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
     curve: list[float] = []
@@ -214,8 +212,7 @@ def bag(
     team: Team,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray]:
-    """Average trees grown on bootstrap samples, which draw units in proportion to their
-    weights.
+    """Average trees grown on bootstrap samples of units, drawn by their weights.
 
     The member's `held_out_raw` holds each row's sum over the rounds that left it out,
     less the baseline. The number of those rounds is returned beside it.

@@ -1,6 +1,4 @@
-"""The candidate graphs of one tree: fresh arborescences on binnings drawn from the
-pool.
-"""
+"""One tree's candidate graphs: fresh arborescences on binnings from the pool."""
 
 from typing import NamedTuple
 
@@ -81,9 +79,7 @@ def draw_arborescences(
     guidance: float,
     seed: int,
 ) -> None:
-    """Lay an arborescence over the cells of each candidate, given the root's
-    histogram.
-    """
+    """Lay an arborescence over each candidate's cells, given the root's histogram."""
     for candidate in range(len(candidates.drawn)):
         binning = candidates.chosen[candidates.drawn[candidate]]
         n = pool.binnings.n_cells[binning] - 1

@@ -103,9 +103,7 @@ class Plan(NamedTuple):
 
 
 class Committee(NamedTuple):
-    """The members' mean: a raw score is the offset, plus `baseline`, plus the
-    forest.
-    """
+    """The members' mean. A raw score is the offset, `baseline` and the forest."""
 
     baseline: np.ndarray
     forest: Forest
@@ -123,9 +121,7 @@ def _fit_member(
     n_threads: int,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray, np.ndarray]:
-    """A member, the rows that it can score honestly, and the weight of each of those
-    scores.
-    """
+    """A member, the rows that it can score honestly, and those scores' weights."""
     rng = np.random.default_rng(seed)
     trainable = (
         np.ones(len(sample.y), bool) if sample.weights is None else sample.weights > 0
@@ -177,9 +173,7 @@ def fit_committee(
     n_threads: int,
     verbose: bool = False,
 ) -> Committee:
-    """Members are joblib tasks: threads by default, or the workers of whichever backend
-    is active.
-    """
+    """Members are joblib tasks: threads by default, or the active backend's workers."""
     seeds = rng.integers(1 << 62, size=len(plans))
     each = max(1, n_threads // len(plans))
     stops_early = any(len(plan.held_out) for plan in plans)

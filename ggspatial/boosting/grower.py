@@ -62,9 +62,7 @@ def _may_split(work: Workspace, index: int) -> bool:
 
 @inner_kernel
 def _open(work: Workspace, units: Units, index: int) -> None:
-    """Put a leaf with a histogram among those that wait to be split, unless it has no
-    future.
-    """
+    """Queue a leaf with a histogram to be split, unless it cannot be."""
     state = work.tree.state[0]
     work.tree.open[state.n_open] = index
     hopeful = _may_split(work, index)
@@ -133,9 +131,7 @@ def _plant(work: Workspace, units: Units) -> None:
 
 @kernel
 def _advance(work: Workspace, units: Units) -> bool:
-    """Grow on. True means that every shard must call `split_rows` before this is called
-    again.
-    """
+    """Grow on. After True, every shard must call `split_rows` before the next call."""
     state = work.tree.state[0]
     while True:
         if state.splitting < 0:
@@ -223,9 +219,7 @@ class Grower:
         )
 
     def add_to(self, raw: np.ndarray, first_kind: int = IN_BAG) -> None:
-        """Add the last tree to the scores of all rows, or with OUT_OF_BAG of those that
-        it did not learn from.
-        """
+        """Add the last tree to all rows' scores, or with OUT_OF_BAG to those rows'."""
         self._on_shards(add_leaves, first_kind, raw)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:

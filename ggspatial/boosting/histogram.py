@@ -69,8 +69,7 @@ def pack(
     start: int,
     packed: np.ndarray,
 ) -> None:
-    """Write the cell of row `start + i` under the k-th chosen binning to `packed[i,
-    k]`, if k is `stale`.
+    """Set `packed[i, k]` to row `start + i`'s cell in each `stale` binning k.
 
     A binning with too many cells for a byte gets zeros.
     """
@@ -96,15 +95,13 @@ def pack(
 def _count_bytes(
     words: np.ndarray, rows: np.ndarray, values: np.ndarray, counters: np.ndarray
 ) -> None:
-    """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte,
-    read four to a word.
-    """
+    """Add each row's value to `counters[STRIDE * k + b]`, where b is its k-th byte."""
     row_bytes = np.uint64(4 * words.shape[1])
     last = len(rows) - 1
     for first in range(0, len(rows), BLOCK_ROWS):
         for group in range(0, words.shape[1], GROUP_WORDS):
             n_words = min(GROUP_WORDS, words.shape[1] - group)
-            own = counters[4 * STRIDE * group :]
+            group_counters = counters[4 * STRIDE * group :]
             for i in range(first, min(first + BLOCK_ROWS, len(rows))):
                 row = rows[np.uint64(i)]
                 ahead = rows[np.uint64(min(i + ROWS_AHEAD, last))]
@@ -117,7 +114,7 @@ def _count_bytes(
                     word = np.uint64(words[row, np.uint64(group + w)])
                     for k in range(4):
                         cell = word >> np.uint64(8 * k) & np.uint64(255)
-                        own[np.uint64(STRIDE * (4 * w + k)) + cell] += value
+                        group_counters[np.uint64(STRIDE * (4 * w + k)) + cell] += value
 
 
 @inner_kernel

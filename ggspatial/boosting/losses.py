@@ -1,6 +1,4 @@
-"""Losses. `y` has shape (rows,), and `raw` and the derivatives have shape (outputs,
-rows).
-"""
+"""Losses. `y` has the shape (rows,), and `raw` and derivatives (outputs, rows)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -67,9 +65,7 @@ class Loss:
         return 1.0
 
     def signals(self, y: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
-        """The response in a form worth averaging over neighbours, of shape (outputs,
-        rows).
-        """
+        """The response in a form to average over neighbours: (outputs, rows)."""
         return (y - offset)[None]
 
 
@@ -201,9 +197,7 @@ class Logistic(Loss):
 
 @dataclass
 class Proportions(Loss):
-    """Squared error on class indicators (the Gini criterion), with `y` the class
-    number.
-    """
+    """Squared error on class indicators (Gini's criterion); `y` numbers the class."""
 
     n_outputs: int
     link = "proportions"
@@ -247,9 +241,7 @@ class Softmax(Proportions):
 
 @dataclass
 class Custom(Loss):
-    """A user's `function(y, raw) -> (gradients, hessians)`, which treats each row by
-    itself.
-    """
+    """A user's `function(y, raw) -> (gradients, hessians)`, taken row by row."""
 
     function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
     link: str = "identity"
@@ -297,9 +289,7 @@ class Custom(Loss):
 
 
 def apply_link(link: str, raw: np.ndarray) -> np.ndarray:
-    """Means or class probabilities, of shape (outputs, rows); "logit" gives both
-    classes.
-    """
+    """Means or probabilities, of shape (outputs, rows); "logit" gives both classes."""
     match link:
         case "log":
             return bounded_exp(raw)

@@ -38,28 +38,28 @@ class Member(NamedTuple):
 
 
 def merge(members: Sequence[Member]) -> Forest:
-    """Average the members' trees, keeping one copy of each binning that a split
-    uses.
-    """
+    """Average the members' trees, keeping one copy of each binning in use."""
     number_of: dict[tuple[int, int, bytes], int] = {}
     nodes = [np.empty(0, NODE)]
     trees = []
     cuts = []
     n_nodes = n_bits = 0
     for index, member in enumerate(members):
-        own = np.concatenate(
+        member_nodes = np.concatenate(
             [np.empty(0, np.uint8), *(t.nodes.view(np.uint8) for t in member.trees)]
         ).view(NODE)
         renumbered = np.full(len(member.binnings.column) + 1, -1)
         pool = member.binnings
-        for used in np.unique(own["binning"][own["binning"] >= 0]):
+        for used in np.unique(member_nodes["binning"][member_nodes["binning"] >= 0]):
             key = (pool.column[used], pool.n_cells[used], pool.table(used).tobytes())
             renumbered[used] = number_of.setdefault(key, len(number_of))
-        own["binning"] = renumbered[own["binning"]]
-        own["value"][own["binning"] >= 0] = 0
+        member_nodes["binning"] = renumbered[member_nodes["binning"]]
+        member_nodes["value"][member_nodes["binning"] >= 0] = 0
         if len(members) > 1:
-            own["value"] = rounded(own["value"] / len(members), VALUE_BITS)
-            own["gain"] = rounded(own["gain"], GAIN_BITS)
+            member_nodes["value"] = rounded(
+                member_nodes["value"] / len(members), VALUE_BITS
+            )
+            member_nodes["gain"] = rounded(member_nodes["gain"], GAIN_BITS)
         first_bits = []
         for tree in member.trees:
             trees.append(
@@ -69,10 +69,10 @@ def merge(members: Sequence[Member]) -> Forest:
             first_bits.append(n_bits)
             n_nodes = n_nodes + len(tree.nodes)
             n_bits = n_bits + len(tree.bits)
-        own["bits"] += np.repeat(
+        member_nodes["bits"] += np.repeat(
             np.array(first_bits, int), [len(tree.nodes) for tree in member.trees]
         )
-        nodes.append(own)
+        nodes.append(member_nodes)
     tables = [np.frombuffer(key[2], np.uint16) for key in number_of]
     return Forest(
         len(members[0].baseline),

@@ -54,9 +54,7 @@ def find_neighbours(
 
 
 def _normal_scores(codes: np.ndarray) -> np.ndarray:
-    """Narrow columns as normal scores of their ranks, of shape (rows, columns); missing
-    is 0.
-    """
+    """Narrow columns as normal scores, of shape (rows, columns); missing is 0."""
     scores = np.zeros(codes.shape[::-1])
     for j, column in enumerate(codes):
         counts = np.bincount(column)
@@ -70,9 +68,7 @@ def _normal_scores(codes: np.ndarray) -> np.ndarray:
 def _trends(
     covariates: np.ndarray, signals: np.ndarray, weights: np.ndarray, fold: np.ndarray
 ) -> np.ndarray:
-    """Ridge coefficients fitted without each fold in turn, of shape (folds, covariates,
-    outputs).
-    """
+    """Ridge coefficients without each fold, of shape (folds, covariates, outputs)."""
     both = (
         np.column_stack([np.ones(len(covariates)), covariates, signals])
         * np.sqrt(weights / weights.mean())[:, None]
@@ -98,9 +94,7 @@ def neighbourhood_chains(
     trainable: np.ndarray,
     rng: np.random.Generator,
 ) -> list[Binning]:
-    """Nearby means of the response, and of its residual from a linear trend, at several
-    scales.
-    """
+    """Nearby means, at several scales, of the response and its linear residual."""
     n_sites = len(neighbours.sites)
     code = sample.codes.column(neighbours.column)
     rows = np.flatnonzero(trainable & (code > 0))

@@ -97,9 +97,7 @@ class Pool(NamedTuple):
 
 
 def chain(column: int, values: np.ndarray, occupied: np.ndarray) -> Binning:
-    """Order a layer's sites by `values`, with cuts at the quantiles of the sites that
-    hold rows.
-    """
+    """Order sites by `values`, with cuts at the quantiles of those that hold rows."""
     thresholds = quantile_thresholds(
         values[occupied[:: 1 + len(occupied) // 8000]], CHAIN_CELLS
     )
@@ -115,9 +113,7 @@ def draw_layer_binnings(
     rng: np.random.Generator,
     team: Team,
 ) -> LayerBinnings:
-    """Random tessellations at sizes spread log-uniformly, and chains across the
-    layer.
-    """
+    """Random tessellations of log-uniform sizes, and chains across the layer."""
     adjacency = graph.adjacency()
     component = components(graph.n_sites, graph.edges)
     if not len(occupied):

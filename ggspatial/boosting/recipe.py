@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    """The first group has the meaning of the estimators' parameters; the rest is what
-    members differ in.
-    """
+    """First the estimators' parameters, and then what members differ in."""
 
     n_estimators: int = 5000
     learning_rate: float = 0.04

@@ -37,8 +37,7 @@ def _reduction(G: float, H: float, weight: float, rules: Rules) -> float:
 def split_gain(
     G_left: float, H_left: float, G: float, H: float, reg_lambda: float, cost: float
 ) -> float:
-    """The slides' gain, ½ [G_L² / (H_L + λ) + G_R² / (H_R + λ)] - cost, with one
-    division.
+    """The slides' ½ [G_L² / (H_L + λ) + G_R² / (H_R + λ)] - cost, in one division.
 
     `cost` is the part that all of a node's splits share: ½ G² / (H + λ) + gamma.
     """
@@ -62,8 +61,7 @@ def _bounded_gain(
     lowest: float,
     highest: float,
 ) -> float:
-    """What two leaves with bounded weights take off the objective;
-    minus infinity if they break the monotone order."""
+    """The gain of two leaves with bounded weights; -inf if they are not monotone."""
     left = leaf_weight(G_left, H_left, rules, lowest, highest)
     right = leaf_weight(G - G_left, H - H_left, rules, lowest, highest)
     reduction = _reduction(G_left, H_left, left, rules)
@@ -97,8 +95,7 @@ def add_gains(
     gains: np.ndarray,
     n_sides: int,
 ) -> None:
-    """Add one node's gain to `gains[side, v]` for each allowed split whose gain is
-    positive.
+    """Add a node's gain to `gains[side, v]` for each allowed split that has any.
 
     The split is the edge into position `v`; missing values (cell `first`) go below it
     on side 1 only.

@@ -86,9 +86,7 @@ def fill_root(
 
 @kernel
 def split_rows(work: Workspace, shard: int) -> None:
-    """Send the rows of the node being split to its children, and build the smaller
-    one's histogram.
-    """
+    """Send a node's rows to its children, and build the smaller one's histogram."""
     state = work.tree.state[0]
     node = work.tree.nodes[state.splitting]
     spans = work.shards.spans
@@ -113,9 +111,7 @@ def split_rows(work: Workspace, shard: int) -> None:
 
 @kernel
 def add_leaves(work: Workspace, shard: int, first_kind: int, raw: np.ndarray) -> None:
-    """Add each leaf's value to the scores of its rows, or with `first_kind=OUT_OF_BAG`
-    of those alone.
-    """
+    """Add each leaf's value to its rows' scores, or to the `OUT_OF_BAG` ones' alone."""
     for index in range(work.tree.state[0].n_nodes):
         if work.tree.nodes[index].binning < 0:
             value = work.tree.nodes[index].value

@@ -11,9 +11,7 @@ from ggspatial.graphs.random import scramble, uniform
 
 @inner_kernel
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
-    """Sum the leaves' gains at each edge of a candidate into `work.scan.gains`; return
-    the sides tried.
-    """
+    """Sum the leaves' gains by edge into `work.scan.gains`; return the sides tried."""
     candidates = work.candidates
     start = candidates.start[candidate]
     stop = candidates.start[candidate + 1]
@@ -47,9 +45,7 @@ def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> 
 
 @inner_kernel
 def _largest(gains: np.ndarray) -> float:
-    """Non-negative floats order as their bits do, and a maximum of integers is
-    vectorised.
-    """
+    """Non-negative floats order as their bits do, and integer maxima vectorise."""
     largest = np.int64(0)
     for v in range(len(gains)):
         largest = max(largest, np.float64(gains[v]).view(np.int64))
@@ -58,9 +54,7 @@ def _largest(gains: np.ndarray) -> float:
 
 @inner_kernel
 def find_split(work: Workspace, units: Units, leaves: np.ndarray) -> None:
-    """Give the leaves the split that is best for them together: one leaf, or a
-    symmetric tree's level.
-    """
+    """Give one leaf, or a symmetric tree's level, the split that is best for it."""
     state = work.tree.state[0]
     seed = scramble(state.seed, -2 - state.n_nodes - leaves[0])
     best = -1

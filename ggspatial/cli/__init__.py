@@ -18,9 +18,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @contextmanager
 def _tidy_termination() -> Iterator[None]:
-    """Let `kill` unwind the stack as Ctrl-C does, so that no scratch folder stays
-    behind.
-    """
+    """Let `kill` unwind the stack as Ctrl-C does, so that no scratch folder stays."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

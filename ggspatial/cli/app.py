@@ -80,9 +80,7 @@ def predict(
     ] = None,
     reading: Reading,
 ) -> None:
-    """Write the input's rows, in order, with a prediction column; or predict over a
-    raster.
-    """
+    """Add predictions to the input's rows, in order; or predict over a raster."""
     from ggspatial.cli import scoring
 
     if output.suffix.lower() in scoring.RASTERS:
@@ -150,9 +148,7 @@ def comparables(
     using: Using,
     reading: Reading,
 ) -> None:
-    """List the sales most like each row, with the adjustments from each price to the
-    row.
-    """
+    """List the sales most like each row, with the adjustments to their prices."""
     from ggspatial.cli.comparing import compare
 
     compare(model, data, output, target, comparing, using, reading)
@@ -169,9 +165,7 @@ def report(
     dividing: Dividing,
     reading: Reading,
 ) -> None:
-    """Write one page on the model's errors, ratios, index and regions, for rows with
-    observed values.
-    """
+    """Write one page on the errors, ratios, index and regions of observed rows."""
     from ggspatial.cli.showing import report
 
     report(model, data, output, target, dividing, reading)

@@ -23,9 +23,7 @@ def compare(
     using: Using,
     reading: Reading,
 ) -> None:
-    """Write a line for each pair: the subject's columns, the grid, and the sale's
-    columns.
-    """
+    """Write a line for each pair: the subject's columns, the grid, and the sale's."""
     check_output(output, [model_path, path, comparing.sales], TABLES)
     model = open_model(model_path, using)
     subjects = read_input(model, path, reading, using)

@@ -60,9 +60,7 @@ def _time_folds(
 def _unit_folds(
     job: Job, n_folds: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Random folds that keep each group, and the copies of each observation,
-    together.
-    """
+    """Random folds that keep each group, and each observation's copies, together."""
     units = job.model._units(job.X, job.y)
     if units.max() + 1 < n_folds:
         raise ValueError(

@@ -18,8 +18,9 @@ from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.loading import load
 from ggspatial.inspection.time import clock_of
-from ggspatial.layers.base import Label, locator_of
-from ggspatial.layers.columns import as_text, refuse_rows
+from ggspatial.layers.base import locator_of
+from ggspatial.layers.columns import Label, as_text, refuse_rows
+from ggspatial.layers.geography import Geography
 
 
 class Input(NamedTuple):
@@ -31,9 +32,7 @@ class Input(NamedTuple):
 
 
 def open_model(path: Path, using: Using) -> Any:
-    """The threads that it was fitted with were for that machine and that day, and are
-    not kept.
-    """
+    """The threads that it was fitted with suited that machine, and are not kept."""
     return load(path).set_params(n_jobs=using.threads or -1)
 
 
@@ -64,9 +63,7 @@ def as_of(model: Any, using: Using) -> dict[Label, Any]:
 
 
 def _as_known(values: pd.Series, known: list[str]) -> pd.Series:
-    """Spell each value as the model does, where only case, padding or leading zeros
-    differ.
-    """
+    """Spell values as the model does, if only case, padding or leading zeros differ."""
 
     def loose(texts: pd.Series) -> pd.Series:
         texts = with_plain_spaces(texts).str.strip().str.casefold()
@@ -104,7 +101,7 @@ def _model_input(
                 label: _as_known(table.categories(table.require(label)), ids)
                 for label in layer.columns
             }
-        elif geography := locator.geography:
+        elif isinstance(geography := locator, Geography):
             columns[geography.column] = require_geometry(geometry)
             if (
                 columns[geography.column].crs is None
@@ -164,10 +161,10 @@ def with_observed(
         )
 
     def check(rows: pd.DataFrame) -> None:
-        own = y[rows.index]
+        values = y[rows.index]
         refuse_rows(
-            own.rename(name),
-            own.isna().to_numpy(),
+            values.rename(name),
+            values.isna().to_numpy(),
             "missing, or not a value that the model takes",
             "",
         )

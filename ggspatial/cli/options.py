@@ -217,12 +217,12 @@ class Comparing:
 
 
 def spread_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of a command's dataclass parameters as a parameter of its
-    own.
-    """
-    own: Any = inspect.signature(command).parameters
+    """Show typer each field of a command's dataclass parameters as a parameter."""
+    parameters: Any = inspect.signature(command).parameters
     kinds: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+        name: p.annotation
+        for name, p in parameters.items()
+        if is_dataclass(p.annotation)
     }
     fields = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
 
@@ -236,7 +236,7 @@ def spread_options(command: Callable[..., None]) -> Callable[..., None]:
 
     flat = [
         part
-        for name, whole in own.items()
+        for name, whole in parameters.items()
         for part in fields.get(name, {name: whole}).values()
     ]
     signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])

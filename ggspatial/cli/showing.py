@@ -22,7 +22,9 @@ POLYGONS = (".gpkg", ".geojson")
 def _chosen_class(model: Any, label: str | None, is_needed: bool) -> Any:
     """The class that --class names, as the model holds it."""
     classes = fitted_of(model).response.classes
-    by_text = {str(own): own for own in ([] if classes is None else classes.tolist())}
+    by_text = {
+        str(label): label for label in ([] if classes is None else classes.tolist())
+    }
     if label not in by_text and (label is not None or (is_needed and len(by_text) > 2)):
         raise ValueError(f"--class must be one of the model's classes: {list(by_text)}")
     return None if label is None else by_text[label]

@@ -29,7 +29,7 @@ from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.layers import Contiguity, Tessellation
 from ggspatial.layers.columns import key_of, kind_of, refuse_rows
 from ggspatial.layers.space import Space
-from ggspatial.model.archive import is_model
+from ggspatial.model.file.archive import is_model
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import error_texts
 
@@ -217,90 +217,84 @@ def _check_options(training: Training) -> None:
         raise ValueError("--quantile goes with --loss quantile")
 
 
-def prepare(table: Table, training: Training) -> Job:
-    """Say which column is taken as what, and set up a model."""
-    _check_options(training)
-    found, place_columns = locate(table)
-    geometry = require_geometry(found)
-    add_rasters(table, geometry)
+def _read_target(table: Table, training: Training) -> pd.Series:
     target = table.require(training.target)
-    if not training.classify and table.kind(target) != "number":
+    if training.classify:
+        return table.categories(target)
+    if table.kind(target) != "number":
         raise ValueError(
             f"the target {target!r} does not hold numbers; if it holds classes, "
             "give --classify"
         )
-    y = (
-        table.categories(target)
-        if training.classify
-        else table.numbers(target).astype(float)
-    )
-    groups = [] if training.group is None else [table.require(training.group)]
-    kinds = _features(
-        table,
-        training,
-        {target, *place_columns, *groups, *_named(table, training.drop)},
-    )
-    columns = {
-        name: table.read(name, kind)
-        for name, kind in (kinds | dict.fromkeys(groups, "category")).items()
-    }
-    X = gpd.GeoDataFrame(columns, geometry=geometry)
-    X = X.astype({name: "category" for name in kinds if kinds[name] == "category"})
+    return table.numbers(target).astype(float)
+
+
+def _complete_rows(
+    X: gpd.GeoDataFrame, y: pd.Series, training: Training
+) -> gpd.GeoDataFrame:
+    """Those with a usable target and place. Others need --skip-incomplete."""
 
     def check(rows: pd.DataFrame) -> None:
-        own = y[rows.index]
-        refuse_rows(
-            own,
-            (own.isna() if training.classify else ~np.isfinite(own)).to_numpy(),
-            "missing",
-            "",
-        )
+        values = y[rows.index]
+        is_missing = values.isna() if training.classify else ~np.isfinite(values)
+        refuse_rows(values, is_missing.to_numpy(), "missing", "")
         if training.log:
-            refuse_rows(
-                own, (own <= 0).to_numpy(), "zero or negative, and has no logarithm", ""
-            )
-        Space.around(rows.geometry, geometry.crs).points(rows.geometry)
+            problem = "zero or negative, and has no logarithm"
+            refuse_rows(values, (values <= 0).to_numpy(), problem, "")
+        Space.around(rows.geometry, X.crs).points(rows.geometry)
 
-    X, problems = sift(X, check)
+    complete, problems = sift(X, check)
     if problems and not training.skip_incomplete:
         raise ValueError(
             f"{'; '.join(problems)}. Correct this, or give --skip-incomplete"
         )
     for problem in problems:
         note(f"left out {problem}")
-    y = y[X.index]
+    return complete
 
+
+def _print_roles(
+    table: Table, training: Training, geometry: gpd.GeoSeries, kinds: dict[str, str]
+) -> None:
+    """Say which column is taken as what."""
+    target = table.require(training.target)
     sources = geometry.attrs["sources"]
-    crs = (
-        "no CRS, so a flat plane (see --crs)"
-        if geometry.crs is None
-        else geometry.crs.name
-    )
+    crs = geometry.crs.name if geometry.crs else "no CRS, so a flat plane (see --crs)"
     roles = {
         "target": [target + " (log)" * training.log],
         "location": [f"{', '.join(sources)} ({crs})"],
     }
-    roles |= {
-        kind: [name for name in kinds if kinds[name] == kind]
-        for kind in ("number", "date", "category")
-    }
-    roles["group"] = groups
-    roles["not used"] = [
-        name for name in table.frame if name not in {*columns, target, *sources}
-    ]
-    print(f"{len(X):,} rows")
+    for role in ("number", "date", "category", "group"):
+        roles[role] = [name for name in kinds if kinds[name] == role]
+    used = {*kinds, target, *sources}
+    roles["not used"] = [name for name in table.frame if name not in used]
     for role, members in roles.items():
         if members:
             print(f"  {role:<9} {', '.join(members)}", flush=True)
+
+
+def prepare(table: Table, training: Training) -> Job:
+    """Read the columns in their roles, and set up a model."""
+    _check_options(training)
+    found, place_columns = locate(table)
+    geometry = require_geometry(found)
+    add_rasters(table, geometry)
+    y = _read_target(table, training)
+    groups = [] if training.group is None else [table.require(training.group)]
+    unused = {str(y.name), *place_columns, *groups, *_named(table, training.drop)}
+    kinds = _features(table, training, unused)
+    columns = {name: table.read(name, kind) for name, kind in kinds.items()}
+    columns |= {name: table.categories(name) for name in groups}
+    X = gpd.GeoDataFrame(columns, geometry=geometry)
+    X = X.astype({name: "category" for name in kinds if kinds[name] == "category"})
+    X = _complete_rows(X, y, training)
+    y = y[X.index]
+    print(f"{len(X):,} rows")
+    _print_roles(table, training, geometry, kinds | dict.fromkeys(groups, "group"))
     for name in kinds:
         _warn_of_leaks(X[name], y)
-    return Job(
-        X,
-        y,
-        _model(table, training, groups[0] if groups else None),
-        table,
-        to_remember(table, geometry),
-    )
+    model = _model(table, training, groups[0] if groups else None)
+    return Job(X, y, model, table, to_remember(table, geometry))
 
 
 def _print_terms(fitted: Fitted) -> None:

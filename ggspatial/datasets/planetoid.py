@@ -1,6 +1,4 @@
-"""The Planetoid edition of the citation networks, which is a set of Python 2
-pickles.
-"""
+"""The Planetoid edition of the citation networks: a set of Python 2 pickles."""
 
 import collections
 import pickle

@@ -168,8 +168,7 @@ def _meuse() -> Dataset:
 
 
 def load_seattle() -> Dataset:
-    """43,313 house sales in Seattle from 2010 to 2016, with their dates; also
-    ``load("seattle")``.
+    """43,313 dated house sales in Seattle, 2010 to 2016; also ``load("seattle")``.
 
     ``y`` is the log of ``frame.sale_price``, and ``frame.pinx`` names the parcel.
     """

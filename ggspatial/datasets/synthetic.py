@@ -49,8 +49,7 @@ def make_u_shape(
     noise: float = 0.2,
     random_state: int | None = None,
 ) -> Dataset:
-    """Points in a horseshoe whose arms are 3 long, 0.8 wide and 0.1 apart, turned by 45
-    degrees.
+    """Points in a horseshoe at 45 degrees, with arms 3 long, 0.8 wide and 0.1 apart.
 
     With ``s`` running from -1 to 1 along the horseshoe, and three regions cut at
     ``s = -0.4`` and ``0.4``::
@@ -215,8 +214,7 @@ def make_sales(
 def make_sensors(
     n_stations: int = 30, n_days: int = 200, *, random_state: int | None = None
 ) -> Dataset:
-    """Daily readings at a few stations in a 10 km square, where a station says little
-    about the next.
+    """Daily readings in a 10 km square, where a station says little about the next.
 
     A reading adds its station's effect (standard deviation 1), a gentle slope across
     the square, a wave over the days, half of ``rain`` and normal noise of 0.2.

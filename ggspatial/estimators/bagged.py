@@ -10,11 +10,11 @@ from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Loss, Proportions
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.classification import Classifier
-from ggspatial.estimators.defaults import FOREST
 from ggspatial.estimators.regression import Regressor
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Training
-from ggspatial.layers.base import Label
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.member_plans import FOREST
+from ggspatial.fitting.settings import Settings
+from ggspatial.layers.columns import Label
 
 MAX_TASKS = 12
 
@@ -23,18 +23,16 @@ class Bagged(GGModel):
     """What the bagged estimators share."""
 
     def _plan(
-        self, settings: Settings, training: Training, rng: np.random.Generator
+        self, settings: Settings, data: TrainingData, rng: np.random.Generator
     ) -> list[Plan]:
-        """Equal batches of trees are the members, so that their mean is the mean of the
-        trees.
-        """
+        """Members are equal batches of trees, so their mean is that of the trees."""
         given = settings.given_recipe
         given.setdefault("n_estimators", 240)
         n_tasks = max(
             n for n in range(1, MAX_TASKS + 1) if given["n_estimators"] % n == 0
         )
         given["n_estimators"] //= n_tasks
-        return [Plan(replace(FOREST, **given), training.validation)] * n_tasks
+        return [Plan(replace(FOREST, **given), data.validation)] * n_tasks
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the forest. The arguments are those of `GGBoostRegressor.fit`."""
@@ -42,16 +40,12 @@ class Bagged(GGModel):
 
     @property
     def oob_prediction_(self) -> np.ndarray:
-        """Each training row's prediction (or probabilities) by the trees that left it
-        out; else NaN.
-        """
+        """Each training row's prediction by the trees that left it out; else NaN."""
         return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
     @property
     def oob_score_(self) -> float | None:
-        """R squared (of the logs, for a log target) or accuracy of the out-of-bag
-        predictions.
-        """
+        """Out-of-bag R squared (of the logs, for a log target) or accuracy."""
         return fitted_of(self).held_out.score
 
 
@@ -124,8 +118,7 @@ class GGForestRegressor(Bagged, Regressor):
 
 
 class GGForestClassifier(Bagged, Classifier):
-    """A forest that averages class proportions, with `n_estimators` trees for each
-    class.
+    """A forest that averages class shares, with `n_estimators` trees for each class.
 
     Parameters are those of `GGForestRegressor`, and ``class_weight`` is that of
     `GGBoostClassifier`.

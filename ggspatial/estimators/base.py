@@ -12,25 +12,24 @@ from sklearn.exceptions import NotFittedError
 from ggspatial._threads import Team, count_threads
 from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
-from ggspatial.estimators.fitting import fit_model, make_rng
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.study import Study
-from ggspatial.estimators.targets import Target, Training, with_usual_weights
+from ggspatial.estimators.settings import checked
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.steps import fit_model, make_rng
+from ggspatial.fitting.targets import Target, with_usual_weights
 from ggspatial.forest import routing
 from ggspatial.layers.columns import as_column, as_weights
-from ggspatial.model import archive, codec
-from ggspatial.model.encoding import align, encode
+from ggspatial.model.file import archive, codec
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.frames import as_frame
-from ggspatial.model.rows import Rows
+from ggspatial.model.schema.encoding import align, encode
+from ggspatial.model.schema.frames import as_frame
+from ggspatial.model.schema.rows import Rows
 
 MAX_ROWS = 1 << 25  # beyond this the fixed-point sums keep too few bits of a gradient
 
 
 class GGModel(BaseEstimator):
-    """A subclass says how to read the response (`_target`) and what members to fit
-    (`_plan`).
-    """
+    """A subclass reads the response (`_target`) and plans the members (`_plan`)."""
 
     n_jobs: int | None
     _fitted: Fitted
@@ -65,7 +64,7 @@ class GGModel(BaseEstimator):
         raise NotImplementedError
 
     def _plan(
-        self, settings: Settings, training: Training, rng: np.random.Generator
+        self, settings: Settings, data: TrainingData, rng: np.random.Generator
     ) -> list[Plan]:
         """Each member's recipe and held-out rows."""
         raise NotImplementedError
@@ -81,7 +80,7 @@ class GGModel(BaseEstimator):
         **overrides: Any,
     ) -> Self:
         """Check the input and fit. `overrides` are fields of `Settings`."""
-        settings = Settings(**self._own_parameters() | overrides)
+        settings = checked(self._own_parameters() | overrides)
         name = getattr(y, "name", None)
         X = as_frame(X)
         if not 0 < len(X) <= MAX_ROWS or not X.shape[1]:
@@ -113,9 +112,9 @@ class GGModel(BaseEstimator):
 
     def _units(self, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
         """Numbers for the rows, equal for those that a fit would hold out together."""
-        settings = Settings(**self._own_parameters())
+        settings = checked(self._own_parameters())
         target = self._target(settings, y, None, len(X))
-        return Study.of(
+        return TrainingData.of(
             X, None, target, settings, make_rng(settings.random_state), self._team()
         ).units.labels
 
@@ -181,8 +180,7 @@ class GGModel(BaseEstimator):
 
     @property
     def feature_importances_(self) -> pd.Series:
-        """Each feature's and each layer's share of the gain, in the order of the
-        columns.
+        """Each feature's and layer's share of the gain, in the columns' order.
 
         It describes the trees alone. For the whole model, average the size of
         `inspection.explain`.
@@ -195,8 +193,7 @@ class GGModel(BaseEstimator):
 
     @property
     def held_out_errors_(self) -> pd.DataFrame:
-        """Errors on rows held out at "known places", at "new places", in "new areas"
-        and at "later dates".
+        """Errors at "known places", "new places", "new areas" and "later dates".
 
         A kind that the data does not have is left out, and a model without distances
         has "random rows". Each has ``n_rows`` and their median ``distance`` to the

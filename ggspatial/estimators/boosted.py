@@ -9,20 +9,20 @@ from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Custom, Logistic, Loss, Softmax
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.classification import Classifier
-from ggspatial.estimators.defaults import plan_members
 from ggspatial.estimators.regression import Regressor
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Training
-from ggspatial.layers.base import Label
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.member_plans import plan_members
+from ggspatial.fitting.settings import Settings
+from ggspatial.layers.columns import Label
 
 
 class Boosted(GGModel):
     """What the boosted estimators share."""
 
     def _plan(
-        self, settings: Settings, training: Training, rng: np.random.Generator
+        self, settings: Settings, data: TrainingData, rng: np.random.Generator
     ) -> list[Plan]:
-        return plan_members(settings, training, rng)
+        return plan_members(settings, data, rng)
 
     def fit(
         self,
@@ -49,9 +49,7 @@ class Boosted(GGModel):
 
     @property
     def oof_prediction_(self) -> np.ndarray:
-        """Each training row's prediction (or probabilities) by the members that held it
-        out; else NaN.
-        """
+        """Each training row's prediction by the fits that held it out; else NaN."""
         return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
 
 
@@ -211,9 +209,7 @@ class GGBoostRegressor(Boosted, Regressor):
 
     @property
     def kriging_share_(self) -> float:
-        """Kriging's share of the blend with the trees; 0 if it is off or did not
-        help.
-        """
+        """Kriging's share of the blend; 0 if it is off or did not help."""
         return fitted_of(self).field_share
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
@@ -315,9 +311,7 @@ class GGBoostClassifier(Boosted, Classifier):
         return Logistic() if n_classes == 2 else Softmax(n_classes)
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield probabilities after each round, counting the members' rounds side by
-        side.
-        """
+        """Yield probabilities after each round, with the members side by side."""
         return self._staged(X)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:

@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin
 
 from ggspatial.boosting.losses import Loss
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Target
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
 
 MAX_CLASSES = 256  # each class has its own trees

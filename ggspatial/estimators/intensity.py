@@ -1,6 +1,4 @@
-"""The intensity of a point pattern, by the logistic approximation (Baddeley et al.,
-2014).
-"""
+"""A point pattern's intensity, by the logistic method of Baddeley et al. (2014)."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -14,25 +12,25 @@ from pyproj import Geod
 from ggspatial.boosting.committee import Plan
 from ggspatial.boosting.losses import Logistic
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.defaults import plan_members
-from ggspatial.estimators.fitting import make_rng
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Target, Training
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.member_plans import plan_members
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.steps import make_rng
+from ggspatial.fitting.targets import Target
 from ggspatial.layers import Tessellation
 from ggspatial.layers.barriers import grid_sites
 from ggspatial.layers.columns import refuse_rows
 from ggspatial.layers.geography import Land
 from ggspatial.layers.space import Space, as_geoseries, geometry_of
-from ggspatial.model.frames import as_frame
 from ggspatial.model.response import Response
+from ggspatial.model.schema.frames import as_frame
 
 DUMMIES_PER_EVENT = 4  # Baddeley's rule of thumb
 MIN_DUMMIES = 5000
 
 
 class GGBoostIntensity(GGModel):
-    """Events per unit area, assuming a Poisson process that was observed all over the
-    boundary.
+    """Events per unit area, of a Poisson process observed all over the boundary.
 
     A booster learns to tell the events from evenly spread dummy points. Its odds, times
     the density of the dummies, are the intensity, which is then scaled to integrate to
@@ -87,9 +85,9 @@ class GGBoostIntensity(GGModel):
         return Target(y.to_numpy(float), Logistic(), weights, np.array([0, 1]))
 
     def _plan(
-        self, settings: Settings, training: Training, rng: np.random.Generator
+        self, settings: Settings, data: TrainingData, rng: np.random.Generator
     ) -> list[Plan]:
-        plans = plan_members(settings, training, rng)
+        plans = plan_members(settings, data, rng)
         # Dummies are evenly spaced and events are not, so neighbourhood chains would
         # give a site's kind away.
         return [
@@ -98,9 +96,7 @@ class GGBoostIntensity(GGModel):
         ]
 
     def fit(self, events: Any, boundary: Any) -> Self:
-        """Fit to the points of a GeoDataFrame or GeoSeries, seen within `boundary` (as
-        in `Tessellation`).
-        """
+        """Fit to points that were seen within `boundary` (as in `Tessellation`)."""
         events = as_frame(events)
         points = gpd.GeoSeries(events[geometry_of(events, "GGBoostIntensity")])
         if not len(points):

@@ -6,7 +6,7 @@ from typing import Any
 from ggspatial.estimators.bagged import GGForestClassifier, GGForestRegressor
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.estimators.intensity import GGBoostIntensity
-from ggspatial.model import archive
+from ggspatial.model.file import archive
 
 _ESTIMATORS = {
     kind.__name__: kind

@@ -19,16 +19,16 @@ from ggspatial.boosting.losses import (
     Tweedie,
 )
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.estimators.defaults import MIN_ROWS_TO_HOLD_OUT
-from ggspatial.estimators.settings import Settings
-from ggspatial.estimators.targets import Target
+from ggspatial.fitting.member_plans import MIN_ROWS_TO_HOLD_OUT
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
-from ggspatial.model.calibration import MIN_ROWS, Calibration
-from ggspatial.model.encoding import map_rows
-from ggspatial.model.growth import FEW_GROUPS
 from ggspatial.model.intervals import bounds, means
-from ggspatial.model.nodata import count_nodata, ordinary_range, warn_of_nodata
-from ggspatial.model.rows import Rows
+from ggspatial.model.schema.encoding import map_rows
+from ggspatial.model.schema.nodata import count_nodata, ordinary_range, warn_of_nodata
+from ggspatial.model.schema.rows import Rows
+from ggspatial.model.uncertainty.calibration import MIN_ROWS, Calibration
+from ggspatial.model.uncertainty.growth import FEW_GROUPS
 
 
 def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
@@ -146,8 +146,7 @@ class Regressor(RegressorMixin, GGModel):
         return fitted_of(self).response.predictions(self._raw(X))
 
     def predict_mean(self, X: Any) -> np.ndarray:
-        """For a log target, the expected value: `predict` times the mean of
-        exp(error) at each row's own spread.
+        """The expected value: for a log target, `predict` times the mean exp(error).
 
         Use it when predictions will be added up. Without a target transform it equals
         `predict`.

@@ -1,15 +1,13 @@
-"""An estimator's parameters as checked, typed values."""
+"""What each of an estimator's parameters may be."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from ggspatial.boosting.recipe import Recipe
+from ggspatial.fitting.settings import Settings
 from ggspatial.forest.codes import MAX_BINS
-from ggspatial.layers.base import Label
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -50,7 +48,7 @@ _LABEL: Rule = (
 )
 _MAPPING: Rule = (lambda v: isinstance(v, Mapping)), "a dict"
 
-_RECIPE_RULES = {
+_RULES = {
     "n_estimators": _either(_integer(1), "auto"),
     "learning_rate": _either(_POSITIVE, "auto"),
     "max_leaves": _either(_integer(2), "auto", None),
@@ -60,8 +58,6 @@ _RECIPE_RULES = {
     "gamma": _NON_NEGATIVE,
     "subsample": _either(_FRACTION, "auto"),
     "max_features": _either(_FRACTION, "auto"),
-}
-_RULES = _RECIPE_RULES | {
     "max_bins": _integer(2, MAX_BINS),
     "early_stopping": _either(_SHARE, True, False),
     "n_members": _either(_integer(1), "auto"),
@@ -86,55 +82,11 @@ _RULES = _RECIPE_RULES | {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The parameters of `GGBoostRegressor` and its kin.
-
-    One that an estimator lacks has the value here.
-    """
-
-    layers: Any = "auto"
-    loss: str | Callable[..., Any] = "squared_error"
-    target_transform: str | None = None
-    class_weight: Mapping[Any, float] | str | None = None
-    n_estimators: int | str = "auto"
-    learning_rate: float | str = "auto"
-    max_leaves: int | str | None = "auto"
-    max_depth: int | None = None
-    min_samples_leaf: int | str = "auto"
-    reg_lambda: float | str = "auto"
-    gamma: float = 0.0
-    subsample: float | str = "auto"
-    max_features: float | str = "auto"
-    max_bins: int = 255
-    early_stopping: bool | float = True
-    n_members: int | str = "auto"
-    monotone: Mapping[Label, int] | None = None
-    quantile: float = 0.5
-    tweedie_power: float = 1.5
-    huber_delta: float | str = "auto"
-    exposure: Label | None = None
-    offset: Label | None = None
-    kriging: bool | str = False
-    time: Label | None = None
-    groups: Label | None = None
-    n_jobs: int | None = -1
-    random_state: Any = None
-    verbose: bool = False
-    # For benchmarks: the kinds of member, in place of the default's.
-    recipes: tuple[Recipe, ...] = ()
-    # For benchmarks: whether a classifier on a network may have its linear term.
-    smoothing: bool = True
-    trials: bool = True  # whether quick fits measure the error at new places and dates
-
-    def __post_init__(self) -> None:
-        for name, (accepts, wanted) in _RULES.items():
-            value = getattr(self, name)
-            if not accepts(value.item() if isinstance(value, np.generic) else value):
-                raise ValueError(f"{name} must be {wanted}, not {value!r}")
-
-    @property
-    def given_recipe(self) -> dict[str, Any]:
-        """The fields of a member's recipe that the user has fixed."""
-        values = {name: getattr(self, name) for name in _RECIPE_RULES}
-        return {name: value for name, value in values.items() if value != "auto"}
+def checked(parameters: dict[str, Any]) -> Settings:
+    """Raises ValueError, naming the first parameter that breaks its rule."""
+    settings = Settings(**parameters)
+    for name, (accepts, wanted) in _RULES.items():
+        value = getattr(settings, name)
+        if not accepts(value.item() if isinstance(value, np.generic) else value):
+            raise ValueError(f"{name} must be {wanted}, not {value!r}")
+    return settings

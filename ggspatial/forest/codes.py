@@ -71,8 +71,8 @@ class Binnings(NamedTuple):
 
     def cells_of(self, codes: Codes, row: int) -> np.ndarray:
         """One row's cell under each binning."""
-        own = np.concatenate([part[:, row] for part in codes], dtype=np.int64)
-        cells = own[self.column]
+        column_codes = np.concatenate([part[:, row] for part in codes], dtype=np.int64)
+        cells = column_codes[self.column]
         is_wide = self.column >= len(codes.narrow)
         cells[is_wide] = self.tables[self.table_start[:-1][is_wide] + cells[is_wide]]
         return cells
@@ -95,9 +95,7 @@ def partition(
     rows: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
-    """Move the rows whose cell is in `left_set` to the front, keeping their order;
-    return their number.
-    """
+    """Move the rows with a cell in `left_set` to the front, in order; count them."""
     column = binnings.column[binning]
     n_left = n_right = np.uint64(0)
     if column < len(codes.narrow):

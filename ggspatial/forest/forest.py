@@ -110,9 +110,7 @@ class Forest:
         return totals[1:].astype(float)
 
     def check(self, n_codes: Sequence[int], n_narrow: int) -> None:
-        """Raise ValueError unless every index that a kernel would follow stays inside
-        its array.
-        """
+        """Raise ValueError unless each index that a kernel follows is in bounds."""
         trees = self.trees
         nodes = self.nodes
         column, n_cells, table_start, tables = self.binnings

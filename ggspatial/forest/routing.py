@@ -21,8 +21,7 @@ def _walk(
     at: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Add the leaves of one row, which has `cells[b]` under binning b, to
-    `totals[output]`.
+    """Add the leaves of a row, with `cells[b]` in binning b, to `totals[output]`.
 
     It steps down `len(at)` trees together, so that the waits for memory overlap.
     """
@@ -75,8 +74,7 @@ def _route(
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Add each leaf's value to `totals[tree.output]` for its rows, or if `reached` is
-    not empty count them there.
+    """Add leaves' values to `totals[tree.output]`, or count their rows in `reached`.
 
     A split on a `free` column sends every row both ways. `waiting` is a stack of nodes
     with their spans of `rows`.
@@ -199,9 +197,7 @@ def sum_trees(
 def leaves(
     forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)
 ) -> np.ndarray:
-    """The node that each row ends in, counted from each tree's root, of shape (trees,
-    rows).
-    """
+    """Each row's last node, counted from its tree's root, of shape (trees, rows)."""
     trees = forest.trees[batch].copy()
     numbered = forest.with_values(np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
@@ -214,8 +210,7 @@ def leaves(
 def mean_if_moved(
     forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team
 ) -> np.ndarray:
-    """For each of `places`, the mean of what the trees add for `codes` with the `moved`
-    columns taken from that place.
+    """The trees' mean for `codes`, with the `moved` columns taken from each place.
 
     A leaf is reached when the row passes its splits on other columns and the place
     passes the rest. So one pass finds the share of rows for each leaf, and one more

@@ -26,8 +26,7 @@ BLOCK_ROWS = 32
 def _ancestry(
     nodes: np.ndarray, binnings: Binnings
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Each node's parent, the player of the edge into it, and that player's previous
-    edge (0 if none).
+    """Each node's parent, its edge's player, and that player's previous edge or 0.
 
     The last result is the most players on one path.
     """
@@ -60,9 +59,7 @@ def _add_trees(
     start: int,
     values: np.ndarray,
 ) -> None:
-    """Add to `values[player, i]` for rows `start + i`; the last row of `values` is the
-    baseline.
-    """
+    """Add to `values[player, i]` for rows `start + i`; the baseline comes last."""
     n = values.shape[1]
     for tree in trees:
         nodes = all_nodes[tree.start : tree.stop]
@@ -128,9 +125,7 @@ def _add_trees(
 
 
 def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.ndarray:
-    """Of shape (columns + 1, rows); the last is the trees' mean over the training
-    rows.
-    """
+    """Of shape (columns + 1, rows); the last is the mean over the training rows."""
     trees = forest.trees[forest.trees["output"] == output]
     most = (
         min(codes.n_columns, int((trees["stop"] - trees["start"]).max(initial=0)) // 2)

@@ -18,9 +18,7 @@ MIN_ROWS = 256  # with fewer, following paths is as quick
 
 @allocating_kernel
 def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.ndarray:
-    """For each split on a narrow column whose set is "the code exceeds c, or perhaps is
-    missing", c; else -1.
-    """
+    """c for each narrow split on "the code exceeds c, or is missing"; else -1."""
     cutoffs = np.empty(len(nodes), np.int16)
     for index in range(len(nodes)):
         binning = nodes[index].binning
@@ -42,9 +40,7 @@ def find_cutoffs(nodes: np.ndarray, bits: np.ndarray, binnings: Binnings) -> np.
 
 
 class Lookups(NamedTuple):
-    """The answers of a block of rows to one tree's splits on sets, eight splits to a
-    byte.
-    """
+    """A block of rows' answers to one tree's splits on sets, eight to a byte."""
 
     answers: np.ndarray  # (slots, rows)
     slot: np.ndarray  # of each node
@@ -184,8 +180,7 @@ def sweep_both_ways(
     totals: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Like `sweep`, but a split on a `free` column sends a row both ways, so
-    `inside[node, i]` marks its nodes.
+    """As `sweep`, but `free` columns send rows both ways, to `inside[node, i]`.
 
     If `reached` is not empty, the rows in each leaf are counted into it and `totals` is
     left alone.

@@ -28,9 +28,7 @@ def span(
     order: np.ndarray,
     end: np.ndarray,
 ) -> None:
-    """Write the minimum spanning forest (Kruskal), given the edges' order by cost,
-    rooted at `root`.
-    """
+    """Write Kruskal's spanning forest from `root`, given the edges' order by cost."""
     n = len(order)
     leader, first_arc, parent, stack = np.empty((4, n), np.int64)
     head, next_arc = np.empty((2, 2 * n), np.int64)

@@ -98,9 +98,7 @@ def components(n_sites: int, edges: np.ndarray) -> np.ndarray:
 def merge_edges(
     edges: np.ndarray, strengths: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Drop self-loops, and join repeated or opposite edges by adding their
-    strengths.
-    """
+    """Drop self-loops, and join repeated or opposite edges, adding their strengths."""
     tails, heads = edges.astype(np.int64).reshape(-1, 2).T
     proper = tails != heads
     tails = tails[proper]

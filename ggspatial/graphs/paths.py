@@ -77,9 +77,7 @@ def _flood(
 
 
 def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each site's nearest seed (-1 where none can be reached) and the distance to
-    it.
-    """
+    """Each site's nearest seed (-1 if none can be reached) and the distance to it."""
     n_sites = len(graph.start) - 1
     owner = np.full(n_sites, -1, np.int32)
     distance = np.full(n_sites, np.inf)
@@ -100,8 +98,7 @@ def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.nd
 def nearest_occupied(
     graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray
 ) -> None:
-    """List the nearest other occupied sites of sites `first`, `first + 1`, ... in the
-    rows of `found`.
+    """List in `found` the nearest other occupied sites of each site from `first` on.
 
     A search gives up after looking at a fixed number of edges for each site wanted,
     which bounds the cost of hubs and of empty quarters. Unused places keep what they

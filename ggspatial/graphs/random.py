@@ -1,6 +1,4 @@
-"""Random numbers as a function of a seed and a counter, so that no thread depends on
-another.
-"""
+"""Random numbers from a seed and a counter, so that no thread depends on another."""
 
 import numpy as np
 

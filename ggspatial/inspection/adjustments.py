@@ -5,8 +5,8 @@ import numpy as np
 from ggspatial.forest.codes import Codes
 from ggspatial.inspection.explanations import in_money
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.rows import Rows
-from ggspatial.model.schema import Schema
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.rows import Rows
 
 OFFSET = -1  # stands for the offset among coded columns
 

@@ -9,10 +9,10 @@ import pandas as pd
 from ggspatial._threads import slices
 from ggspatial.estimators.base import GGModel
 from ggspatial.layers.columns import geometry_columns
-from ggspatial.model.clock import DAY
-from ggspatial.model.encoding import CHUNK_ROWS
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.rows import Rows
+from ggspatial.model.schema.clock import DAY
+from ggspatial.model.schema.encoding import CHUNK_ROWS
+from ggspatial.model.schema.rows import Rows
 
 
 def support_columns(

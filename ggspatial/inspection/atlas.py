@@ -13,15 +13,14 @@ from ggspatial.inspection.faces import cell_faces, segments_of
 from ggspatial.inspection.layout import lay_out
 from ggspatial.layers import Sites
 from ggspatial.layers.base import Locator, locator_of
+from ggspatial.layers.geography import Geography
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.schema import Schema
+from ggspatial.model.schema.columns import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Shapes that each lie in one site of each of `columns`: polygons, or points for a
-    layer with no geometry.
-    """
+    """Polygons, or points if there is no geometry, each in one site of each column."""
 
     layer: Sites  # that of the first column
     columns: tuple[int, ...]
@@ -36,9 +35,14 @@ class Atlas:
         return locator_of(self.layer)
 
     @property
+    def geography(self) -> Geography | None:
+        """The sites' ground, if they can be mapped."""
+        return self.locator if isinstance(self.locator, Geography) else None
+
+    @property
     def is_geographic(self) -> bool:
         """Whether the shapes are polygons on a map."""
-        return self.locator.geography is not None
+        return self.geography is not None
 
     def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
         """A table with geometry in the training CRS."""
@@ -75,9 +79,7 @@ class Atlas:
 
     @cached_property
     def shared_segments(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each straight piece of border between two polygons: those two, and its
-        ends.
-        """
+        """For each straight piece of shared border: its two polygons, and its ends."""
         segments, shape = segments_of(shapely.boundary(self.shapes))
         ends = np.sort(segments[..., 0] + 1j * segments[..., 1], axis=1)
         order = np.lexsort(ends.view(float).T)
@@ -87,9 +89,7 @@ class Atlas:
 
     @cached_property
     def borders(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of sites, and the border between them or, with no geometry, the link
-        that joins them.
-        """
+        """Pairs of sites, and their border or, with no geometry, their link."""
         if not self.is_geographic:
             return self.layer.graph.edges, shapely.linestrings(
                 self.positions[self.layer.graph.edges]
@@ -123,9 +123,7 @@ def layer_column(schema: Schema, layer: str | None) -> int:
 
 
 def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas:
-    """With `overlaid` and no layer named, shapes follow the sites of every layer with
-    geometry.
-    """
+    """With `overlaid` and no layer named, shapes follow every layer with geometry."""
     schema = fitted.schema
     columns: tuple[int, ...] = (layer_column(schema, layer),)
     if overlaid and layer is None:

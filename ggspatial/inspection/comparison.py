@@ -1,7 +1,7 @@
 """Comparable sales."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,9 @@ from ggspatial.forest.routing import leaves
 from ggspatial.inspection.adjustments import adjust
 from ggspatial.inspection.time import clock_of
 from ggspatial.layers.columns import as_column, as_text, finite_numbers, match, select
-from ggspatial.model.clock import DAY
 from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema.clock import DAY
+from ggspatial.model.schema.rows import Rows
 
 # A grid may be wanted for every parcel, and its similarity is over this many trees.
 GRID_TREES = 300
@@ -28,9 +29,7 @@ BLOCK_PAIRS = 1 << 23
 def _shared_leaves(
     forest: Forest, sold: Codes, stride: int, team: Team
 ) -> Callable[[Codes], np.ndarray]:
-    """A function of subjects that gives the share of trees in which each shares a leaf
-    with each sale.
-    """
+    """A function giving the share of trees in which subjects share sales' leaves."""
     n_trees = len(forest.trees[::stride])
     batches = slices(
         len(forest.trees), stride * max(1, (1 << 25) // max(sold.n_rows, 1))
@@ -63,9 +62,7 @@ def _shared_leaves(
 def _group_codes(
     fitted: Fitted, X: pd.DataFrame, sales: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each subject's and sale's group: -1 if it is unknown, and -2 for a subject's that
-    has no sale.
-    """
+    """Subjects' and sales' groups: -1 if unknown, -2 for a subject's with no sale."""
     label = fitted.schema.groups
     if label is None or label not in X.columns or label not in sales.columns:
         return np.full(len(X), -1), np.full(len(sales), -1)
@@ -86,6 +83,96 @@ def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
     return distances <= schema.same_place
 
 
+class _Limits(NamedTuple):
+    """Which sales a subject may be given."""
+
+    n: int
+    own_sales: str
+    distance: float | None
+    age: float | None  # in the units of the rows' times
+
+
+class _Pairs(NamedTuple):
+    """Subjects and their comparables, by position."""
+
+    subject: np.ndarray
+    sale: np.ndarray
+    similarity: np.ndarray
+    distance: np.ndarray
+    is_own: np.ndarray
+
+
+def _find_pairs(
+    fitted: Fitted,
+    subjects: Rows,
+    sold: Rows,
+    groups: tuple[np.ndarray, np.ndarray],
+    similarity_to: Callable[[Codes], np.ndarray],
+    limits: _Limits,
+) -> _Pairs:
+    """Each subject's most similar sales within the limits, a block at a time."""
+    subject_groups, sale_groups = groups
+    found = [[np.empty(0, kind) for kind in (int, int, float, float, bool)]]
+    for block in slices(subjects.n_rows, max(1, BLOCK_PAIRS // max(1, sold.n_rows))):
+        rows = subjects.take(block)
+        similarity = similarity_to(rows.codes)
+        distances = cdist(rows.positions, sold.positions)
+        group = subject_groups[block, None]
+        has_groups = (group != -1) & (sale_groups != -1)
+        is_own = np.where(
+            has_groups, group == sale_groups, _are_at_one_place(fitted, distances)
+        )
+        is_allowed = ~is_own | (limits.own_sales == "keep")
+        if limits.distance is not None:
+            is_allowed &= distances <= limits.distance
+        if limits.age is not None:
+            ages = rows.times[:, None] - sold.times
+            is_allowed &= (ages >= 0) & (ages <= limits.age)
+        for row in range(rows.n_rows):
+            best = _most_similar(similarity[row], is_allowed[row], limits.n)
+            if limits.own_sales == "apart":
+                best = np.append(best, np.flatnonzero(is_own[row]))
+            facts = [table[row, best] for table in (similarity, distances, is_own)]
+            found.append([np.full(len(best), block.start + row), best, *facts])
+    return _Pairs(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _grid(
+    fitted: Fitted,
+    subjects: Rows,
+    sold: Rows,
+    prices: np.ndarray,
+    pairs: _Pairs,
+    team: Team,
+) -> dict[str, np.ndarray]:
+    """The distance and the adjustments of each pair."""
+
+    def of_block(block: slice) -> dict[str, np.ndarray]:
+        subject = pairs.subject[block]
+        sale = pairs.sale[block]
+        return adjust(fitted, subjects.take(subject), sold.take(sale), prices[sale])
+
+    grids = team.map(of_block, slices(len(pairs.sale), 4096) or [slice(0, 0)])
+    columns = {
+        name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]
+    }
+    has_places = fitted.schema.place is not None
+    return {"distance": np.where(has_places, pairs.distance, np.nan)} | columns
+
+
+def _warn_if_short(
+    pairs: _Pairs, limits: _Limits, n_subjects: int, n_sales: int
+) -> None:
+    is_counted = ~pairs.is_own | (limits.own_sales == "keep")
+    counts = np.bincount(pairs.subject[is_counted], minlength=n_subjects)
+    if n_short := np.count_nonzero(counts < min(limits.n, n_sales)):
+        warn(
+            "comparables",
+            f"{n_short:,} of {n_subjects:,} rows have fewer than {limits.n} "
+            "comparable sales within the limits",
+        )
+
+
 @one_warning_each()
 def comparables(
     model: GGModel,
@@ -98,8 +185,7 @@ def comparables(
     max_distance: float | None = None,
     max_age: float | None = None,
 ) -> pd.DataFrame:
-    """For each row of `X`, the `n` rows of `sales` that share its leaf in the most
-    trees.
+    """For each row of `X`, the `n` `sales` that share its leaf in the most trees.
 
     Parameters
     ----------
@@ -135,104 +221,30 @@ def comparables(
     table, sold = model._encode(sales)
     own_sales = own_sales or ("keep" if price is None else "drop")
     _check_options(fitted, n, price, own_sales, max_distance)
-    longest_age = (
-        None
-        if max_age is None
-        else max_age * (DAY if clock_of(fitted)[0].is_date else 1)
-    )
-    subject_groups, sale_groups = _group_codes(fitted, X, table)
-    stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
-
-    found = [
-        (
-            np.empty(0, int),
-            np.empty(0, int),
-            np.empty(0),
-            np.empty(0),
-            np.empty(0, bool),
-        )
-    ]
+    if max_age is not None and clock_of(fitted)[0].is_date:
+        max_age *= DAY
+    limits = _Limits(n, own_sales, max_distance, max_age)
     team = model._team()
+    stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
     similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
-    for block in slices(len(X), max(1, BLOCK_PAIRS // max(1, len(table)))):
-        own = subjects.take(np.arange(len(X))[block])
-        similarity = similarity_to(own.codes)
-        distances = cdist(own.positions, sold.positions)
-        groups = subject_groups[block, None]
-        has_groups = (groups != -1) & (sale_groups != -1)
-        is_own = np.where(
-            has_groups, groups == sale_groups, _are_at_one_place(fitted, distances)
-        )
-        is_allowed = ~is_own | (own_sales == "keep")
-        if max_distance is not None:
-            is_allowed &= distances <= max_distance
-        if longest_age is not None:
-            ages = own.times[:, None] - sold.times
-            is_allowed &= (ages >= 0) & (ages <= longest_age)
-        for row in range(own.n_rows):
-            best = _most_similar(similarity[row], is_allowed[row], n)
-            if own_sales == "apart":
-                best = np.append(best, np.flatnonzero(is_own[row]))
-            subject = np.full(len(best), block.start + row)
-            found.append(
-                (
-                    subject,
-                    best,
-                    similarity[row, best],
-                    distances[row, best],
-                    is_own[row, best],
-                )
-            )
-    subject, sale, similarities, pair_distances, are_own = (
-        np.concatenate(part) for part in zip(*found, strict=True)
-    )
-    columns = {"similarity": similarities} | (
-        {"own_sale": are_own} if own_sales == "apart" else {}
-    )
+    groups = _group_codes(fitted, X, table)
+    pairs = _find_pairs(fitted, subjects, sold, groups, similarity_to, limits)
+    _warn_if_short(pairs, limits, len(X), len(table))
+
+    result = (sales if isinstance(sales, pd.DataFrame) else table).iloc[pairs.sale]
+    columns = {"similarity": pairs.similarity}
+    if own_sales == "apart":
+        columns["own_sale"] = pairs.is_own
     if price is not None:
         is_label = isinstance(price, str | int)
-        prices = finite_numbers(
-            select(table, price) if is_label else as_column(price, "price", table)
-        )
-        grids = team.map(
-            lambda pairs: adjust(
-                fitted,
-                subjects.take(subject[pairs]),
-                sold.take(sale[pairs]),
-                prices[sale[pairs]],
-            ),
-            slices(len(sale), 4096) or [slice(0, 0)],
-        )
-        columns["distance"] = (
-            pair_distances
-            if fitted.schema.place is not None
-            else np.full(len(sale), np.nan)
-        )
-        columns |= {
-            name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]
-        }
-
-    counts = np.bincount(subject[~are_own | (own_sales == "keep")], minlength=len(X))
-    if n_short := np.count_nonzero(counts < min(n, len(table))):
-        warn(
-            "comparables",
-            f"{n_short:,} of {len(X):,} rows have fewer than {n} comparable sales "
-            "within the limits",
-        )
-    result = (sales if isinstance(sales, pd.DataFrame) else table).iloc[sale]
-    if price is not None:
+        prices = select(table, price) if is_label else as_column(price, "price", table)
+        columns |= _grid(fitted, subjects, sold, finite_numbers(prices), pairs, team)
         # A column of the user's that the grid would cover keeps its values under a
         # longer name.
-        covered = [
-            name
-            for name in columns
-            if name in result.columns
-            and not (name == "sale_price" and is_label and price == name)
-        ]
+        covered = set(columns) - ({"sale_price"} & {prices.name})
         result = result.rename(columns={name: f"{name}_of_sale" for name in covered})
-    index = pd.MultiIndex.from_arrays(
-        [X.index[subject], result.index], names=["row", "sale"]
-    )
+    labels = [X.index[pairs.subject], result.index]
+    index = pd.MultiIndex.from_arrays(labels, names=["row", "sale"])
     return result.set_axis(index).assign(**columns)
 
 
@@ -242,8 +254,8 @@ def _most_similar(
     """The best `n` of the allowed sales; of equals, the first."""
     candidates = np.flatnonzero(is_allowed)
     if len(candidates) > n:
-        own = similarities[candidates]
-        candidates = candidates[own >= np.partition(own, -n)[-n]]
+        allowed = similarities[candidates]
+        candidates = candidates[allowed >= np.partition(allowed, -n)[-n]]
     return candidates[np.argsort(-similarities[candidates], kind="stable")[:n]]
 
 

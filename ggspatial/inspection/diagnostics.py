@@ -67,9 +67,7 @@ def residuals(
 
 
 def honest_scores(model: GGModel, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Raw scores, held-out ones (or NaN) for rows that are known from training; and
-    which rows those are. `y` may be None.
-    """
+    """Raw scores, with held-out ones or NaN for training rows; and which those are."""
     fitted = fitted_of(model)
     X, rows = model._encode(X)
     found = fitted.training_rows(X, rows, None if y is None else as_column(y, "y", X))
@@ -105,8 +103,7 @@ def residuals_of(
 
 
 def morans_i(residuals: gpd.GeoDataFrame, n_neighbors: int = 8) -> pd.DataFrame:
-    """Moran's I of the result of `residuals`, over each row's nearest neighbours (needs
-    esda).
+    """Moran's I of `residuals` over each row's nearest neighbours (needs esda).
 
     Parameters
     ----------

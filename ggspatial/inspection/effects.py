@@ -10,10 +10,10 @@ from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import Atlas, atlas_of
 from ggspatial.inspection.inputs import choose_output
-from ggspatial.model.encoding import blank_rows
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.rows import Rows
-from ggspatial.model.schema import Schema
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.encoding import blank_rows
+from ggspatial.model.schema.rows import Rows
 
 
 class SiteEffects(NamedTuple):
@@ -43,9 +43,7 @@ class SiteEffects(NamedTuple):
 
 
 def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]:
-    """Otherwise blank rows at some points, and which coded columns say where they
-    are.
-    """
+    """Otherwise blank rows at some points, and which coded columns place them."""
     places = blank_rows(schema, len(xy))
     for column, geography in schema.geographies.items():
         points = geography.space.project(xy, crs)
@@ -62,18 +60,16 @@ def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]
 
 
 def _places(schema: Schema, atlas: Atlas) -> tuple[Rows, np.ndarray]:
-    """A row at each of the atlas's sites, and the columns that change when a row moves
-    there.
-    """
+    """A row at each of the atlas's sites, and the columns that a move there changes."""
     n_sites = atlas.layer.graph.n_sites
-    (own,) = atlas.columns
+    (column,) = atlas.columns
     if atlas.is_geographic:
         places, moved = rows_at(schema, atlas.positions, atlas.crs)
     else:
         places = blank_rows(schema, n_sites)
-        moved = np.arange(places.codes.n_columns) == own
-    places.codes.column(own)[:] = np.arange(n_sites) + 1
-    if own == schema.place:
+        moved = np.arange(places.codes.n_columns) == column
+    places.codes.column(column)[:] = np.arange(n_sites) + 1
+    if column == schema.place:
         places.positions[:] = schema.site_positions
     return places, moved
 
@@ -218,8 +214,7 @@ def feature_effect(
 
 
 def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
-    """Borders between neighbouring sites, with the total ``gain`` of the splits that
-    part the two.
+    """Borders between sites, with the total ``gain`` of the splits that part them.
 
     It describes the trees alone: kriging draws no borders.
 
@@ -242,12 +237,12 @@ def borders(model: GGModel, *, layer: str | None = None) -> gpd.GeoDataFrame:
     nodes = forest.nodes[forest.split_columns() == atlas.columns[0]]
     gain = np.zeros(len(pairs))
     for binning in np.unique(nodes["binning"]):
-        own = nodes[nodes["binning"] == binning]
+        splitting = nodes[nodes["binning"] == binning]
         n_cells = int(forest.binnings.n_cells[binning])
-        packed = forest.bits[own["bits"][:, None] + np.arange((n_cells + 7) // 8)]
+        packed = forest.bits[splitting["bits"][:, None] + np.arange((n_cells + 7) // 8)]
         sides = np.unpackbits(packed, 1, bitorder="little").astype(float)
         # parted[a, b] is the gain of the splits that send only a left.
-        parted = (sides.T * own["gain"]) @ (1 - sides)
+        parted = (sides.T * splitting["gain"]) @ (1 - sides)
         a, b = forest.binnings.table(binning)[pairs.T + 1]
         gain += parted[a, b] + parted[b, a]
     order = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain)]

@@ -10,12 +10,11 @@ from ggspatial._extras import import_extra
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import as_numbers, as_seconds, kind_of
-from ggspatial.model.frames import as_frame
+from ggspatial.model.schema.frames import as_frame
 
 
 def in_money(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Steps of a logarithm, of shape (steps, rows), as amounts that lead from `start`
-    to where the steps do.
+    """Steps of a logarithm, of shape (steps, rows), as amounts added to `start`.
 
     Each amount is in proportion to its step, so none depends on an order.
     """

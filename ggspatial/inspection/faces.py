@@ -26,9 +26,7 @@ LONLAT = CRS(4326)
 
 
 def study_area(geography: Geography) -> shapely.Geometry:
-    """The boundary, or the regions, or else a margin round the training locations with
-    narrow gaps closed.
-    """
+    """The boundary, the regions, or a margin round the rows with narrow gaps closed."""
     if geography.outline is not None:
         return geography.outline
     if geography.patches_are_area:
@@ -69,9 +67,7 @@ def _lines(
 
 
 def segments_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The straight pieces of lines or rings, of shape (n, 2, 2), and the line that each
-    is from.
-    """
+    """The straight pieces of lines or rings, of shape (n, 2, 2), and their lines."""
     # A copy, since shapely 2.1 refuses the read-only arrays that pandas 3 gives.
     parts, source = shapely.get_parts(np.array(lines), return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
@@ -84,9 +80,7 @@ def _crosses_seam(segments: np.ndarray) -> np.ndarray:
 
 
 def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
-    """Longitude-latitude segments cut at 180 degrees, and the edge of the world to
-    close their faces.
-    """
+    """Segments in degrees cut at 180, and the world's edge to close their faces."""
     crossing = _crosses_seam(segments)
     start, end = segments[crossing].transpose(1, 0, 2)
     seam = np.copysign(180, start[:, 0])
@@ -110,13 +104,13 @@ def _faces(
 ) -> tuple[np.ndarray, np.ndarray, CRS | None]:
     """Faces in the training CRS, a point in each, and the CRS of those points."""
     drawn = np.concatenate(
-        [own.unproject(ends.reshape(-1, 2)) for own, ends in planes]
+        [space.unproject(ends.reshape(-1, 2)) for space, ends in planes]
     ).reshape(-1, 2, 2)
     crs = space.crs
     lines = shapely.linestrings(drawn)
     if space.on_globe:
         lonlat = np.concatenate(
-            [own.to_lonlat(ends.reshape(-1, 2)) for own, ends in planes]
+            [space.to_lonlat(ends.reshape(-1, 2)) for space, ends in planes]
         ).reshape(-1, 2, 2)
         jumps = (
             shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0)
@@ -130,24 +124,22 @@ def _faces(
 
 
 def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons that tile the study area, and each one's site in each layer, of shape
-    (layers, polygons).
-    """
+    """Polygons that tile the study area, and their sites: (layers, polygons)."""
     main = min(geographies, key=lambda g: (g.outline is None, g.patches_are_area))
     space = main.space
     area = study_area(main)
     planes = []
     for geography in geographies:
-        own = area
+        ground = area
         if geography is not main:
-            own = shapely.transform(
+            ground = shapely.transform(
                 area,
                 lambda xy, to=geography.space: to.project(
                     space.unproject(xy), space.crs
                 ),
             )
-        shapely.prepare(own)
-        lines = _lines(geography, own, geography is main)
+        shapely.prepare(ground)
+        lines = _lines(geography, ground, geography is main)
         if space.on_globe:  # straight in the plane is curved in the CRS
             lines = shapely.segmentize(lines, main.reach / 150)
         planes.append((geography.space, segments_of(lines)[0]))

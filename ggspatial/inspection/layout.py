@@ -17,9 +17,7 @@ def _principal_axes(table: np.ndarray) -> np.ndarray:
 
 
 def _relax(xy: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Edges pull and random pairs push, which opens out the clusters that scaling
-    leaves on one spot.
-    """
+    """Edges attract and random pairs repel, which opens out clusters on one spot."""
     n = len(xy)
     links = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(n, n))
     links = (links + links.T).tocsr()
@@ -39,9 +37,7 @@ def _relax(xy: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.nd
 
 
 def lay_out(graph: SiteGraph) -> np.ndarray:
-    """Given coordinates on their main axes, or else the largest component ringed by the
-    others.
-    """
+    """Given coordinates on their main axes, or the largest part ringed by the rest."""
     if graph.coordinates is not None:
         return (
             graph.coordinates

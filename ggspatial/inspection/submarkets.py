@@ -78,9 +78,7 @@ def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
 
 
 def _with_straits(places: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """`edges`, and one from each part of the graph to its nearest, until there is one
-    part.
-    """
+    """`edges`, and one from each part of the graph to its nearest, until it is one."""
     while (part := components(len(places), edges)).max():
         straits = []
         for number in np.delete(np.arange(part.max() + 1), np.bincount(part).argmax()):
@@ -103,15 +101,13 @@ def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def label_shapes(
     effects: SiteEffects, n_regions: int | None, compactness: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The region of each of the atlas's shapes, and of each site, from 0 in order of
-    falling effect.
-    """
+    """The region of each shape and of each site, from 0 in order of falling effect."""
     atlas = effects.atlas
     sites = atlas.sites[0]
     main = _main_shapes(atlas)
     edges = _shape_graph(atlas, main)
     fewest = components(len(sites), edges).max() + 1
-    geography = atlas.locator.geography
+    geography = atlas.geography
     most = len(np.unique(sites))
     if n_regions is None:
         n_regions = min(USUAL_REGIONS, most)
@@ -200,8 +196,7 @@ def regions(
     layer: str | None = None,
     output: Any = None,
 ) -> gpd.GeoDataFrame:
-    """Submarkets: neighbouring ground merged, by Ward's rule, while it is near and its
-    effect is alike.
+    """Submarkets: near ground with a like effect, merged by Ward's rule.
 
     Each region is one piece, islands aside, and together they tile the study area. If a
     boundary parts more islands than there are regions, each island may join the land

@@ -9,9 +9,9 @@ import pandas as pd
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.layers.columns import as_column
-from ggspatial.model.clock import Clock
-from ggspatial.model.encoding import at_times
 from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema.clock import Clock
+from ggspatial.model.schema.encoding import at_times
 from ggspatial.trend.trend import Trend
 from ggspatial.validation.ratios import region_of
 
@@ -48,8 +48,8 @@ def _table(
         "upper": change + Z_95 * errors,
     }
     return {
-        name: 100 * np.exp(own) if fitted.response.is_logarithmic else own
-        for name, own in columns.items()
+        name: 100 * np.exp(values) if fitted.response.is_logarithmic else values
+        for name, values in columns.items()
     }
 
 
@@ -128,15 +128,15 @@ def price_index(
 
     def regional_index(code: int) -> pd.DataFrame:
         """The index of a sample of one region's rows, valued in every period."""
-        own = np.flatnonzero(codes == code)
-        sample = np.random.default_rng(0).permutation(own)[:REGION_ROWS]
+        members = np.flatnonzero(codes == code)
+        sample = np.random.default_rng(0).permutation(members)[:REGION_ROWS]
         dated = at_times(
             fitted.schema,
             rows.take(np.tile(sample, len(times))),
             times.repeat(len(sample)),
         )
         levels = fitted.score(dated).reshape(len(times), -1).mean(axis=1)
-        return index_of(levels - season, np.histogram(rows.times[own], edges)[0])
+        return index_of(levels - season, np.histogram(rows.times[members], edges)[0])
 
     return pd.concat(
         model._team().map(regional_index, range(len(distinct))),

@@ -12,15 +12,14 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.graphs.graph import merge_edges
 from ggspatial.inspection.atlas import Atlas, atlas_of, layer_column
 from ggspatial.inspection.inputs import check_tree
-from ggspatial.model.features import Feature
 from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema.features import Feature
 
 
 def reach(
     fitted: Fitted, tree: int, atlas: Atlas, row: np.ndarray | None = None
 ) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Yield each node, the atlas's shapes that can reach it, and the share of rows
-    there that do.
+    """Yield each node, the shapes that can reach it, and the share of rows that do.
 
     At splits on other columns the share follows the codes in `row`, or else the
     training rows.

@@ -61,8 +61,7 @@ def relax(
     label: np.ndarray,
     tension: float,
 ) -> np.ndarray:
-    """Let vertices on a border join the neighbouring region that suits them best, as
-    k-means would.
+    """Let border vertices join the region that suits them best, as k-means would.
 
     A vertex also pays `tension` times the share of its neighbours that are in other
     regions, which straightens borders. The regions that come back are connected, and
@@ -82,9 +81,9 @@ def relax(
         is_moving[tails[label[tails] != label[heads]]] = True
         # Neighbours that all moved at once could swap for ever.
         is_moving &= rng.random(n_vertices) < 0.5
-        own = is_moving[tails]
+        is_moved = is_moving[tails]
         votes = sparse.coo_array(
-            (np.ones(own.sum()), (tails[own], label[heads[own]])),
+            (np.ones(is_moved.sum()), (tails[is_moved], label[heads[is_moved]])),
             (n_vertices, len(means)),
         )
         votes.sum_duplicates()

@@ -1,13 +1,13 @@
-"""The covariance of two rows.
+"""The covariance of two rows, as a sum of components.
 
-With d their distance, and L the likeness of their features, it is
-
-    short * exp(-d / r1) + long * exp(-d / r2)
-        + L * (anywhere + nearby * exp(-(d / r3) ** 2))
-
-The last part carries most of the gain: it says that like rows nearby are alike.
+With d their distance and u the unlikeness of their features, a component is a variance
+times exp(-d / range) or exp(-(d / range) ** 2), times exp(-u), or only some of those.
+So each is one exponential, and `Component.rates` is all that other code needs of it.
 """
 
+import operator
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,80 +18,93 @@ from ggspatial._checks import require
 
 # The bounds of a setting, on the scale of the standardised response and places.
 SMALLEST, LARGEST = 1e-12, 1e12
+MAX_COMPONENTS = 64
 MAX_COLUMN_WEIGHT = 10.0  # so that no column's factor of the likeness underflows
 
 
-class Parts(NamedTuple):
-    """The summands of a covariance matrix, and the distances behind them."""
+class Component(NamedTuple):
+    """One summand."""
+
+    variance: float
+    range: float | None = None  # None if place does not matter to it
+    is_smooth: bool = False  # it falls with the square of the distance
+    is_of_features: bool = False
+
+    @property
+    def rates(self) -> tuple[float, ...]:
+        """What multiplies each of `Gaps` in its exponent."""
+        rate = 0.0 if self.range is None else 1 / self.range
+        of_place = (0.0, rate**2) if self.is_smooth else (rate, 0.0)
+        return *of_place, float(self.is_of_features)
+
+
+class Gaps(NamedTuple):
+    """How far apart each of some rows is from each of some others."""
 
     distances: np.ndarray
-    short: np.ndarray
-    long: np.ndarray
-    anywhere: np.ndarray
-    nearby: np.ndarray
-
-    def total(self) -> np.ndarray:
-        """The covariance matrix, without noise."""
-        total = self.short + self.long
-        total += self.anywhere
-        total += self.nearby
-        return total
+    squares: np.ndarray  # of those
+    unlikeness: np.ndarray | float
 
 
 class Covariance(NamedTuple):
-    """The settings of the formula above."""
+    """The components, and how much each feature counts toward unlikeness."""
 
-    variances: np.ndarray  # short, long, anywhere, nearby
-    ranges: np.ndarray  # r1, r2, r3
+    components: list[Component]
     column_weights: np.ndarray
     is_category: np.ndarray
 
-    def likeness(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """exp(-sum of weighted squared differences); two levels of a category differ by
-        1.
-        """
+    @property
+    def table(self) -> np.ndarray:
+        """A row for each component: its variance, and then its rates."""
+        return np.array(
+            [(part.variance, *part.rates) for part in self.components], float
+        )
+
+    def unlikeness(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The sum of weighted squared differences. Two levels differ by 1."""
         scales = np.sqrt(self.column_weights) * ~self.is_category
         first = values * scales
         second = others * scales
-        exponent = (2 * first) @ second.T
-        exponent -= (first**2).sum(axis=1)[:, None]
-        exponent -= (second**2).sum(axis=1)
+        total = (-2 * first) @ second.T
+        total += (first**2).sum(axis=1)[:, None]
+        total += (second**2).sum(axis=1)
         for j in np.flatnonzero(self.is_category):
-            exponent -= self.column_weights[j] * (values[:, j, None] != others[:, j])
-        return _exp(exponent)
+            total += self.column_weights[j] * (values[:, j, None] != others[:, j])
+        return total
 
-    def parts(self, distances: np.ndarray, likeness: np.ndarray | float) -> Parts:
-        """The summands for pairs of rows at these distances and of this likeness."""
-        short, long, anywhere, nearby = self.variances
-        short_range, long_range, nearby_range = self.ranges
-        return Parts(
-            distances=distances,
-            short=short * _exp(distances * (-1 / short_range)),
-            long=long * _exp(distances * (-1 / long_range)),
-            anywhere=np.broadcast_to(anywhere * likeness, distances.shape),
-            nearby=nearby * likeness * _exp(distances**2 * (-1 / nearby_range**2)),
+    def gaps(self, points: "Points", others: "Points") -> Gaps:
+        """Points with no values are alike."""
+        squares = cdist(points.coordinates, others.coordinates, "sqeuclidean")
+        has_values = points.values.shape[1] > 0
+        unlikeness = (
+            self.unlikeness(points.values, others.values) if has_values else 0.0
         )
+        return Gaps(np.sqrt(squares), squares, unlikeness)
 
-    def between(self, points: "Points", others: "Points") -> Parts:
-        """The summands for each of `points` with each of `others`."""
-        distances = cdist(points.coordinates, others.coordinates)
-        return self.parts(distances, self.likeness(points.values, others.values))
+    def parts(self, gaps: Gaps) -> Iterator[np.ndarray]:
+        """Each component's matrix."""
+        for component in self.components:
+            exponent = np.full(
+                gaps.distances.shape, np.log(component.variance + 1e-300)
+            )
+            for rate, gap in zip(component.rates, gaps, strict=True):
+                if rate:
+                    exponent -= rate * gap
+            yield floored_exp(exponent)
+
+    def between(self, points: "Points", others: "Points") -> np.ndarray:
+        """The covariance of each of `points` with each of `others`, without noise."""
+        return reduce(operator.iadd, self.parts(self.gaps(points, others)))
 
     def check(self, n_inputs: int) -> None:
         """Raise ValueError unless this gives finite covariances."""
-        require(
-            self.variances.shape == (4,) and self.ranges.shape == (3,), "covariances"
-        )
-        require(
-            self.column_weights.shape == self.is_category.shape == (n_inputs,),
-            "covariances",
-        )
-        require((self.variances >= 0) & (self.variances <= LARGEST), "variances")
-        require((self.ranges >= SMALLEST) & (self.ranges <= LARGEST), "ranges")
-        require(
-            (self.column_weights >= 0) & (self.column_weights <= MAX_COLUMN_WEIGHT),
-            "column weights",
-        )
+        weights = self.column_weights
+        require(weights.shape == self.is_category.shape == (n_inputs,), "covariances")
+        require((weights >= 0) & (weights <= MAX_COLUMN_WEIGHT), "column weights")
+        require(0 < len(self.components) <= MAX_COMPONENTS, "covariances")
+        for part in self.components:
+            require(0 <= part.variance <= LARGEST, "variances")
+            require(part.range is None or SMALLEST <= part.range <= LARGEST, "ranges")
 
 
 class Points(NamedTuple):
@@ -105,10 +118,8 @@ class Points(NamedTuple):
         return Points(self.coordinates[rows], self.values[rows])
 
 
-def _exp(exponent: np.ndarray) -> np.ndarray:
-    """In place. The floor keeps out subnormal numbers, which slow LAPACK many times
-    over.
-    """
+def floored_exp(exponent: np.ndarray) -> np.ndarray:
+    """In place. The floor keeps out subnormal numbers, which slow LAPACK greatly."""
     np.maximum(exponent, -50.0, out=exponent)
     return np.exp(exponent, out=exponent)
 

@@ -26,9 +26,7 @@ def embed_detours(
     rng: np.random.Generator,
     team: Team,
 ) -> np.ndarray:
-    """Of shape (sites, dimensions), in the units of `positions` and of the graph's
-    lengths.
-    """
+    """Of shape (sites, dimensions), in the units of `positions` and the lengths."""
     landmarks = rng.permutation(occupied)[:N_LANDMARKS]
     adjacency = graph.adjacency()
     paths = np.column_stack(

@@ -11,7 +11,7 @@ from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial._threads import Team, slices
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.cells import ONE_CELL_ROWS, rows_by_cell
-from ggspatial.kriging.covariance import LARGEST, Covariance, Points
+from ggspatial.kriging.covariance import LARGEST, Covariance, Points, floored_exp
 from ggspatial.kriging.kernels import Members, add_local_scores
 from ggspatial.kriging.observations import coordinates
 
@@ -34,9 +34,7 @@ def background(n_rows: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Field:
-    """A row's score is the sum of its curves, and of its weighted covariances with the
-    training rows of its cells.
-    """
+    """A score is a row's curves plus its weighted covariances with its cells' rows."""
 
     curves: list[Curve]
     covariance: Covariance
@@ -94,7 +92,7 @@ class Field:
 
     @cached_property
     def _largest_cell(self) -> int:
-        return max(int(np.diff(own.start).max()) for own in self.members)
+        return max(int(np.diff(members.start).max()) for members in self.members)
 
     def points(self, codes: Codes, positions: np.ndarray) -> Points:
         """Encoded rows, as the covariance sees them."""
@@ -122,12 +120,14 @@ class Field:
         """
         scores = np.zeros(len(sites))
         n_columns = points.coordinates.shape[1] + points.values.shape[1]
-        scratch = np.empty((4 + n_columns, self._largest_cell))
+        scratch = np.empty((5 + n_columns, self._largest_cell))
         for cell_of_site, members in zip(self.cell_of_site, self.members, strict=True):
             cells = cell_of_site[sites].astype(np.int64)
             order = np.argsort(cells, kind="stable")
             add_local_scores(
-                self.covariance,
+                self.covariance.table,
+                self.covariance.column_weights,
+                self.covariance.is_category,
                 self.training,
                 multipliers,
                 members,
@@ -160,8 +160,8 @@ class Field:
         )
         mean_likeness = np.concatenate(
             team.map(
-                lambda block: self.covariance.likeness(
-                    self.training.values[block], values
+                lambda block: floored_exp(
+                    -self.covariance.unlikeness(self.training.values[block], values)
                 ).mean(axis=1),
                 slices(len(self.sites), BLOCK_ROWS),
             )

@@ -10,7 +10,7 @@ from ggspatial.graphs.graph import SiteGraph
 from ggspatial.kriging.cells import draw_tessellations
 from ggspatial.kriging.detours import embed_detours
 from ggspatial.kriging.field import Curve, Field
-from ggspatial.kriging.inputs import Input
+from ggspatial.kriging.inputs import FieldInput
 from ggspatial.kriging.likelihood import learn_settings
 from ggspatial.kriging.observations import Observations, coordinates
 from ggspatial.kriging.solving import solve
@@ -39,7 +39,7 @@ class Kriged(NamedTuple):
 
 def fit_field(
     codes: Codes,
-    inputs: list[Input],
+    inputs: list[FieldInput],
     places: Places,
     y: np.ndarray,
     weights: np.ndarray,
@@ -67,9 +67,9 @@ def fit_field(
     unit = float(np.sqrt(np.average((y - mean) ** 2, weights=weights))) or 1.0
     observations = Observations(
         inputs=inputs,
-        codes=np.array([codes.column(own.column) for own in inputs], np.uint16).reshape(
-            -1, len(y)
-        ),
+        codes=np.array(
+            [codes.column(feature.column) for feature in inputs], np.uint16
+        ).reshape(-1, len(y)),
         sites=sites,
         positions=positions.astype(float) / radius,
         detours=detours.astype(float) / radius,
@@ -83,13 +83,13 @@ def fit_field(
     tessellations = draw_tessellations(sites, is_learned, site_coordinates, rng)
     solution = solve(observations, learned, tessellations, folds, team)
 
-    ends = np.cumsum([1, *(own.basis.shape[1] for own in inputs)])
+    ends = np.cumsum([1, *(feature.basis.shape[1] for feature in inputs)])
     constant, *coefficients = np.split(unit * solution.coefficients, ends[:-1])
     kept = np.any([cells.is_member for cells in tessellations], axis=0)
     field = Field(
         curves=[
-            Curve(own.column, own.values, own.basis @ c)
-            for own, c in zip(inputs, coefficients, strict=True)
+            Curve(feature.column, feature.values, feature.basis @ c)
+            for feature, c in zip(inputs, coefficients, strict=True)
         ],
         covariance=learned.covariance,
         place=places.column,
@@ -106,5 +106,7 @@ def fit_field(
         unit=unit,
     )
     return Kriged(
-        mean + constant[0], field, [mean + unit * own for own in solution.held_out]
+        mean + constant[0],
+        field,
+        [mean + unit * scores for scores in solution.held_out],
     )

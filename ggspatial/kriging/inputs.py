@@ -10,7 +10,7 @@ BUMP_WIDTH = 0.8
 MAX_LEVELS = 32  # of a category, that get an additive effect of their own
 
 
-class Input(NamedTuple):
+class FieldInput(NamedTuple):
     """One feature of the field."""
 
     column: int
@@ -20,7 +20,7 @@ class Input(NamedTuple):
     basis: np.ndarray
 
 
-def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Input:
+def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> FieldInput:
     """Each bin stands at the mean of its normal score and its softly clipped z-score.
 
     Missing is 0.
@@ -36,15 +36,17 @@ def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Inpu
     functions = [values, *bumps.T]
     if not codes.all():
         functions.append(np.arange(len(values)) == 0)
-    return Input(column, False, values, np.column_stack(functions))
+    return FieldInput(column, False, values, np.column_stack(functions))
 
 
-def category_input(column: int, n_codes: int, codes: np.ndarray) -> Input:
+def category_input(column: int, n_codes: int, codes: np.ndarray) -> FieldInput:
     """A category's curve is an effect for each of its commonest levels."""
     counts = np.bincount(codes, minlength=n_codes)
     commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     values = np.arange(n_codes, dtype=float)
-    return Input(column, True, values, (values[:, None] == commonest).astype(float))
+    return FieldInput(
+        column, True, values, (values[:, None] == commonest).astype(float)
+    )
 
 
 def _bin_centres(thresholds: np.ndarray) -> np.ndarray:
@@ -60,17 +62,18 @@ def _bin_centres(thresholds: np.ndarray) -> np.ndarray:
     return (edges[:-1] + edges[1:]) / 2
 
 
-def values_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
+def values_of(inputs: list[FieldInput], codes: np.ndarray) -> np.ndarray:
     """Of shape (rows, inputs), from codes of shape (inputs, rows)."""
     values = np.empty(codes.shape[::-1])
-    for j, own in enumerate(inputs):
-        values[:, j] = own.values[codes[j]]
+    for j, feature in enumerate(inputs):
+        values[:, j] = feature.values[codes[j]]
     return values
 
 
-def basis_of(inputs: list[Input], codes: np.ndarray) -> np.ndarray:
+def basis_of(inputs: list[FieldInput], codes: np.ndarray) -> np.ndarray:
     """A constant and then each input's functions, of shape (rows, functions)."""
     functions = [
-        own.basis[own_codes] for own, own_codes in zip(inputs, codes, strict=True)
+        feature.basis[own_codes]
+        for feature, own_codes in zip(inputs, codes, strict=True)
     ]
     return np.hstack([np.ones((codes.shape[1], 1)), *functions])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel
-from ggspatial.kriging.covariance import Covariance, Points
+from ggspatial.kriging.covariance import Points
 
 
 class Members(NamedTuple):
@@ -22,8 +22,7 @@ class Members(NamedTuple):
 
 @inner_kernel
 def _decay(x: float) -> float:
-    """exp(-x) for x >= 0, to 1e-12 of 1: a Taylor series of its 64th root, squared six
-    times.
+    """exp(-x) for x >= 0, to 1e-12: a series for its 64th root, squared six times.
 
     The library's exp is a call, which would keep the loops from being vectorised.
     """
@@ -42,9 +41,7 @@ def _decay(x: float) -> float:
 def _add_differences(
     value: float, others: np.ndarray, weight: float, is_category: bool, sums: np.ndarray
 ) -> None:
-    """Add to `sums` the weighted squared difference of `value` from each of
-    `others`.
-    """
+    """Add to `sums` the weighted squared difference of `value` from `others`."""
     most = 1.0 if is_category else np.inf
     for i in range(len(sums)):
         difference = value - others[i]
@@ -53,7 +50,9 @@ def _add_differences(
 
 @kernel
 def add_local_scores(
-    covariance: Covariance,
+    table: np.ndarray,
+    column_weights: np.ndarray,
+    is_category: np.ndarray,
     training: Points,
     multipliers: np.ndarray,
     members: Members,
@@ -63,17 +62,12 @@ def add_local_scores(
     scratch: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add to each point's score its covariances with its cell's members, times their
-    weights.
+    """Add to each point's score its weighted covariances with its cell's members.
 
     The likeness is over the inputs that `points` has, times each training row's
-    multiplier. `order` sorts the points by cell. `scratch` has four rows more than
-    there are dimensions and inputs, and is as wide as the largest cell.
+    multiplier. `table` is the covariance's. `order` sorts the points by cell. `scratch`
+    has five rows more than there are dimensions and inputs, and fits the largest cell.
     """
-    short, long, anywhere, nearby = covariance.variances
-    short_rate = 1 / covariance.ranges[0]
-    long_rate = 1 / covariance.ranges[1]
-    nearby_rate = 1 / covariance.ranges[2] ** 2
     n_axes = points.coordinates.shape[1]
     n_inputs = points.values.shape[1]
     loaded = -1
@@ -85,41 +79,38 @@ def add_local_scores(
         unlikeness = scratch[1][: len(rows)]
         terms = scratch[2][: len(rows)]
         multiplier = scratch[3]
+        distances = scratch[4]
         if cell != loaded:
             loaded = cell
             for i, row in enumerate(rows):
                 multiplier[i] = multipliers[row]
                 for axis in range(n_axes):
-                    scratch[4 + axis, i] = training.coordinates[row, axis]
+                    scratch[5 + axis, i] = training.coordinates[row, axis]
                 for j in range(n_inputs):
-                    scratch[4 + n_axes + j, i] = training.values[row, j]
+                    scratch[5 + n_axes + j, i] = training.values[row, j]
         for i in range(len(rows)):
             squares[i] = 0.0
             unlikeness[i] = 0.0
         for axis in range(n_axes):
             _add_differences(
-                points.coordinates[point, axis], scratch[4 + axis], 1.0, False, squares
+                points.coordinates[point, axis], scratch[5 + axis], 1.0, False, squares
             )
         for j in range(n_inputs):
-            weight = covariance.column_weights[j]
-            others = scratch[4 + n_axes + j]
+            value = points.values[point, j]
+            others = scratch[5 + n_axes + j]
             _add_differences(
-                points.values[point, j],
-                others,
-                weight,
-                covariance.is_category[j],
-                unlikeness,
+                value, others, column_weights[j], is_category[j], unlikeness
             )
         for i in range(len(rows)):
-            distance = np.sqrt(squares[i])
-            of_place = short * _decay(distance * short_rate) + long * _decay(
-                distance * long_rate
-            )
-            likeness = multiplier[i] * _decay(unlikeness[i])
-            terms[i] = weights[i] * (
-                of_place
-                + likeness * (anywhere + nearby * _decay(squares[i] * nearby_rate))
-            )
+            distances[i] = np.sqrt(squares[i])
+            terms[i] = 0.0
+        for c in range(len(table)):
+            variance, by_distance, by_square, of_features = table[c]
+            for i in range(len(rows)):
+                exponent = by_distance * distances[i] + by_square * squares[i]
+                exponent += of_features * unlikeness[i]
+                factor = multiplier[i] if of_features else 1.0
+                terms[i] += variance * factor * weights[i] * _decay(exponent)
         total = 0.0
         for term in terms:
             total += term
@@ -128,7 +119,8 @@ def add_local_scores(
 
 @kernel
 def add_product_shares(
-    covariance: Covariance,
+    column_weights: np.ndarray,
+    is_category: np.ndarray,
     values: np.ndarray,
     training_values: np.ndarray,
     means: np.ndarray,
@@ -139,8 +131,7 @@ def add_product_shares(
     scratch: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Add one point's Shapley values of a sum, over training rows, of products of a
-    factor for each player.
+    """Add a point's Shapley values of a sum of products of one factor per player.
 
     An input's factor is its part of the likeness, and the place's is given. An absent
     player's factor is its mean. A player's share of one product is the integral, over t
@@ -164,13 +155,9 @@ def add_product_shares(
             for i in range(size):
                 excess[i] = 0.0
                 integral[i] = 0.0
-            weight = covariance.column_weights[j]
+            others = training_values[j][first:]
             _add_differences(
-                values[j],
-                training_values[j][first:],
-                weight,
-                covariance.is_category[j],
-                excess,
+                values[j], others, column_weights[j], is_category[j], excess
             )
             for i in range(size):
                 excess[i] = _decay(excess[i]) - mean[i]

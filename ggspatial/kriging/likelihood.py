@@ -1,6 +1,4 @@
-"""Learning a field's settings, by Adam on the marginal likelihood of small batches of
-rows.
-"""
+"""Learning a field's settings, by Adam on the likelihood of small batches of rows."""
 
 from typing import NamedTuple
 
@@ -8,6 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 
+from ggspatial.kriging.components import starting_components
 from ggspatial.kriging.covariance import MAX_COLUMN_WEIGHT, Covariance, Points, invert
 from ggspatial.kriging.inputs import basis_of, values_of
 from ggspatial.kriging.observations import Observations
@@ -22,12 +21,10 @@ PRIOR_SD = 2.0  # of a setting's logarithm about its start
 # A stretch of this much is as large a step, and as likely, as a factor of e elsewhere.
 STRETCH_UNIT = 0.1
 MAX_LOG_STEP = 9.0  # from the start, which keeps every matrix well conditioned
-# Fewer rows with no features cannot tell a Gaussian kernel of place from a rough one.
-MIN_SMOOTH_ROWS = 300
 CONSTANT_VARIANCE = 10.0
 
 
-class Learned(NamedTuple):
+class FieldSettings(NamedTuple):
     """All of a field's settings."""
 
     covariance: Covariance
@@ -39,21 +36,18 @@ class Learned(NamedTuple):
 
 
 class _Likelihood:
-    """The settings as one vector of steps from their start, and the gradient for a
-    batch of rows.
-    """
+    """The settings as one vector of steps from their start, and its gradient."""
 
-    def __init__(self, observations: Observations, n_rows: int) -> None:
+    def __init__(self, observations: Observations) -> None:
         self.observations = observations
         inputs = observations.inputs
-        self.is_category = np.array([own.is_category for own in inputs], bool)
+        self.is_category = np.array([feature.is_category for feature in inputs], bool)
         self.n_axes = observations.positions.shape[1]
-        has_features = len(inputs) > 0
-        is_smooth = has_features or n_rows >= MIN_SMOOTH_ROWS
+        self.components = starting_components(observations)
         share = 1 / max(len(inputs), 1)
         self.start = {
-            "variances": np.array([0.1, 0.2, 0.05 * has_features, 0.1 * is_smooth]),
-            "ranges": np.array([min(0.3, 4 / np.sqrt(n_rows)), 1.0, 0.5]),
+            "variances": np.array([part.variance for part in self.components]),
+            "ranges": np.array([part.range or 1.0 for part in self.components]),
             "noise": np.array([0.1]),
             "column_weights": np.full(len(inputs), 0.3 * share),
             "curves": np.tile([0.2 * share, 0.05 * share], len(inputs)),
@@ -64,12 +58,12 @@ class _Likelihood:
         # An input's first function has one prior variance, and its other functions
         # share a second.
         priors = [np.empty(0, int)]
-        for j, own in enumerate(inputs):
-            is_later = np.arange(own.basis.shape[1]) > 0
-            priors.append(2 * j + (is_later & (not own.is_category)))
+        for j, feature in enumerate(inputs):
+            is_later = np.arange(feature.basis.shape[1]) > 0
+            priors.append(2 * j + (is_later & (not feature.is_category)))
         self.prior_of_function = np.concatenate(priors)
 
-    def settings(self, steps: np.ndarray) -> Learned:
+    def settings(self, steps: np.ndarray) -> FieldSettings:
         """The settings that lie these steps from the start."""
         ends = np.cumsum([len(start) for start in self.start.values()])
         step = dict(zip(self.start, np.split(steps, ends[:-1]), strict=True))
@@ -79,10 +73,14 @@ class _Likelihood:
         )
         detours = value["detours"] * np.eye(self.observations.detours.shape[1])
         column_weights = np.minimum(value["column_weights"], MAX_COLUMN_WEIGHT)
-        return Learned(
-            covariance=Covariance(
-                value["variances"], value["ranges"], column_weights, self.is_category
-            ),
+        components = [
+            part._replace(variance=float(variance), range=part.range and float(range_))
+            for part, variance, range_ in zip(
+                self.components, value["variances"], value["ranges"], strict=True
+            )
+        ]
+        return FieldSettings(
+            covariance=Covariance(components, column_weights, self.is_category),
             noise=float(value["noise"][0]),
             metric=block_diag(stretch, detours),
             basis_variances=np.append(
@@ -91,9 +89,7 @@ class _Likelihood:
         )
 
     def gradient(self, steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Of the negative log likelihood: half the sum of (inverse - alpha alpha')
-        times each derivative.
-        """
+        """Of minus the log likelihood: sum((inverse - alpha alpha') * slope) / 2."""
         observations = self.observations
         covariance, noise, metric, basis_variances = self.settings(steps)
         codes = observations.codes[:, rows]
@@ -103,40 +99,32 @@ class _Likelihood:
         )
         basis = basis_of(observations.inputs, codes) * np.sqrt(basis_variances)
         noises = noise / observations.weights[rows]
-        parts = covariance.between(points, points)
-        matrix = parts.total() + basis @ basis.T
+        gaps = covariance.gaps(points, points)
+        parts = list(covariance.parts(gaps))
+        matrix = sum(parts, basis @ basis.T)
         matrix[np.diag_indices(len(rows))] += noises
-        pull = invert(matrix)
-        alpha = pull @ observations.y[rows]
-        pull -= np.outer(alpha, alpha)
+        sensitivity = invert(matrix)
+        alpha = sensitivity @ observations.y[rows]
+        sensitivity -= np.outer(alpha, alpha)
 
-        distances = parts.distances
-        short = pull * parts.short
-        long = pull * parts.long
-        nearby = pull * parts.nearby
-        anywhere = pull * parts.anywhere
-        short_range, long_range, nearby_range = covariance.ranges
-        by_range = [
-            np.vdot(short, distances) / short_range,
-            np.vdot(long, distances) / long_range,
-            2 * np.vdot(nearby, distances**2) / nearby_range**2,
-        ]
-        by_function = ((pull @ basis) * basis).sum(axis=0)[1:]
-
-        by_square = (short / short_range + long / long_range) / np.maximum(
-            2 * distances, 1e-9
-        )
-        by_square += nearby / nearby_range**2
-        by_square[distances == 0] = 0
+        # Each part becomes the derivative by its log variance, pair by pair.
+        weighted = np.multiply(parts, sensitivity)
+        rates = covariance.table[:, 1:].T
+        by_distance, by_square, by_unlikeness = np.tensordot(rates, weighted, 1)
+        by_range = rates[0] * np.tensordot(weighted, gaps.distances, 2)
+        by_range += 2 * rates[1] * np.tensordot(weighted, gaps.squares, 2)
+        by_function = ((sensitivity @ basis) * basis).sum(axis=0)[1:]
+        by_square += by_distance / np.maximum(2 * gaps.distances, 1e-9)
+        by_square[gaps.distances == 0] = 0
         axes = observations.coordinates(rows, np.eye(len(metric)))
         by_metric = -2 * _scatter(by_square, axes) @ metric
         n_axes = self.n_axes
         gradients = {
-            "variances": [short.sum(), long.sum(), anywhere.sum(), nearby.sum()],
+            "variances": weighted.sum(axis=(1, 2)),
             "ranges": by_range,
-            "noise": [pull.diagonal() @ noises],
+            "noise": [sensitivity.diagonal() @ noises],
             "column_weights": -covariance.column_weights
-            * self._differences(anywhere + nearby, points.values),
+            * self._differences(by_unlikeness, points.values),
             "curves": np.bincount(
                 self.prior_of_function, by_function, len(self.start["curves"])
             ),
@@ -154,16 +142,16 @@ class _Likelihood:
 
 
 def _scatter(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The sum over pairs of a symmetric weight times the outer product of their
-    difference.
-    """
+    """The sum over pairs of a symmetric weight times their difference's square."""
     return 2 * values.T @ (weights.sum(axis=1)[:, None] * values - weights @ values)
 
 
-def learn_settings(observations: Observations, rng: np.random.Generator) -> Learned:
+def learn_settings(
+    observations: Observations, rng: np.random.Generator
+) -> FieldSettings:
     """The settings of greatest posterior density, from the rows that have weight."""
     rows = np.flatnonzero(observations.weights)
-    likelihood = _Likelihood(observations, len(rows))
+    likelihood = _Likelihood(observations)
     n_dimensions = observations.positions.shape[1] + observations.detours.shape[1]
     places = observations.coordinates(rows, np.eye(n_dimensions))
     # The shake parts rows at one place, so that a batch takes a random few of them.

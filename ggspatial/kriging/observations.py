@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial.kriging.inputs import Input
+from ggspatial.kriging.inputs import FieldInput
 
 
 class Observations(NamedTuple):
     """Rows with a response and a place, both scaled to a spread of about 1."""
 
-    inputs: list[Input]
+    inputs: list[FieldInput]
     codes: np.ndarray  # (inputs, rows)
     sites: np.ndarray  # each row's code in the layer; 0 if its place is unknown
     positions: np.ndarray  # (rows, dimensions)
@@ -21,9 +21,7 @@ class Observations(NamedTuple):
     weights: np.ndarray
 
     def coordinates(self, rows: np.ndarray, metric: np.ndarray) -> np.ndarray:
-        """Of shape (rows, dimensions), in which straight distances are those that the
-        covariance takes.
-        """
+        """Of shape (rows, dimensions), with the distances that the covariance takes."""
         return coordinates(self.positions[rows], self.detours[self.sites[rows]], metric)
 
 

@@ -7,10 +7,10 @@ player is drawn from the training rows, independently of the others.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ggspatial._threads import Team, slices
 from ggspatial.forest.codes import Codes
+from ggspatial.kriging.covariance import Points
 from ggspatial.kriging.field import BLOCK_ROWS, Field, background
 from ggspatial.kriging.kernels import add_product_shares
 
@@ -28,27 +28,27 @@ def _place_factors(
     field: Field, coordinates: np.ndarray, sites: np.ndarray
 ) -> _PlaceFactors:
     """The mean over some places."""
+    covariance = field.covariance
     alone = 0.0
     factors = np.zeros(len(field.sites))
     for cell_of_site, members in zip(field.cell_of_site, field.members, strict=True):
         cells = cell_of_site[sites]
         for cell in np.unique(cells).tolist():
-            own = slice(members.start[cell], members.start[cell + 1])
-            rows = members.rows[own]
-            weights = members.weights[own] / len(sites)
-            distances = cdist(
-                coordinates[cells == cell], field.training.coordinates[rows]
-            )
-            parts = field.covariance.parts(distances, 1.0)
-            alone += float(((parts.short + parts.long) * weights).sum())
-            factors[rows] += (parts.anywhere + parts.nearby).sum(axis=0) * weights
+            span = slice(members.start[cell], members.start[cell + 1])
+            rows = members.rows[span]
+            weights = members.weights[span] / len(sites)
+            places = Points(coordinates, np.empty((len(sites), 0))).take(cells == cell)
+            parts = covariance.parts(covariance.gaps(places, field.training.take(rows)))
+            for component, part in zip(covariance.components, parts, strict=True):
+                if component.is_of_features:
+                    factors[rows] += part.sum(axis=0) * weights
+                else:
+                    alone += float(part.sum(axis=0) @ weights)
     return _PlaceFactors(alone, factors)
 
 
 def _mean_factors(field: Field, sample: np.ndarray) -> np.ndarray:
-    """Each input's factor of the likeness to each training row, averaged over `sample`:
-    (inputs, rows).
-    """
+    """Each input's factor of the likeness to each training row, as a mean."""
     means = np.empty(field.codes.shape)
     for j, curve in enumerate(field.curves):
         most = 1 if field.covariance.is_category[j] else np.inf
@@ -86,7 +86,8 @@ def shapley_values(
         shares = np.zeros(n_inputs + 1)
         shares[-1] = place.alone - mean_place.alone
         add_product_shares(
-            field.covariance,
+            field.covariance.column_weights,
+            field.covariance.is_category,
             points.values[row],
             training_values,
             means,

@@ -15,7 +15,7 @@ from ggspatial._threads import Team, slices
 from ggspatial.kriging.cells import Cells, rows_by_cell
 from ggspatial.kriging.covariance import Points
 from ggspatial.kriging.inputs import basis_of, values_of
-from ggspatial.kriging.likelihood import Learned
+from ggspatial.kriging.likelihood import FieldSettings
 from ggspatial.kriging.observations import Observations
 
 CURVE_CELLS = 100  # enough rows to fix the curves
@@ -39,7 +39,7 @@ class _Solver:
     def __init__(
         self,
         observations: Observations,
-        learned: Learned,
+        learned: FieldSettings,
         folds: list[np.ndarray],
         team: Team,
     ) -> None:
@@ -74,7 +74,7 @@ class _Solver:
     def covariances(self, members: np.ndarray) -> np.ndarray:
         """Of one cell's rows, without noise."""
         points = self.points(members)
-        return self.learned.covariance.between(points, points).total()
+        return self.learned.covariance.between(points, points)
 
     def roots(
         self, members: np.ndarray, signal: np.ndarray
@@ -159,10 +159,10 @@ class _Solver:
             weights[members] = alphas[:, -1]
             scores[:, members] += (signal @ alphas).T
             for block in slices(len(others), BLOCK_ROWS):
-                parts = self.learned.covariance.between(
+                between = self.learned.covariance.between(
                     self.points(others[block]), self.points(members)
                 )
-                scores[:, others[block]] += (parts.total() @ alphas).T
+                scores[:, others[block]] += (between @ alphas).T
 
         others = self.split(cells, self.is_held.any(axis=0) & ~cells.is_member)
         self.team.map(
@@ -174,7 +174,7 @@ class _Solver:
 
 def solve(
     observations: Observations,
-    learned: Learned,
+    learned: FieldSettings,
     tessellations: list[Cells],
     folds: list[np.ndarray],
     team: Team,

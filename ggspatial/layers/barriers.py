@@ -17,9 +17,7 @@ MAX_SPARSENESS = 100
 def grid_sites(
     land: Land, rng: np.random.Generator, count: int = GRID_SITES
 ) -> np.ndarray:
-    """A shaken grid over the land's bounds, with about `count` of its points on
-    land.
-    """
+    """A shaken grid over the land's bounds, with about `count` points on land."""
     west, south, east, north = land.polygon.bounds
     step = np.sqrt(
         max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS) / count
@@ -40,8 +38,7 @@ def _touching(shape: shapely.Geometry, others: np.ndarray) -> np.ndarray:
 def sites_on_land(
     space: Space, land: Land, sites: np.ndarray, is_training: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which sites stay, and the Delaunay edges between them that do not cross the
-    shore.
+    """Which sites stay, and their Delaunay edges that do not cross the shore.
 
     A few sites in a narrow inlet may lose their edges. They are dropped, and their
     ground goes to the sites next to it, unless they are all that their island has.
@@ -67,9 +64,7 @@ def sites_on_land(
 def cut_off_patches(
     space: Space, land: Land, sites: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pieces of Voronoi cells that lie across a barrier from their site, and a site
-    on their own side.
-    """
+    """Pieces of cells across a barrier from their site, and a site on their side."""
     shore = land.polygon.boundary
     pairs, borders = voronoi_borders(
         space, triangulate(space, sites, np.abs(land.polygon.bounds).max())

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from ggspatial.graphs.graph import SiteGraph
-
-if TYPE_CHECKING:
-    from ggspatial.layers.geography import Geography
-
-Label = str | int  # a column's name, or its position in a matrix
+from ggspatial.layers.columns import Label
 
 
 class Located(NamedTuple):
@@ -38,15 +34,8 @@ class Locator:
         return self.search(X).site
 
     @property
-    def geography(self) -> "Geography | None":
-        """The sites' ground, if they can be mapped."""
-        return None
-
-    @property
     def site_positions(self) -> np.ndarray | None:
-        """Points whose Euclidean distances are those between the sites, if the layer
-        has distances.
-        """
+        """Points with the sites' distances between them, if the layer has distances."""
         return None
 
     @property
@@ -61,22 +50,16 @@ class Locator:
 
     @property
     def trained_by_index(self) -> np.ndarray | None:
-        """Whether each site had a training row, if rows name their site in the table's
-        index.
-        """
+        """Whether each site had a training row, if the table's index names sites."""
         return None
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the sites run in order, so that a few evenly spaced labels explain
-        them all.
-        """
+        """Whether the sites run in order, so that a few labels explain them all."""
         return False
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
-        """Raise ValueError unless this reads `columns` and finds only sites below
-        `n_sites`.
-        """
+        """Raise ValueError unless this reads `columns` and stays below `n_sites`."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +118,4 @@ class Layer(Protocol):
     """Anything with this method can be listed in an estimator's ``layers``."""
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
-        """Return the sites for the training table `X`, taking any randomness from
-        `rng`.
-        """
+        """Return the sites for the training table `X`, with randomness from `rng`."""

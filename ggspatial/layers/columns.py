@@ -11,7 +11,8 @@ from geopandas.array import GeometryDtype
 from sklearn.utils import column_or_1d
 
 from ggspatial._warnings import warn
-from ggspatial.layers.base import Label
+
+Label = str | int  # a column's name, or its position in a matrix
 
 
 class RowsError(ValueError):
@@ -22,9 +23,7 @@ class RowsError(ValueError):
 
 
 def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -> None:
-    """Raise an error that counts the `bad` rows and names the first, if there are
-    any.
-    """
+    """If any rows are `bad`, raise an error that counts them and names the first."""
     if bad.any():
         count = int(bad.sum())
         first = column.index[bad].tolist()[0]
@@ -54,9 +53,7 @@ def key_of(name: object) -> str:
 
 
 def geometry_columns(X: pd.DataFrame) -> list[Label]:
-    """Found by dtype, since a pipeline may rename the column; a GeoDataFrame's active
-    one comes first.
-    """
+    """By dtype, since a pipeline may rename them. The active one comes first."""
     found = [
         label for label, dtype in X.dtypes.items() if isinstance(dtype, GeometryDtype)
     ]
@@ -104,9 +101,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def as_dates(column: pd.Series) -> pd.Series:
-    """Instants in UTC. A date with no time zone is taken as UTC; text must be ISO
-    8601.
-    """
+    """Instants in UTC, which a date with no zone is in. Text must be ISO 8601."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     readable = column if column.dtype.kind == "M" else column.astype(str)
@@ -127,9 +122,7 @@ def as_seconds(column: pd.Series) -> np.ndarray:
 
 
 def as_text(values: Iterable[Any]) -> list[str]:
-    """The form in which ids and categories are matched: 7, 7.0 and "7" agree, and "07"
-    does not.
-    """
+    """The form in which ids and levels match: 7, 7.0 and "7" agree, but not "07"."""
     return [
         str(int(value))
         if isinstance(value, float | np.floating) and value.is_integer()
@@ -139,9 +132,7 @@ def as_text(values: Iterable[Any]) -> list[str]:
 
 
 def match(column: pd.Series, known: pd.Index) -> np.ndarray:
-    """Each value's position among the `known` texts, or -1 if it is missing or not
-    among them.
-    """
+    """Each value's position among the `known` texts; -1 if it is blank or unknown."""
     codes, values = pd.factorize(column)
     return np.append(
         known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object)), -1

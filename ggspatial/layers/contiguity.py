@@ -12,8 +12,14 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.base import BaseEstimator
 
 from ggspatial.graphs.graph import components, merge_edges
-from ggspatial.layers.base import Label, Sites
-from ggspatial.layers.columns import as_text, geometry_columns, refuse_rows, select
+from ggspatial.layers.base import Sites
+from ggspatial.layers.columns import (
+    Label,
+    as_text,
+    geometry_columns,
+    refuse_rows,
+    select,
+)
 from ggspatial.layers.geography import Geography
 from ggspatial.layers.siting import fill_sites, jitter
 from ggspatial.layers.space import Space, anchors, as_geoseries, geometry_of
@@ -24,9 +30,7 @@ SLIVER = 1e-3
 
 
 def _shared_borders(polygons: np.ndarray, rook: bool) -> np.ndarray:
-    """Matching vertices would miss T-junctions and slivers, so the polygons are widened
-    and intersected.
-    """
+    """Polygons are widened and intersected, as vertices would miss T-junctions."""
     from libpysal.graph import Graph
 
     margin = SLIVER * np.sqrt(np.median(shapely.area(polygons)))
@@ -104,13 +108,13 @@ class Contiguity(BaseEstimator):
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
-        own = self.regions is None
+        has_own_shapes = self.regions is None
         column = (
             geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
         )
         shapes = (
             X[geometry_of(X, "Contiguity")]
-            if own
+            if has_own_shapes
             else as_geoseries(self.regions, None, "regions")
         )
         crs = next((X[label].array.crs for label in geometry_columns(X)), None)
@@ -123,7 +127,7 @@ class Contiguity(BaseEstimator):
         sites = jitter(anchors(polygons), rng)
         smallest_first = np.argsort(shapely.area(polygons), kind="stable")
         self._report_islands(len(polygons), edges, ids)
-        if own:
+        if has_own_shapes:
             fill = fill_sites(space, sites, rng, min_rounds=1)
             covered = shapely.STRtree(shapely.points(fill)).query(
                 polygons, predicate="intersects"
@@ -146,7 +150,11 @@ class Contiguity(BaseEstimator):
             ids=ids,
         )
         default = (
-            str(self.on) if self.on is not None else "location" if own else "region"
+            str(self.on)
+            if self.on is not None
+            else "location"
+            if has_own_shapes
+            else "region"
         )
         return Sites(self.name or default, [column], geography.graph(edges), geography)
 

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from ggspatial._checks import require
 from ggspatial.graphs.graph import SiteGraph
-from ggspatial.layers.base import Label, Located, Locator, Sites
-from ggspatial.layers.columns import as_dates, as_numbers, kind_of, select
+from ggspatial.layers.base import Located, Locator, Sites
+from ggspatial.layers.columns import Label, as_dates, as_numbers, kind_of, select
 
 MAX_POSITIONS = 366
 # For a date, a number counts the calendar's units in the period.
@@ -34,9 +34,7 @@ class NearestPhase(Locator):
     phases: np.ndarray  # of the sites, ascending in [0, 1)
 
     def positions(self) -> np.ndarray:
-        """Each site in the column's units; for a date, as a month from 1, a weekday
-        from Monday at 0, or an hour.
-        """
+        """Each site in the column's units; or a month from 1, weekday or hour."""
         length = (
             {"year": 12, "week": 7, "day": 24}[self.period]
             if isinstance(self.period, str)
@@ -99,8 +97,7 @@ def _time_zone_name(values: pd.Series) -> str:
 
 
 class Cycle(BaseEstimator):
-    """Assumes that the end of a period is like its beginning, as December is like
-    January.
+    """Assumes that a period's end is like its start, as December is like January.
 
     The column is consumed. To model a trend as well, keep a copy of the date under
     another name.

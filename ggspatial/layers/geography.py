@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 
 from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial.graphs.graph import SiteGraph
-from ggspatial.layers.base import Label, Located, Locator
-from ggspatial.layers.columns import match_ids
+from ggspatial.layers.base import Located, Locator
+from ggspatial.layers.columns import Label, match_ids
 from ggspatial.layers.space import Space
 from ggspatial.layers.triangulation import HALF_GLOBE, edge_lengths, radius_of
 
@@ -70,8 +70,7 @@ class Land:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Geography(Locator):
-    """A place belongs to the site of the first patch that holds it, or else to the
-    nearest site.
+    """A place belongs to the first patch that holds it, or else to the nearest site.
 
     Patches are a contiguity layer's polygons, or the parts of Voronoi cells that a
     barrier cuts off. With `ids`, rows name their site instead, and the geometry serves
@@ -112,9 +111,7 @@ class Geography(Locator):
         return max(radius_of(self.sites), float(np.abs(bounds).max()))
 
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sites of points in the plane, and whether each point is far from every
-        site.
-        """
+        """The sites of points in the plane, and whether each is far from them all."""
         snapped = points if self.outline is None else self._land.snap(points)
         # Near queries share cache lines.
         order = np.argsort(grid_keys(snapped / self.reach), kind="stable")
@@ -149,10 +146,6 @@ class Geography(Locator):
         site, is_far = self.find(points)
         return Located(site, self.space.lift(points), int(is_far.sum()))
 
-    @property
-    def geography(self) -> "Geography":
-        return self
-
     @cached_property
     def site_positions(self) -> np.ndarray:
         return self.space.lift(self.sites)
@@ -184,9 +177,7 @@ class Geography(Locator):
         )
 
     def graph(self, edges: np.ndarray) -> SiteGraph:
-        """Straight cuts would cross barriers, so a layer with a boundary offers
-        none.
-        """
+        """Straight cuts would cross barriers, so a layer with a boundary has none."""
         coordinates = (
             self.sites
             if radius_of(self.sites) < HALF_GLOBE

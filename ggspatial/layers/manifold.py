@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 
 from ggspatial._checks import are_moderate, require
 from ggspatial.graphs.graph import SiteGraph, merge_edges
-from ggspatial.layers.base import Label, Located, Locator, Sites
-from ggspatial.layers.columns import as_numbers, select
+from ggspatial.layers.base import Located, Locator, Sites
+from ggspatial.layers.columns import Label, as_numbers, select
 from ggspatial.layers.siting import FILLED_SITES, MAX_SITES
 
 
@@ -51,8 +51,7 @@ class NearestPoint(Locator):
 
 
 class Manifold(BaseEstimator):
-    """Assumes that the rows lie near a surface in some columns, along which near rows
-    are alike.
+    """Assumes that rows lie near a surface in some columns, and near ones are alike.
 
     Distance is Euclidean in the columns as given, so put them on one scale. A row with
     a missing coordinate is treated as a missing value.

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 
 from ggspatial._checks import require
 from ggspatial.graphs.graph import SiteGraph, merge_edges
-from ggspatial.layers.base import Label, Located, Locator, Sites
-from ggspatial.layers.columns import as_numbers, as_text, match_ids, select
+from ggspatial.layers.base import Located, Locator, Sites
+from ggspatial.layers.columns import Label, as_numbers, as_text, match_ids, select
 
 MAX_CELLS = 3000  # a graph no larger than this is also used as it is, uncollapsed
 

@@ -41,18 +41,14 @@ def distinct_places(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def jitter(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Break the ties of lattices and lines, by far less than the distance between
-    distinct places.
-    """
+    """Break the ties of lattices and lines, by far less than places lie apart."""
     return points + rng.uniform(-1, 1, points.shape) * 2e-7 * radius_of(points)
 
 
 def fill_sites(
     space: Space, sites: np.ndarray, rng: np.random.Generator, min_rounds: int = 0
 ) -> np.ndarray:
-    """Centroids of triangles, so that a new row between training rows has a site of its
-    own.
-    """
+    """Centroids of triangles, so that a new row between old ones has its own site."""
     every = sites
     for round_ in range(FILL_ROUNDS):
         if 3 * len(every) <= FILLED_SITES or round_ < min_rounds:
@@ -63,9 +59,7 @@ def fill_sites(
 
 
 def curve_order(points: np.ndarray) -> np.ndarray:
-    """An order in which near sites mostly have near numbers, so that tables compress
-    and stay in cache.
-    """
+    """An order that keeps near sites near, so that tables compress and cache well."""
     x, y = _grid_cells(points, 1 << 22).T
     key = np.zeros(len(points), np.int64)
     for bit in range(22):

@@ -18,8 +18,7 @@ from pyproj import CRS, Transformer
 from scipy.spatial import KDTree
 
 from ggspatial._checks import are_moderate, require
-from ggspatial.layers.base import Label
-from ggspatial.layers.columns import geometry_columns, refuse_rows
+from ggspatial.layers.columns import Label, geometry_columns, refuse_rows
 
 EARTH_RADIUS = 6_371_008.8
 
@@ -155,9 +154,7 @@ class Space:
             require(self.origin.shape == (2,) and are_moderate(self.origin), "axes")
 
     def check_crs(self, column: pd.Series) -> None:
-        """Raise ValueError unless the column's CRS can be converted to the training
-        CRS.
-        """
+        """Raise ValueError unless the column's CRS converts to the training CRS."""
         crs = column.array.crs
         if crs is None and self.crs is not None:
             raise ValueError(
@@ -183,9 +180,7 @@ class Space:
         return self.flatten(np.einsum("nk,jk->nj", _unit_vectors(crs, xy), self.origin))
 
     def lift(self, points: np.ndarray) -> np.ndarray:
-        """Plane points as vectors whose Euclidean order of distance is the true one
-        (east, north, up).
-        """
+        """Plane points as (east, north, up), whose distances are in the true order."""
         if not self.on_globe:
             return points
         half = points / (2 * EARTH_RADIUS)

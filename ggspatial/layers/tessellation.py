@@ -11,9 +11,9 @@ from ggspatial._warnings import warn
 from ggspatial.layers.barriers import cut_off_patches, grid_sites, sites_on_land
 from ggspatial.layers.base import Sites
 from ggspatial.layers.geography import Geography, Land
+from ggspatial.layers.outlying_places import find_outlying_places
 from ggspatial.layers.siting import curve_order, distinct_places, fill_sites, jitter
 from ggspatial.layers.space import Space, as_geoseries, geometry_of
-from ggspatial.layers.strays import find_strays
 from ggspatial.layers.triangulation import triangulate
 
 
@@ -33,25 +33,25 @@ def _warn_of_heights(shapes: pd.Series) -> None:
         )
 
 
-def _plane_without_strays(shapes: pd.Series) -> tuple[Space, np.ndarray]:
+def _plane_without_outlying(shapes: pd.Series) -> tuple[Space, np.ndarray]:
     """The plane of the rows, and their points in it.
 
-    Strays would stretch both, and are left out.
+    Outlying places would stretch both, and are left out.
     """
     space = Space.around(shapes, shapes.array.crs)
     points = space.points(shapes)
-    is_stray = find_strays(space.lift(points))
-    if not is_stray.any():
+    is_outlying = find_outlying_places(space.lift(points))
+    if not is_outlying.any():
         return space, points
     warn(
         "far",
-        f"{is_stray.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far from "
-        "all the rest, as failed geocodes "
-        f"do (first: index {shapes.index[is_stray].tolist()[0]!r}); "
+        f"{is_outlying.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far "
+        "from all the rest, as failed geocodes "
+        f"do (first: index {shapes.index[is_outlying].tolist()[0]!r}); "
         "each takes its nearest site, so correct or drop them",
     )
-    space = Space.around(shapes[~is_stray], shapes.array.crs)
-    return space, space.points(shapes[~is_stray])
+    space = Space.around(shapes[~is_outlying], shapes.array.crs)
+    return space, space.points(shapes[~is_outlying])
 
 
 class Tessellation(BaseEstimator):
@@ -86,7 +86,7 @@ class Tessellation(BaseEstimator):
         """The sites and their graph, for the training table."""
         column = geometry_of(X, "Tessellation")
         _warn_of_heights(X[column])
-        space, points = _plane_without_strays(X[column])
+        space, points = _plane_without_outlying(X[column])
         land = None if self.boundary is None else self._land(space, points)
         places = jitter(
             distinct_places(points if land is None else land.snap(points), rng), rng

@@ -1,6 +1,4 @@
-"""Delaunay triangles of sites in a space's plane, and the Voronoi borders between the
-sites.
-"""
+"""Delaunay triangles of sites in a space's plane, and their Voronoi borders."""
 
 from typing import NamedTuple
 
@@ -41,9 +39,7 @@ class Mesh(NamedTuple):
 
 
 def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
-    """Cells are exact as far as `reach` from the centre, and somewhat beyond the
-    sites.
-    """
+    """Cells are exact out to `reach` from the centre, and somewhat past the sites."""
     radius = max(radius_of(sites), reach)
     if space.on_globe and radius > HALF_GLOBE / 6 and len(sites) >= 4:
         # Nothing on a globe is far from a continent, so close the mesh round the back.

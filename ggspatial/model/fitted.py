@@ -10,15 +10,15 @@ import pandas as pd
 from ggspatial._checks import are_moderate, require
 from ggspatial._threads import Team
 from ggspatial.forest.forest import Forest
-from ggspatial.model.calibration import Calibration
-from ggspatial.model.encoding import map_rows
-from ggspatial.model.identities import Identities, pair_off
-from ggspatial.model.newness import Newness
 from ggspatial.model.response import Response
-from ggspatial.model.rows import Rows
-from ggspatial.model.schema import Schema
-from ggspatial.model.support import Support
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.encoding import map_rows
+from ggspatial.model.schema.identities import Identities, pair_off
+from ggspatial.model.schema.rows import Rows
 from ggspatial.model.terms import FieldTerm, ForestTerm, Term, TrendTerm
+from ggspatial.model.uncertainty.calibration import Calibration
+from ggspatial.model.uncertainty.newness import Newness
+from ggspatial.model.uncertainty.support import Support
 from ggspatial.trend.trend import Trend
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ggspatial.boosting.losses import apply_link, bounded_exp
-from ggspatial.model.calibration import Calibration
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.rows import Rows
+from ggspatial.model.schema.rows import Rows
+from ggspatial.model.uncertainty.calibration import Calibration
 
 MEAN_ABSOLUTE_NORMAL = np.sqrt(2 / np.pi)
 
@@ -34,9 +34,7 @@ def bounds(
     raw: np.ndarray,
     coverage: float,
 ) -> np.ndarray:
-    """Of shape (rows, 2), in the units of the response, for rows with these raw
-    scores.
-    """
+    """Of shape (rows, 2), in the response's units, for rows with these raw scores."""
     (predicted,) = apply_link(fitted.response.link, raw)
     scales = _scales(fitted, calibration, rows, predicted, coverage)
     ends = predicted[:, None] + calibration.multiples(coverage) * scales[:, None]

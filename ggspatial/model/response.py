@@ -25,9 +25,7 @@ class Response:
         return self.is_logged or self.link == "log"
 
     def predictions(self, raw: np.ndarray) -> np.ndarray:
-        """Predictions in the user's units, or class probabilities of shape (rows,
-        classes).
-        """
+        """Predictions in the user's units, or probabilities: (rows, classes)."""
         values = apply_link(self.link, raw)
         if self.classes is not None:
             return values.T
@@ -43,9 +41,7 @@ class Response:
         )
 
     def check(self, n_outputs: int) -> None:
-        """Raise ValueError unless this many raw scores give one prediction, or one for
-        each class.
-        """
+        """Raise ValueError unless so many scores give one value, or one a class."""
         require(self.link in LINKS and n_outputs > 0, "links")
         n_predicted = len(apply_link(self.link, np.zeros((n_outputs, 1))))
         require(

@@ -14,8 +14,8 @@ from ggspatial.forest.forest import Forest
 from ggspatial.forest.shapley import shapley_values
 from ggspatial.kriging import shapley as field_shapley
 from ggspatial.kriging.field import Field
-from ggspatial.model.rows import Rows
-from ggspatial.model.schema import Schema
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.rows import Rows
 from ggspatial.trend.trend import Trend
 
 
@@ -29,19 +29,22 @@ class Term(Protocol):
         """What the term adds, of shape (outputs, rows). It runs on one thread."""
 
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        """The score shared among the coded columns, of shape (columns + 1, rows); the
-        last is its mean.
-        """
+        """Each coded column's share, and last the mean: (columns + 1, rows)."""
 
     def mean_if_moved(
         self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
     ) -> np.ndarray:
-        """The rows' mean score with the `moved` columns taken from each place, of shape
-        (outputs, places).
-        """
+        """The mean score with the `moved` columns of each place: (outputs, places)."""
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         """Raise ValueError unless the term is safe to use on rows of this schema."""
+
+
+class LearnedTerm(Term, Protocol):
+    """A learner's term, into which the blend folds a weight."""
+
+    def times(self, weight: float) -> "LearnedTerm":
+        """The term whose scores are `weight` times this one's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +52,9 @@ class ForestTerm:
     """The trees, which draw borders, thresholds and interactions."""
 
     forest: Forest
+
+    def times(self, weight: float) -> LearnedTerm:
+        return ForestTerm(self.forest.times(weight))
 
     def score(self, rows: Rows) -> np.ndarray:
         codes = rows.codes
@@ -88,6 +94,9 @@ class FieldTerm:
 
     field: Field
     share: float  # of the blend with the trees; it is already folded into both
+
+    def times(self, weight: float) -> LearnedTerm:
+        return FieldTerm(self.field.times(weight), weight * self.share)
 
     def score(self, rows: Rows) -> np.ndarray:
         return self.field.score(rows.codes, rows.positions)[None]
@@ -149,14 +158,15 @@ class TrendTerm:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LookupTerm:
-    """An effect for each code of some columns: a linear model of a network's smoothed
-    features.
-    """
+    """An effect for each code of some columns: a network's linear model."""
 
     columns: np.ndarray
     starts: np.ndarray  # where each column's codes begin in `effects`; one longer
     # (outputs, codes); each column's have a mean of 0 over the training rows.
     effects: np.ndarray
+
+    def times(self, weight: float) -> LearnedTerm:
+        return LookupTerm(self.columns, self.starts, weight * self.effects)
 
     def _by_column(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         for column, start in zip(self.columns.tolist(), self.starts, strict=False):
@@ -178,10 +188,10 @@ class LookupTerm:
         self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
     ) -> np.ndarray:
         total = np.zeros((len(self.effects), places.n_rows))
-        for (column, own), (_, there) in zip(
+        for (column, here), (_, there) in zip(
             self._by_column(rows), self._by_column(places), strict=True
         ):
-            total += there if moved[column] else own.mean(axis=1, keepdims=True)
+            total += there if moved[column] else here.mean(axis=1, keepdims=True)
         return total
 
     def check(self, schema: Schema, n_outputs: int) -> None:

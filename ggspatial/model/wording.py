@@ -20,9 +20,7 @@ def amount(value: float) -> str:
 
 
 def error_texts(fitted: Fitted) -> pd.DataFrame:
-    """The model's table of held-out errors as text, with headings that a reader can
-    follow.
-    """
+    """The table of held-out errors as text, with headings that a reader can follow."""
     errors = pd.DataFrame.from_dict(fitted.held_out.errors or {}, orient="index")
     metres = " m" * fitted.schema.is_in_metres
     of_logs = " of logs" * fitted.response.is_logged

@@ -285,8 +285,7 @@ def price_index(
 
 
 def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
-    """The median and quartiles of estimate over price, in each tenth of the sales by
-    price.
+    """The median and quartiles of estimate over price, in each tenth by price.
 
     Estimates that only follow the evidence fall from left to right a little, since a
     price that was high by chance both sorts to the right and lowers its own ratio.

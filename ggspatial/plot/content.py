@@ -107,7 +107,7 @@ def _effect_key(fitted: Fitted, relative: np.ndarray) -> Key:
             np.array(
                 min(
                     PERCENT_BREAKS,
-                    key=lambda own: abs(np.log(np.log1p(own[-1] / 100) / size)),
+                    key=lambda breaks: abs(np.log(np.log1p(breaks[-1] / 100) / size)),
                 )
             )
             / 100
@@ -181,7 +181,7 @@ def map_content(
             )
         region_tips.append(tip)
     band, band_shapes = atlas.dissolve(key.classify(relative))
-    band_tips = [[key.labels[own], key.title] for own in band]
+    band_tips = [[key.labels[class_], key.title] for class_ in band]
 
     raw, is_training = honest_scores(model, X, y)
     is_unscored = np.isnan(raw[0])

@@ -15,8 +15,8 @@ from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import Atlas, atlas_of
+from ggspatial.layers.outlying_places import find_outlying_places
 from ggspatial.layers.space import geometry_of
-from ggspatial.layers.strays import find_strays
 from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
     INK,
@@ -126,9 +126,7 @@ def draw_regions(
     table: gpd.GeoDataFrame,
     scale_bar: bool = True,
 ) -> Axes:
-    """Draw the table of `inspection.regions`, with each one's number and, where there
-    is room, its effect.
-    """
+    """Draw `inspection.regions`, each with its number and, if it fits, its effect."""
     scale = Scale.of(table.relative, fitted.response.is_logarithmic)
     # The darkest colours would hide the labels.
     scale = scale._replace(limit=scale.limit / 0.85)
@@ -302,9 +300,11 @@ def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
     )
 
 
-def _without_strays(shapes: np.ndarray) -> np.ndarray:
+def _without_outlying(shapes: np.ndarray) -> np.ndarray:
     """The shapes that a map is framed on; a failed geocode must not shrink it."""
-    return shapes[~find_strays(shapely.get_coordinates(shapely.centroid(shapes)))]
+    return shapes[
+        ~find_outlying_places(shapely.get_coordinates(shapely.centroid(shapes)))
+    ]
 
 
 def draw_residuals(
@@ -329,7 +329,7 @@ def draw_residuals(
         else f"observed less predicted {unit}"
     )
     scale.legend(ax, label)
-    return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
+    return frame_map(ax, _without_outlying(shapes), table.crs, title, scale_bar)
 
 
 def residuals(
@@ -364,9 +364,7 @@ def residuals(
 
 
 def draw_support(ax: Axes, table: gpd.GeoDataFrame, scale_bar: bool = True) -> Axes:
-    """Draw the table of `inspection.support`: distance in blues, and unsupported rows
-    in orange.
-    """
+    """Draw `inspection.support`: distance in blues, and unsupported rows in orange."""
     table = table.sort_values("supported", ascending=False, kind="stable")
     shapes = _row_shapes(table)
     distances = table["distance"].fillna(0).to_numpy()
@@ -404,7 +402,7 @@ def draw_support(ax: Axes, table: gpd.GeoDataFrame, scale_bar: bool = True) -> A
         borderaxespad=1,
     )
     title = f"Support: {table.supported.sum():,} of {len(table):,} rows"
-    return frame_map(ax, _without_strays(shapes), table.crs, title, scale_bar)
+    return frame_map(ax, _without_outlying(shapes), table.crs, title, scale_bar)
 
 
 def support(
@@ -415,8 +413,7 @@ def support(
     basemap: Any = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Map `inspection.support`: how far each row is from the training data, and which
-    are beyond it.
+    """Map `inspection.support`: rows' distances from training, and which are beyond.
 
     Parameters
     ----------

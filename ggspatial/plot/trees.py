@@ -77,8 +77,7 @@ def partition_grid(
     layer: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Small maps of several trees: by default eight across the run of a member that
-    uses tessellations.
+    """Small maps of trees: by default eight across a member that uses tessellations.
 
     Later trees add far less than early ones, so each map has its own colour range,
     given under it.

@@ -33,9 +33,7 @@ _STYLE = """<style>
 
 
 def _text(value: object) -> str:
-    """Escaped for HTML, and for the Jinja and JavaScript templates that folium passes
-    it through.
-    """
+    """Escaped for HTML, and for folium's Jinja and JavaScript templates."""
     return html.escape(str(value)).translate(
         {ord(mark): f"&#{ord(mark)};" for mark in "{}`$\\"}
     )
@@ -74,8 +72,7 @@ def interactive(
     layer: str | None = None,
     output: Any = None,
 ) -> Any:
-    """A map of the regions, the location effect and some rows, with tooltips (needs
-    folium and a network).
+    """A map of regions, effects and rows, with tooltips. Needs folium and a network.
 
     For a file that works offline, use `ggspatial.report.write_map`.
 
@@ -104,7 +101,7 @@ def interactive(
         areas: Areas, colours: list[str], stroke: str | None, **options: Any
     ) -> Any:
         properties = {
-            "colour": [colours[own] for own in areas.classes],
+            "colour": [colours[class_] for class_ in areas.classes],
             "tip": ["<br>".join(map(_text, tip)) for tip in areas.tips],
         }
         shapes = shapely.transform(

@@ -15,8 +15,8 @@ from ggspatial.inspection.effects import rows_at, site_effects
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import key_of
 from ggspatial.model.intervals import bounds
-from ggspatial.model.nodata import is_one_of
-from ggspatial.model.schema import Schema
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.nodata import is_one_of
 from ggspatial.raster.bands import Band, open_bands
 from ggspatial.raster.grids import common_grid, plain_grid
 from ggspatial.raster.writing import write_geotiff
@@ -29,8 +29,8 @@ def _results(model: GGModel, X: pd.DataFrame, coverage: float) -> dict[str, np.n
     shares = np.array_split(np.arange(len(X)), 8)
 
     def of_share(share: np.ndarray) -> dict[str, np.ndarray]:
-        own = rows.take(share)
-        raw = fitted.score(own)
+        part = rows.take(share)
+        raw = fitted.score(part)
         predicted = fitted.response.predictions(raw)
         results = {"prediction": predicted}
         if (classes := fitted.response.classes) is not None:
@@ -40,10 +40,10 @@ def _results(model: GGModel, X: pd.DataFrame, coverage: float) -> dict[str, np.n
             }
         if fitted.calibration is not None:
             results["lower"], results["upper"] = bounds(
-                fitted, fitted.calibration, own, raw, coverage
+                fitted, fitted.calibration, part, raw, coverage
             ).T
         if fitted.support is not None:
-            results |= support_columns(fitted, X.iloc[share], own)
+            results |= support_columns(fitted, X.iloc[share], part)
         return results
 
     parts = model._team().map(of_share, shares)
@@ -185,8 +185,7 @@ def location_effect(
     resolution: float | None = None,
     output: Any = None,
 ) -> None:
-    """Write `inspection.location_effect` at the centre of each cell of the study area,
-    as a GeoTIFF.
+    """Write `inspection.location_effect` at the study area's cells, as a GeoTIFF.
 
     Its bands are ``effect``, ``relative`` and, for a log scale, ``percent``.
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ggspatial._warnings import warn
 from ggspatial.layers.space import geometry_of
-from ggspatial.model.frames import as_frame
+from ggspatial.model.schema.frames import as_frame
 from ggspatial.raster.bands import Band, open_bands, rasterio
 from ggspatial.raster.grids import TILE, Grid
 

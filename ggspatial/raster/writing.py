@@ -26,9 +26,7 @@ def write_geotiff(
     names: list[str],
     values_of: Callable[[Any], tuple[np.ndarray, Any]],
 ) -> None:
-    """`values_of` takes a window, and gives which of its cells have values, and each
-    band's values there.
-    """
+    """`values_of` gives which cells of a window have values, and the bands there."""
     profile = {
         "driver": "GTiff",
         "dtype": "float32",

@@ -27,6 +27,7 @@ from ggspatial.validation import ratio_study
 from ggspatial.validation.ratios import RANGES
 
 MAX_COLUMNS = 40  # that are described
+MAP = (8, 6)  # inches
 STATISTICS = {
     "median_ratio": ("Median ratio", "the level of the estimates", "{:.3f}"),
     "cod": ("COD", "their scatter, in percent", "{:.1f}"),
@@ -120,6 +121,42 @@ def _region_table(
     return table.fillna("")
 
 
+def _error_in_words(fitted: Fitted, y: pd.Series, predicted: np.ndarray) -> str:
+    if (classes := fitted.response.classes) is not None:
+        accuracy = np.mean(classes[predicted.argmax(axis=1)] == y)
+        return f"{accuracy:.1%} of the classes are right"
+    error = np.abs(predicted - finite_numbers(y)).mean()
+    return f"the mean absolute error is {amount(error)}"
+
+
+def _ratios_part(prices: np.ndarray, estimates: np.ndarray) -> dict[str, Any]:
+    chart = _picture(lambda ax: plot.ratios(prices, estimates, ax=ax), (8, 3.6))
+    return {"table": _ratio_table(prices, estimates), "picture": chart}
+
+
+def _index_part(model: GGModel, fitted: Fitted) -> dict[str, Any] | None:
+    if (clock := fitted.schema.clock) is None or fitted.trend is None:
+        return None
+    chart = _picture(lambda ax: plot.price_index(model, ax=ax), (8, 3.8))
+    return {"picture": chart, "last": clock.describe(clock.last)}
+
+
+def _regions_part(
+    fitted: Fitted, regions: gpd.GeoDataFrame, ratios: pd.DataFrame | None
+) -> dict[str, Any]:
+    atlas = atlas_of(fitted, None)
+    return {
+        "picture": _picture(lambda ax: draw_regions(ax, fitted, atlas, regions), MAP),
+        "table": _region_table(fitted, regions, ratios),
+        "has_ratios": ratios is not None,
+    }
+
+
+def _support_part(support: gpd.GeoDataFrame) -> dict[str, Any]:
+    picture = _picture(lambda ax: draw_support(ax, support), MAP)
+    return {"picture": picture, "limits": support.attrs["limits"], "amount": amount}
+
+
 @one_warning_each()
 def write_report(
     model: GGModel,
@@ -131,8 +168,7 @@ def write_report(
     compactness: float = 0.5,
     output: Any = None,
 ) -> None:
-    """Write one page that prints well: the data, errors, ratio study, index, regions,
-    importances and maps.
+    """Write one page that prints well: data, errors, ratios, index, regions, maps.
 
     Rows that the model was trained on get their held-out predictions. Parts that do not
     apply are left out.
@@ -154,65 +190,33 @@ def write_report(
     raw, is_training = honest_scores(model, X, y)
     is_scored = ~np.isnan(raw[0])
     predicted = fitted.response.predictions(raw[:, is_scored])
-    parts: dict[str, Any] = dict.fromkeys(
-        ("ratios", "index", "regions", "residuals", "support", "here")
-    )
+    observed = y[is_scored]
+    has_ratios = classes is None and is_scored.any()
+    has_ratios = has_ratios and min(finite_numbers(observed).min(), predicted.min()) > 0
+    shapes = geometry_columns(X)
 
-    has_ratios = False
-    if classes is not None and is_scored.any():
-        parts["here"] = (
-            f"{np.mean(classes[predicted.argmax(axis=1)] == y[is_scored]):.1%} of the "
-            "classes are right"
-        )
-    elif is_scored.any():
-        observed = finite_numbers(y)[is_scored]
-        parts["here"] = (
-            f"the mean absolute error is {amount(np.abs(predicted - observed).mean())}"
-        )
-        has_ratios = bool((observed > 0).all() and (predicted > 0).all())
+    parts = dict.fromkeys(("ratios", "regions", "residuals", "support", "here"))
+    if is_scored.any():
+        parts["here"] = _error_in_words(fitted, observed, predicted)
     if has_ratios:
-        chart = _picture(lambda ax: plot.ratios(observed, predicted, ax=ax), (8, 3.6))
-        parts["ratios"] = {"table": _ratio_table(observed, predicted), "picture": chart}
-    if (clock := fitted.schema.clock) is not None and fitted.trend is not None:
-        chart = _picture(lambda ax: plot.price_index(model, ax=ax), (8, 3.8))
-        parts["index"] = {"picture": chart, "last": clock.describe(clock.last)}
-
-    shapes = X[geometry_columns(X)[0]] if geometry_columns(X) else None
+        parts["ratios"] = _ratios_part(finite_numbers(observed), predicted)
     if fitted.schema.geographies:
-        atlas = atlas_of(fitted, None)
-        n_regions = n_regions and min(n_regions, len(atlas.ground[0]))
+        n_regions = n_regions and min(n_regions, len(atlas_of(fitted, None).ground[0]))
         regions = inspection.regions(
             model, X, n_regions, compactness=compactness, y=y, output=output
         )
-        by_region = None
-        if has_ratios and shapes is not None:
-            by_region = ratio_study(
-                observed,
-                predicted,
-                regions,
-                X=gpd.GeoSeries(shapes[is_scored]),
-                iaao=True,
-            )
-        parts["regions"] = {
-            "picture": _picture(
-                lambda ax: draw_regions(ax, fitted, atlas, regions), (8, 6)
-            ),
-            "table": _region_table(fitted, regions, by_region),
-            "has_ratios": by_region is not None,
-        }
-    if shapes is not None and is_scored.any():
+        ratios = None
+        if has_ratios and shapes:
+            places = gpd.GeoSeries(X[shapes[0]][is_scored])
+            ratios = ratio_study(observed, predicted, regions, X=places, iaao=True)
+        parts["regions"] = _regions_part(fitted, regions, ratios)
+    if shapes and is_scored.any():
         residuals = residuals_of(fitted, X, y, raw, output)
         parts["residuals"] = _picture(
-            lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), (8, 6)
+            lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), MAP
         )
-    if shapes is not None and fitted.support is not None:
-        support = inspection.support(model, X)
-        picture = _picture(lambda ax: draw_support(ax, support), (8, 6))
-        parts["support"] = {
-            "picture": picture,
-            "limits": support.attrs["limits"],
-            "amount": amount,
-        }
+    if shapes and fitted.support is not None:
+        parts["support"] = _support_part(inspection.support(model, X))
 
     write_page(
         "report.html",
@@ -231,5 +235,6 @@ def write_report(
         importances=_picture(lambda ax: plot.importances(model, ax=ax), (7, 3.6))
         if fitted.schema.names
         else None,
+        index=_index_part(model, fitted),
         **parts,
     )

@@ -21,9 +21,7 @@ TILES = "https://basemaps.cartocdn.com/light_all/{Z}/{X}/{Y}.png"
 
 
 def _fits_mercator(shapes: gpd.GeoSeries) -> bool:
-    """Whether a street map can lie under these shapes: not near a pole, and not across
-    180 degrees.
-    """
+    """Whether a street map fits: the shapes are not near a pole, nor across 180."""
     if shapes.crs is None or shapes.crs.geodetic_crs is None:
         return False
     west, south, east, north = shapes.to_crs(4326).total_bounds
@@ -81,7 +79,7 @@ def _draw(content: Content, crs: Any, shown: np.ndarray) -> Any:
         figure.renderers[-1].tile_source = models.WMTSTileSource(url=TILES)
 
     def add_areas(name: str, areas: Areas, **style: Any) -> None:
-        colours = [content.effect_key.colours[own] for own in areas.classes]
+        colours = [content.effect_key.colours[class_] for class_ in areas.classes]
         source = models.ColumnDataSource(
             _polygons(placed(areas.shapes), digits) | {"colour": colours}
         )
@@ -136,8 +134,7 @@ def write_map(
     layer: str | None = None,
     output: Any = None,
 ) -> None:
-    """Write a map of the regions, the location effect and the rows that pans, zooms and
-    answers to a tap.
+    """Write a map of regions, effects and rows that pans, zooms and answers a tap.
 
     It needs the ``maps`` extra to write, and nothing to read. A street map is offered,
     and only that uses the network. The page holds the place and some values of each

@@ -38,7 +38,7 @@ class History(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "History":
         """The history of the listed rows."""
-        qualities = [own[rows] for own in self.qualities]
+        qualities = [classes[rows] for classes in self.qualities]
         return self._replace(
             times=self.times[rows],
             qualities=qualities,
@@ -71,9 +71,7 @@ def _flat(history: History) -> Trend:
 
 
 def _prior_factors(knots: np.ndarray, history: History) -> dict[str, np.ndarray]:
-    """For each part, a matrix that turns standard normal draws into levels at the
-    knots.
-    """
+    """For each part, a matrix that turns standard normal draws into the levels."""
     along = np.linspace(0, 1, len(knots))
     has_season = history.has_seasons and np.ptp(knots) >= SEASON_YEARS * history.year
     resolves_season = knots[1] - knots[0] < history.year / (2 * N_HARMONICS)
@@ -87,9 +85,7 @@ def _prior_factors(knots: np.ndarray, history: History) -> dict[str, np.ndarray]
 
 
 def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """The variance of each part, where `data` is normal with their sum plus the
-    identity as its covariance.
-    """
+    """Each part's variance, if `data` has their sum plus the identity as covariance."""
 
     def cost(
         log_variances: np.ndarray, is_kept: np.ndarray
@@ -130,7 +126,7 @@ class _Posterior:
         is_seen = spreads > 1e-9 * max(spreads[-1], 1)
         root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
         # The evidence as independent observations, each with a noise of 1.
-        self.data = evidence.pull @ root / spreads[is_seen]
+        self.data = evidence.gradient @ root / spreads[is_seen]
         self.seen = {part: root.T @ factors[part] for part in PARTS}
         self.covariances = np.array([seen @ seen.T for seen in self.seen.values()])
         self.centred = {part: factors[part] - shares @ factors[part] for part in PARTS}
@@ -191,9 +187,7 @@ def _smooth(
 
 
 def _carry_on(trend: Trend) -> Trend:
-    """Give a trend its recent slope, and say how far such slopes have been from the
-    next.
-    """
+    """Give a trend its recent slope, and say how far slopes have been from the next."""
     first, last = trend.knots[[0, -1]]
     span = last - first
     recent = min(RECENT_YEARS, span // trend.year) * trend.year or span
@@ -247,9 +241,7 @@ def fit_levels(history: History) -> Trend:
 
 
 def fit_trend(history: History, only_if_it_helps: bool) -> Forecast:
-    """With `only_if_it_helps`, the level is not carried on if that did harm on the
-    latest rows.
-    """
+    """With `only_if_it_helps`, a slope that harmed the latest rows is dropped."""
     trend = fit_levels(history)
     before_last = history.times[history.times < trend.knots[-1]]
     if not len(before_last):

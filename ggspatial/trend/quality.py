@@ -18,12 +18,10 @@ ECHO = 0.9
 
 
 class Evidence(NamedTuple):
-    """The log likelihood of levels f is ``f @ pull - f @ precision @ f / 2``, up to a
-    constant.
-    """
+    """The log likelihood of levels f: ``f @ gradient - f @ precision @ f / 2``."""
 
     precision: np.ndarray
-    pull: np.ndarray
+    gradient: np.ndarray
 
 
 def interpolation(times: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
@@ -50,7 +48,7 @@ def _echoes_time(classes: np.ndarray, at_knots: sparse.csr_array) -> bool:
 def _indicators(qualities: list[np.ndarray], n_rows: int) -> sparse.csr_array:
     """A constant, and then a column for each class of each quality."""
     classes = [np.zeros(n_rows, int), *qualities]
-    starts = np.cumsum([0, *(int(own.max()) + 1 for own in classes)])
+    starts = np.cumsum([0, *(int(classes.max()) + 1 for classes in classes)])
     columns = (np.column_stack(classes) + starts[:-1]).ravel()
     row_starts = len(classes) * np.arange(n_rows + 1)
     return sparse.csr_array(
@@ -66,7 +64,8 @@ def weigh_evidence(
 ) -> Evidence:
     """Each of `qualities` gives each row's class as a small integer."""
     quality = _indicators(
-        [own for own in qualities if not _echoes_time(own, at_knots)], len(y)
+        [classes for classes in qualities if not _echoes_time(classes, at_knots)],
+        len(y),
     )
     n_classes = quality.shape[1]
     design = sparse.hstack([quality, at_knots], format="csr")
@@ -78,9 +77,9 @@ def weigh_evidence(
     cross = gram[:n_classes, n_classes:]
     absorbed = cho_solve(factor, cross)
     precision = gram[n_classes:, n_classes:] - cross.T @ absorbed
-    pull = sums[n_classes:] - absorbed.T @ sums[:n_classes]
+    gradient = sums[n_classes:] - absorbed.T @ sums[:n_classes]
 
-    levels = np.linalg.solve(precision + 0.1 * np.eye(len(pull)), pull)
+    levels = np.linalg.solve(precision + 0.1 * np.eye(len(gradient)), gradient)
     coefficients = cho_solve(factor, sums[:n_classes]) - absorbed @ levels
     remainders = y - quality @ coefficients
     # The penalty counts toward the noise, as it does in a marginal likelihood.
@@ -90,4 +89,4 @@ def weigh_evidence(
     squares += penalties @ coefficients**2
     n_free = max(len(y) - np.count_nonzero(at_knots.sum(axis=0)), len(y) / 4)
     noise = max(squares / n_free, 1e-8)
-    return Evidence(precision / noise, pull / noise)
+    return Evidence(precision / noise, gradient / noise)

@@ -11,9 +11,7 @@ FADING_YEARS = 3
 
 
 def harmonics(times: np.ndarray, year: float) -> np.ndarray:
-    """Sines and cosines of the time of year, of shape (functions, times); higher ones
-    are smaller.
-    """
+    """Sines and cosines of the time of year: (functions, times), higher ones less."""
     order = np.arange(1, N_HARMONICS + 1)[:, None]
     angles = 2 * np.pi * order * (times / year % 1)
     return np.vstack([np.sin(angles) / order, np.cos(angles) / order])
@@ -106,8 +104,14 @@ class Trend:
         ]
         require(
             [
-                are_moderate(own)
-                for own in (self.knots, self.levels, self.errors, self.season, scalars)
+                are_moderate(values)
+                for values in (
+                    self.knots,
+                    self.levels,
+                    self.errors,
+                    self.season,
+                    scalars,
+                )
             ],
             "trend",
         )

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
-from ggspatial.estimators.fitting import make_rng
+from ggspatial.fitting.steps import make_rng
 from ggspatial.layers.space import Space, geometry_of
-from ggspatial.model.frames import as_frame
+from ggspatial.model.schema.frames import as_frame
 
 BLOCKS_PER_FOLD = 12
 

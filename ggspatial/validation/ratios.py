@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._warnings import warn
-from ggspatial.estimators.fitting import make_rng
+from ggspatial.fitting.steps import make_rng
 from ggspatial.layers.columns import (
     as_column,
     as_numbers,
@@ -110,9 +110,7 @@ def _in_order_of(rows: pd.DataFrame, values: Any, name: str) -> Any:
 def paired(
     sale_price: Any, estimate: Any
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """An empty table with the sales' index, their checked prices, and their estimates,
-    of which some may be NaN.
-    """
+    """An empty table with the sales' index, their prices, and estimates or NaN."""
     rows = pd.DataFrame(
         index=sale_price.index
         if isinstance(sale_price, pd.Series)
@@ -210,9 +208,11 @@ def ratio_study(
     if iaao:
         rng = make_rng(random_state)
         results = [
-            _to_standard(estimates[own], prices[own], RANGES | {"cod": cod_range}, rng)
-            for own in members
+            _to_standard(
+                estimates[group], prices[group], RANGES | {"cod": cod_range}, rng
+            )
+            for group in members
         ]
     else:
-        results = [_statistics(estimates[own], prices[own]) for own in members]
+        results = [_statistics(estimates[group], prices[group]) for group in members]
     return pd.DataFrame(results, pd.Index(labels, dtype=object))

@@ -12,7 +12,6 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, datasets, inspection, load
-from ggspatial.estimators.kriging import Contest, field_share
 from ggspatial.layers import Network, Tessellation
 
 
@@ -37,16 +36,6 @@ def test_on_a_gaussian_field_it_nears_the_process_that_knows_the_truth(points, r
     )
     assert blend.kriging_share_ > 0.7
     assert trees.kriging_share_ == 0
-
-
-@pytest.mark.parametrize("share", [0.05, 0.3, 0.9])
-def test_the_share_is_that_of_least_squares(share, rng):
-    """Independent errors are best weighted by their precisions."""
-    y = rng.normal(0, 5, 20_000)
-    trees = y + rng.normal(0, np.sqrt(share), len(y))
-    field = y + rng.normal(0, np.sqrt(1 - share), len(y))
-    contest = Contest(y, trees, field, np.ones(len(y)), np.arange(len(y)))
-    assert field_share(contest) == pytest.approx(share, abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -170,3 +159,20 @@ def test_a_network_classifier_gains_from_its_neighbours_words(rng, tmp_path):
     np.testing.assert_array_equal(
         load(tmp_path / "papers.ggb").predict_proba(X), model.predict_proba(X)
     )
+
+
+def test_the_field_trusts_rows_by_their_weights(quick, points, rng):
+    xy = rng.random((300, 2))
+    truth = np.sin(4 * xy[:, 0])
+    is_poor = np.arange(300) % 2 == 0
+    y = truth + rng.normal(0, 0.02, 300) + is_poor * rng.normal(0.5, 0.1, 300)
+    model = quick(kriging=True, early_stopping=True)
+    model.fit(points(xy), y, np.where(is_poor, 1e-3, 1))
+    assert model.kriging_share_ > 0.5 and mse(model, points(xy), truth) < 0.03**2
+
+
+def test_the_field_leaves_the_trend_to_the_trend(quick, dated):
+    X = dated.X[:400]
+    y = dated.y[:400] + 10 * dated.frame.trend[:400]
+    model = quick(kriging=True).fit(X, y)
+    assert model.kriging_share_ == 0.5 and mse(model, X, y) < 0.15**2

@@ -23,10 +23,12 @@ def covariance_of(settings, places, values, other_places, other_values):
     differences = values[:, None] - other_values
     squares = np.where(settings.is_category, differences != 0, differences**2)
     likeness = np.exp(-squares @ settings.column_weights)
-    short, long, anywhere, nearby = settings.variances
-    r1, r2, r3 = settings.ranges
-    by_place = short * np.exp(-distances / r1) + long * np.exp(-distances / r2)
-    return by_place + likeness * (anywhere + nearby * np.exp(-((distances / r3) ** 2)))
+    short, long, anywhere, nearby = settings.components
+    by_place = sum(
+        part.variance * np.exp(-distances / part.range) for part in (short, long)
+    )
+    smooth = nearby.variance * np.exp(-((distances / nearby.range) ** 2))
+    return by_place + likeness * (anywhere.variance + smooth)
 
 
 @pytest.fixture
@@ -62,7 +64,7 @@ def dense(observations, learned):
 
 
 def test_the_gradient_is_that_of_the_normal_likelihood(observations, rng):
-    likelihood = _Likelihood(observations, N_ROWS)
+    likelihood = _Likelihood(observations)
     steps = rng.normal(0, 0.5, likelihood.size)
 
     def cost(steps):
@@ -82,7 +84,7 @@ def test_the_gradient_is_that_of_the_normal_likelihood(observations, rng):
 @pytest.mark.parametrize("n_cells", [1, 3])
 def test_fits_and_held_out_rows_match_a_dense_solve(n_cells, observations, monkeypatch):
     monkeypatch.setattr(solving, "DEGREES_OF_FREEDOM", 1e15)  # no row is an outlier
-    likelihood = _Likelihood(observations, N_ROWS)
+    likelihood = _Likelihood(observations)
     learned = likelihood.settings(np.zeros(likelihood.size))
     cell = 1 + np.arange(N_ROWS) % n_cells
     is_member = np.arange(N_ROWS) >= 2
@@ -108,7 +110,7 @@ def test_fits_and_held_out_rows_match_a_dense_solve(n_cells, observations, monke
 
 
 def solved(observations, tessellations, folds):
-    likelihood = _Likelihood(observations, N_ROWS)
+    likelihood = _Likelihood(observations)
     learned = likelihood.settings(np.zeros(likelihood.size))
     return solving.solve(observations, learned, tessellations, folds, Team(1))
 

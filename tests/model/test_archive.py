@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone
 
 from ggspatial import inspection, load
-from ggspatial.model import archive, codec
+from ggspatial.model.file import archive, codec
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 answers = runpy.run_path(FIXTURES / "answers.py")["answers"]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ggspatial import inspection
-from ggspatial.model.clock import without_isolated
+from ggspatial.model.schema.clock import without_isolated
 
 
 @pytest.fixture(scope="module")
@@ -85,4 +85,4 @@ def test_one_month_of_sales_gives_sane_intervals_a_year_on(quick, few, rng):
         model = quick(early_stopping=True, n_estimators=20)
         model.fit(X.assign(sold_on=pd.Timestamp("2020") + days), y)
         bounds = model.predict_interval(X.assign(sold_on=pd.Timestamp("2021-02")))
-        assert np.exp(np.diff(bounds)).mean() < 6
+        assert np.exp(np.diff(bounds)).mean() < 4.5

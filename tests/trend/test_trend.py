@@ -196,3 +196,21 @@ def test_a_version_1_model_refuses_what_needs_a_trend():
         inspection.price_index(model)
     with pytest.raises(ValueError, match="lacks"):
         model.predict(gpd.read_parquet(V1 / "X.parquet").drop(columns="sold"))
+
+
+def test_the_slope_carried_on_is_that_of_the_last_two_years(rng):
+    years = rng.uniform(0, 6, 5000)
+    y = 0.2 * np.maximum(years - 3, 0) + rng.normal(0, 0.05, 5000)
+    trend = fit_levels(History(years, [], y, np.ones(5000), 1.0, False))
+    assert trend.slope == pytest.approx(0.2, abs=0.01)
+
+
+def test_neither_an_echo_of_the_date_nor_a_weightless_row_moves_the_trend(rng):
+    years = rng.uniform(0, 8, 4000)
+    is_wrong = np.arange(4000) % 2 == 0
+    y = 0.1 * years * np.where(is_wrong, -1, 1) + rng.normal(0, 0.3, 4000)
+    echoes = [(2 * years).astype(int)] * 20
+    trend = fit_levels(
+        History(years, echoes, y, np.where(is_wrong, 1e-6, 1), 1.0, False)
+    )
+    assert np.ptp(trend.levels) == pytest.approx(0.8, abs=0.05)

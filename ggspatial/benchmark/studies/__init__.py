@@ -57,9 +57,7 @@ STUDIES = {
 def run_studies(
     names: Sequence[str], output: str | os.PathLike[str] = "benchmark-results"
 ) -> dict[str, pd.DataFrame]:
-    """Run the named studies, or ``["all"]``; print each and write it to
-    ``output/NAME.md`` and ``.csv``.
-    """
+    """Run and print studies, or ``["all"]``; write ``output/NAME.md`` and ``.csv``."""
     tables = {}
     for name in choose(None if "all" in names else names, STUDIES, "study"):
         Path(output).mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from ggspatial.benchmark.ours import Variant, booster
 from ggspatial.benchmark.studies.measuring import Rows, cross_validate
 from ggspatial.benchmark.tasks import SPATIAL, random_folds
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.estimators.defaults import KINDS
+from ggspatial.fitting.member_plans import KINDS
 
 SEED = 1  # the tables report seed 0
 N_FOLDS = {"king_county": 1, "us_election": 1, "nyc_education": 3, "las_rosas": 3}

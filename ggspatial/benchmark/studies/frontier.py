@@ -55,9 +55,7 @@ def _untuned(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -
 
 
 def frontier() -> Rows:
-    """Mean test MSE and seconds on two folds of King County, with features, tuning and
-    prediction counted.
-    """
+    """Mean test MSE and seconds, all work counted, on two folds of King County."""
     warm_up()
     data = datasets.load("king_county")
     contestants: dict[str, Any] = {
@@ -88,18 +86,18 @@ def draw(table: pd.DataFrame, path: Path) -> None:
 
     figure = Figure((7.5, 4.6), layout="constrained")
     ax = figure.subplots()
-    for library, own in table.sort_values("seconds").groupby("library"):
+    for library, runs in table.sort_values("seconds").groupby("library"):
         is_ours = library == "ggspatial"
         colour = ORANGE if is_ours else BLUE
         ax.plot(
-            own.seconds,
-            own.MSE,
+            runs.seconds,
+            runs.MSE,
             "o-" if is_ours else "o",
             color=colour,
             lw=1,
             label="ggspatial" if is_ours else "peers",
         )
-        for row in own.itertuples():
+        for row in runs.itertuples():
             place: dict[str, Any] = (
                 {"xytext": (-5, -11), "ha": "right"} if is_ours else {"xytext": (5, 4)}
             )

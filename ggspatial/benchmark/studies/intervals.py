@@ -1,6 +1,4 @@
-"""90% intervals where models are really used, beside conformalised LightGBM+ and
-kriging.
-"""
+"""90% intervals in real uses, beside conformalised LightGBM+ and kriging."""
 
 import warnings
 from collections.abc import Iterator
@@ -29,9 +27,7 @@ PM10_DAYS = 365
 def _conformal_lightgbm(
     data: Dataset, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """Conformalised quantile regression (Romano et al., 2019) with the hand-made
-    features.
-    """
+    """LightGBM+ as conformalised quantile regression (Romano et al., 2019)."""
     import lightgbm
 
     inner, held = train_test_split(train, test_size=0.2, random_state=0)
@@ -86,9 +82,7 @@ def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
 
 
 def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
-    """Each use's name, data and folds, and whether it is also shown in bands of
-    distance.
-    """
+    """Each use's name, data and folds, and whether it is shown by distance too."""
     for name in ("sacramento", "nyc_education", "las_rosas", "meuse"):
         data = datasets.load(name)
         yield f"{name}, random rows", data, random_folds(data, 0), False
@@ -167,15 +161,13 @@ def intervals() -> Rows:
             bands[f"... {km.min():.1f} to {km.max():.1f} km away"] = band
         for label, band in bands.items():
             yield {"use": label} | {
-                own: _summary(y[band], np.vstack(parts)[band])
-                for own, parts in found.items()
+                model: _summary(y[band], np.vstack(parts)[band])
+                for model, parts in found.items()
             }
 
 
 def widths() -> Rows:
-    """The correlation of the interval's width with the distance to the nearest sample,
-    on the Meuse grid.
-    """
+    """How width correlates with distance to the nearest sample, on the Meuse grid."""
     data = datasets.load("meuse")
     grid: Any = data.grid[["geometry"]]
     for seed in range(5):

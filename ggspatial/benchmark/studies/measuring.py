@@ -49,9 +49,7 @@ def warm_up() -> None:
 
 @contextmanager
 def peak_memory() -> Iterator[list[float]]:
-    """The list holds the most megabytes that this process and its children have added,
-    sampled at 50 Hz.
-    """
+    """The list holds the peak megabytes added here and in children, at 50 Hz."""
     import psutil
 
     def in_use() -> float:

@@ -15,9 +15,7 @@ from ggspatial.estimators.intensity import GGBoostIntensity
 
 
 def losses(n_rows: int = 40_000) -> Rows:
-    """Test loss with no layers and LightGBM's settings, on generated data that suit
-    each loss.
-    """
+    """Test loss with no layers and LightGBM's settings, on data to suit each loss."""
     from lightgbm import LGBMRegressor
 
     rng = np.random.default_rng(0)
@@ -56,7 +54,7 @@ def losses(n_rows: int = 40_000) -> Rows:
         "reg_lambda": 1.0,
         "n_jobs": THREADS,
     }
-    for loss, (y, measure, own, theirs) in cases.items():
+    for loss, (y, measure, ours, theirs) in cases.items():
         ours = GGBoostRegressor(
             [],
             loss=loss,
@@ -68,7 +66,7 @@ def losses(n_rows: int = 40_000) -> Rows:
             early_stopping=False,
             random_state=0,
             **shared,
-            **own,
+            **ours,
         )
         peer = LGBMRegressor(
             objective=loss, num_leaves=12, verbose=-1, **shared
@@ -81,8 +79,7 @@ def losses(n_rows: int = 40_000) -> Rows:
 
 
 def intensity(n_seeds: int = 5) -> Rows:
-    """A pattern in the U-shape whose intensity is 0.15, 0.4 and 1 times a constant in
-    its three regions.
+    """A pattern in the U-shape with intensities of 0.15, 0.4 and 1 by region.
 
     The Gaussian kernel estimate is corrected at the edge, and is given its best
     bandwidth after the fact.

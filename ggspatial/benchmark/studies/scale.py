@@ -48,9 +48,7 @@ def _fit_at_scale(n_rows: int, threads: int) -> dict[str, Any]:
 
 
 def scaling() -> Rows:
-    """300 trees with the spatial layer on 20 features: the quicker of two interleaved
-    fits, each in a new process.
-    """
+    """300 spatial trees on 20 features: the best of two fits in new processes."""
     n_rows = (1_000_000, 1_000_000, 400_000, 4_000_000)
     threads = (1, 2, 2, 2)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process:
@@ -60,9 +58,7 @@ def scaling() -> Rows:
 
 
 def assessor() -> Rows:
-    """150 trees on 400,000 sales with 72 numbers and 23 categories; then 1.1 million
-    parcels are scored.
-    """
+    """Fit 150 trees on 400,000 sales with 95 columns; score 1.1 million parcels."""
     warm_up()
     sales, parcels = (
         datasets.make_sales(n, n_numeric=72, n_categorical=23, random_state=n)
@@ -86,9 +82,7 @@ def assessor() -> Rows:
 
 
 def building() -> Rows:
-    """Seconds to build a layer, and for a whole fit of ten trees, which also draws its
-    binnings.
-    """
+    """Seconds to build a layer, and to fit ten trees, which draws its binnings too."""
     warm_up()
     rng = np.random.default_rng(0)
 
@@ -192,17 +186,13 @@ def _predict_raster(n_cells: int) -> dict[str, Any]:
 
 
 def rasters() -> Rows:
-    """The default Meuse model to a GeoTIFF with bounds and support, in a new process
-    (Linux).
-    """
+    """The default Meuse model to a whole GeoTIFF, in a new process (Linux)."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         yield process.submit(_predict_raster, 10_000_000).result()
 
 
 def dask() -> Rows:
-    """Two million parcels from GeoParquet to GeoParquet, with the default model of
-    100,000 sales, on two worker processes.
-    """
+    """Score two million parcels in GeoParquet on two workers, from 100,000 sales."""
     import dask_geopandas
     from distributed import Client
 

@@ -25,9 +25,7 @@ from ggspatial.forest import routing, sweeping
 
 
 def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
-    """The same trees, leaves, bins and threads for each library, with no
-    subsampling.
-    """
+    """The same trees, leaves, bins and threads for each library; no subsampling."""
     from lightgbm import LGBMRegressor
     from xgboost import XGBRegressor
 
@@ -207,9 +205,7 @@ def king_county() -> Rows:
 
 
 def defaults() -> Rows:
-    """The default fit on one thread, over 1,000 LightGBM trees on King County; the best
-    of three.
-    """
+    """The best of three default fits on one thread, over 1,000 LightGBM trees."""
     warm_up()
     homes = datasets.load("king_county")
     peer = matched(1000, threads=1)["LightGBM"]
@@ -234,9 +230,7 @@ def defaults() -> Rows:
 
 
 def traversals() -> Rows:
-    """The time of the general traversal over that of each special one, on the default
-    King County trees.
-    """
+    """The general traversal's time over each special one's, on King County."""
     data = datasets.load("king_county")
     model = booster(data).fit(data.X, data.y)
     forest = fitted_of(model).forest

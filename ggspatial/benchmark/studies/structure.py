@@ -26,9 +26,7 @@ LAYER_TASKS = [
 
 
 def layers() -> Rows:
-    """Five-fold MSE of the trees alone, on raw coordinates and with each layer that
-    suits the data.
-    """
+    """Five-fold MSE of the trees alone, on raw coordinates and with each layer."""
     for name, count in LAYER_TASKS:
         data = TASKS[name].load() if name in TASKS else datasets.load(name)
         if "z" in data.X:
@@ -48,9 +46,9 @@ def layers() -> Rows:
         }
         yield row | {
             label: cross_validate(
-                booster(data, layers=[own], n_members=count, kriging=False), data
+                booster(data, layers=[layer], n_members=count, kriging=False), data
             )
-            for label, own in choices.items()
+            for label, layer in choices.items()
         }
 
 
@@ -70,8 +68,8 @@ def barriers() -> Rows:
     }
     for name, data in tasks.items():
         without, within = (
-            cross_validate(booster(data, layers=[Tessellation(own)]), data)
-            for own in (None, data.boundary)
+            cross_validate(booster(data, layers=[Tessellation(boundary)]), data)
+            for boundary in (None, data.boundary)
         )
         yield {
             "data": name,
@@ -152,11 +150,11 @@ def umap() -> Rows:
         "UMAP's embedding through Manifold": (embedded, [Manifold(["u", "v", "w"])]),
         "UMAP's graph through Network": (covariates, [Network(reducer.graph_)]),
     }
-    for label, (X, own) in choices.items():
+    for label, (X, layers) in choices.items():
         task = replace(data, X=X)
         yield {
             "model": label,
             "MSE": cross_validate(
-                booster(task, layers=own, n_members=1), task, random_folds(data, 0)
+                booster(task, layers=layers, n_members=1), task, random_folds(data, 0)
             ),
         }

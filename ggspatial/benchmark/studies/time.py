@@ -25,9 +25,7 @@ def _months(data: Dataset) -> np.ndarray:
 
 
 def _deflator(data: Dataset, train: np.ndarray) -> np.ndarray:
-    """For each row, a hedonic index with monthly dummies, carried on at its slope over
-    the last two years.
-    """
+    """Each row's monthly hedonic index, carried on at its last two years' slope."""
     months = _months(data)
     n_months = months[train].max() + 1
     undated = replace(data, X=data.X.drop(columns="sale_date"))
@@ -49,9 +47,7 @@ def _deflator(data: Dataset, train: np.ndarray) -> np.ndarray:
 
 
 def forward() -> Rows:
-    """MSE of log price / median ratio of prediction to price, for each year from the
-    sales before it.
-    """
+    """MSE of log price / median ratio, for each year from the sales before it."""
     data = datasets.load_seattle()
     years = data.frame.sale_date.dt.year.to_numpy()
     for year in range(2011, 2017):
@@ -76,18 +72,17 @@ def forward() -> Rows:
         )
         predictions["LightGBM+, deflated"] = on_deflated + deflator[test]
         errors = {
-            name: own - data.y.to_numpy()[test] for name, own in predictions.items()
+            name: predicted - data.y.to_numpy()[test]
+            for name, predicted in predictions.items()
         }
         yield {"year": str(year)} | {
-            name: f"{np.mean(own**2):.4f} / {np.exp(np.median(own)):.3f}"
-            for name, own in errors.items()
+            name: f"{np.mean(error**2):.4f} / {np.exp(np.median(error)):.3f}"
+            for name, error in errors.items()
         }
 
 
 def _repeat_sales_index(data: Dataset, periods: np.ndarray) -> np.ndarray:
-    """The log index of Bailey, Muth and Nourse (1963), from consecutive sales of a
-    parcel.
-    """
+    """The log index of repeat sales, by Bailey, Muth and Nourse (1963)."""
     sales = pd.DataFrame(
         {"period": periods, "y": data.y, "date": data.frame.sale_date}
     ).sort_values("date")
@@ -103,9 +98,7 @@ def _repeat_sales_index(data: Dataset, periods: np.ndarray) -> np.ndarray:
 
 
 def index() -> Rows:
-    """The price index beside one from repeat sales, and what the trend does to random
-    folds.
-    """
+    """The index beside one of repeat sales, and the trend's cost on random folds."""
     data = datasets.load_seattle()
     model = booster(data, target_transform="log", n_jobs=THREADS).fit(
         data.X, np.exp(data.y)
@@ -122,13 +115,13 @@ def index() -> Rows:
             "value": f"{gaps.mean():.1f} / {gaps.max():.1f}",
         }
     homes = datasets.load("king_county")
-    for name, own in (
+    for name, task in (
         ("king_county", replace(homes, X=homes.X.assign(date=homes.frame.date))),
         ("seattle", data),
     ):
-        folds = random_folds(own, 0)[:2]
+        folds = random_folds(task, 0)[:2]
         scores = [
-            cross_validate(booster(own, time=time, n_jobs=THREADS), own, folds)
+            cross_validate(booster(task, time=time, n_jobs=THREADS), task, folds)
             for time in ("auto", None)
         ]
         yield {

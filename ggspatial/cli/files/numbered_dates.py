@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ggspatial.model.clock import COMPACT_DATE, DAY
+from ggspatial.model.schema.clock import COMPACT_DATE, DAY
 
 # Numbers count as dates only if all of them fall in these years. No two units overlap.
 FIRST, LAST = pd.Timestamp("1973-03-04"), pd.Timestamp("2100")

@@ -42,9 +42,7 @@ def _typed_if_lossless(texts: pd.Series) -> pd.Series:
 
 
 def _as_one_type(column: pd.Series) -> pd.Series:
-    """A spreadsheet's column may mix numbers and text, which other typed formats
-    cannot.
-    """
+    """A sheet's column may mix numbers and text, which other typed formats cannot."""
     if column.dtype == object and pd.api.types.infer_dtype(column) in (
         "mixed",
         "mixed-integer",
@@ -59,9 +57,7 @@ def _as_one_type(column: pd.Series) -> pd.Series:
 def passed_through(
     table: Table, geometry: gpd.GeoSeries | None, suffix: str
 ) -> pd.DataFrame:
-    """The input's columns for a file of this kind, with geometry if that can hold
-    it.
-    """
+    """The input's columns for a file of this kind, with geometry if it holds any."""
     frame = table.original.copy(deep=False)
     if table.feature_ids is not None:
         frame.insert(0, table.feature_ids.name, table.feature_ids)

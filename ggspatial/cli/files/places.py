@@ -81,11 +81,9 @@ def _from_coordinates(table: Table, pair: list[str], crs: CRS | None) -> np.ndar
 
 
 def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
-    """The rows' geometry, if the table has any, and every column that only restates
-    it.
-    """
+    """The rows' geometry, if any, and every column that only restates it."""
     reading = table.reading
-    own = list(map(str, geometry_columns(table.frame)))
+    typed = list(map(str, geometry_columns(table.frame)))
     texts = _present(table, WKT_NAMES)
     if (reading.x is None) != (reading.y is None):
         raise ValueError("give both --x and --y")
@@ -95,7 +93,7 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     else:
         pair = (
             []
-            if own or reading.wkt
+            if typed or reading.wkt
             else _pair(table, LONGITUDES, LATITUDES)
             or _pair(table, EASTINGS, NORTHINGS)
         )
@@ -105,10 +103,10 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
         if crs is None and pair[0] in _present(table, LONGITUDES):
             crs = CRS(4326)
         shapes = _from_coordinates(table, pair, crs)
-    elif own and not reading.wkt:
-        sources = own[:1]
-        shapes = np.asarray(table.frame[own[0]].array)
-        crs = _one_crs(table.frame[own[0]].array.crs, crs)
+    elif typed and not reading.wkt:
+        sources = typed[:1]
+        shapes = np.asarray(table.frame[typed[0]].array)
+        crs = _one_crs(table.frame[typed[0]].array.crs, crs)
     elif reading.wkt or texts:
         sources = [table.require(reading.wkt or texts[0])]
         shapes, declared = _from_wkt(table, sources[0])
@@ -116,7 +114,7 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     else:
         return None, []
     restating = [
-        *own,
+        *typed,
         *_present(table, WKT_NAMES[:-1] + LONGITUDES + LATITUDES),
         *_pair(table, EASTINGS, NORTHINGS),
     ]
@@ -162,9 +160,7 @@ def to_remember(table: Table, geometry: gpd.GeoSeries) -> dict[str, Any]:
 
 
 def recall(table: Table, remembered: dict[str, Any]) -> None:
-    """Take the options of `fit` as defaults, if the table has the same columns and no
-    geometry of its own.
-    """
+    """Default to the options of `fit`, for the same columns and no other geometry."""
     reading = replace(
         table.reading, nodata=table.reading.nodata or remembered.get("nodata")
     )

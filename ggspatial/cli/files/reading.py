@@ -153,9 +153,7 @@ def _read_workbook(path: Path, reading: Reading) -> Table:
 
 
 def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> Table:
-    """Rows are indexed as the user sees them: by line or spreadsheet row, or else
-    counted from 1.
-    """
+    """Rows are indexed as the user sees them: by line, by sheet row, or from 1."""
     name = path.name.lower()
     if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
         return read_delimited(_read_text(path, reading.encoding), reading)

@@ -32,9 +32,7 @@ def _is_notice(row: list[Any]) -> bool:
 
 
 def _header_row(rows: list[list[Any]]) -> int:
-    """The first row that is as full as any, or lacks only its first cell as a saved
-    index does.
-    """
+    """The first fullest row. It may lack its first cell, as a saved index does."""
     filled = [[str(cell).strip() != "" for cell in row] for row in rows]
     most = max(map(sum, filled), default=0)
     if not most:
@@ -150,9 +148,7 @@ def read_delimited(text: str, reading: Reading) -> Table:
     uneven = []
 
     def on_uneven_row(row: Any) -> str:
-        """Skip a blank line or a notice, and stop at any other row of the wrong
-        width.
-        """
+        """Skip a blank line or a notice, and stop at any other uneven row."""
         skipped.append(row.number - 1)
         if row.number == 2 and _is_notice(
             next(csv.reader([row.text], delimiter=delimiter)) or [""]

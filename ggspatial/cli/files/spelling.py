@@ -21,7 +21,7 @@ from ggspatial.layers.columns import (
     key_of,
     kind_of,
 )
-from ggspatial.model.nodata import is_one_of
+from ggspatial.model.schema.nodata import is_one_of
 
 try:
     TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
@@ -120,9 +120,7 @@ def _without_quarters(texts: pd.Series) -> pd.Series:
 
 
 class _Values:
-    """A column's distinct values: the cells that a spreadsheet has typed as numbers,
-    and the texts.
-    """
+    """A column's distinct values: cells that a sheet typed as numbers, and texts."""
 
     def __init__(self, column: pd.Series) -> None:
         self.column = column
@@ -227,7 +225,9 @@ class Table:
 
     def find(self, name: object) -> str | None:
         """The table's own spelling of a column's name, if it has the column."""
-        return next((own for own in self.frame if key_of(own) == key_of(name)), None)
+        return next(
+            (column for column in self.frame if key_of(column) == key_of(name)), None
+        )
 
     def require(self, name: object) -> str:
         """As `find`, but a missing column is an error that lists the others."""
@@ -251,9 +251,7 @@ class Table:
         return self._values[name]
 
     def kind(self, name: str) -> str:
-        """A column that is mostly numbers is a number column, so that a stray word is
-        an error.
-        """
+        """Mostly numbers make a number column, so that a stray word is an error."""
         if CODE_NAMES.fullmatch(key_of(name)):
             return "category"
         if not self._is_text(name):
@@ -283,7 +281,7 @@ class Table:
     def _file_mark(self) -> str | None:
         """The decimal mark that the file's unambiguous columns agree on."""
         marks = [self._of(name).marks for name in self.frame if self._is_text(name)]
-        settled = {next(iter(own)) for own in marks if len(own) == 1}
+        settled = {next(iter(choices)) for choices in marks if len(choices) == 1}
         return None if len(settled) == 2 else next(iter(settled), self._usual_mark)
 
     def numbers(self, name: str) -> pd.Series:

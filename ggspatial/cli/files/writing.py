@@ -98,9 +98,7 @@ def _exact_for_gdal(column: pd.Series) -> pd.Series:
 
 
 def _for_xlsx(value: Any) -> Any:
-    """A workbook has no time zones and rounds long numbers, so such values become
-    text.
-    """
+    """A workbook has no time zones and rounds long numbers, so those become text."""
     if isinstance(value, datetime) and value.tzinfo is not None:
         return value.isoformat()
     return str(value) if _is_too_long(value) else value

@@ -1,0 +1,129 @@
+"""Any number of learners as one model, weighted by the loss on held-out rows."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.held_out_sets import HeldOutScores
+from ggspatial.fitting.learners.base import Learned
+
+NEGLIGIBLE_WEIGHT = 0.02  # a learner with less is left out; the first keeps this much
+PRIOR_VARIANCE = 0.32  # about equal weights; of two, the sd of either's share is 0.4
+MIN_ROWS = 10
+
+
+class _HeldOutLoss:
+    """The loss of the rows that every learner held out, given the weights."""
+
+    def __init__(
+        self, data: TrainingData, offsets: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """`scores` has the shape (learners, outputs, rows)."""
+        rows = np.flatnonzero(~np.isnan(scores).any(axis=(0, 1)) & data.has_weight)
+        self.loss = data.target.loss
+        self.y = data.target.y[rows]
+        self.offsets = offsets[rows]
+        self.scores = scores[:, :, rows]
+        self.shares = data.weights[rows] / (data.weights[rows].sum() or 1)
+        self.units = np.unique(data.units.labels[rows], return_inverse=True)[1]
+        # Weights have a sum of 1, so only the learners' differences matter to them.
+        self.gaps = self.scores - self.scores.mean(axis=0)
+
+    def _raw(self, weights: np.ndarray) -> np.ndarray:
+        return self.offsets + np.tensordot(weights, self.scores, 1)
+
+    def value(self, weights: np.ndarray) -> float:
+        """The mean loss."""
+        return float(self.shares @ self.loss.value(self.y, self._raw(weights)))
+
+    def of_constant(self) -> float:
+        """The mean loss of the best constant."""
+        constant = self.loss.best_constant(self.y, self.shares, self.offsets)
+        return float(
+            self.shares @ self.loss.value(self.y, constant[:, None] + self.offsets)
+        )
+
+    def slopes(self, weights: np.ndarray) -> np.ndarray:
+        """Each row's part of the gradient, of shape (learners, rows)."""
+        gradients, _ = self.loss.derivatives(self.y, self._raw(weights))
+        return self.shares * (self.gaps * gradients).sum(axis=1)
+
+    def curvature(self, weights: np.ndarray) -> float:
+        """The Hessian's trace, by wide differences, which also suit corners."""
+        total = 0.0
+        for j, step in enumerate((np.eye(len(weights)) - 1 / len(weights)) / 2):
+            total += (self.slopes(weights + step) - self.slopes(weights - step))[
+                j
+            ].sum()
+        return total
+
+    def dispersion(self, weights: np.ndarray) -> float:
+        """What the loss is divided by to be a log likelihood (the sandwich's ratio)."""
+        by_unit = [np.bincount(self.units, slopes) for slopes in self.slopes(weights)]
+        variance = np.var(by_unit, axis=1).sum() * len(by_unit[0])
+        return variance / self.curvature(weights)
+
+
+def _minimise(loss: _HeldOutLoss, ridge: float, most: np.ndarray) -> np.ndarray:
+    """The weights up to `most` with the least loss, pulled toward equal ones."""
+    equal = most / most.sum()
+    scale = loss.curvature(equal) + ridge
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        value = loss.value(weights) + ridge * np.sum((weights - equal) ** 2) / 2
+        gradient = loss.slopes(weights).sum(axis=1) + ridge * (weights - equal)
+        return value / scale, gradient / scale
+
+    least = np.append(NEGLIGIBLE_WEIGHT, np.zeros(len(most) - 1))
+    return minimize(
+        cost,
+        equal,
+        jac=True,
+        bounds=list(zip(least, most, strict=True)),
+        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+        tol=1e-10,
+    ).x
+
+
+def choose_weights(
+    data: TrainingData, offsets: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Weights with a sum of 1, shrunk toward equal ones as far as they are uncertain.
+
+    A learner that does no better than a constant gets none, unless it is the first.
+    """
+    equal = np.full(len(scores), 1 / len(scores))
+    loss = _HeldOutLoss(data, offsets, scores)
+    if len(scores) == 1 or len(loss.y) < MIN_ROWS:
+        return equal
+    alone = np.array([loss.value(weights) for weights in np.eye(len(scores))])
+    most = np.append(1.0, alone[1:] < loss.of_constant())
+    if most.sum() == 1 or not loss.curvature(equal) > 0:
+        return most / most.sum()
+    best = _minimise(loss, 0.0, most)
+    weights = _minimise(loss, loss.dispersion(best) / PRIOR_VARIANCE, most)
+    weights[1:][weights[1:] < NEGLIGIBLE_WEIGHT] = 0
+    return weights / weights.sum()
+
+
+def blend(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Learned:
+    """One model, with the weights folded into its terms."""
+    if len(learned) == 1:
+        return learned[0]
+    by_row = np.array([each.scores.by_row for each in learned])
+    weights = choose_weights(data, offsets, by_row)
+    by_trial = zip(*(each.scores.by_trial for each in learned), strict=True)
+    is_kept = weights > 0
+    return learned[0]._replace(
+        baseline=weights @ [each.baseline for each in learned],
+        terms=[
+            term.times(weight)
+            for each, weight in zip(learned, weights.tolist(), strict=True)
+            for term in each.terms
+            if weight
+        ],
+        scores=HeldOutScores(
+            by_row=np.tensordot(weights[is_kept], by_row[is_kept], 1),
+            by_trial=[np.tensordot(weights, scores, 1) for scores in by_trial],
+        ),
+    )

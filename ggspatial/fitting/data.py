@@ -1,0 +1,184 @@
+"""The training data, as every step of a fit takes it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ggspatial._threads import Team
+from ggspatial._warnings import warn
+from ggspatial.boosting.booster import Sample
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.targets import Target
+from ggspatial.fitting.units import RowUnits, find_units
+from ggspatial.layers.columns import select
+from ggspatial.model.schema.clock import (
+    Clock,
+    read_times,
+    warn_of_compact_dates,
+    without_isolated,
+)
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.encoding import align, encode
+from ggspatial.model.schema.rows import Rows
+
+
+def _choose_time(settings: Settings, schema: Schema) -> int | None:
+    """The coded column of the time, if there is one."""
+    if settings.time is None:
+        return None
+    monotone = settings.monotone or {}
+    if settings.time == "auto":
+        dates = [
+            column
+            for column, feature in enumerate(schema.features)
+            if feature.kind == "date"
+        ]
+        is_plain_boosting = not isinstance(settings.layers, str) and not settings.layers
+        if not dates or is_plain_boosting:
+            return None
+        labels = [schema.features[column].label for column in dates]
+        if len(dates) > 1:
+            warn(
+                "several dates",
+                f"there is no trend, since {len(dates)} columns hold dates: {labels}; "
+                "name one with time= (on the command line, --date), "
+                "or ask for none with time=None (--no-trend)",
+            )
+            return None
+        return None if monotone.get(labels[0]) else dates[0]
+    if settings.time not in schema.labels:
+        raise ValueError(f"time names {settings.time!r}, and X has no such column")
+    columns = {feature.label: column for column, feature in enumerate(schema.features)}
+    if settings.time not in columns:
+        raise ValueError(
+            f"time names {settings.time!r}, which has another role; "
+            "copy it to a column of its own"
+        )
+    if schema.features[columns[settings.time]].kind == "category":
+        raise ValueError(
+            f"time names {settings.time!r}, which holds neither dates nor numbers; "
+            "convert it with pandas.to_datetime"
+        )
+    if monotone.get(settings.time):
+        raise ValueError(
+            "a trend may rise and fall, "
+            f"so {settings.time!r} cannot be both the time and monotone"
+        )
+    return columns[settings.time]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainingData:
+    """The encoded training rows, and after them any validation rows."""
+
+    schema: Schema
+    rows: Rows
+    target: Target
+    units: RowUnits  # each validation row is one of its own
+    n_training: int
+
+    @classmethod
+    def of(
+        cls,
+        X: pd.DataFrame,
+        X_val: Any,
+        target: Target,
+        settings: Settings,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> "TrainingData":
+        """Learn the schema from `X`, and encode both tables."""
+        schema = Schema.learn(
+            X,
+            settings.layers,
+            max_bins=settings.max_bins,
+            exposure=settings.exposure,
+            offset=settings.offset,
+            groups=settings.groups,
+            rng=rng,
+            team=team,
+        )
+        tables = [X] if X_val is None else [X, align(schema, X_val)]
+        # With no clock yet, a blank date stays unknown, as it should in training.
+        rows = Rows.concatenate([encode(schema, table, team) for table in tables])
+        if (column := _choose_time(settings, schema)) is not None:
+            feature = schema.features[column]
+            is_date = feature.kind == "date"
+            if not is_date:
+                warn_of_compact_dates(X[feature.label])
+            rows.times[:] = np.concatenate(
+                [read_times(table[feature.label], is_date) for table in tables]
+            )
+            rows.times[: len(X)] = without_isolated(
+                X[feature.label], rows.times[: len(X)]
+            )
+            schema = replace(
+                schema, clock=Clock.learn(column, is_date, rows.times[: len(X)])
+            )
+        schema = replace(schema, fingerprints=schema.fingerprint(rows.codes)[: len(X)])
+        groups = None if settings.groups is None else select(X, settings.groups)
+        if groups is not None and groups.nunique() < 2:
+            raise ValueError(
+                f"groups names {settings.groups!r}, "
+                "which has fewer than two values to hold out"
+            )
+        training = rows if X_val is None else rows.take(np.arange(len(X)))
+        units = find_units(schema, training, target.y[: len(X)], groups)
+        return cls(schema, rows, target, units.extended(rows.n_rows - len(X)), len(X))
+
+    @property
+    def n_columns(self) -> int:
+        """Of the user's table, without the groups."""
+        return len(self.schema.labels) - (self.schema.groups is not None)
+
+    @property
+    def has_weight(self) -> np.ndarray:
+        """Whether each row counts at all."""
+        return self.weights > 0
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's weight."""
+        return (
+            np.ones(self.rows.n_rows)
+            if self.target.weights is None
+            else self.target.weights
+        )
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The training rows with weight."""
+        return np.flatnonzero(self.has_weight[: self.n_training])
+
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """One of those for each observation."""
+        usable = self.usable
+        if self.units.is_original.all():
+            return usable
+        return usable[~pd.Index(self.units.copies[usable]).duplicated()]
+
+    @property
+    def placed(self) -> np.ndarray:
+        """Those of `originals` whose place is known."""
+        is_unknown = np.isnan(self.rows.positions[self.originals]).any(axis=1)
+        return self.originals[~is_unknown]
+
+    @property
+    def validation(self) -> np.ndarray:
+        """The validation rows."""
+        return np.arange(self.n_training, self.rows.n_rows)
+
+    def sample(self) -> Sample:
+        """As the boosters take it."""
+        offsets = self.rows.offsets if self.schema.has_offset else None
+        return Sample(
+            self.rows.codes,
+            self.target.y,
+            self.target.weights,
+            offsets,
+            self.units.labels,
+        )

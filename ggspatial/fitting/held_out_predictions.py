@@ -1,0 +1,141 @@
+"""Held-out predictions, each with how new its row was to the fit that made it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ggspatial._threads import Team
+from ggspatial.boosting.losses import apply_link
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.held_out_sets import Trial, Use
+from ggspatial.fitting.units import draw_folds, number_rows
+from ggspatial.model.uncertainty.newness import Footprint, Newness
+from ggspatial.trend.fitting import Forecast
+
+MAX_ROWS = 50_000
+BAGGED_FOLDS = 10  # out-of-bag rows are taken to be as new as those of so many folds
+
+
+class HeldOutPredictions(NamedTuple):
+    """Predictions of rows by fits that did without them.
+
+    A row may come more than once.
+    """
+
+    rows: np.ndarray
+    predicted: np.ndarray  # (outputs or classes, rows), after the link
+    newness: Newness
+    uses: np.ndarray
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["HeldOutPredictions"]) -> "HeldOutPredictions":
+        """The rows of each part in turn."""
+        return cls(
+            rows=np.concatenate([part.rows for part in parts]),
+            predicted=np.hstack([part.predicted for part in parts]),
+            newness=Newness.concatenate([part.newness for part in parts]),
+            uses=np.concatenate([part.uses for part in parts]),
+        )
+
+    def places(self, data: TrainingData) -> np.ndarray:
+        """A number for each prediction's place."""
+        return number_rows(data.rows.positions[self.rows].T, len(self.rows))
+
+    def take(self, which: np.ndarray) -> "HeldOutPredictions":
+        """Those at the listed or marked positions."""
+        return HeldOutPredictions(
+            self.rows[which],
+            self.predicted[:, which],
+            self.newness.take(which),
+            self.uses[which],
+        )
+
+
+def _predictions(
+    data: TrainingData,
+    unseen: np.ndarray,
+    scored: np.ndarray,
+    raw: np.ndarray,
+    uses: np.ndarray,
+) -> HeldOutPredictions:
+    """The predictions of the `scored` rows, by a fit that did without `unseen`."""
+    predicted = apply_link(data.target.loss.link, raw)
+    if not len(scored):
+        return HeldOutPredictions(scored, predicted, Newness.concatenate([]), uses)
+    is_learned = data.has_weight
+    is_learned[unseen] = False
+    footprint = Footprint.of(data.rows, np.flatnonzero(is_learned[: data.n_training]))
+    newness = footprint.newness(data.rows.take(scored))
+    is_known = (uses == Use.NEW_PLACES) & (newness.distances == 0)
+    uses = np.where(is_known, Use.KNOWN_PLACES, uses)
+    return HeldOutPredictions(scored, predicted, newness, uses)
+
+
+def fold_predictions(
+    data: TrainingData,
+    folds: list[np.ndarray],
+    raw: np.ndarray,
+    rng: np.random.Generator,
+    team: Team,
+) -> HeldOutPredictions:
+    """One for each observation with a held-out score in `raw`, or for a sample."""
+    candidates = np.append(data.originals, data.validation)
+    chosen = rng.permutation(candidates[~np.isnan(raw[0, candidates])])[:MAX_ROWS]
+    if not len(folds[0]) and len(chosen):  # the scores are out of bag
+        strata = np.zeros(data.n_training)
+        folds = draw_folds(
+            data.usable,
+            data.units.labels,
+            strata,
+            BAGGED_FOLDS,
+            1 / BAGGED_FOLDS,
+            rng,
+        )
+    fold_of_row = np.full(data.rows.n_rows, -1)
+    for number, fold in enumerate(folds):
+        fold_of_row[fold] = number
+
+    def of_fold(number: int) -> HeldOutPredictions:
+        scored = np.sort(chosen[fold_of_row[chosen] == number])
+        return _predictions(
+            data,
+            folds[number],
+            scored,
+            raw[:, scored],
+            np.full(len(scored), Use.NEW_PLACES),
+        )
+
+    return HeldOutPredictions.concatenate(
+        team.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0])
+    )
+
+
+def trial_predictions(
+    data: TrainingData, trials: list[Trial], raws: list[np.ndarray], team: Team
+) -> HeldOutPredictions | None:
+    """The quick fits' predictions. At later dates they know the trend."""
+
+    def of_trial(number: int) -> HeldOutPredictions:
+        trial = trials[number]
+        return _predictions(data, trial.unseen, trial.scored, raws[number], trial.uses)
+
+    if not trials:
+        return None
+    return HeldOutPredictions.concatenate(team.map(of_trial, range(len(trials))))
+
+
+def as_forecast(
+    data: TrainingData, tried: HeldOutPredictions, forecast: Forecast
+) -> HeldOutPredictions:
+    """The predictions with, at later dates, the trend that was fitted without them.
+
+    Intervals add the trend's error by themselves, so they learn from the others.
+    """
+    times = data.rows.times
+    change = forecast.earlier.score(times) - forecast.trend.score(times)
+    change -= change[times <= forecast.cutoff].mean()
+    change = change[tried.rows] * (tried.uses == Use.LATER_DATES)
+    if data.target.loss.link == "log":
+        return tried._replace(predicted=tried.predicted * np.exp(change))
+    return tried._replace(predicted=tried.predicted + change)

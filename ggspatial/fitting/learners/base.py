@@ -1,0 +1,45 @@
+"""What a learner is given, and what it returns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ggspatial._threads import Team
+from ggspatial.boosting.committee import Plan, Sources
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.held_out_sets import HeldOutScores, HeldOutSets
+from ggspatial.fitting.settings import Settings
+from ggspatial.model.terms import LearnedTerm
+
+
+class Problem(NamedTuple):
+    """What every learner of one fit is given."""
+
+    settings: Settings
+    data: TrainingData
+    offsets: np.ndarray  # the rows' own, and the trend
+    held_out: HeldOutSets
+    plans: list[Plan]
+    sources: Sources
+    team: Team
+
+
+class Learned(NamedTuple):
+    """A whole model, but for the offsets."""
+
+    baseline: np.ndarray
+    terms: list[LearnedTerm]
+    scores: HeldOutScores
+    # What the trees found, for those who come after: each coded column's gain, and each
+    # member's held-out loss by round.
+    gains: np.ndarray = np.empty(0)
+    curves: tuple[np.ndarray, ...] = ()
+
+
+class Learner(NamedTuple):
+    """One way to learn the raw score."""
+
+    applies: Callable[[Settings, TrainingData], bool]
+    # It also gets the results of those before it, and gives None if it has nothing.
+    learn: Callable[[Problem, list[Learned], np.random.Generator], Learned | None]

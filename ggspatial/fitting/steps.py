@@ -1,0 +1,207 @@
+"""The order of a fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from ggspatial._blas import one_blas_thread
+from ggspatial._threads import Team, count_threads
+from ggspatial.boosting.committee import Plan, Sources
+from ggspatial.fitting.blend import blend
+from ggspatial.fitting.calibrating import calibrate
+from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.error_table import error_table, held_out_score
+from ggspatial.fitting.held_out_predictions import (
+    HeldOutPredictions,
+    as_forecast,
+    fold_predictions,
+    trial_predictions,
+)
+from ggspatial.fitting.held_out_sets import (
+    HeldOutSets,
+    plan_trials,
+)
+from ggspatial.fitting.learners import field, network, trees
+from ggspatial.fitting.learners.base import Learned, Learner, Problem
+from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.targets import Target
+from ggspatial.fitting.trend_history import learn_trend
+from ggspatial.fitting.units import number_rows
+from ggspatial.model.fitted import Fitted, HeldOut
+from ggspatial.model.response import Response
+from ggspatial.model.schema.identities import Identities
+from ggspatial.model.terms import Term, TrendTerm
+from ggspatial.model.uncertainty.calibration import Calibration
+from ggspatial.model.uncertainty.newness import Footprint, usual_reach
+from ggspatial.model.uncertainty.support import REFERENCE_ROWS, Support
+from ggspatial.trend.fitting import Forecast
+
+Planner = Callable[[Settings, TrainingData, np.random.Generator], list[Plan]]
+LEARNERS = (
+    Learner(trees.applies, trees.learn),
+    Learner(network.applies, network.learn),
+    Learner(field.applies, field.learn),
+)
+
+
+def make_rng(random_state: Any) -> np.random.Generator:
+    """A generator from any of scikit-learn's forms of seed, or from a generator."""
+    if isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state.integers(1 << 62))
+    return np.random.default_rng(
+        check_random_state(random_state).randint(1 << 31, size=4, dtype=np.int64)
+    )
+
+
+def _draw_sources(
+    settings: Settings,
+    data: TrainingData,
+    plans: list[Plan],
+    rng: np.random.Generator,
+    team: Team,
+) -> Sources:
+    """The binnings that trees split, and whose cells the trend holds constant."""
+    features = data.schema.feature_binnings(settings.monotone or {})
+    graphs = [layer.graph for layer in data.schema.layers]
+    with_neighbours = any(plan.recipe.neighbourhoods for plan in plans)
+    return Sources.build(features, graphs, data.sample(), with_neighbours, rng, team)
+
+
+def _choose_held_out(
+    settings: Settings,
+    data: TrainingData,
+    plans: list[Plan],
+    forecast: Forecast | None,
+    rng: np.random.Generator,
+) -> HeldOutSets:
+    """There are trials if the members hold anything out."""
+    folds = (
+        [data.validation] if len(data.validation) else [plan.held_out for plan in plans]
+    )
+    if not settings.trials or not (len(folds[0]) or plans[0].recipe.bagged):
+        return HeldOutSets(folds, [])
+    cutoff = None if forecast is None else forecast.cutoff
+    trials = plan_trials(data.rows, data.units, data.usable, cutoff, len(plans), rng)
+    return HeldOutSets(folds, trials)
+
+
+def _with_trend(
+    data: TrainingData, forecast: Forecast | None
+) -> tuple[np.ndarray, list[Term]]:
+    """The offsets that learners start from, and the term behind them, if any."""
+    if forecast is None or data.schema.clock is None:
+        return data.rows.offsets, []
+    term = TrendTerm(forecast.trend, data.schema.clock.column)
+    return data.rows.offsets + term.score(data.rows)[0], [term]
+
+
+def _learn_each(problem: Problem, rngs: list[np.random.Generator]) -> list[Learned]:
+    """The result of each learner that applies."""
+    results: list[Learned] = []
+    for learner, rng in zip(LEARNERS, rngs, strict=True):
+        if learner.applies(problem.settings, problem.data):
+            results += filter(None, [learner.learn(problem, results, rng)])
+    return results
+
+
+def _support(
+    X: pd.DataFrame,
+    data: TrainingData,
+    gains: np.ndarray,
+    seen: list[HeldOutPredictions],
+    rng: np.random.Generator,
+) -> Support:
+    """What training covered. `seen` are the rows that were held out."""
+    reference = np.sort(rng.permutation(data.originals)[:REFERENCE_ROWS])
+    rows = data.rows.take(reference)
+    held_together = [data.units.labels[reference]]
+    places = number_rows(rows.positions.T, len(reference))
+    if places.any():
+        held_together.append(places)
+    held = HeldOutPredictions.concatenate(seen)
+    return Support.learn(
+        schema=data.schema,
+        sample=X.iloc[reference],
+        fingerprints=data.schema.fingerprint(rows.codes),
+        held_together=held_together,
+        gains=gains,
+        footprint=Footprint.of(data.rows, data.usable),
+        max_distance=usual_reach(held.newness.distances, held.places(data)),
+        max_horizon=float(held.newness.horizons.max(initial=0)),
+    )
+
+
+class _Uncertainty(NamedTuple):
+    held_out: HeldOut
+    calibration: Calibration | None
+    support: Support
+
+
+def _measure_errors(
+    X: pd.DataFrame,
+    problem: Problem,
+    model: Learned,
+    forecast: Forecast | None,
+    rng: np.random.Generator,
+) -> _Uncertainty:
+    """From the blend's held-out scores to its errors, intervals and support."""
+    _, data, offsets, (folds, trials), _, sources, team = problem
+    raw, raw_by_trial = model.scores.plus(offsets, trials)
+    held = fold_predictions(data, folds, raw, rng, team)
+    tried = trial_predictions(data, trials, raw_by_trial, team)
+    calibration = None
+    if data.target.classes is None:
+        calibration = calibrate(data, sources, held, tried, rng, team.size)
+    if tried is not None and forecast is not None:
+        tried = as_forecast(data, tried, forecast)
+    growth = None if calibration is None else calibration.growth
+    has_places = data.schema.place is not None
+    held_out = HeldOut(
+        raw=raw[:, : len(X)],
+        identities=Identities.of(data.schema, X, data.rows, data.target.y),
+        score=held_out_score(data.target, raw),
+        curves=list(model.curves),
+        errors=error_table(data.target, held, tried, growth, has_places),
+    )
+    seen = [held] if tried is None else [held, tried]
+    return _Uncertainty(
+        held_out, calibration, _support(X, data, model.gains, seen, rng)
+    )
+
+
+@one_blas_thread()
+def fit_model(
+    X: pd.DataFrame,
+    X_val: Any,
+    target: Target,
+    name: str,
+    settings: Settings,
+    plan: Planner,
+) -> Fitted:
+    """Learn everything from a checked table. `target` runs on through `X_val`."""
+    rng = make_rng(settings.random_state)
+    team = Team(count_threads(settings.n_jobs))
+    data = TrainingData.of(X, X_val, target, settings, rng, team)
+    plans = plan(settings, data, rng)
+    sources = _draw_sources(settings, data, plans, rng, team)
+    trend_rng, *learner_rngs, errors_rng, sets_rng = rng.spawn(3 + len(LEARNERS))
+
+    forecast = learn_trend(settings, data, sources, trend_rng)
+    held_out = _choose_held_out(settings, data, plans, forecast, sets_rng)
+    offsets, trend_terms = _with_trend(data, forecast)
+    problem = Problem(settings, data, offsets, held_out, plans, sources, team)
+    model = blend(data, offsets, _learn_each(problem, learner_rngs))
+    uncertainty = _measure_errors(X, problem, model, forecast, errors_rng)
+
+    required = uncertainty.support.required_features(data.schema)
+    return Fitted(
+        schema=replace(data.schema, required_features=required),
+        response=Response(name, target.loss.link, target.is_logged, target.classes),
+        baseline=model.baseline,
+        terms=[*model.terms, *trend_terms],
+        **uncertainty._asdict(),
+    )

@@ -1,0 +1,137 @@
+"""Older model files, rewritten as the JSON of today's version.
+
+Arrays are referred to, not copied.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ggspatial.model.file.entry_types import Array, Get
+
+Entry = dict[str, Any]
+
+
+def _record(name: str, /, **fields: Any) -> Entry:
+    return {"record": name, "fields": fields}
+
+
+def _schema_from_1(schema: Entry) -> Entry:
+    """Version 1 kept no training rows, so the checks that need them are skipped."""
+    fields = schema["fields"]
+    for feature in fields["features"]:
+        feature["fields"] |= {"unknown_share": None, "ordinary": None}
+    for layer in fields["layers"]:
+        locator = layer["fields"]["locate"]
+        if locator["record"] == "NodeIds":
+            locator["fields"]["trained"] = None
+    return _record("Schema", **fields, fingerprints=None, clock=None, groups=None)
+
+
+def _calibration_from_1(calibration: Entry, link: str, get: Get) -> Entry:
+    """Version 1 kept only the sizes of residuals, and knew nothing of newness."""
+    fields = calibration["fields"]
+    spread = fields["spread"]["fields"]
+    (baseline,) = get(spread.pop("baseline")["array"]).tolist()
+    spread["n_outputs"] = 1
+    return _record(
+        "Calibration",
+        **fields,
+        baseline=baseline,
+        is_signed=False,
+        growth=None,
+        n_groups=0,
+        is_non_negative=link == "log",
+    )
+
+
+def _from_1(fitted: Entry, get: Get) -> Entry:
+    """The forest, which held the baseline, becomes the only term."""
+    old = fitted["fields"]
+    forest = old["forest"]
+    baseline = forest["fields"].pop("baseline")
+    forest["fields"]["n_outputs"] = len(get(baseline["array"]))
+    return _record(
+        "Fitted",
+        schema=_schema_from_1(old["schema"]),
+        response=_record(
+            "Response",
+            name=old["target"],
+            link=old["link"],
+            log_target=old["log_target"],
+            classes=old["classes"],
+        ),
+        baseline=baseline,
+        terms=[_record("ForestTerm", forest=forest)],
+        held_out=_record(
+            "HeldOut",
+            raw=old["held_out_raw"],
+            score=old["held_out_score"],
+            curves=old["curves"],
+            errors=None,
+        ),
+        calibration=old["calibration"]
+        and _calibration_from_1(old["calibration"], old["link"], get),
+        support=None,
+        reading={"mapping": []},
+    )
+
+
+def _support_from_2(support: Entry, schema: Entry) -> None:
+    """The first date is the clock's, and the axes say which features matter."""
+    clock = schema["clock"]
+    support["fingerprints"] = None
+    support["footprint"]["fields"]["first"] = clock and clock["fields"]["first"]
+    for axis in (entry["fields"] for entry in support["axes"]):
+        feature = schema["features"][axis["column"]]["fields"]
+        if axis["weight"] >= 0.1 and feature["unknown_share"] == 0:
+            schema["required_features"].append(axis["column"])
+
+
+def _field_from_2(field: Entry, get: Get) -> None:
+    """Its one formula is four components."""
+    covariance = field["covariance"]["fields"]
+    variances, ranges = (
+        Array("<f8").read(covariance.pop(name), get).tolist()
+        for name in ("variances", "ranges")
+    )
+    short, long, nearby = ranges
+    shapes = [
+        (short, False, False),
+        (long, False, False),
+        (None, False, True),
+        (nearby, True, True),
+    ]
+    covariance["components"] = [
+        _record(
+            "Component",
+            variance=variance,
+            range=range_,
+            is_smooth=is_smooth,
+            is_of_features=is_of_features,
+        )
+        for variance, (range_, is_smooth, is_of_features) in zip(
+            variances, shapes, strict=True
+        )
+    ]
+
+
+def _from_2(fitted: Entry, get: Get) -> Entry:
+    """Version 2 kept less about its errors and its training rows."""
+    fields = fitted["fields"]
+    schema = fields["schema"]["fields"]
+    schema["required_features"] = []
+    fields["held_out"]["fields"]["identities"] = None
+    if fields["support"]:
+        _support_from_2(fields["support"]["fields"], schema)
+    if fields["calibration"]:
+        fields["calibration"]["fields"]["counting"] = None
+    for term in fields["terms"]:
+        if term["record"] == "TrendTerm":
+            term["fields"]["trend"]["fields"]["error_basis"] = None
+        if term["record"] == "FieldTerm":
+            _field_from_2(term["fields"]["field"]["fields"], get)
+    return fitted
+
+
+# From each version to the next.
+MIGRATIONS: dict[int, Callable[[Entry, Get], Entry]] = {1: _from_1, 2: _from_2}

@@ -1,0 +1,1 @@
+"""How wrong a model is likely to be, and where it knows nothing."""

@@ -1,0 +1,152 @@
+"""Conformal intervals from the residuals of held-out rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ggspatial._checks import LARGEST, are_moderate, require
+from ggspatial._threads import Team
+from ggspatial.boosting.binning import digitize
+from ggspatial.boosting.losses import bounded_exp
+from ggspatial.forest.codes import Codes
+from ggspatial.forest.forest import Forest
+from ggspatial.forest.routing import sum_trees
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.rows import Rows
+from ggspatial.model.uncertainty.growth import Growth, widening
+from ggspatial.model.uncertainty.newness import Newness
+
+MIN_ROWS = 9  # the fewest that can give 90% coverage
+PREDICTION_BINS = 32
+# With fewer rows beyond each bound, both tails are pooled and the sides are equal.
+MIN_TAIL_ROWS = 10
+SMEARED_SCALES = np.linspace(0, 2, 81) ** 2
+
+
+def with_prediction(
+    codes: Codes, predicted: np.ndarray, thresholds: np.ndarray
+) -> Codes:
+    """What the spread is modelled on: the rows' columns and their binned prediction."""
+    return codes._replace(
+        wide=np.vstack([codes.wide, digitize(predicted, thresholds)], dtype=np.uint32)
+    )
+
+
+class CountingError(NamedTuple):
+    """How errors follow a row's size: its expected count, or its exposure.
+
+    The relative variance is a constant plus a part that falls as the size grows.
+    """
+
+    pivot: float  # the size at which the two parts are equal
+    is_of_counts: bool  # errors are of the response itself, and not of its logarithm
+
+    def factors(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
+        """What each row's spread is multiplied by."""
+        if self.is_of_counts:
+            return np.sqrt(predicted * (predicted + self.pivot)) + 1e-100
+        return np.sqrt(1 + self.pivot * bounded_exp(-rows.offsets))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Calibration:
+    """An error is a spread, times a factor for newness, times a draw from `scores`."""
+
+    spread: Forest  # with `baseline`, the log of the mean absolute error
+    baseline: float
+    thresholds: np.ndarray
+    counting: CountingError | None  # multiplies that, under a log link or an exposure
+    # Ascending. Each was divided by a spread that was fitted without its row.
+    scores: np.ndarray
+    is_signed: bool  # version 1 kept only their sizes
+    growth: Growth | None  # None if no trials were made
+    n_groups: int  # that the scores come from, if those had several rows each; else 0
+    is_non_negative: bool  # every training response was
+    # Versions 1 and 2 had one factor from a log model's median to its mean (Duan's).
+    smearing: float | None = None
+
+    def multiples(self, coverage: float) -> np.ndarray:
+        """The two scores between which this share of new ones should lie."""
+        if not 0 < coverage < 1:
+            raise ValueError(f"coverage must lie between 0 and 1, not {coverage!r}")
+        n_scores = len(self.scores)
+        n_beyond = int((n_scores + 1) * (1 - coverage) + 1e-9)
+        if n_beyond < 1:
+            raise ValueError(
+                f"{n_scores:,} held-out rows are too few for coverage {coverage}; "
+                "ask for less, or fit on more rows"
+            )
+        if (
+            self.is_signed
+            and min(n_beyond, self.n_groups or n_beyond) >= 2 * MIN_TAIL_ROWS
+        ):
+            sides = np.array(
+                [
+                    min(self.scores[n_beyond // 2 - 1], 0),
+                    max(self.scores[-(n_beyond // 2)], 0),
+                ]
+            )
+        else:
+            sides = (
+                np.array([-1, 1])
+                * np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
+            )
+        return sides * widening(self.n_groups, coverage)
+
+    def spreads(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
+        """Each row's mean absolute error, were it no newer than the held-out rows."""
+        codes = with_prediction(rows.codes, predicted, self.thresholds)
+        (learned,) = sum_trees(self.spread, self.spread.trees, codes, Team(1))
+        spreads = bounded_exp(self.baseline + learned)
+        if self.counting is None:
+            return spreads
+        return spreads * self.counting.factors(rows, predicted)
+
+    def scales(
+        self, rows: Rows, predicted: np.ndarray, newness: Newness, coverage: float
+    ) -> np.ndarray:
+        """What `multiples` are multiplied by, for each row."""
+        spreads = self.spreads(rows, predicted)
+        if self.growth is None:
+            return spreads
+        return spreads * self.growth.factors(
+            newness, widening(self.growth.n_places, coverage)
+        )
+
+    @cached_property
+    def _log_smearings(self) -> np.ndarray:
+        """At each of `SMEARED_SCALES`.
+
+        Scores are capped far out in their tail, lest one wrong price carry it.
+        """
+        middle, high = np.quantile(self.scores, [0.5, 0.99], method="lower")
+        scores = np.minimum(self.scores, 2 * high - middle)
+        totals = [logsumexp(scale * scores) for scale in SMEARED_SCALES]
+        return np.array(totals) - np.log(len(scores))
+
+    def smearings(self, scales: np.ndarray) -> np.ndarray | float:
+        """The mean of exp(error) at each scale, which takes a median to a mean."""
+        if self.smearing is not None:
+            return self.smearing
+        return bounded_exp(np.interp(scales, SMEARED_SCALES, self._log_smearings))
+
+    def check(self, schema: Schema) -> None:
+        """Raise ValueError unless this gives finite intervals for such rows."""
+        require(
+            self.spread.n_outputs == 1 and len(self.thresholds) <= PREDICTION_BINS,
+            "spreads",
+        )
+        self.spread.check([*schema.n_codes, len(self.thresholds) + 2], schema.n_narrow)
+        require(
+            are_moderate(self.scores)
+            and are_moderate([self.baseline, self.smearing or 1]),
+            "residuals",
+        )
+        require(len(self.scores), "residuals")
+        require(self.counting is None or 0 <= self.counting.pivot <= LARGEST, "spreads")
+        require(0 <= self.n_groups < 2**31, "residuals")
+        if self.growth is not None:
+            self.growth.check()

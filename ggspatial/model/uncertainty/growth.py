@@ -1,0 +1,178 @@
+"""How errors grow with a row's distance from the training data, in space and in time.
+
+As in a variogram, their variance is a constant plus rising curves, each with a size of
+0 or more. Known places have a constant of their own: a station is easier than a new
+one, and a resold house may be harder.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtri, stdtrit
+
+from ggspatial._checks import are_moderate, require
+from ggspatial.model.uncertainty.newness import Newness
+
+N_RANGES = 4
+MIN_KNOWN_ROWS = 20  # at training places, for those to get a level of their own
+FEW_GROUPS = 20  # below this, intervals come with a warning
+# The prior on the size of a curve of distance or time, as a share of the constant. It
+# steadies a fit to few rows.
+USUAL_SHARE, USUAL_TIME_SHARE, PRIOR_SD = 0.4, 0.05, 1.0
+MAX_HORIZONS = 5  # further ahead than this many of the longest seen, nothing is known
+# No curve is smaller, since chance alone should not make far rows look as safe as near.
+LEAST_SHARE = 0.02
+
+
+def widening(n_groups: int, coverage: float) -> float:
+    """Student's interval for one more group, over the normal one of many groups."""
+    if n_groups < 1:
+        return 1.0
+    level = (1 + max(coverage, 0.5)) / 2
+    return float(
+        stdtrit(max(n_groups - 1, 1), level) / ndtri(level) * np.sqrt(1 + 1 / n_groups)
+    )
+
+
+def _likeliest_sizes(
+    curves: np.ndarray, errors: np.ndarray, n_ranges: int
+) -> np.ndarray:
+    """The sizes of greatest posterior density, if the errors are Laplace's."""
+    usual = np.repeat([1, USUAL_SHARE, USUAL_TIME_SHARE], [2, n_ranges, 2])
+
+    def cost(log_sizes: np.ndarray) -> tuple[float, np.ndarray]:
+        sizes = np.exp(log_sizes)
+        variances = sizes @ curves
+        ratios = errors / np.sqrt(variances)
+        slopes = sizes * (curves @ ((1 - ratios) / variances)) / 2
+        # The prior is on each rising curve, against the level at new places.
+        deviations = (usual < 1) * (log_sizes - log_sizes[1] - np.log(usual))
+        prior_slopes = deviations / PRIOR_SD**2
+        prior_slopes[1] = -prior_slopes.sum()
+        total = np.sum(np.log(variances) / 2 + ratios)
+        total += deviations @ deviations / (2 * PRIOR_SD**2)
+        return total / len(errors), (slopes + prior_slopes) / len(errors)
+
+    start = np.log(np.append([0.5, 0.5], np.full(len(curves) - 2, 0.2)))
+    bounds = [(-12, 6)] * len(curves)
+    return np.exp(minimize(cost, start, jac=True, bounds=bounds, tol=1e-8).x)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Growth:
+    """The quick fits' variance, corrected for their being weaker than the model."""
+
+    # Within about this distance a place is known; 0 if too few rows were at known
+    # places.
+    same_place: float
+    ranges: np.ndarray  # of the curves of distance
+    horizon: float  # the longest seen; 0 if no later dates were tried
+    # The variance at known places, at new ones, of each curve of distance, and of two
+    # curves of time.
+    sizes: np.ndarray
+    # The quick fits' variance on rows as new as the committee's held-out ones.
+    usual: float = 1.0
+    strength: float = 1.0  # the model's variance there, over theirs
+    n_places: int = 0  # that were held out, if they had several rows each
+
+    @classmethod
+    def learn(cls, newness: Newness, errors: np.ndarray, reach: float) -> "Growth":
+        """Fit the quick fits' mean absolute `errors`, with ranges up to `reach`."""
+        distances = newness.distances[newness.distances > 0]
+        ranges = np.empty(0)
+        same_place = 0.0
+        if len(distances):
+            ranges = np.geomspace(np.median(distances), reach, N_RANGES)
+            if len(errors) - len(distances) >= MIN_KNOWN_ROWS:
+                same_place = float(np.quantile(distances, 0.1) / 10)
+        shape = cls(
+            same_place=same_place,
+            ranges=ranges,
+            horizon=float(newness.horizons.max()),
+            sizes=np.empty(0),
+        )
+        curves = np.array(shape._curves(newness))
+        unit = errors.mean()
+        sizes = _likeliest_sizes(curves, errors / unit, len(ranges))
+        is_seen = curves[2:].any(axis=1)
+        sizes[2:] = np.maximum(sizes[2:], LEAST_SHARE * sizes[1]) * is_seen
+        return replace(shape, sizes=sizes * unit**2)
+
+    def matched_to(self, newness: Newness, errors: np.ndarray) -> "Growth":
+        """Correct for the quick fits' weakness, given the model's absolute errors."""
+        variances = self.quick_variances(newness)
+        strength = np.mean(errors / np.sqrt(variances)) ** 2
+        return replace(
+            self,
+            usual=float(variances.mean()),
+            strength=float(np.clip(strength, 1e-6, 1)),
+        )
+
+    def _curves(self, newness: Newness) -> list[np.ndarray]:
+        """What each of `sizes` is multiplied by, for rows so new."""
+        distances, horizons = newness
+        along = np.minimum(horizons / (self.horizon or np.inf), MAX_HORIZONS)
+        rising = [-np.expm1(-distances / range_) for range_ in self.ranges]
+        is_known = (
+            np.exp(-distances / self.same_place)
+            if self.same_place
+            else np.zeros(len(distances))
+        )
+        # Beyond the horizon seen, the line bends; the trend's own error takes over.
+        return [
+            is_known,
+            1 - is_known,
+            *rising,
+            -np.expm1(-20 * along),
+            np.log1p(along),
+        ]
+
+    def quick_variances(self, newness: Newness) -> np.ndarray:
+        """Of the quick fits' errors at rows so new."""
+        total = np.zeros(len(newness.distances))
+        for size, curve in zip(self.sizes, self._curves(newness), strict=True):
+            total += size * curve
+        return total
+
+    def factors(self, newness: Newness, new_places_widening: float = 1.0) -> np.ndarray:
+        """The model's error at rows so new, over that at the folds' rows.
+
+        Up to the usual level the quick fits' variance is scaled by the model's
+        strength. What lies above it comes of newness, which a stronger model would meet
+        just the same.
+        """
+        variances = self.quick_variances(newness)
+        excess = np.maximum(variances - self.usual, 0)
+        model_variances = (
+            self.strength * (variances - excess) + new_places_widening**2 * excess
+        )
+        return np.sqrt(model_variances / (self.strength * self.usual))
+
+    def shrinking(self, newness: Newness) -> np.ndarray:
+        """The model's error over the quick fits', at rows so new."""
+        return self.factors(newness) * np.sqrt(
+            self.strength * self.usual / self.quick_variances(newness)
+        )
+
+    def check(self) -> None:
+        """Raise ValueError unless the factors are finite and positive."""
+        require(
+            len(self.sizes) == len(self.ranges) + 4 and (self.sizes >= 0).all(),
+            "error growth",
+        )
+        positive = np.array(
+            [
+                *self.ranges,
+                *self.sizes[:2],
+                self.usual,
+                self.strength,
+                self.horizon or 1,
+                self.same_place or 1,
+            ]
+        )
+        require(
+            (positive > 1e-100).all() and are_moderate([*positive, *self.sizes]),
+            "error growth",
+        )
+        require(0 <= self.n_places < 2**31, "error growth")

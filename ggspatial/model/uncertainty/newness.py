@@ -1,0 +1,136 @@
+"""How far rows are from those that a fit learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from ggspatial._checks import are_moderate, require
+from ggspatial.layers.outlying_places import find_outlying_places
+from ggspatial.model.schema.rows import Rows
+
+FARTHEST = 1e30  # within single precision
+OUTLYING = 3  # times the distance that all but a hundredth of the places are within
+
+
+def usual_reach(distances: np.ndarray, places: np.ndarray) -> float:
+    """The longest of some places' distances, leaving aside a bad geocode's."""
+    by_place = pd.Series(distances).groupby(places).max()
+    longest = np.sort(by_place[by_place > 0].to_numpy())
+    if not len(longest):
+        return 0.0
+    n_aside = min(1 + len(longest) // 100, len(longest) // 4)
+    return float(longest[longest <= OUTLYING * longest[-1 - n_aside]][-1])
+
+
+class Newness(NamedTuple):
+    """Of each of some rows. Either is 0 where it does not apply or is unknown."""
+
+    distances: np.ndarray  # to the nearest training place
+    horizons: np.ndarray  # the time past the last training date, or before the first
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Newness"]) -> "Newness":
+        """The rows of each part in turn."""
+        return cls(
+            *(
+                np.concatenate([np.empty(0), *(part[j] for part in parts)])
+                for j in range(2)
+            )
+        )
+
+    def take(self, rows: np.ndarray) -> "Newness":
+        """That of the listed rows."""
+        return Newness(self.distances[rows], self.horizons[rows])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Footprint:
+    """The places, and the first and last dates, of some training rows."""
+
+    origin: np.ndarray
+    places: np.ndarray  # (places, dimensions) from the origin, in single precision
+    first: float | None
+    last: float | None
+
+    @classmethod
+    def of(cls, rows: Rows, learned: np.ndarray) -> "Footprint":
+        """That of the listed rows."""
+        positions = rows.positions[learned]
+        positions = positions[~np.isnan(positions).any(axis=1)]
+        times = rows.times[learned]
+        first = last = None
+        if not np.isnan(times).all():
+            first, last = float(np.nanmin(times)), float(np.nanmax(times))
+        if not positions.size:
+            return cls(
+                np.zeros(positions.shape[1]),
+                np.empty((0, positions.shape[1]), np.float32),
+                first,
+                last,
+            )
+        origin = np.median(positions[:: 1 + len(positions) // 1000], axis=0)
+        places = _rounded(positions - origin)
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(places), index=False)
+        return cls(origin, places[~hashes.duplicated().to_numpy()], first, last)
+
+    @cached_property
+    def _is_outlying(self) -> np.ndarray:
+        return find_outlying_places(self.places.astype(float))
+
+    @cached_property
+    def _index(self) -> KDTree:
+        """A failed geocode says nothing of where it lies, and is left out."""
+        return KDTree(self.places[~self._is_outlying], balanced_tree=False)
+
+    def _distances(self, rows: Rows, index: KDTree) -> np.ndarray:
+        distances = np.zeros(rows.n_rows)
+        is_placed = ~np.isnan(rows.positions).any(axis=1)
+        positions = _rounded(rows.positions[is_placed] - self.origin)
+        distances[is_placed] = index.query(positions)[0]
+        return distances
+
+    def newness(self, rows: Rows) -> Newness:
+        """How far each row is from here."""
+        distances = horizons = np.zeros(rows.n_rows)
+        if len(self.places):
+            distances = self._distances(rows, self._index)
+        if self.first is not None and self.last is not None:
+            outside = np.maximum(rows.times - self.last, self.first - rows.times)
+            horizons = np.fmax(outside, 0)
+        return Newness(distances, horizons)
+
+    def has_places_of(self, rows: Rows, tolerance: float) -> np.ndarray:
+        """Whether each row is at one of the places, or has none."""
+        if not len(self.places):
+            return np.ones(rows.n_rows, bool)
+        index = KDTree(self.places) if self._is_outlying.any() else self._index
+        return self._distances(rows, index) <= tolerance
+
+    def check(self, n_axes: int) -> None:
+        """Raise ValueError unless this measures positions with so many axes."""
+        require(
+            self.origin.shape == self.places.shape[1:] == (n_axes,), "training places"
+        )
+        require(n_axes or not len(self.places), "training places")
+        require(
+            [
+                are_moderate(values)
+                for values in (
+                    self.origin,
+                    self.places.astype(float),
+                    self.first or 0,
+                    self.last or 0,
+                )
+            ],
+            "places",
+        )
+
+
+def _rounded(positions: np.ndarray) -> np.ndarray:
+    """As places are stored, so that a row at one is at a distance of exactly 0."""
+    return np.ascontiguousarray(np.clip(positions, -FARTHEST, FARTHEST), np.float32)

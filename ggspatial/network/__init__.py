@@ -1,0 +1,1 @@
+"""A linear model of a network's smoothed features. Arrays only."""
