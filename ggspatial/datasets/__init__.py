@@ -2,7 +2,12 @@
 
 from ggspatial.datasets.dataset import Dataset
 from ggspatial.datasets.real import NAMES, load, load_seattle
-from ggspatial.datasets.synthetic import make_sales, make_torus, make_u_shape
+from ggspatial.datasets.synthetic import (
+    make_sales,
+    make_stations,
+    make_torus,
+    make_u_shape,
+)
 
 __all__ = [
     "NAMES",
@@ -10,6 +15,7 @@ __all__ = [
     "load",
     "load_seattle",
     "make_sales",
+    "make_stations",
     "make_torus",
     "make_u_shape",
 ]

@@ -20,6 +20,8 @@ from ggspatial.datasets.dataset import Dataset
 from ggspatial.datasets.download import fetch
 from ggspatial.datasets.planetoid import load_planetoid
 
+VOTES = ["votes_dem_2016", "votes_gop_2016", "total_votes_2016"]
+
 
 def _regression(
     frame: gpd.GeoDataFrame, columns: list[str], y: pd.Series, **extras: Any
@@ -29,7 +31,7 @@ def _regression(
 
 
 def _with_points(
-    table: pd.DataFrame, x: str, y: str, crs: int = 4326
+    table: pd.DataFrame, x: str, y: str, crs: int | None = 4326
 ) -> gpd.GeoDataFrame:
     """The table with a point for each row."""
     table = table.reset_index(drop=True).rename(columns=str)
@@ -129,7 +131,7 @@ def _us_election() -> Dataset:
     )
     frame = (
         frame.join(facts, on="fips")
-        .join(votes.per_gop_2016, on="fips")
+        .join(votes[["per_gop_2016", *VOTES]], on="fips")
         .reset_index(drop=True)
     )
     return _regression(
@@ -165,6 +167,32 @@ def _meuse() -> Dataset:
     frame = _with_points(_read_r("meuse.rda", "meuse"), "x", "y", crs=28992)
     grid = _with_points(_read_r("meuse.grid.rda", "meuse.grid"), "x", "y", crs=28992)
     return _regression(frame, [], np.log(frame.zinc).rename("log_zinc"), grid=grid)
+
+
+def _satellite() -> Dataset:
+    pixels = _read_r("AllSatelliteTemps.RData", "all.sat.temps")
+    frame = _with_points(pixels.dropna(subset="TrueTemp"), "Lon", "Lat")
+    frame["is_observed"] = frame.MaskTemp.notna()
+    return _regression(frame, [], frame.TrueTemp)
+
+
+def _walker() -> Dataset:
+    samples = _read_r("walker.rda", "walker")
+    x, y = np.asarray(samples.coords).T
+    observed = pd.DataFrame({"x": x, "y": y, "V": samples.data.V.to_numpy()})
+    values = _read_r("walker.rda", "walker.exh").data.V.to_numpy()
+    row, column = np.divmod(np.arange(len(values)), 260)
+    cells = pd.DataFrame({"x": column + 1.0, "y": 300.0 - row, "V": values})
+    table = pd.concat(
+        [observed.assign(is_observed=True), cells.assign(is_observed=False)]
+    )
+    frame = _with_points(table, "x", "y", crs=None)
+    return _regression(frame, [], frame.V)
+
+
+def _fulmar() -> Dataset:
+    frame = _with_points(_read_r("fulmar.rda", "fulmar"), "x", "y", crs=32631)
+    return _regression(frame, ["year", "depth", "coast"], frame.fulmar)
 
 
 def load_seattle() -> Dataset:
@@ -258,6 +286,9 @@ _LOADERS: dict[str, Callable[[], Dataset]] = {
     "berlin": _berlin,
     "baltimore": _baltimore,
     "salish": _salish,
+    "satellite": _satellite,
+    "walker": _walker,
+    "fulmar": _fulmar,
 }
 NAMES = tuple(_LOADERS)
 

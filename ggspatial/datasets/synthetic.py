@@ -9,7 +9,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.signal import lfilter
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from ggspatial.datasets.dataset import Dataset
@@ -242,3 +244,58 @@ def make_sensors(
         "regression",
         X.assign(station=station, reading=reading),
     )
+
+
+def make_stations(
+    n_stations: int = 30,
+    n_days: int = 200,
+    *,
+    missing: float = 0.2,
+    random_state: int | None = None,
+) -> Dataset:
+    """Daily readings from 2024 on, at stations in a 200 km square in UTM zone 32.
+
+    A reading is 3 plus five independent parts, each with its standard deviation:
+
+    - a lasting field with a range of 100 km (0.3), and each station's own level (0.1);
+    - weather with a range of 150 km, which passes in 3 days (0.5);
+    - each station's own spell, which passes in 10 days (0.15);
+    - noise (0.1).
+
+    Covariances fall exponentially. The share `missing` of the readings are left out of
+    the table; ``frame`` has ``station``, ``reading`` and its ``signal``.
+
+    Examples
+    --------
+    >>> list(make_stations(5, 10).X)
+    ['date', 'geometry']
+    """
+    rng = np.random.default_rng(random_state)
+    km = rng.uniform(0, 200, (n_stations, 2))
+    distances = cdist(km, km)
+
+    def over_places(length: float) -> np.ndarray:
+        return np.linalg.cholesky(np.exp(-distances / length))
+
+    def over_days(duration: float) -> np.ndarray:
+        kept = np.exp(-1 / duration)
+        shocks = rng.normal(size=(n_stations, n_days))
+        shocks[:, 1:] *= np.sqrt(1 - kept**2)
+        return lfilter([1], [1, -kept], shocks)
+
+    lasting = 0.3 * over_places(100) @ rng.normal(size=n_stations)
+    lasting += rng.normal(0, 0.1, n_stations)
+    weather = over_places(150) @ over_days(3)
+    spells = over_days(10)
+    signals = 3 + lasting[:, None] + 0.5 * weather + 0.15 * spells
+    station, day = np.nonzero(rng.random(signals.shape) >= missing)
+    X = gpd.GeoDataFrame(
+        {"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D")},
+        geometry=shapely.points(1000 * km[station] + (400_000, 5_500_000)),
+        crs=32632,
+    )
+    signal = signals[station, day]
+    frame = X.assign(
+        station=station, signal=signal, reading=signal + rng.normal(0, 0.1, len(day))
+    )
+    return Dataset(X, frame.reading, "regression", frame)

@@ -117,7 +117,7 @@ def blend(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Le
     return learned[0]._replace(
         baseline=weights @ [each.baseline for each in learned],
         terms=[
-            term.times(weight)
+            term.weighted(weight, weight)
             for each, weight in zip(learned, weights.tolist(), strict=True)
             for term in each.terms
             if weight

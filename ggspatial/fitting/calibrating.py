@@ -145,10 +145,14 @@ def calibrate(
     sources: Sources,
     held: HeldOutPredictions,
     tried: HeldOutPredictions | None,
+    passing: float | None,
     rng: np.random.Generator,
     n_threads: int,
 ) -> Calibration | None:
-    """`held` are the committee's predictions and `tried` the quick fits'."""
+    """`held` are the committee's predictions and `tried` the quick fits'.
+
+    `passing` is the field's, if it has one.
+    """
     if len(held.rows) < MIN_ROWS:
         return None
     y = data.target.y
@@ -165,7 +169,7 @@ def calibrate(
     errors = np.abs(y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
     places = tried.places(data)
     reach = usual_reach(tried.newness.distances, places)
-    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6), reach)
+    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6), reach, passing)
     scores = (y[held.rows] - held.predicted[0]) / spreads
     growth = growth.matched_to(held.newness, np.abs(scores))
     is_new = tried.newness.distances > 0

@@ -34,7 +34,7 @@ from ggspatial.fitting.units import number_rows
 from ggspatial.model.fitted import Fitted, HeldOut
 from ggspatial.model.response import Response
 from ggspatial.model.schema.identities import Identities
-from ggspatial.model.terms import Term, TrendTerm
+from ggspatial.model.terms import FieldTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
 from ggspatial.model.uncertainty.newness import Footprint, usual_reach
 from ggspatial.model.uncertainty.support import REFERENCE_ROWS, Support
@@ -155,7 +155,9 @@ def _measure_errors(
     tried = trial_predictions(data, trials, raw_by_trial, team)
     calibration = None
     if data.target.classes is None:
-        calibration = calibrate(data, sources, held, tried, rng, team.size)
+        fields = [term.fields[0] for term in model.terms if isinstance(term, FieldTerm)]
+        passing = fields[0].passing if fields else None
+        calibration = calibrate(data, sources, held, tried, passing, rng, team.size)
     if tried is not None and forecast is not None:
         tried = as_forecast(data, tried, forecast)
     growth = None if calibration is None else calibration.growth

@@ -1,8 +1,8 @@
 """A fitted field."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial._threads import Team, slices
 from ggspatial.forest.codes import Codes
-from ggspatial.kriging.cells import ONE_CELL_ROWS, rows_by_cell
-from ggspatial.kriging.covariance import LARGEST, Covariance, Points, floored_exp
-from ggspatial.kriging.kernels import Members, add_local_scores
+from ggspatial.kriging.cells import Cells, Shares, grouped, in_each_window, shares_of
+from ggspatial.kriging.covariance import LARGEST, Covariance, Points
+from ggspatial.kriging.kernels import Members, add_weighted_covariances
 from ggspatial.kriging.observations import coordinates
 
-BACKGROUND_ROWS = 2000  # a mean likeness is taken over at most this many rows
+BACKGROUND_ROWS = 2000  # a mean over rows is taken over at most this many
 BLOCK_ROWS = 1024
+MAX_CELL_ROWS = 2600  # that a file may have
 
 
 class Curve(NamedTuple):
@@ -27,9 +28,36 @@ class Curve(NamedTuple):
     effects: np.ndarray  # by code: the additive curve
 
 
+class Timeline(NamedTuple):
+    """The field's times run from 0 at `first` to 1 at `first + span`."""
+
+    column: int
+    first: float
+    span: float
+
+    def scaled(self, times: np.ndarray) -> np.ndarray:
+        """Times as the covariance takes them. An unknown one is the last."""
+        scaled = np.nan_to_num((times - self.first) / self.span, nan=1.0)
+        return np.clip(scaled, -LARGEST, LARGEST)
+
+
+class Kriging(NamedTuple):
+    """Some components, and the cells in which they are kriged."""
+
+    covariance: Covariance
+    cells: Cells
+
+
 def background(n_rows: int) -> np.ndarray:
     """A seeded sample of the rows, or all of them if they are few."""
     return np.random.default_rng(0).permutation(n_rows)[:BACKGROUND_ROWS]
+
+
+def spans_of(shares: Shares, members: Members) -> Iterator[tuple[np.ndarray, slice]]:
+    """For each cell that has any: its pairs, and where its members lie."""
+    cells, labels = np.unique(shares.parts, return_inverse=True)
+    for cell, pairs in zip(cells, grouped(labels, len(cells)), strict=False):
+        yield pairs, slice(members.start[cell], members.start[cell + 1])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,19 +65,18 @@ class Field:
     """A score is a row's curves plus its weighted covariances with its cells' rows."""
 
     curves: list[Curve]
-    covariance: Covariance
+    krigings: list[Kriging]  # the cells, and then any landmarks
     place: int  # the coded column of the sites
     origin: np.ndarray  # positions are measured from here
     metric: np.ndarray
     detours: np.ndarray  # (site codes, dimensions)
-    cell_of_site: np.ndarray  # (tessellations, site codes)
+    timeline: Timeline | None
+    unit: float  # of the weights
     # Of each training row:
     codes: np.ndarray  # (inputs, rows)
     sites: np.ndarray
     positions: np.ndarray  # (rows, dimensions), from the origin
-    # (tessellations, rows); 0 where a tessellation leaves the row out.
-    weights: np.ndarray
-    unit: float  # of the weights
+    row_times: np.ndarray | None  # on the timeline
 
     def times(self, factor: float) -> "Field":
         """The field whose scores are `factor` times this one's."""
@@ -57,6 +84,20 @@ class Field:
             curve._replace(effects=factor * curve.effects) for curve in self.curves
         ]
         return replace(self, curves=curves, unit=factor * self.unit)
+
+    @property
+    def passing(self) -> float | None:
+        """The time in which a forecast's variance nears its limit, by the main part."""
+        parts = [
+            part for part in self.krigings[0].covariance.components if part.duration
+        ]
+        if self.timeline is None or not parts:
+            return None
+        return (
+            (max(parts, key=lambda part: part.variance).duration or 0)
+            * self.timeline.span
+            / 2
+        )
 
     def _values(self, codes: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
         """The inputs' values for some codes, of shape (rows, inputs)."""
@@ -68,42 +109,38 @@ class Field:
     @cached_property
     def training(self) -> Points:
         """The training rows."""
+        n_rows = len(self.sites)
         places = coordinates(
             self.positions.astype(float), self.detours[self.sites], self.metric
         )
-        return Points(places, self._values(list(self.codes), len(self.sites)))
+        times = np.zeros(n_rows) if self.row_times is None else self.row_times
+        return Points(places, times, self._values(list(self.codes), n_rows))
 
     @cached_property
     def members(self) -> list[Members]:
-        """The training rows of each tessellation."""
-        members = []
-        for cell_of_site, weights in zip(self.cell_of_site, self.weights, strict=True):
-            groups = rows_by_cell(
-                cell_of_site[self.sites],
-                np.flatnonzero(weights),
-                int(cell_of_site.max()) + 1,
-            )
-            rows = np.concatenate(groups)
-            start = np.cumsum([0, *map(len, groups)])
-            members.append(
-                Members(start, rows, self.unit * weights[rows].astype(float))
-            )
-        return members
+        """Those of each of `krigings`, with weights in the units of the score."""
+        unscaled = [kriging.cells.members(self.sites) for kriging in self.krigings]
+        return [part._replace(weights=self.unit * part.weights) for part in unscaled]
 
     @cached_property
     def _largest_cell(self) -> int:
         return max(int(np.diff(members.start).max()) for members in self.members)
 
-    def points(self, codes: Codes, positions: np.ndarray) -> Points:
+    def points(self, codes: Codes, positions: np.ndarray, times: np.ndarray) -> Points:
         """Encoded rows, as the covariance sees them."""
         centred = np.nan_to_num(positions - self.origin)
         places = coordinates(
             centred, self.detours[codes.column(self.place)], self.metric
         )
+        times = (
+            np.zeros(len(times))
+            if self.timeline is None
+            else self.timeline.scaled(times)
+        )
         values = self._values(
             [codes.column(curve.column) for curve in self.curves], codes.n_rows
         )
-        return Points(np.clip(places, -LARGEST, LARGEST), values)
+        return Points(np.clip(places, -LARGEST, LARGEST), times, values)
 
     def curve_scores(self, codes: Codes) -> np.ndarray:
         """The sum of each row's additive curves."""
@@ -112,90 +149,125 @@ class Field:
             scores += curve.effects[codes.column(curve.column)]
         return scores
 
-    def local_scores(
-        self, points: Points, sites: np.ndarray, multipliers: np.ndarray
+    def _kriged(
+        self, covariance: Covariance, members: Members, points: Points, shares: Shares
     ) -> np.ndarray:
-        """The kriged part of each point's score; `multipliers` scale the likeness to
-        each training row.
-        """
-        scores = np.zeros(len(sites))
+        """Each point's weighted covariances with the members of its cells."""
+        order = np.argsort(shares.parts, kind="stable")
         n_columns = points.coordinates.shape[1] + points.values.shape[1]
-        scratch = np.empty((5 + n_columns, self._largest_cell))
-        for cell_of_site, members in zip(self.cell_of_site, self.members, strict=True):
-            cells = cell_of_site[sites].astype(np.int64)
-            order = np.argsort(cells, kind="stable")
-            add_local_scores(
-                self.covariance.table,
-                self.covariance.column_weights,
-                self.covariance.is_category,
-                self.training,
-                multipliers,
-                members,
-                points,
-                cells,
-                order,
-                scratch,
-                scores,
-            )
+        scores = np.zeros(len(points.times))
+        add_weighted_covariances(
+            covariance.table,
+            covariance.column_weights,
+            covariance.is_category,
+            self.training,
+            members,
+            points,
+            tuple(array[order] for array in shares),
+            np.empty((6 + n_columns, self._largest_cell)),
+            scores,
+        )
         return scores
 
-    def score(self, codes: Codes, positions: np.ndarray) -> np.ndarray:
+    def score(self, codes: Codes, points: Points) -> np.ndarray:
         """Each row's score. A row of unknown place has only its curves."""
-        local = self.local_scores(
-            self.points(codes, positions),
-            codes.column(self.place),
-            np.ones(len(self.sites)),
-        )
-        return self.curve_scores(codes) + local
+        sites = codes.column(self.place)
+        scores = self.curve_scores(codes)
+        for (covariance, cells), members in zip(
+            self.krigings, self.members, strict=True
+        ):
+            shares = shares_of(cells, points.coordinates, points.times, sites)
+            scores += self._kriged(covariance, members, points, shares)
+        return scores
+
+    def mean_factors(self, number: int, sample: Points) -> np.ndarray:
+        """All but the place's factor, as a mean over rows: (components, members).
+
+        It includes the rows' shares in each member's window. `number` is a kriging's.
+        """
+        covariance, cells = self.krigings[number]
+        members = self.members[number]
+        in_time = cells.in_time(sample.times)
+        window = np.repeat(cells.window_of_cell, np.diff(members.start))
+        of_window = grouped(window, cells.window_of_cell.max() + 1)
+        factors = np.zeros((len(covariance.components), len(window)))
+        for current in np.unique(in_time.parts):
+            is_there = in_time.parts == current
+            there = sample.take(in_time.points[is_there])
+            shares = in_time.shares[is_there] / len(sample.times)
+            rows, row_of = np.unique(
+                members.rows[of_window[current]], return_inverse=True
+            )
+            means = [
+                covariance.apart_from_place(self.training.take(rows[block]), there)
+                @ shares
+                for block in slices(len(rows), BLOCK_ROWS)
+            ]
+            factors[:, of_window[current]] = np.hstack(means)[:, row_of]
+        return factors
 
     def mean_at(
-        self, codes: Codes, place_codes: Codes, positions: np.ndarray, team: Team
+        self, rows: Points, places: Points, sites: np.ndarray, team: Team
     ) -> np.ndarray:
-        """The mean score of the rows in `codes`, if they stood at each of some
-        places.
-        """
-        sample = codes.take(background(codes.n_rows))
-        values = self._values(
-            [sample.column(curve.column) for curve in self.curves], sample.n_rows
-        )
-        mean_likeness = np.concatenate(
-            team.map(
-                lambda block: floored_exp(
-                    -self.covariance.unlikeness(self.training.values[block], values)
-                ).mean(axis=1),
-                slices(len(self.sites), BLOCK_ROWS),
-            )
-        )
-        places = Points(
-            self.points(place_codes, positions).coordinates,
-            np.empty((len(positions), 0)),
-        )
-        sites = place_codes.column(self.place)
-        local = team.map(
-            lambda block: self.local_scores(
-                places.take(block), sites[block], mean_likeness
-            ),
-            slices(len(sites), 8 * BLOCK_ROWS),
-        )
-        return self.curve_scores(codes).mean() + np.concatenate(local)
+        """The mean kriged score of `rows`, if they stood at each of some places."""
+        sample = rows.take(background(len(rows.times)))
+        places = places._replace(values=np.empty((len(sites), 0)))
+        means = np.zeros(len(sites))
+        for number, (covariance, cells) in enumerate(self.krigings):
+            members = self.members[number]
+            parts = [
+                (
+                    covariance.of_place(component),
+                    members._replace(weights=members.weights * factors),
+                )
+                for component, factors in zip(
+                    covariance.components,
+                    self.mean_factors(number, sample),
+                    strict=True,
+                )
+            ]
+            windows = np.unique(cells.in_time(sample.times).parts)
+            blocks = slices(len(sites), max(1, 8 * BLOCK_ROWS // len(windows)))
+            at_block = partial(self._over_windows, cells, parts, windows, places, sites)
+            means += np.concatenate(team.map(at_block, blocks))
+        return means
+
+    def _over_windows(
+        self,
+        cells: Cells,
+        parts: list[tuple[Covariance, Members]],
+        windows: np.ndarray,
+        places: Points,
+        sites: np.ndarray,
+        block: slice,
+    ) -> np.ndarray:
+        """The sum of some parts at a block of places, over each of some windows."""
+        places = places.take(block)
+        shares = in_each_window(cells, places.coordinates, sites[block], windows)
+        total = np.zeros(len(places.times))
+        for covariance, members in parts:
+            total += self._kriged(covariance, members, places, shares)
+        return total
 
     def check(self, n_codes: list[int], n_axes: int) -> None:
-        """Raise ValueError unless this is safe for rows with so many codes in each
-        column, and so many axes.
-        """
+        """Raise ValueError unless this is safe for rows of such codes and axes."""
         n_rows = len(self.sites)
         n_site_codes = n_codes[self.place]
-        self.covariance.check(len(self.curves))
         require(
             n_rows and self.codes.shape == (len(self.curves), n_rows), "training rows"
         )
+        require(are_indices(self.sites, n_site_codes), "training rows")
+        players = [self.place, *(curve.column for curve in self.curves)]
+        if self.timeline is not None:
+            players.append(self.timeline.column)
+            require(
+                are_moderate(self.timeline) and self.timeline.span > 1e-100, "times"
+            )
         require(
-            len({self.place, *(curve.column for curve in self.curves)})
-            == len(self.curves) + 1,
+            len(set(players)) == len(players) and are_indices(players, len(n_codes)),
             "curves",
         )
         for curve, codes in zip(self.curves, self.codes, strict=True):
-            require(are_indices(curve.column, len(n_codes)), "curves")
             require(
                 len(curve.values) == len(curve.effects) == n_codes[curve.column],
                 "curves",
@@ -207,33 +279,26 @@ class Field:
             require(are_indices(codes, len(curve.values)), "training rows")
         n_dimensions = n_axes + self.detours.shape[1]
         require(
-            self.origin.shape == (n_axes,)
-            and self.metric.shape == (n_dimensions, n_dimensions),
-            "axes",
+            self.origin.shape == (n_axes,) and len(self.detours) == n_site_codes, "axes"
         )
-        require(
-            self.positions.shape == (n_rows, n_axes)
-            and len(self.detours) == n_site_codes,
-            "axes",
-        )
-        require(are_indices(self.sites, n_site_codes), "training rows")
-        require(
-            len(self.weights)
-            and self.weights.shape == (len(self.cell_of_site), n_rows),
-            "kriging weights",
-        )
-        require(
-            self.cell_of_site.shape[1] == n_site_codes
-            and are_indices(self.cell_of_site, n_site_codes),
-            "cells",
-        )
+        require(self.metric.shape == (n_dimensions, n_dimensions), "axes")
+        require(self.positions.shape == (n_rows, n_axes), "axes")
+        if self.row_times is not None:
+            require(
+                len(self.row_times) == n_rows
+                and np.all(np.abs(self.row_times) <= LARGEST),
+                "times",
+            )
         for numbers in (
             self.origin,
             self.metric,
             self.detours,
             self.positions,
-            self.weights,
             self.unit,
         ):
             require(are_moderate(np.asarray(numbers, float)), "kriging weights")
-        require(self._largest_cell <= ONE_CELL_ROWS, "cells")
+        require(len(self.krigings), "cells")
+        for covariance, cells in self.krigings:
+            covariance.check(len(self.curves))
+            cells.check(n_rows, n_site_codes, n_dimensions)
+        require(self._largest_cell <= MAX_CELL_ROWS, "cells")

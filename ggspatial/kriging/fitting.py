@@ -1,57 +1,149 @@
 """Fitting a field."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ggspatial._threads import Team
 from ggspatial.forest.codes import Codes
 from ggspatial.graphs.graph import SiteGraph
-from ggspatial.kriging.cells import draw_tessellations
+from ggspatial.kriging import dividing
+from ggspatial.kriging.components import time_scale
 from ggspatial.kriging.detours import embed_detours
-from ggspatial.kriging.field import Curve, Field
+from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
 from ggspatial.kriging.inputs import FieldInput
-from ggspatial.kriging.likelihood import learn_settings
-from ggspatial.kriging.observations import Observations, coordinates
-from ggspatial.kriging.solving import solve
+from ggspatial.kriging.likelihood import FieldSettings, learn_settings
+from ggspatial.kriging.observations import Observations
+from ggspatial.kriging.responses import Response
+from ggspatial.kriging.solving import Landmarks, Solution, Solver
 
-# Weights are kept this near their mean. A heavier row would have too little noise to
-# invert.
-WEIGHT_RANGE = (1e-9, 1e2)
+# Up to here the whole table is solved exactly. Like features far apart say something
+# that cells miss, so a table with features may be larger.
+ONE_CELL_ROWS, ONE_CELL_ROWS_WITH_FEATURES = 1000, 2600
+MAX_LANDMARKS = 1000  # more stations than this are left to the cells
 
 
 class Places(NamedTuple):
-    """Where the rows are."""
+    """Where and when the rows are."""
 
     column: int  # of their site codes
     positions: np.ndarray  # (rows, dimensions)
     site_positions: np.ndarray
     land: SiteGraph | None  # the sites' graph, if its edges keep within a boundary
+    time_column: int | None
+    times: np.ndarray  # NaN where unknown
 
 
 class Kriged(NamedTuple):
-    """A score is `constant` plus the field's."""
+    """An output's score is its constant plus its field's."""
 
-    constant: float
-    field: Field
-    held_out: list[np.ndarray]  # each fold's scores, by the fit without it
+    constants: np.ndarray
+    fields: list[Field]
+    held_out: list[np.ndarray]  # (outputs, rows) for each fold, by the fit without it
+
+
+def _timeline(
+    places: Places, is_learned: np.ndarray, rng: np.random.Generator
+) -> tuple[Timeline | None, np.ndarray]:
+    """The scale of time, and the rows' times on it. An undated row takes another's."""
+    known = places.times[is_learned & ~np.isnan(places.times)]
+    if places.time_column is None or not len(known) or not np.ptp(known):
+        return None, np.zeros(len(is_learned))
+    timeline = Timeline(places.time_column, float(known.min()), float(np.ptp(known)))
+    others = rng.choice(known, len(is_learned))
+    return timeline, timeline.scaled(
+        np.where(np.isnan(places.times), others, places.times)
+    )
+
+
+def _is_small(observations: Observations) -> bool:
+    """Whether one cell can hold every row."""
+    most = ONE_CELL_ROWS_WITH_FEATURES if observations.inputs else ONE_CELL_ROWS
+    return len(observations.learned) <= most
+
+
+def _with_landmarks(
+    observations: Observations, settings: FieldSettings
+) -> tuple[Landmarks, FieldSettings]:
+    """The landmarks, and the settings that they leave to the cells.
+
+    If the rows return to a few stations, what lasts is one level at each. Cells are
+    then free to be short in time.
+    """
+    rows = observations.learned
+    stations = rows[np.unique(observations.places[rows], return_index=True)[1]]
+    covariance = settings.covariance
+    lasting = [
+        part
+        for part in covariance.components
+        if not (part.duration or part.is_of_features)
+    ]
+    is_worthwhile = observations.has_stations and not _is_small(observations)
+    if not is_worthwhile or len(stations) > MAX_LANDMARKS:
+        stations = stations[:0]
+        lasting = []
+    rest = [part for part in covariance.components if part not in lasting]
+    landmarks = Landmarks(stations, covariance._replace(components=lasting))
+    return landmarks, settings._replace(covariance=covariance._replace(components=rest))
+
+
+def _divide(
+    observations: Observations, settings: FieldSettings, rng: np.random.Generator
+) -> dividing.Division:
+    rows = observations.learned
+    if _is_small(observations):
+        return dividing.Division(dividing.one_cell(rows, len(settings.metric)), [rows])
+    scale = time_scale(settings.covariance.components)
+    return dividing.divide(rows, observations.points(rows, settings.metric), scale, rng)
+
+
+def _krigings(
+    solver: Solver, solution: Solution, output: int, kept: np.ndarray
+) -> list[Kriging]:
+    """One output's cells and any landmarks, with their rows counted among `kept`."""
+    stations, lasting = solver.landmarks
+    parts = [(solver.settings.covariance, solver.cells, solution.weights)]
+    if len(stations):
+        everywhere = dividing.one_cell(stations, len(solver.settings.metric))
+        parts.append((lasting, everywhere, solution.landmark_weights))
+    return [
+        Kriging(
+            covariance,
+            replace(
+                cells,
+                rows=np.searchsorted(kept, cells.rows),
+                weights=weights[output].astype(np.float32),
+            ),
+        )
+        for covariance, cells, weights in parts
+    ]
+
+
+def _curves(inputs: list[FieldInput], coefficients: np.ndarray) -> list[Curve]:
+    """From the coefficients of their functions, in turn."""
+    ends = np.cumsum([feature.basis.shape[1] for feature in inputs], dtype=int)
+    return [
+        Curve(feature.column, feature.values, feature.basis @ part)
+        for feature, part in zip(inputs, np.split(coefficients, ends), strict=False)
+    ]
 
 
 def fit_field(
     codes: Codes,
     inputs: list[FieldInput],
     places: Places,
-    y: np.ndarray,
-    weights: np.ndarray,
+    response: Response,
+    is_learned: np.ndarray,
     folds: list[np.ndarray],
     rng: np.random.Generator,
     team: Team,
 ) -> Kriged:
-    """Learn from the rows that have weight, which must have a place.
+    """Learn from the marked rows, which must have a place.
 
     BLAS should be held to one thread.
     """
-    is_learned = weights > 0
     sites = codes.column(places.column)
     occupied = np.unique(sites[is_learned]) - 1
     origin = places.site_positions[occupied].mean(axis=0)
@@ -62,51 +154,50 @@ def fit_field(
         detours = embed_detours(places.land, site_positions, occupied, rng, team)
     detours = np.pad(detours, [(1, 0), (0, 0)]).astype(np.float32)
     positions = (places.positions - origin).astype(np.float32)
+    timeline, times = _timeline(places, is_learned, rng)
 
-    mean = float(np.average(y, weights=weights))
-    unit = float(np.sqrt(np.average((y - mean) ** 2, weights=weights))) or 1.0
+    input_codes = [codes.column(feature.column) for feature in inputs]
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(positions), index=False)
     observations = Observations(
         inputs=inputs,
-        codes=np.array(
-            [codes.column(feature.column) for feature in inputs], np.uint16
-        ).reshape(-1, len(y)),
+        codes=np.array(input_codes, np.uint16).reshape(-1, len(sites)),
         sites=sites,
         positions=positions.astype(float) / radius,
         detours=detours.astype(float) / radius,
-        y=(y - mean) / unit,
-        weights=is_learned
-        * np.clip(weights / weights[is_learned].mean(), *WEIGHT_RANGE),
+        times=times,
+        places=pd.factorize(hashes)[0],
+        learned=np.flatnonzero(is_learned),
+        response=response,
     )
-    learned = learn_settings(observations, rng)
-    metric = learned.metric / radius
-    site_coordinates = coordinates(site_positions, detours[1:], metric)
-    tessellations = draw_tessellations(sites, is_learned, site_coordinates, rng)
-    solution = solve(observations, learned, tessellations, folds, team)
+    landmarks, settings = _with_landmarks(
+        observations, learn_settings(observations, rng)
+    )
+    division = _divide(observations, settings, rng)
+    solver = Solver(observations, settings, landmarks, division, folds, team)
+    solution = solver.solve()
 
-    ends = np.cumsum([1, *(feature.basis.shape[1] for feature in inputs)])
-    constant, *coefficients = np.split(unit * solution.coefficients, ends[:-1])
-    kept = np.any([cells.is_member for cells in tessellations], axis=0)
-    field = Field(
-        curves=[
-            Curve(feature.column, feature.values, feature.basis @ c)
-            for feature, c in zip(inputs, coefficients, strict=True)
-        ],
-        covariance=learned.covariance,
-        place=places.column,
-        origin=origin,
-        metric=metric,
-        detours=detours,
-        cell_of_site=np.array(
-            [cells.cell_of_site for cells in tessellations], np.uint32
-        ),
-        codes=observations.codes[:, kept],
-        sites=sites[kept],
-        positions=positions[kept],
-        weights=solution.weights[:, kept].astype(np.float32),
-        unit=unit,
-    )
+    unit = response.unit
+    kept = np.union1d(division.cells.rows, landmarks.rows)
+    fields = [
+        Field(
+            curves=_curves(inputs, unit * coefficients[1:]),
+            krigings=_krigings(solver, solution, output, kept),
+            place=places.column,
+            origin=origin,
+            metric=settings.metric / radius,
+            detours=detours,
+            timeline=timeline,
+            unit=unit,
+            codes=observations.codes[:, kept],
+            sites=sites[kept],
+            positions=positions[kept],
+            row_times=None if timeline is None else times[kept],
+        )
+        for output, coefficients in enumerate(solution.coefficients)
+    ]
+    held_out = [
+        response.centre[:, None] + unit * scores for scores in solution.held_out
+    ]
     return Kriged(
-        mean + constant[0],
-        field,
-        [mean + unit * scores for scores in solution.held_out],
+        response.centre + unit * solution.coefficients[:, 0], fields, held_out
     )

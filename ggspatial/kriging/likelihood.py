@@ -3,20 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.spatial import KDTree
+from scipy.linalg import block_diag, solve_triangular
 
-from ggspatial.kriging.components import starting_components
-from ggspatial.kriging.covariance import MAX_COLUMN_WEIGHT, Covariance, Points, invert
-from ggspatial.kriging.inputs import basis_of, values_of
+from ggspatial.kriging.batches import Batches
+from ggspatial.kriging.components import starting_components, time_scale
+from ggspatial.kriging.covariance import (
+    MAX_COLUMN_WEIGHT,
+    Component,
+    Covariance,
+    invert,
+    lower_root,
+)
+from ggspatial.kriging.inputs import basis_of
 from ggspatial.kriging.observations import Observations
+from ggspatial.kriging.responses import Noise
 
 N_STEPS = 60
 RATE = 0.3
-BATCH_ROWS = (256, 400)  # a quarter of the rows, within these bounds
-# This share of a batch are the nearest rows to one row, and show short ranges. The rest
-# show long ones.
-NEAR_SHARE = 0.6
+N_DURATIONS = 7
+NEGLIGIBLE = 0.01
 PRIOR_SD = 2.0  # of a setting's logarithm about its start
 # A stretch of this much is as large a step, and as likely, as a factor of e elsewhere.
 STRETCH_UNIT = 0.1
@@ -28,7 +33,7 @@ class FieldSettings(NamedTuple):
     """All of a field's settings."""
 
     covariance: Covariance
-    noise: float
+    noise: Noise
     # The metric stretches positions, since a field may vary faster one way, and weighs
     # detours.
     metric: np.ndarray
@@ -38,17 +43,18 @@ class FieldSettings(NamedTuple):
 class _Likelihood:
     """The settings as one vector of steps from their start, and its gradient."""
 
-    def __init__(self, observations: Observations) -> None:
+    def __init__(self, observations: Observations, components: list[Component]) -> None:
         self.observations = observations
         inputs = observations.inputs
         self.is_category = np.array([feature.is_category for feature in inputs], bool)
         self.n_axes = observations.positions.shape[1]
-        self.components = starting_components(observations)
+        self.components = components
         share = 1 / max(len(inputs), 1)
         self.start = {
             "variances": np.array([part.variance for part in self.components]),
             "ranges": np.array([part.range or 1.0 for part in self.components]),
-            "noise": np.array([0.1]),
+            "durations": np.array([part.duration or 1.0 for part in self.components]),
+            "noise": np.array(observations.response.start),
             "column_weights": np.full(len(inputs), 0.3 * share),
             "curves": np.tile([0.2 * share, 0.05 * share], len(inputs)),
             "detours": np.ones(1),
@@ -73,46 +79,62 @@ class _Likelihood:
         )
         detours = value["detours"] * np.eye(self.observations.detours.shape[1])
         column_weights = np.minimum(value["column_weights"], MAX_COLUMN_WEIGHT)
+        dispersion, nugget = value["noise"].tolist()
         components = [
-            part._replace(variance=float(variance), range=part.range and float(range_))
-            for part, variance, range_ in zip(
-                self.components, value["variances"], value["ranges"], strict=True
+            part._replace(
+                variance=float(value["variances"][j]),
+                range=part.range and float(value["ranges"][j]),
+                duration=part.duration and float(value["durations"][j]),
             )
+            for j, part in enumerate(self.components)
         ]
         return FieldSettings(
             covariance=Covariance(components, column_weights, self.is_category),
-            noise=float(value["noise"][0]),
+            noise=Noise(
+                max(dispersion, self.observations.response.least_dispersion), nugget
+            ),
             metric=block_diag(stretch, detours),
             basis_variances=np.append(
                 CONSTANT_VARIANCE, value["curves"][self.prior_of_function]
             ),
         )
 
-    def gradient(self, steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def cost_at_start(self, rows: np.ndarray) -> float:
+        """Minus the log likelihood of a batch, with a constant in place of curves."""
+        covariance, noise, metric, _ = self.settings(np.zeros(self.size))
+        points = self.observations.points(rows, metric)
+        signal = covariance.between(points, points) + CONSTANT_VARIANCE
+        y, sampling = self.observations.response.gaussianised(
+            rows, signal, noise, False
+        )
+        root = lower_root(signal, sampling[0] + noise.nugget)
+        whitened = solve_triangular(root, y[0], lower=True)
+        return whitened @ whitened / 2 + np.log(root.diagonal()).sum()
+
+    def gradient(
+        self, steps: np.ndarray, rows: np.ndarray, output: int = 0
+    ) -> np.ndarray:
         """Of minus the log likelihood: sum((inverse - alpha alpha') * slope) / 2."""
         observations = self.observations
         covariance, noise, metric, basis_variances = self.settings(steps)
-        codes = observations.codes[:, rows]
-        points = Points(
-            observations.coordinates(rows, metric),
-            values_of(observations.inputs, codes),
-        )
-        basis = basis_of(observations.inputs, codes) * np.sqrt(basis_variances)
-        noises = noise / observations.weights[rows]
+        points = observations.points(rows, metric)
+        basis = basis_of(observations.inputs, observations.codes[:, rows])
+        basis *= np.sqrt(basis_variances)
         gaps = covariance.gaps(points, points)
-        parts = list(covariance.parts(gaps))
-        matrix = sum(parts, basis @ basis.T)
-        matrix[np.diag_indices(len(rows))] += noises
-        sensitivity = invert(matrix)
-        alpha = sensitivity @ observations.y[rows]
+        parts = [part.between(gaps) for part in covariance.components]
+        signal = sum(parts, basis @ basis.T)
+        y, sampling = observations.response.gaussianised(rows, signal, noise, False)
+        sensitivity = invert(signal, sampling[output] + noise.nugget)
+        alpha = sensitivity @ y[output]
         sensitivity -= np.outer(alpha, alpha)
 
         # Each part becomes the derivative by its log variance, pair by pair.
         weighted = np.multiply(parts, sensitivity)
         rates = covariance.table[:, 1:].T
-        by_distance, by_square, by_unlikeness = np.tensordot(rates, weighted, 1)
+        by_distance, by_square, _, by_unlikeness = np.tensordot(rates, weighted, 1)
         by_range = rates[0] * np.tensordot(weighted, gaps.distances, 2)
         by_range += 2 * rates[1] * np.tensordot(weighted, gaps.squares, 2)
+        lags = np.broadcast_to(gaps.lags, sensitivity.shape)
         by_function = ((sensitivity @ basis) * basis).sum(axis=0)[1:]
         by_square += by_distance / np.maximum(2 * gaps.distances, 1e-9)
         by_square[gaps.distances == 0] = 0
@@ -122,7 +144,11 @@ class _Likelihood:
         gradients = {
             "variances": weighted.sum(axis=(1, 2)),
             "ranges": by_range,
-            "noise": [sensitivity.diagonal() @ noises],
+            "durations": rates[2] * np.tensordot(weighted, lags, 2),
+            "noise": [
+                sensitivity.diagonal() @ sampling[output],
+                sensitivity.trace() * noise.nugget,
+            ],
             "column_weights": -covariance.column_weights
             * self._differences(by_unlikeness, points.values),
             "curves": np.bincount(
@@ -146,34 +172,53 @@ def _scatter(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 2 * values.T @ (weights.sum(axis=1)[:, None] * values - weights @ values)
 
 
-def learn_settings(
-    observations: Observations, rng: np.random.Generator
-) -> FieldSettings:
-    """The settings of greatest posterior density, from the rows that have weight."""
-    rows = np.flatnonzero(observations.weights)
-    likelihood = _Likelihood(observations)
-    n_dimensions = observations.positions.shape[1] + observations.detours.shape[1]
-    places = observations.coordinates(rows, np.eye(n_dimensions))
-    # The shake parts rows at one place, so that a batch takes a random few of them.
-    places += rng.normal(scale=1e-9, size=places.shape)
-    index = KDTree(places, balanced_tree=False)
+def _likeliest_duration(observations: Observations, batches: Batches) -> float:
+    """Of a ladder of durations from the times' spacing to their span, the likeliest."""
+    distinct = np.unique(observations.times[observations.learned])
+    if len(distinct) < 2:
+        return 1.0
+    shortest = max(2 * np.median(np.diff(distinct)), 1e-6)
+    ladder = np.geomspace(min(shortest, 1), 1, N_DURATIONS).tolist()
+    drawn = [batches.draw(1 / duration) for duration in ladder[::2]]
 
-    batch_rows = int(np.clip(len(rows) // 4, *BATCH_ROWS))
+    def cost(duration: float) -> float:
+        likelihood = _Likelihood(
+            observations, starting_components(observations, duration)
+        )
+        return sum(map(likelihood.cost_at_start, drawn))
 
-    def draw_batch() -> np.ndarray:
-        """The rows near a random one, and a random few from anywhere."""
-        if len(rows) <= batch_rows:
-            return rows
-        n_near = round(NEAR_SHARE * batch_rows)
-        _, near = index.query(places[rng.integers(len(rows))], n_near)
-        return rows[np.union1d(near, rng.integers(len(rows), size=batch_rows - n_near))]
+    return min(ladder, key=cost)
 
-    prior_share = min(1, batch_rows / len(rows)) / PRIOR_SD**2
+
+def _is_polynomial(component: Component) -> bool:
+    """A smooth part wider than the data is one, and swings wildly in a gap."""
+    return component.is_smooth and (component.range or 0) > 2
+
+
+def _without_negligible(settings: FieldSettings) -> FieldSettings:
+    """What passes and is far below the noise would only cost time."""
+    components = [
+        part
+        for part in settings.covariance.components
+        if part.duration is None or part.variance > NEGLIGIBLE * sum(settings.noise)
+    ]
+    return settings._replace(
+        covariance=settings.covariance._replace(components=components)
+    )
+
+
+def _descend(likelihood: _Likelihood, batches: Batches) -> FieldSettings:
+    """Adam, with a rate that falls to nothing. The outputs take turns."""
+    n_outputs = len(likelihood.observations.response.centre)
+    prior_share = min(1, batches.size / len(batches.rows)) / PRIOR_SD**2
     steps = np.zeros(likelihood.size)
     mean = np.zeros(likelihood.size)
     mean_square = np.zeros(likelihood.size)
     for step in range(1, N_STEPS + 1):
-        gradient = likelihood.gradient(steps, draw_batch()) + prior_share * steps
+        components = likelihood.settings(steps).covariance.components
+        batch = batches.draw(time_scale([part for part in components if part.duration]))
+        gradient = likelihood.gradient(steps, batch, step % n_outputs)
+        gradient += prior_share * steps
         mean += 0.2 * (gradient - mean)
         mean_square += 0.05 * (gradient**2 - mean_square)
         direction = (
@@ -182,3 +227,19 @@ def learn_settings(
         rate = RATE * (1 - step / (N_STEPS + 1))
         steps = np.clip(steps - rate * direction, -MAX_LOG_STEP, MAX_LOG_STEP)
     return likelihood.settings(steps)
+
+
+def learn_settings(
+    observations: Observations, rng: np.random.Generator
+) -> FieldSettings:
+    """The settings of greatest posterior density."""
+    batches = Batches(observations, rng)
+    start = starting_components(
+        observations, _likeliest_duration(observations, batches)
+    )
+    settings = _descend(_Likelihood(observations, start), batches)
+    learned = settings.covariance.components
+    if not observations.inputs and any(map(_is_polynomial, learned)):
+        rough = [part for part in start if not part.is_smooth]
+        settings = _descend(_Likelihood(observations, rough), batches)
+    return _without_negligible(settings)

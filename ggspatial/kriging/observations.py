@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial.kriging.inputs import FieldInput
+from ggspatial.kriging.covariance import Points
+from ggspatial.kriging.inputs import FieldInput, values_of
+from ggspatial.kriging.responses import Response
+
+SEVERAL_ROWS = 2  # with more at the average place, the places are stations
 
 
 class Observations(NamedTuple):
@@ -16,13 +20,25 @@ class Observations(NamedTuple):
     positions: np.ndarray  # (rows, dimensions)
     # (site codes, dimensions): further coordinates, which part the shores of a barrier.
     detours: np.ndarray
-    y: np.ndarray
-    # Their mean is 1 over the rows that are learned from, and the others have 0.
-    weights: np.ndarray
+    times: np.ndarray  # from 0 to 1; all 0 if there is no time
+    places: np.ndarray  # a number for each row's position, from 0
+    learned: np.ndarray  # the rows that are learned from
+    response: Response
 
     def coordinates(self, rows: np.ndarray, metric: np.ndarray) -> np.ndarray:
         """Of shape (rows, dimensions), with the distances that the covariance takes."""
         return coordinates(self.positions[rows], self.detours[self.sites[rows]], metric)
+
+    def points(self, rows: np.ndarray, metric: np.ndarray) -> Points:
+        """The listed rows as the covariance sees them."""
+        values = values_of(self.inputs, self.codes[:, rows])
+        return Points(self.coordinates(rows, metric), self.times[rows], values)
+
+    @property
+    def has_stations(self) -> bool:
+        """Whether the rows come back again and again to the same places."""
+        places = self.places[self.learned]
+        return len(places) > SEVERAL_ROWS * len(np.unique(places))
 
 
 def coordinates(

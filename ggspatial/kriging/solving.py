@@ -1,199 +1,240 @@
 """Kriging weights, and predictions for rows held out.
 
-The additive curves are fitted first, by generalised least squares, and each cell then
-kriges what they leave. All of it is done again without each fold, the weights of
-outliers too, so that nothing that scores a held-out row has seen its response.
+The global part is fitted first, by generalised least squares over blocks of near rows:
+additive curves, and the lasting level of each station. Each cell then kriges what that
+leaves. All of it is done again without each fold, the working response and the weights
+of outliers too, so that nothing that scores a held-out row has seen its response.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, block_diag, lapack
 
 from ggspatial._threads import Team, slices
-from ggspatial.kriging.cells import Cells, rows_by_cell
-from ggspatial.kriging.covariance import Points
-from ggspatial.kriging.inputs import basis_of, values_of
+from ggspatial.kriging.cells import grouped, shares_of
+from ggspatial.kriging.covariance import Covariance, Points, invert, lower_root
+from ggspatial.kriging.dividing import Division
+from ggspatial.kriging.inputs import basis_of
 from ggspatial.kriging.likelihood import FieldSettings
 from ggspatial.kriging.observations import Observations
 
-CURVE_CELLS = 100  # enough rows to fix the curves
-DEGREES_OF_FREEDOM = 4  # of the Student's t by which outliers lose weight
+CURVE_BLOCKS = 150  # enough rows to fix the curves
 BLOCK_ROWS = 2048
+
+
+class Landmarks(NamedTuple):
+    """A row at each station, and the components that their lasting levels carry."""
+
+    rows: np.ndarray
+    covariance: Covariance
 
 
 class Solution(NamedTuple):
     """The fit to all the rows, and each fold's predictions by the fit without it."""
 
+    # Each has a row for each output.
     coefficients: np.ndarray  # of the constant and the curves' functions
-    weights: np.ndarray  # (tessellations, rows)
+    landmark_weights: np.ndarray
+    weights: np.ndarray  # of each cell's members in turn
     held_out: list[np.ndarray]
 
 
-class _Solver:
-    """Arrays with an axis of fits have one fit without each fold, and last the fit to
-    all the rows.
-    """
+class Solver:
+    """An axis of fits has each output without each fold, and last with all the rows."""
 
     def __init__(
         self,
         observations: Observations,
-        learned: FieldSettings,
+        settings: FieldSettings,
+        landmarks: Landmarks,
+        division: Division,
         folds: list[np.ndarray],
         team: Team,
     ) -> None:
+        """The covariance in `settings` is what the landmarks leave to the cells."""
         self.observations = observations
-        self.learned = learned
+        self.settings = settings
+        self.landmarks = landmarks
+        self.cells, self.blocks = division
+        self.folds = folds
         self.team = team
-        self.n_rows = len(observations.y)
-        self.is_held = np.zeros((len(folds) + 1, self.n_rows), bool)
-        for fit, fold in enumerate(folds):
-            self.is_held[fit, fold] = True
-        noises = learned.noise / np.where(
-            observations.weights > 0, observations.weights, 1
+        self.n_functions = len(settings.basis_variances)
+        self.n_outputs = len(observations.response.centre)
+        self.is_held = np.zeros((len(folds) + 1, len(observations.sites)), bool)
+        for number, fold in enumerate(folds):
+            self.is_held[number, fold] = True
+        shape = (len(self.is_held) * self.n_outputs, len(observations.sites))
+        self.y = np.zeros(shape)
+        self.noises = np.zeros(shape)
+        self._last_signal = (np.empty(0, int), np.empty((0, 0)))
+        self.stations = self.points(landmarks.rows)
+        self.station_of_place = np.zeros(observations.places.max() + 1, int)
+        self.station_of_place[observations.places[landmarks.rows]] = np.arange(
+            len(landmarks.rows)
         )
-        self.noises = np.tile(noises, (len(self.is_held), 1))
-
-    def split(self, cells: Cells, is_wanted: np.ndarray) -> list[np.ndarray]:
-        """The wanted rows of each cell."""
-        cell_of_row = cells.cell_of_site[self.observations.sites]
-        return rows_by_cell(
-            cell_of_row, np.flatnonzero(is_wanted), cells.cell_of_site.max() + 1
-        )[1:]
-
-    def basis(self, rows: np.ndarray) -> np.ndarray:
-        """The curves' functions at the listed rows."""
-        return basis_of(self.observations.inputs, self.observations.codes[:, rows])
+        self.level_precision = np.empty((0, 0))
+        if len(landmarks.rows):
+            levels = landmarks.covariance.between(self.stations, self.stations)
+            self.level_precision = invert(levels, np.full(len(levels), 1e-8))
 
     def points(self, rows: np.ndarray) -> Points:
         """The listed rows as the covariance sees them."""
-        values = values_of(self.observations.inputs, self.observations.codes[:, rows])
-        return Points(self.observations.coordinates(rows, self.learned.metric), values)
+        return self.observations.points(rows, self.settings.metric)
 
-    def covariances(self, members: np.ndarray) -> np.ndarray:
-        """Of one cell's rows, without noise."""
-        points = self.points(members)
-        return self.learned.covariance.between(points, points)
+    def curves(self, rows: np.ndarray) -> np.ndarray:
+        """The curves' functions at the listed rows."""
+        return basis_of(self.observations.inputs, self.observations.codes[:, rows])
 
-    def roots(
-        self, members: np.ndarray, signal: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each fit, which of a cell's rows it keeps, and their Cholesky factor."""
-        for held, noises in zip(
-            self.is_held[:, members], self.noises[:, members], strict=True
-        ):
-            kept = np.flatnonzero(~held)
-            matrix = signal[kept][:, kept]
-            matrix[np.diag_indices(len(kept))] += noises[kept]
-            yield (
-                kept,
-                cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False),
+    def design(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The global part's columns that these training rows use, and their values."""
+        curves = self.curves(rows)
+        if not len(self.landmarks.rows):
+            return np.arange(self.n_functions), curves
+        stations = self.station_of_place[self.observations.places[rows]]
+        present = np.unique(stations)
+        columns = np.append(np.arange(self.n_functions), self.n_functions + present)
+        return columns, np.hstack([curves, stations[:, None] == present])
+
+    def residuals(self, rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """What each fit's global part leaves, of shape (fits, rows)."""
+        columns, design = self.design(rows)
+        return self.y[:, rows] - coefficients[:, columns] @ design.T
+
+    def signal(self, rows: np.ndarray) -> np.ndarray:
+        """The covariance that is left to the cells. One large cell's is made once."""
+        last_rows, signal = self._last_signal
+        if not np.array_equal(rows, last_rows):
+            points = self.points(rows)
+            signal = self.settings.covariance.between(points, points)
+            self._last_signal = (rows, signal)
+        return signal
+
+    def without_each_fold(
+        self, rows: np.ndarray, signal: np.ndarray
+    ) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
+        """A fold's fits, which of these rows they keep, and those rows' covariance."""
+        for number, is_held in enumerate(self.is_held[:, rows]):
+            kept = np.flatnonzero(~is_held)
+            if len(kept):
+                fits = range(number * self.n_outputs, (number + 1) * self.n_outputs)
+                yield fits, kept, signal.take(kept, axis=0).take(kept, axis=1)
+
+    def roots(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each fit, which of these rows it keeps, and their covariance's lower root."""
+        for fits, kept, signal in self.without_each_fold(rows, self.signal(rows)):
+            for fit in fits:
+                yield fit, kept, lower_root(signal, self.noises[fit, rows[kept]])
+
+    def gaussianise(self, rows: np.ndarray) -> None:
+        """Set a block's working responses and noises, from its own rows alone."""
+        curves = self.curves(rows)
+        prior = self.signal(rows) + (curves * self.settings.basis_variances) @ curves.T
+        if len(self.landmarks.rows):
+            prior += self.landmarks.covariance.between(
+                self.points(rows), self.points(rows)
             )
-
-    def _moments(self, members: np.ndarray) -> np.ndarray:
-        """A cell's share of each fit's normal equations, with the response as the last
-        column.
-        """
-        table = np.column_stack([self.basis(members), self.observations.y[members]])
-        moments = []
-        for kept, root in self.roots(members, self.covariances(members)):
-            whitened = solve_triangular(
-                root, table[kept], lower=True, check_finite=False
+        noise = self.settings.noise
+        for fits, kept, signal in self.without_each_fold(rows, prior):
+            y, sampling = self.observations.response.gaussianised(
+                rows[kept], signal, noise, True
             )
-            moments.append(whitened.T @ whitened)
-        return np.array(moments)
+            self.y[np.ix_(fits, rows[kept])] = y
+            self.noises[np.ix_(fits, rows[kept])] = sampling + noise.nugget
 
-    def fit_curves(self, cells: Cells) -> np.ndarray:
-        """The coefficients of each fit, of shape (functions, fits)."""
-        groups = self.split(cells, cells.is_member)
-        groups = groups[:: 1 + len(groups) // CURVE_CELLS]
-        moments: np.ndarray = np.zeros(1)
-        for batch in slices(len(groups), self.team.size):
-            moments = sum(self.team.map(self._moments, groups[batch]), moments)
-        prior = np.diag(1 / self.learned.basis_variances)
-        solved = np.linalg.solve(moments[:, :-1, :-1] + prior, moments[:, :-1, -1:])
-        return solved[:, :, 0].T
+    def _moments(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A block's columns, and each fit's normal equations in them; y comes last."""
+        columns, design = self.design(rows)
+        moments = np.zeros((len(self.y), len(columns), len(columns) + 1))
+        for fit, kept, root in self.roots(rows):
+            table = np.column_stack([design[kept], self.y[fit, rows[kept]]])
+            whitened = blas.dtrsm(1.0, root, table.T, side=1, lower=1, trans_a=1)
+            moments[fit] = (whitened @ whitened.T)[:-1]
+        return columns, moments
 
-    def residuals(self, members: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """What each fit's curves leave, of shape (rows, fits)."""
-        return self.observations.y[members, None] - self.basis(members) @ coefficients
+    def fit_global(self) -> np.ndarray:
+        """The curves' coefficients and then the stations' levels, for each fit."""
+        has_stations = len(self.landmarks.rows) > 0
+        blocks = self.blocks[
+            :: 1 if has_stations else 1 + len(self.blocks) // CURVE_BLOCKS
+        ]
+        prior = block_diag(
+            np.diag(1 / self.settings.basis_variances), self.level_precision
+        )
+        matrices = np.tile(prior, (len(self.y), 1, 1))
+        vectors = np.zeros(matrices.shape[:2])
+        for batch in slices(len(blocks), 8 * self.team.size):
+            for columns, moments in self.team.map(self._moments, blocks[batch]):
+                matrices[:, columns[:, None], columns] += moments[:, :, :-1]
+                vectors[:, columns] += moments[:, :, -1]
+        return np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
 
-    def discount_outliers(self, cells: Cells) -> None:
-        """Raise the noise of each row whose leave-one-out error is large."""
-        coefficients = self.fit_curves(cells)
+    def krige(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The last fits' weights, and each fit's local scores of the held-out rows."""
+        cells = self.cells
+        held = np.flatnonzero(self.is_held.any(axis=0))
+        coordinates = self.observations.coordinates(held, self.settings.metric)
+        times = self.observations.times[held]
+        shares = shares_of(
+            cells, np.nan_to_num(coordinates), times, self.observations.sites[held]
+        )
+        pairs_of_cell = grouped(shares.parts, len(cells.centres))
 
-        def discount(members: np.ndarray) -> None:
-            residuals = self.residuals(members, coefficients)
-            roots = self.roots(members, self.covariances(members))
-            for fit, (kept, root) in enumerate(roots):
-                if not len(kept):
-                    continue
-                inverse_root, _ = lapack.dtrtri(root, lower=True)
-                alpha = inverse_root.T @ (inverse_root @ residuals[kept, fit])
-                squared_z = alpha**2 / (inverse_root**2).sum(axis=0)
-                self.noises[fit, members[kept]] *= np.maximum(
-                    1, (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
-                )
-
-        self.team.map(discount, self.split(cells, cells.is_member))
-
-    def krige(
-        self, cells: Cells, coefficients: np.ndarray, scores: np.ndarray
-    ) -> np.ndarray:
-        """Each row's weight in one tessellation.
-
-        What each fit predicts is added to `scores`.
-        """
-        weights = np.zeros(self.n_rows)
-
-        def krige_cell(rows: tuple[np.ndarray, np.ndarray]) -> None:
-            members, others = rows
-            signal = self.covariances(members)
+        def krige_cell(cell: int) -> tuple[np.ndarray, np.ndarray]:
+            members = cells.rows[cells.start[cell] : cells.start[cell + 1]]
             residuals = self.residuals(members, coefficients)
             alphas = np.zeros(residuals.shape)
-            for fit, (kept, root) in enumerate(self.roots(members, signal)):
-                alphas[kept, fit] = cho_solve(
-                    (root, True), residuals[kept, fit], check_finite=False
+            for fit, kept, root in self.roots(members):
+                alphas[fit, kept], _ = lapack.dpotrs(
+                    root, residuals[fit, kept], lower=True
                 )
-            weights[members] = alphas[:, -1]
-            scores[:, members] += (signal @ alphas).T
-            for block in slices(len(others), BLOCK_ROWS):
-                between = self.learned.covariance.between(
-                    self.points(others[block]), self.points(members)
-                )
-                scores[:, others[block]] += (between @ alphas).T
+            rows = held[shares.points[pairs_of_cell[cell]]]
+            return alphas[-self.n_outputs :], self._sums(
+                self.settings.covariance, members, alphas, rows
+            )
 
-        others = self.split(cells, self.is_held.any(axis=0) & ~cells.is_member)
-        self.team.map(
-            krige_cell,
-            list(zip(self.split(cells, cells.is_member), others, strict=True)),
+        weights, sums = zip(
+            *self.team.map(krige_cell, range(len(cells.centres))), strict=True
         )
-        return weights
+        scores = np.zeros(self.y.shape)
+        for pairs, cell_sums in zip(pairs_of_cell, sums, strict=True):
+            scores[:, held[shares.points[pairs]]] += shares.shares[pairs] * cell_sums
+        return np.hstack(weights), scores
 
+    def _sums(
+        self,
+        covariance: Covariance,
+        members: np.ndarray,
+        weights: np.ndarray,
+        rows: np.ndarray,
+    ) -> np.ndarray:
+        """Some rows' weighted covariances with `members`, of shape (fits, rows)."""
+        points = self.points(members)
+        sums = np.empty((len(weights), len(rows)))
+        for block in slices(len(rows), BLOCK_ROWS):
+            sums[:, block] = weights @ covariance.between(
+                points, self.points(rows[block])
+            )
+        return sums
 
-def solve(
-    observations: Observations,
-    learned: FieldSettings,
-    tessellations: list[Cells],
-    folds: list[np.ndarray],
-    team: Team,
-) -> Solution:
-    """Average the tessellations.
-
-    A fold lists rows, which need not be among those learned from.
-    """
-    solver = _Solver(observations, learned, folds, team)
-    solver.discount_outliers(tessellations[-1])
-    coefficients = solver.fit_curves(tessellations[0])
-    local = np.zeros(solver.is_held.shape)
-    weights = np.array(
-        [solver.krige(cells, coefficients, local) for cells in tessellations]
-    )
-    held_out = []
-    for fit, fold in enumerate(folds):
-        predicted = local[fit, fold] / len(tessellations)
-        for block in slices(len(fold), BLOCK_ROWS):
-            predicted[block] += solver.basis(fold[block]) @ coefficients[:, fit]
-        held_out.append(predicted)
-    return Solution(coefficients[:, -1], weights / len(tessellations), held_out)
+    def solve(self) -> Solution:
+        """A fold may list rows that are not among those learned from."""
+        self.team.map(self.gaussianise, self.blocks)
+        coefficients = self.fit_global()
+        weights, local = self.krige(coefficients)
+        curves, levels = np.hsplit(coefficients, [self.n_functions])
+        level_weights = levels @ self.level_precision
+        stations, lasting = self.landmarks
+        *by_fold, whole = slices(len(self.y), self.n_outputs)
+        held_out = []
+        for fits, fold in zip(by_fold, self.folds, strict=True):
+            scores = local[fits, fold]
+            for block in slices(len(fold), BLOCK_ROWS):
+                scores[:, block] += curves[fits] @ self.curves(fold[block]).T
+            placed = np.flatnonzero(self.observations.sites[fold])
+            scores[:, placed] += self._sums(
+                lasting, stations, level_weights[fits], fold[placed]
+            )
+            held_out.append(scores)
+        return Solution(curves[whole], level_weights[whole], weights, held_out)

@@ -13,6 +13,7 @@ from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
 from ggspatial.forest.shapley import shapley_values
 from ggspatial.kriging import shapley as field_shapley
+from ggspatial.kriging.covariance import Points
 from ggspatial.kriging.field import Field
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
@@ -43,8 +44,8 @@ class Term(Protocol):
 class LearnedTerm(Term, Protocol):
     """A learner's term, into which the blend folds a weight."""
 
-    def times(self, weight: float) -> "LearnedTerm":
-        """The term whose scores are `weight` times this one's."""
+    def weighted(self, factor: float, share: float) -> "LearnedTerm":
+        """This term times `factor`, as one with this `share` of the blend."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +54,8 @@ class ForestTerm:
 
     forest: Forest
 
-    def times(self, weight: float) -> LearnedTerm:
-        return ForestTerm(self.forest.times(weight))
+    def weighted(self, factor: float, share: float) -> LearnedTerm:
+        return ForestTerm(self.forest.times(factor))
 
     def score(self, rows: Rows) -> np.ndarray:
         codes = rows.codes
@@ -92,38 +93,48 @@ class ForestTerm:
 class FieldTerm:
     """Kriging, which draws smooth change over place and among like rows nearby."""
 
-    field: Field
-    share: float  # of the blend with the trees; it is already folded into both
+    fields: list[Field]  # one for each output
+    share: float  # of the blend; it is already folded into each term
 
-    def times(self, weight: float) -> LearnedTerm:
-        return FieldTerm(self.field.times(weight), weight * self.share)
+    def weighted(self, factor: float, share: float) -> LearnedTerm:
+        return FieldTerm([field.times(factor) for field in self.fields], share)
+
+    def _points(self, rows: Rows) -> Points:
+        return self.fields[0].points(rows.codes, rows.positions, rows.times)
 
     def score(self, rows: Rows) -> np.ndarray:
-        return self.field.score(rows.codes, rows.positions)[None]
+        points = self._points(rows)
+        return np.array([field.score(rows.codes, points) for field in self.fields])
 
     @one_blas_thread()
     def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        return field_shapley.shapley_values(
-            self.field, rows.codes, rows.positions, team
-        )
+        field = self.fields[output]
+        return field_shapley.shapley_values(field, rows.codes, self._points(rows), team)
 
     @one_blas_thread()
     def mean_if_moved(
         self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
     ) -> np.ndarray:
-        if moved[self.field.place]:
-            means = self.field.mean_at(rows.codes, places.codes, places.positions, team)
-            return means[None]
-        return np.full((1, places.n_rows), self.score(rows).mean())
+        place = self.fields[0].place
+        if not moved[place]:
+            return self.score(rows).mean(axis=1)[:, None].repeat(places.n_rows, axis=1)
+        arguments = self._points(rows), self._points(places), places.codes.column(place)
+        return np.array(
+            [
+                field.curve_scores(rows.codes).mean() + field.mean_at(*arguments, team)
+                for field in self.fields
+            ]
+        )
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(
-            n_outputs == 1
-            and self.field.place == schema.place
-            and 0 <= self.share <= 1,
-            "kriging's layers",
+            len(self.fields) == n_outputs and 0 <= self.share <= 1, "kriging's outputs"
         )
-        self.field.check(schema.n_codes, schema.site_positions.shape[1])
+        for field in self.fields:
+            require(field.place == schema.place, "kriging's layers")
+            field.check(schema.n_codes, schema.site_positions.shape[1])
+        shapes = {(len(field.metric), len(field.curves)) for field in self.fields}
+        require(len(shapes) == 1, "kriging's outputs")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,8 +176,8 @@ class LookupTerm:
     # (outputs, codes); each column's have a mean of 0 over the training rows.
     effects: np.ndarray
 
-    def times(self, weight: float) -> LearnedTerm:
-        return LookupTerm(self.columns, self.starts, weight * self.effects)
+    def weighted(self, factor: float, share: float) -> LearnedTerm:
+        return LookupTerm(self.columns, self.starts, factor * self.effects)
 
     def _by_column(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         for column, start in zip(self.columns.tolist(), self.starts, strict=False):

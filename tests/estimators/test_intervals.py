@@ -153,3 +153,18 @@ def test_intervals_of_counts_hold_from_small_exposures_to_the_largest(
     hits = covered(model.fit(X[:3000], y[:3000]), X[3000:], y[3000:])
     bands = pd.qcut(X.people[3000:], [0, 0.1, 0.5, 0.9, 0.99, 1], labels=False)
     assert pd.Series(hits, bands.index).groupby(bands).mean().between(0.83, 0.97).all()
+
+
+def test_new_places_are_covered_though_many_held_out_rows_were_at_known_ones(
+    points, rng
+):
+    """Half the rows are in tight pairs, and so far easier than the lone ones."""
+    xy = rng.random((1500, 2))
+    place = np.append(np.arange(1500), np.arange(500))
+    y = rng.normal(size=1500)[place] + rng.normal(0, 0.1, 2000)
+    model = GGBoostRegressor(**FEW).fit(points(xy[place]), y)
+    assert (
+        0.87
+        < covered(model, points(rng.random((4000, 2))), rng.normal(size=4000)).mean()
+        < 0.93
+    )

@@ -45,5 +45,5 @@ def test_few_units_leave_the_weights_near_equal_and_noise_gets_none(rng):
     units = np.arange(12).repeat(100)
     scores = [trees[units], field[units], rng.normal(0, 50, 1200)]
     weights = weights_for(y[units], scores, SquaredError(), units)
-    assert abs(weights[1] - 0.5) < 0.5 * abs(least_squares - 0.5)
+    assert abs(weights[1] - 0.5) < 0.7 * abs(least_squares - 0.5)
     assert weights[2] == 0

@@ -130,3 +130,13 @@ def test_the_default_number_of_regions_fits_a_small_layer(quick, squares, tmp_pa
     write_map(model, X, tmp_path / "map.html")
     with pytest.raises(ValueError, match="to 9, the number of its sites"):
         inspection.regions(model, X, 12)
+
+
+def test_two_adjustments_that_interact_share_their_joint_effect(quick, rng):
+    X = pd.DataFrame(rng.integers(2, size=(400, 2)), columns=["pool", "garden"])
+    model = quick(max_features=1.0).fit(X, 100 + 40 * X.pool * X.garden)
+    sale = pd.DataFrame({"pool": [0], "garden": [0]})
+    grid = inspection.comparables(model, sale + 1, sale, 1, price=[100])
+    np.testing.assert_allclose(
+        grid[["adjustment_pool", "adjustment_garden"]], 20, atol=1
+    )

@@ -16,6 +16,9 @@ def test_support_measures_distance_time_and_features(dated_model, dated):
     # Ours are on a sphere, and the expected ones in UTM.
     np.testing.assert_allclose(table["distance"], expected, rtol=5e-3)
     assert table.supported.mean() > 0.85
+    moved = inspection.support(dated_model, X.set_geometry(X.translate(3e4)))
+    is_near = moved["distance"] <= moved.attrs["limits"]["distance"]
+    assert moved.supported.tolist() == (is_near & table.supported).tolist()
     row = dated.X[:1]
     cases = [
         row,

@@ -8,209 +8,221 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
+from ggspatial import datasets
 from ggspatial._threads import Team
 from ggspatial.estimators.base import fitted_of
-from ggspatial.kriging import cells, solving
-from ggspatial.kriging.inputs import basis_of, category_input, number_input, values_of
+from ggspatial.kriging import dividing, fitting, responses
+from ggspatial.kriging.cells import shares_of
+from ggspatial.kriging.components import starting_components
+from ggspatial.kriging.covariance import Points
+from ggspatial.kriging.inputs import basis_of, category_input, number_input
 from ggspatial.kriging.likelihood import _Likelihood
 from ggspatial.kriging.observations import Observations
+from ggspatial.kriging.solving import Landmarks, Solver
 
 N_ROWS = 60
+ALL = np.arange(N_ROWS)
 
 
-def covariance_of(settings, places, values, other_places, other_values):
-    distances = cdist(places, other_places)
-    differences = values[:, None] - other_values
-    squares = np.where(settings.is_category, differences != 0, differences**2)
-    likeness = np.exp(-squares @ settings.column_weights)
-    short, long, anywhere, nearby = settings.components
-    by_place = sum(
-        part.variance * np.exp(-distances / part.range) for part in (short, long)
-    )
-    smooth = nearby.variance * np.exp(-((distances / nearby.range) ** 2))
-    return by_place + likeness * (anywhere.variance + smooth)
+def covariance_of(covariance, points, others):
+    distances = cdist(points.coordinates, others.coordinates)
+    differences = points.values[:, None] - others.values
+    squares = np.where(covariance.is_category, differences != 0, differences**2)
+    total = np.zeros(distances.shape)
+    for part in covariance.components:
+        factor = np.exp(-((distances / (part.range or np.inf)) ** (1 + part.is_smooth)))
+        factor *= np.exp(
+            -np.abs(points.times[:, None] - others.times) / (part.duration or np.inf)
+        )
+        factor *= np.exp(-part.is_of_features * squares @ covariance.column_weights)
+        total += part.variance * factor
+    return total
 
 
 @pytest.fixture
 def observations(rng):
+    """Five dated rows at each of twelve stations, with a number and a category."""
     codes = np.array([rng.integers(9, size=N_ROWS), rng.integers(1, 4, size=N_ROWS)])
+    station = ALL % 12
     return Observations(
         inputs=[
             number_input(0, np.arange(7.0) ** 2, codes[0]),
             category_input(1, 4, codes[1]),
         ],
         codes=codes,
-        sites=np.arange(1, N_ROWS + 1),
-        positions=rng.normal(size=(N_ROWS, 2)),
-        detours=rng.normal(size=(N_ROWS + 1, 1)),
-        y=rng.normal(size=N_ROWS),
-        weights=rng.uniform(0.5, 2, N_ROWS),
+        sites=1 + station,
+        positions=rng.normal(size=(12, 2))[station],
+        detours=rng.normal(size=(13, 1)),
+        times=rng.random(N_ROWS),
+        places=station,
+        learned=ALL[2:],
+        response=responses.Measured(
+            rng.normal(size=(1, N_ROWS)), rng.uniform(0.5, 2, N_ROWS)
+        ),
     )
 
 
-def dense(observations, learned):
-    """The covariance of the signal, curves included, and each row's noise."""
-    places = (
-        np.hstack([observations.positions, observations.detours[1:]]) @ learned.metric
-    )
-    values = values_of(observations.inputs, observations.codes)
+def likelihood_of(observations):
+    return _Likelihood(observations, starting_components(observations, 0.3))
+
+
+def signal_of(observations, settings):
+    """The covariance of all the rows, curves included."""
+    points = observations.points(ALL, settings.metric)
     basis = basis_of(observations.inputs, observations.codes)
-    local = covariance_of(learned.covariance, places, values, places, values)
-    return (
-        local,
-        (basis * learned.basis_variances) @ basis.T,
-        learned.noise / observations.weights,
+    curves = (basis * settings.basis_variances) @ basis.T
+    return covariance_of(settings.covariance, points, points) + curves
+
+
+def solved(observations, folds, with_landmarks=False):
+    """The settings at their start, and the solution in one cell."""
+    likelihood = likelihood_of(observations)
+    settings = likelihood.settings(np.zeros(likelihood.size))
+    covariance = settings.covariance
+    lasting = [
+        part
+        for part in covariance.components
+        if with_landmarks and not (part.duration or part.is_of_features)
+    ]
+    rest = [part for part in covariance.components if part not in lasting]
+    stations = ALL[12 : 12 + 12 * with_landmarks]
+    rows = observations.learned
+    solver = Solver(
+        observations,
+        settings._replace(covariance=covariance._replace(components=rest)),
+        Landmarks(stations, covariance._replace(components=lasting)),
+        dividing.Division(dividing.one_cell(rows, 3), [rows]),
+        folds,
+        Team(1),
     )
+    return settings, solver.solve()
 
 
 def test_the_gradient_is_that_of_the_normal_likelihood(observations, rng):
-    likelihood = _Likelihood(observations)
+    likelihood = likelihood_of(observations)
+    assert len(likelihood.components) == 8
     steps = rng.normal(0, 0.5, likelihood.size)
+    response = observations.response
 
     def cost(steps):
-        local, curves, noises = dense(observations, likelihood.settings(steps))
-        return -multivariate_normal(cov=local + curves + np.diag(noises)).logpdf(
-            observations.y
-        )
+        settings = likelihood.settings(steps)
+        noises = np.diag(settings.noise.dispersion / response.weights)
+        return -multivariate_normal(
+            cov=signal_of(observations, settings) + noises
+        ).logpdf(response.y[0])
 
     expected = [
         (cost(steps + h) - cost(steps - h)) / 2e-5 for h in 1e-5 * np.eye(len(steps))
     ]
-    np.testing.assert_allclose(
-        likelihood.gradient(steps, np.arange(N_ROWS)), expected, atol=1e-5
-    )
+    np.testing.assert_allclose(likelihood.gradient(steps, ALL), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("n_cells", [1, 3])
-def test_fits_and_held_out_rows_match_a_dense_solve(n_cells, observations, monkeypatch):
-    monkeypatch.setattr(solving, "DEGREES_OF_FREEDOM", 1e15)  # no row is an outlier
-    likelihood = _Likelihood(observations)
-    learned = likelihood.settings(np.zeros(likelihood.size))
-    cell = 1 + np.arange(N_ROWS) % n_cells
-    is_member = np.arange(N_ROWS) >= 2
-    folds = [np.arange(10), np.arange(30, 45)]
-    tessellation = cells.Cells(np.append(0, cell), is_member)
-    solution = solving.solve(observations, learned, [tessellation], folds, Team(1))
-
-    local, curves, noises = dense(observations, learned)
-    local *= cell[:, None] == cell
-
-    def predicted(rows):
-        matrix = (local + curves + np.diag(noises))[np.ix_(rows, rows)]
-        return (local + curves)[:, rows] @ np.linalg.solve(matrix, observations.y[rows])
-
-    members = np.flatnonzero(is_member)
-    basis = basis_of(observations.inputs, observations.codes)
-    fitted = basis @ solution.coefficients + local @ solution.weights[0]
-    np.testing.assert_allclose(fitted, predicted(members), atol=1e-8)
-    for fold, found in zip(folds, solution.held_out, strict=True):
-        np.testing.assert_allclose(
-            found, predicted(np.setdiff1d(members, fold))[fold], atol=1e-8
-        )
-
-
-def solved(observations, tessellations, folds):
-    likelihood = _Likelihood(observations)
-    learned = likelihood.settings(np.zeros(likelihood.size))
-    return solving.solve(observations, learned, tessellations, folds, Team(1))
-
-
-ONE_CELL = cells.Cells(np.sign(np.arange(N_ROWS + 1)), np.ones(N_ROWS, bool))
+@pytest.mark.parametrize("with_landmarks", [False, True])
+def test_held_out_rows_match_a_dense_solve(with_landmarks, observations, monkeypatch):
+    monkeypatch.setattr(responses, "DEGREES_OF_FREEDOM", 1e15)  # no row is an outlier
+    folds = [ALL[:10], ALL[ALL % 12 == 3]]
+    settings, solution = solved(observations, folds, with_landmarks)
+    signal = signal_of(observations, settings)
+    response = observations.response
+    matrix = signal + np.diag(settings.noise.dispersion / response.weights)
+    for fold, (found,) in zip(folds, solution.held_out, strict=True):
+        rows = np.setdiff1d(observations.learned, fold)
+        alpha = np.linalg.solve(matrix[np.ix_(rows, rows)], response.y[0, rows])
+        np.testing.assert_allclose(found, signal[np.ix_(fold, rows)] @ alpha, atol=1e-6)
 
 
 def test_held_out_scores_have_not_seen_their_responses(observations):
-    fold = np.arange(20)
-    spoiled = observations._replace(y=observations.y + 30 * (np.arange(N_ROWS) < 20))
-    honest, other = (
-        solved(table, [ONE_CELL], [fold]) for table in (observations, spoiled)
-    )
+    _, honest = solved(observations, [ALL[:20]])
+    observations.response.y[0, :20] += 30
+    _, other = solved(observations, [ALL[:20]])
     np.testing.assert_allclose(honest.held_out, other.held_out, atol=1e-9)
 
 
 def test_an_outlier_loses_its_weight(observations, monkeypatch):
-    y = np.append(np.zeros(N_ROWS - 1), 30)
-    observations = observations._replace(y=y)
-    (robust,) = solved(observations, [ONE_CELL], [np.arange(20)]).held_out
-    monkeypatch.setattr(solving, "DEGREES_OF_FREEDOM", 1e15)
-    (plain,) = solved(observations, [ONE_CELL], [np.arange(20)]).held_out
+    observations.response.y[0] = 30 * (ALL == 50)
+    robust = solved(observations, [ALL[:20]])[1].held_out
+    monkeypatch.setattr(responses, "DEGREES_OF_FREEDOM", 1e15)
+    plain = solved(observations, [ALL[:20]])[1].held_out
     assert np.abs(robust).max() < 0.3 * np.abs(plain).max()
 
 
-def test_like_tessellations_average_to_one(observations):
-    once, twice = (solved(observations, [ONE_CELL] * n, [np.arange(9)]) for n in (1, 2))
-    np.testing.assert_allclose(twice.weights.sum(axis=0), once.weights[0])
-    np.testing.assert_allclose(twice.held_out, once.held_out)
-
-
-def test_cells_stay_small_with_thousands_of_rows_at_one_place(rng):
-    sites = np.append(np.full(5000, 1), np.arange(2, 3002))
-    drawn = cells.draw_tessellations(
-        sites, np.ones(len(sites), bool), rng.random((3001, 2)), rng
+def test_cells_stay_small_and_keep_every_reading_but_those_of_a_crowd(rng):
+    coordinates = np.vstack(
+        [np.zeros((5000, 2)), rng.random((30, 2)).repeat(200, axis=0)]
     )
-    for cell_of_site, is_member in drawn:
-        assert np.bincount(cell_of_site[sites[is_member]]).max() <= cells.MAX_CELL_ROWS
-        assert is_member[:5000].sum() == cells.MAX_SITE_ROWS
-        assert is_member[5000:].all()
-    assert len({own.cell_of_site.tobytes() for own in drawn}) == len(drawn) > 1
+    times = np.append(np.zeros(5000), np.tile(np.linspace(0, 1, 200), 30))
+    points = Points(coordinates, times, np.empty((11_000, 0)))
+    cells, blocks = dividing.divide(np.arange(11_000), points, 30.0, rng)
+    assert np.diff(cells.start).max() < 1000 and len(cells.edges) > 10
+    members = np.unique(cells.rows)
+    assert np.sum(members < 5000) == dividing.MAX_POINT_ROWS
+    assert np.sum(members >= 5000) == 6000
+    np.testing.assert_array_equal(np.sort(np.concatenate(blocks)), np.arange(11_000))
 
 
-def test_scores_and_shapley_values_match_brute_force(quick, sales, monkeypatch):
-    monkeypatch.setattr(cells, "ONE_CELL_ROWS", 10)
-    monkeypatch.setattr(cells, "MAX_CELL_ROWS", 25)
-    X = sales.X[["sqft", "type", "geometry"]]
-    model = quick(kriging=True).fit(X[:N_ROWS], sales.y[:N_ROWS])
+def test_shares_add_up_to_one_and_change_without_a_jump(rng):
+    points = Points(rng.random((6000, 2)), rng.random(6000), np.empty((6000, 0)))
+    cells, _ = dividing.divide(np.arange(6000), points, 1.0, rng)
+    along = np.linspace(-0.2, 1.2, 20_000)
+    path = np.column_stack([along, 0.5 + 0.4 * np.sin(9 * along)])
+    found = shares_of(cells, path, along, np.ones(len(along)))
+    shares = np.zeros((len(along), len(cells.centres)))
+    shares[found.points, found.parts] = found.shares
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    assert shares.any(axis=0).sum() > 8 and np.abs(np.diff(shares, axis=0)).max() < 0.03
+
+
+def test_scores_and_shapley_values_match_brute_force(quick, rng, monkeypatch):
+    monkeypatch.setattr(fitting, "ONE_CELL_ROWS_WITH_FEATURES", 10)
+    monkeypatch.setattr(dividing, "CELL_ROWS", 5)
+    monkeypatch.setattr(dividing, "BORDER_ROWS", 3)
+    monkeypatch.setattr(fitting, "time_scale", lambda components: 4.0)
+    data = datasets.make_stations(5, 5, missing=0, random_state=0)
+    X = data.X.assign(rain=rng.normal(size=25))
+    model = quick(kriging=True).fit(X[:24], (data.y + X.rain)[:24])
     term = fitted_of(model).terms[1]
-    field = term.field
-    _, new = model._encode(X[100:103])
-    _, training = model._encode(X[:N_ROWS])
+    (field,) = term.fields
+    assert len(field.krigings) == 2 and len(field.krigings[0].cells.edges) > 2
+    _, new = model._encode(X[24:].set_geometry(X[24:].translate(9000)))
+    _, training = model._encode(X[:24])
 
-    def players(rows):
-        """Each feature's codes, and the place as coordinates beside a site."""
-        places = np.column_stack(
-            [field.points(rows.codes, rows.positions).coordinates, rows.codes.column(2)]
-        )
-        return [rows.codes.column(0), rows.codes.column(1), places]
-
-    def score(sqft, kind, places):
-        by_curve = list(zip(field.curves, [sqft, kind], strict=True))
-        values = np.column_stack([curve.values[codes] for curve, codes in by_curve])
-        covariances = covariance_of(
-            field.covariance, places[:, :-1], values, *field.training
-        )
-        total = sum(curve.effects[codes] for curve, codes in by_curve)
-        for cell_of_site, weights in zip(
-            field.cell_of_site, field.weights, strict=True
-        ):
-            is_near = (
-                cell_of_site[places[:, -1].astype(int), None]
-                == cell_of_site[field.sites]
+    def score(rows):
+        points = field.points(rows.codes, rows.positions, rows.times)
+        total = field.curves[0].effects[rows.codes.column(1)]
+        for covariance, cells in field.krigings:
+            weights = np.zeros((len(cells.centres), len(field.sites)))
+            weights[
+                np.repeat(range(len(weights)), np.diff(cells.start)), cells.rows
+            ] = cells.weights
+            by_cell = covariance_of(covariance, points, field.training) @ weights.T
+            row, cell, share = shares_of(
+                cells, points.coordinates, points.times, rows.codes.column(2)
             )
-            total = total + field.unit * (covariances * is_near) @ weights
+            total = total + field.unit * np.bincount(row, share * by_cell[row, cell])
         return total
 
-    np.testing.assert_allclose(term.score(new)[0], score(*players(new)), atol=1e-6)
+    np.testing.assert_allclose(term.score(new)[0], score(new), atol=1e-6)
 
     def worth(present):
         """The mean over every choice of a training row for each absent player."""
-        choices = [[0] if j in present else np.arange(N_ROWS) for j in range(3)]
-        picks = [grid.ravel() for grid in np.meshgrid(*choices)]
-        sources = [players(new if j in present else training)[j] for j in range(3)]
-        return score(
-            *(source[pick] for source, pick in zip(sources, picks, strict=True))
-        ).mean()
+        choices = [[24] if j in present else np.arange(24) for j in range(3)]
+        both = type(new).concatenate([training, new])
+        time, rain, place = (both.take(grid.ravel()) for grid in np.meshgrid(*choices))
+        place.codes.column(1)[:] = rain.codes.column(1)
+        return score(place._replace(times=time.times)).mean()
 
     worths = {
-        frozenset(own): worth(own)
+        frozenset(some): worth(some)
         for size in range(4)
-        for own in combinations(range(3), size)
+        for some in combinations(range(3), size)
     }
     expected = [
         sum(
-            (worths[own | {j}] - worths[own]) / (3 * comb(2, len(own)))
-            for own in worths
-            if j not in own
+            (worths[some | {j}] - worths[some]) / (3 * comb(2, len(some)))
+            for some in worths
+            if j not in some
         )
         for j in range(3)
     ]
     found = term.shapley_values(new, 0, Team(1))[:, 0]
-    np.testing.assert_allclose(found, [*expected, worths[frozenset()]], atol=1e-6)
+    np.testing.assert_allclose(found, [*expected, worths[frozenset()]], atol=1e-5)

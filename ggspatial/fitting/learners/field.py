@@ -10,6 +10,7 @@ from ggspatial.fitting.settings import Settings
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.fitting import Places, fit_field
 from ggspatial.kriging.inputs import FieldInput, category_input, number_input
+from ggspatial.kriging.responses import Measured
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.terms import FieldTerm
 
@@ -70,20 +71,30 @@ def learn(
     is_learned = np.zeros(data.rows.n_rows, bool)
     is_learned[data.placed] = True
     gains = earlier[0].gains[: len(schema.features)]
-    strongest = sorted(np.argsort(-gains, kind="stable")[:MAX_INPUTS].tolist())
+    time = None if schema.clock is None else schema.clock.column
+    by_gain = [j for j in np.argsort(-gains, kind="stable").tolist() if j != time]
+    strongest = sorted(by_gain[:MAX_INPUTS])
     kriged = fit_field(
         codes=data.rows.codes,
         inputs=feature_inputs(schema, data.rows.codes, is_learned, strongest),
-        places=Places(schema.place, data.rows.positions, schema.site_positions, land),
-        y=data.target.y - problem.offsets,
-        weights=is_learned * data.weights,
+        places=Places(
+            schema.place,
+            data.rows.positions,
+            schema.site_positions,
+            land,
+            time,
+            data.rows.times,
+        ),
+        response=Measured(
+            (data.target.y - problem.offsets)[None], is_learned * data.weights
+        ),
+        is_learned=is_learned,
         folds=problem.held_out.unseen,
         rng=rng,
         team=problem.team,
     )
-    held_out = [scores[None] for scores in kriged.held_out]
     return Learned(
-        baseline=np.array([kriged.constant]),
-        terms=[FieldTerm(kriged.field, share=1.0)],
-        scores=problem.held_out.gather(held_out, data.rows.n_rows),
+        baseline=kriged.constants,
+        terms=[FieldTerm(kriged.fields, share=1.0)],
+        scores=problem.held_out.gather(kriged.held_out, data.rows.n_rows),
     )

@@ -8,8 +8,9 @@ raise `VERSION` and add to `migrations.py`.
 from ggspatial.forest.codes import Binnings
 from ggspatial.forest.forest import Cut, Forest
 from ggspatial.graphs.graph import SiteGraph
+from ggspatial.kriging.cells import OverlappingCells, Tessellations
 from ggspatial.kriging.covariance import Component, Covariance
-from ggspatial.kriging.field import Curve, Field
+from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
 from ggspatial.layers import Sites
 from ggspatial.layers.cycle import NearestPhase
 from ggspatial.layers.geography import Geography
@@ -165,13 +166,11 @@ COMPONENT = Record(
     range=Maybe(NUMBER),
     is_smooth=FLAG,
     is_of_features=FLAG,
+    duration=Maybe(NUMBER),
 )
-FIELD = Record(
-    "Field",
-    Field,
-    curves=ListOf(
-        Record("Curve", Curve, column=INTEGER, values=FLOATS, effects=FLOATS)
-    ),
+KRIGING = Record(
+    "Kriging",
+    Kriging,
     covariance=Record(
         "Covariance",
         Covariance,
@@ -179,15 +178,43 @@ FIELD = Record(
         column_weights=FLOATS,
         is_category=Array("|b1"),
     ),
+    cells=OneOf(
+        Record(
+            "OverlappingCells",
+            OverlappingCells,
+            edges=FLOATS,
+            window_of_cell=Array("<i8"),
+            centres=MATRIX,
+            start=Array("<i8"),
+            rows=Array("<u4"),
+            weights=Array("<f4"),
+        ),
+        Record(
+            "Tessellations",
+            Tessellations,
+            cell_of_site=Array("<u4", ndim=2),
+            weights=SINGLE_MATRIX,
+        ),
+    ),
+)
+FIELD = Record(
+    "Field",
+    Field,
+    curves=ListOf(
+        Record("Curve", Curve, column=INTEGER, values=FLOATS, effects=FLOATS)
+    ),
+    krigings=ListOf(KRIGING),
     place=INTEGER,
     origin=FLOATS,
     metric=MATRIX,
     detours=SINGLE_MATRIX,
-    cell_of_site=Array("<u4", ndim=2),
+    timeline=Maybe(
+        Record("Timeline", Timeline, column=INTEGER, first=NUMBER, span=NUMBER)
+    ),
     codes=Array("<u2", ndim=2),
     sites=Array("<u4"),
     positions=SINGLE_MATRIX,
-    weights=SINGLE_MATRIX,
+    row_times=Maybe(FLOATS),
     unit=NUMBER,
 )
 TREND = Record(
@@ -205,7 +232,7 @@ TREND = Record(
 )
 TERM = OneOf(
     Record("ForestTerm", ForestTerm, forest=FOREST),
-    Record("FieldTerm", FieldTerm, field=FIELD, share=NUMBER),
+    Record("FieldTerm", FieldTerm, fields=ListOf(FIELD), share=NUMBER),
     Record(
         "LookupTerm",
         LookupTerm,
@@ -233,6 +260,7 @@ CALIBRATION = Record(
             same_place=NUMBER,
             ranges=FLOATS,
             horizon=NUMBER,
+            passing=NUMBER,
             sizes=FLOATS,
             usual=NUMBER,
             strength=NUMBER,

@@ -88,7 +88,7 @@ def _support_from_2(support: Entry, schema: Entry) -> None:
 
 
 def _field_from_2(field: Entry, get: Get) -> None:
-    """Its one formula is four components."""
+    """Its one formula is four components, none of which has time."""
     covariance = field["covariance"]["fields"]
     variances, ranges = (
         Array("<f8").read(covariance.pop(name), get).tolist()
@@ -108,11 +108,21 @@ def _field_from_2(field: Entry, get: Get) -> None:
             range=range_,
             is_smooth=is_smooth,
             is_of_features=is_of_features,
+            duration=None,
         )
         for variance, (range_, is_smooth, is_of_features) in zip(
             variances, shapes, strict=True
         )
     ]
+    cells = _record(
+        "Tessellations",
+        cell_of_site=field.pop("cell_of_site"),
+        weights=field.pop("weights"),
+    )
+    field["krigings"] = [
+        _record("Kriging", covariance=field.pop("covariance"), cells=cells)
+    ]
+    field["timeline"] = field["row_times"] = None
 
 
 def _from_2(fitted: Entry, get: Get) -> Entry:
@@ -125,11 +135,14 @@ def _from_2(fitted: Entry, get: Get) -> Entry:
         _support_from_2(fields["support"]["fields"], schema)
     if fields["calibration"]:
         fields["calibration"]["fields"]["counting"] = None
+        if growth := fields["calibration"]["fields"]["growth"]:
+            growth["fields"]["passing"] = growth["fields"]["horizon"] / 20 or 1.0
     for term in fields["terms"]:
         if term["record"] == "TrendTerm":
             term["fields"]["trend"]["fields"]["error_basis"] = None
         if term["record"] == "FieldTerm":
             _field_from_2(term["fields"]["field"]["fields"], get)
+            term["fields"]["fields"] = [term["fields"].pop("field")]
     return fitted
 
 

@@ -68,6 +68,7 @@ class Growth:
     same_place: float
     ranges: np.ndarray  # of the curves of distance
     horizon: float  # the longest seen; 0 if no later dates were tried
+    passing: float  # the time in which what the last date says of the next ones fades
     # The variance at known places, at new ones, of each curve of distance, and of two
     # curves of time.
     sizes: np.ndarray
@@ -77,7 +78,13 @@ class Growth:
     n_places: int = 0  # that were held out, if they had several rows each
 
     @classmethod
-    def learn(cls, newness: Newness, errors: np.ndarray, reach: float) -> "Growth":
+    def learn(
+        cls,
+        newness: Newness,
+        errors: np.ndarray,
+        reach: float,
+        passing: float | None = None,
+    ) -> "Growth":
         """Fit the quick fits' mean absolute `errors`, with ranges up to `reach`."""
         distances = newness.distances[newness.distances > 0]
         ranges = np.empty(0)
@@ -86,10 +93,12 @@ class Growth:
             ranges = np.geomspace(np.median(distances), reach, N_RANGES)
             if len(errors) - len(distances) >= MIN_KNOWN_ROWS:
                 same_place = float(np.quantile(distances, 0.1) / 10)
+        horizon = float(newness.horizons.max())
         shape = cls(
             same_place=same_place,
             ranges=ranges,
-            horizon=float(newness.horizons.max()),
+            horizon=horizon,
+            passing=min(passing or horizon / 20, horizon) or 1.0,
             sizes=np.empty(0),
         )
         curves = np.array(shape._curves(newness))
@@ -124,7 +133,7 @@ class Growth:
             is_known,
             1 - is_known,
             *rising,
-            -np.expm1(-20 * along),
+            -np.expm1(-horizons / self.passing) * (self.horizon > 0),
             np.log1p(along),
         ]
 
@@ -168,6 +177,7 @@ class Growth:
                 self.usual,
                 self.strength,
                 self.horizon or 1,
+                self.passing,
                 self.same_place or 1,
             ]
         )
