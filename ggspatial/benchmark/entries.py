@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
 from ggspatial._atomic import atomic_path
 from ggspatial.benchmark.models import MODELS
@@ -13,14 +14,25 @@ from ggspatial.benchmark.tasks import TASKS
 from ggspatial.datasets import Dataset
 
 
-def row_scores(data: Dataset, test: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Each test row's squared error, or whether its class is right."""
+def usual_metric(data: Dataset) -> str:
+    """That of a task which names none."""
+    return "mse" if data.task == "regression" else "accuracy"
+
+
+def row_scores(
+    data: Dataset, test: np.ndarray, predicted: np.ndarray, metric: str | None = None
+) -> np.ndarray:
+    """Each test row's score. Classes are predicted as probabilities."""
     truth = data.y.to_numpy()[test]
-    return (
-        (predicted - truth) ** 2
-        if data.task == "regression"
-        else (predicted == truth).astype(float)
-    )
+    classes = np.searchsorted(np.unique(data.y), truth)
+    match metric or usual_metric(data):
+        case "accuracy":
+            return (predicted.argmax(axis=1) == classes).astype(float)
+        case "log_loss":
+            return -np.log(predicted[np.arange(len(test)), classes].clip(1e-15))
+        case "deviance":
+            return 2 * kl_div(truth, predicted)
+    return (predicted - truth) ** 2
 
 
 def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]:
@@ -29,6 +41,7 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
     If the model is not run on the task, it has the reason and no folds.
     """
     data = TASKS[dataset].load()
+    metric = TASKS[dataset].metric or usual_metric(data)
     objection = MODELS[model].objection(data)
     scores = []
     seconds = []
@@ -39,8 +52,7 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
         predicted = MODELS[model].predict(data, train, test, threads)
         seconds.append(time.perf_counter() - start)
         cpu_seconds.append(time.process_time() - cpu_start)
-        scores.append(row_scores(data, test, predicted).tolist())
-    metric = "mse" if data.task == "regression" else "accuracy"
+        scores.append(row_scores(data, test, predicted, metric).tolist())
     entry = {
         "dataset": dataset,
         "model": model,

@@ -41,6 +41,44 @@ def plain(data: Dataset) -> np.ndarray:
     return pd.get_dummies(table).to_numpy(float)
 
 
+def days(data: Dataset) -> np.ndarray | None:
+    """Each row's day from the first, if the rows are stations' readings."""
+    if "station" not in data.frame or "date" not in data.X:
+        return None
+    return (data.X.date - data.X.date.min()).dt.days.to_numpy()
+
+
+def _nearest_others(
+    points: np.ndarray, rows: np.ndarray, known: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances to the nearest `known` rows but for each row itself, and those."""
+    distances, nearest = KDTree(points[known]).query(points[rows], k=count + 1)
+    nearest = known[np.minimum(nearest, len(known) - 1)]
+    order = np.argsort(nearest == rows[:, None], axis=1, kind="stable")[:, :count]
+    return (
+        np.take_along_axis(distances, order, axis=1),
+        np.take_along_axis(nearest, order, axis=1),
+    )
+
+
+def _same_day(
+    points: np.ndarray, day: np.ndarray, y: np.ndarray, known: np.ndarray
+) -> np.ndarray:
+    """The five nearest other readings of the day, their distances, and two means."""
+    table = np.empty((len(y), 12))
+    for today in np.unique(day):
+        rows = np.flatnonzero(day == today)
+        distances, others = _nearest_others(
+            points, rows, np.intersect1d(rows, known), 20
+        )
+        means = [
+            np.average(y[others], axis=1, weights=(distances + 1) ** -power)
+            for power in (1, 2)
+        ]
+        table[rows] = np.column_stack([y[others[:, :5]], distances[:, :5], *means])
+    return table
+
+
 def hand_made(data: Dataset, known: np.ndarray) -> np.ndarray:
     """`plain`, rotated coordinates, and mean responses of other `known` rows nearby."""
     response = data.y.to_numpy(float)[:, None]
@@ -53,11 +91,11 @@ def hand_made(data: Dataset, known: np.ndarray) -> np.ndarray:
     points = coordinates(data.X)
     angles = np.pi * np.arange(8) / 8
     rotated = points[:, :2] @ np.array([np.cos(angles), np.sin(angles)])
-    nearest = known[KDTree(points[known]).query(points, k=41)[1]]
-    is_self = nearest == np.arange(len(points))[:, None]
-    others = np.take_along_axis(
-        nearest, np.argsort(is_self, axis=1, kind="stable"), axis=1
-    )
+    if (day := days(data)) is not None:
+        return np.hstack(
+            [plain(data), rotated, _same_day(points, day, response[:, 0], known)]
+        )
+    _, others = _nearest_others(points, np.arange(len(points)), known, 40)
     return np.hstack(
         [
             plain(data),

@@ -3,7 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ggspatial.benchmark.peers import answers
+from ggspatial.benchmark.tasks import Counts
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.datasets import Dataset
 from ggspatial.estimators.bagged import GGForestClassifier, GGForestRegressor
@@ -45,14 +48,24 @@ class Variant(NamedTuple):
 def booster(data: Dataset, **settings: Any) -> Any:
     """An estimator for the task."""
     kind: Any = GGBoostRegressor if data.task == "regression" else GGBoostClassifier
+    if isinstance(data, Counts):
+        settings |= {"loss": "poisson", "exposure": data.exposure}
     return kind(**{"layers": layers_for(data), "random_state": 0} | settings)
+
+
+def table_of(data: Dataset) -> pd.DataFrame:
+    """The task's columns, and any exposure."""
+    if isinstance(data, Counts) and data.exposure is not None:
+        return data.X.assign(**{data.exposure: data.exposures})
+    return data.X
 
 
 def fit_predict(
     model: Any, data: Dataset, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
     """Fit on the `train` rows and predict the `test` rows."""
-    return model.fit(data.X.iloc[train], data.y.iloc[train]).predict(data.X.iloc[test])
+    X = table_of(data)
+    return answers(model.fit(X.iloc[train], data.y.iloc[train]), X.iloc[test])
 
 
 def default(
@@ -66,16 +79,16 @@ def trees_alone(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
     """The default committee without kriging or its counterpart on a network."""
-    model = booster(data, n_jobs=threads)
-    model._fit(
-        data.X.iloc[train],
+    X = table_of(data)
+    model = booster(data, n_jobs=threads)._fit(
+        X.iloc[train],
         data.y.iloc[train],
         None,
         kriging=False,
         smoothing=False,
         trials=False,
     )
-    return model.predict(data.X.iloc[test])
+    return answers(model, X.iloc[test])
 
 
 def published(

@@ -9,6 +9,7 @@ from scipy.special import expit, logit, logsumexp, softmax
 
 Derivatives = tuple[np.ndarray, np.ndarray | None]
 LINKS = ("identity", "log", "logit", "softmax", "proportions")
+LEAST_ROWS = 0.5  # a class that some rows lack starts as if it had so many
 
 
 def bounded_exp(raw: np.ndarray) -> np.ndarray:
@@ -177,6 +178,30 @@ class Tweedie(Loss):
         return (y / np.exp(offset))[None]
 
 
+def _beyond_offset(
+    loss: Loss,
+    constant: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    offset: np.ndarray | float,
+) -> np.ndarray:
+    """Classes' best constant given an offset, by Newton's method from that with none.
+
+    A weak prior holds the score of a class that the rows lack.
+    """
+    if not np.any(offset):
+        return constant
+    start = constant - np.mean(offset, axis=-1)
+    constant = start
+    prior = 0.1 / len(y)
+    for _ in range(12):
+        gradients, hessians = loss.derivatives(y, constant[:, None] + offset)
+        slopes, curvatures = np.average([gradients, hessians], axis=2, weights=weights)
+        step = (slopes + prior * (constant - start)) / (curvatures + prior)
+        constant = constant - np.clip(step / min(len(step), 2), -1, 1)
+    return constant
+
+
 class Logistic(Loss):
     """The log loss of two classes; a raw score is the log odds."""
 
@@ -192,7 +217,9 @@ class Logistic(Loss):
     def best_constant(
         self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
     ) -> np.ndarray:
-        return logit([np.clip(np.average(y, weights=weights), 1e-9, 1 - 1e-9)])
+        least = LEAST_ROWS / (len(y) + 1)
+        share = np.clip(np.average(y, weights=weights), least, 1 - least)
+        return _beyond_offset(self, logit([share]), y, weights, offset)
 
 
 @dataclass
@@ -236,7 +263,9 @@ class Softmax(Proportions):
     def best_constant(
         self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray | float
     ) -> np.ndarray:
-        return np.log(np.maximum(super().best_constant(y, weights, offset), 1e-9))
+        shares = super().best_constant(y, weights, offset)
+        constant = np.log(np.maximum(shares, LEAST_ROWS / (len(y) + 1)))
+        return _beyond_offset(self, constant, y, weights, offset)
 
 
 @dataclass

@@ -87,11 +87,7 @@ def evaluate(
         raise ValueError("--folds group needs --group")
     table = read_table(path, reading)
     date = training.date
-    if (
-        kind == "time"
-        and date
-        and (training.classify or not is_feature(table, training, date))
-    ):
+    if kind == "time" and date and not is_feature(table, training, date):
         training = replace(training, date=None)  # it only orders the folds
     X, y, model, *_ = job = prepare(table, training)
     if kind == "time":

@@ -49,7 +49,7 @@ def as_of(model: Any, using: Using) -> dict[Label, Any]:
     if using.as_of is None:
         return {}
     fitted = fitted_of(model)
-    clock, _ = clock_of(fitted)
+    clock = clock_of(fitted)
     try:
         value = _as_date(using.as_of) if clock.is_date else float(using.as_of)
     except ValueError:

@@ -102,7 +102,11 @@ class Training:
         False
     )
     loss: Annotated[
-        Loss | None, Option(help="The loss of a regression. By default squared_error.")
+        Loss | None, Option(help="By default squared_error; poisson with --exposure.")
+    ] = None
+    exposure: Annotated[
+        str | None,
+        Option(help="The column, such as people, that a count is a rate of."),
     ] = None
     quantile: Annotated[
         float | None, Option(help="The quantile of --loss quantile. By default 0.5.")

@@ -26,11 +26,12 @@ from ggspatial.cli.options import Reading, Training
 from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
+from ggspatial.fitting.learners import field
+from ggspatial.fitting.settings import Settings
 from ggspatial.layers import Contiguity, Tessellation
 from ggspatial.layers.columns import key_of, kind_of, refuse_rows
 from ggspatial.layers.space import Space
 from ggspatial.model.file.archive import is_model
-from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import error_texts
 
 # Matched to a header without its case, spaces and underscores.
@@ -181,6 +182,7 @@ def _model(table: Table, training: Training, group: str | None) -> Any:
     falling = _named(table, training.decreasing)
     if both := set(rising) & set(falling):
         raise ValueError(f"{both.pop()!r} cannot be both --increasing and --decreasing")
+    time = "auto" if training.date is None else table.require(training.date)
     settings = {
         "layers": _layers(training),
         "groups": group,
@@ -189,16 +191,17 @@ def _model(table: Table, training: Training, group: str | None) -> Any:
         "n_jobs": training.threads or -1,
         "random_state": training.seed,
         "verbose": sys.stderr.isatty(),
+        "kriging": False if training.no_kriging else "auto",
+        "time": None if training.no_trend else time,
     }
     if training.classify:
         return GGBoostClassifier(**settings)
-    time = "auto" if training.date is None else table.require(training.date)
+    is_of_counts = training.exposure is not None and not training.log
     return GGBoostRegressor(
         target_transform="log" if training.log else None,
-        loss=training.loss or "squared_error",
+        loss=training.loss or ("poisson" if is_of_counts else "squared_error"),
         quantile=0.5 if training.quantile is None else training.quantile,
-        kriging=False if training.no_kriging else "auto",
-        time=None if training.no_trend else time,
+        exposure=training.exposure and table.require(training.exposure),
         **settings,
     )
 
@@ -208,7 +211,7 @@ def _check_options(training: Training) -> None:
     regression_only = {
         "--log": training.log,
         "--loss": training.loss,
-        "--date": training.date,
+        "--exposure": training.exposure,
     }
     for option, value in regression_only.items():
         if value and training.classify:
@@ -230,9 +233,9 @@ def _read_target(table: Table, training: Training) -> pd.Series:
 
 
 def _complete_rows(
-    X: gpd.GeoDataFrame, y: pd.Series, training: Training
+    X: gpd.GeoDataFrame, y: pd.Series, exposures: list[str], training: Training
 ) -> gpd.GeoDataFrame:
-    """Those with a usable target and place. Others need --skip-incomplete."""
+    """Those with a usable target, exposure and place. Others need --skip-incomplete."""
 
     def check(rows: pd.DataFrame) -> None:
         values = y[rows.index]
@@ -241,6 +244,9 @@ def _complete_rows(
         if training.log:
             problem = "zero or negative, and has no logarithm"
             refuse_rows(values, (values <= 0).to_numpy(), problem, "")
+        for name in exposures:
+            is_usable = rows[name].gt(0).to_numpy()
+            refuse_rows(rows[name], ~is_usable, "missing, zero or negative", "")
         Space.around(rows.geometry, X.crs).points(rows.geometry)
 
     complete, problems = sift(X, check)
@@ -264,7 +270,7 @@ def _print_roles(
         "target": [target + " (log)" * training.log],
         "location": [f"{', '.join(sources)} ({crs})"],
     }
-    for role in ("number", "date", "category", "group"):
+    for role in ("number", "date", "category", "group", "exposure"):
         roles[role] = [name for name in kinds if kinds[name] == role]
     used = {*kinds, target, *sources}
     roles["not used"] = [name for name in table.frame if name not in used]
@@ -281,29 +287,40 @@ def prepare(table: Table, training: Training) -> Job:
     add_rasters(table, geometry)
     y = _read_target(table, training)
     groups = [] if training.group is None else [table.require(training.group)]
-    unused = {str(y.name), *place_columns, *groups, *_named(table, training.drop)}
+    exposures = [] if training.exposure is None else [table.require(training.exposure)]
+    roles = dict.fromkeys(groups, "group") | dict.fromkeys(exposures, "exposure")
+    unused = {str(y.name), *place_columns, *roles, *_named(table, training.drop)}
     kinds = _features(table, training, unused)
     columns = {name: table.read(name, kind) for name, kind in kinds.items()}
     columns |= {name: table.categories(name) for name in groups}
+    columns |= {name: table.numbers(name).astype(float) for name in exposures}
     X = gpd.GeoDataFrame(columns, geometry=geometry)
     X = X.astype({name: "category" for name in kinds if kinds[name] == "category"})
-    X = _complete_rows(X, y, training)
+    X = _complete_rows(X, y, exposures, training)
     y = y[X.index]
     print(f"{len(X):,} rows")
-    _print_roles(table, training, geometry, kinds | dict.fromkeys(groups, "group"))
+    _print_roles(table, training, geometry, kinds | roles)
     for name in kinds:
         _warn_of_leaks(X[name], y)
     model = _model(table, training, groups[0] if groups else None)
     return Job(X, y, model, table, to_remember(table, geometry))
 
 
-def _print_terms(fitted: Fitted) -> None:
+def _print_terms(model: Any) -> None:
     """What the defaults chose."""
+    fitted = fitted_of(model)
     if (clock := fitted.schema.clock) is not None:
         span = f"from {clock.describe(clock.first)} to {clock.describe(clock.last)}"
-        print(f"The time column is {fitted.schema.time}, with a trend {span}.")
+        trend = " with a trend" * (fitted.trend is not None)
+        print(f"The time column is {fitted.schema.time},{trend} {span}.")
     if fitted.field_share:
         print(f"Kriging has {fitted.field_share:.0%} of the blend with the trees.")
+    elif model.kriging:
+        settings = Settings(kriging=model.kriging, n_members=model.n_members)
+        n_outputs, n_rows = fitted.held_out.raw.shape
+        lack = field.obstacle(settings, fitted.schema, n_rows, n_outputs)
+        reason = f"it needs {lack}" if lack else "it did not help on held-out rows"
+        print(f"The model is the trees alone, with no kriging: {reason}.")
 
 
 def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
@@ -317,7 +334,7 @@ def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
     X, y, model, _, remembered = prepare(read_table(path, reading), training)
     predicted = model.fit(X, y).oof_prediction_
     fitted = fitted_of(model)
-    _print_terms(fitted)
+    _print_terms(model)
     held_out = ~np.isnan(predicted.reshape(len(y), -1)[:, 0])
     if training.classify:
         predicted = model.classes_[predicted.argmax(axis=1)]

@@ -197,8 +197,9 @@ class GGModel(BaseEstimator):
 
         A kind that the data does not have is left out, and a model without distances
         has "random rows". Each has ``n_rows`` and their median ``distance`` to the
-        nearest training place. A classifier adds ``accuracy``. A regressor adds
-        ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and ``median_percent``.
+        nearest training place. A classifier adds ``accuracy`` and ``log_loss``. A
+        regressor adds ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and
+        ``median_percent``.
         """
         errors = fitted_of(self).held_out.errors
         if errors is None:

@@ -48,6 +48,11 @@ class Boosted(GGModel):
         return self._fit(X, y, sample_weight, X_val, y_val)
 
     @property
+    def kriging_share_(self) -> float:
+        """Kriging's share of the blend; 0 if it is off or did not help."""
+        return fitted_of(self).field_share
+
+    @property
     def oof_prediction_(self) -> np.ndarray:
         """Each training row's prediction by the fits that held it out; else NaN."""
         return fitted_of(self).response.predictions(fitted_of(self).held_out.raw)
@@ -107,9 +112,9 @@ class GGBoostRegressor(Boosted, Regressor):
     offset : str or int, optional
         The column of ``X`` that is added to the raw score.
     kriging : "auto", True or False, default "auto"
-        Blend the trees with a Gaussian process over place and features. "auto" does for
-        squared error and a layer with distances, unless ``monotone`` is given or
-        ``n_members`` is 1. True raises where it cannot.
+        Blend the trees with a Gaussian process over place and features. "auto" does if
+        a layer has distances, unless ``n_members`` is 1 or there are over 12 classes.
+        True raises where it cannot.
     time : "auto", str, int or None, default "auto"
         The date or numeric column along which a trend is fitted and carried on. "auto"
         takes the date feature if there is exactly one, unless it is monotone or
@@ -207,11 +212,6 @@ class GGBoostRegressor(Boosted, Regressor):
         self.random_state = random_state
         self.verbose = verbose
 
-    @property
-    def kriging_share_(self) -> float:
-        """Kriging's share of the blend; 0 if it is off or did not help."""
-        return fitted_of(self).field_share
-
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield predictions after each round of the trees.
 
@@ -233,12 +233,14 @@ class GGBoostClassifier(Boosted, Classifier):
     class_weight : dict or "balanced", optional
     monotone : dict, optional
         For two classes only; it constrains the probability of ``classes_[1]``.
+    time : "auto", str, int or None, default "auto"
+        The column that kriging takes as time. A classifier has no trend.
 
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
     oof_prediction_ : array of shape (n_rows, n_classes)
-    held_out_errors_, feature_importances_, layers_, n_trees_
+    held_out_errors_, kriging_share_, feature_importances_, layers_, n_trees_
         As in `GGBoostRegressor`.
     n_features_in_, feature_names_in_
         As in `GGBoostRegressor`.
@@ -271,6 +273,8 @@ class GGBoostClassifier(Boosted, Classifier):
         early_stopping: bool | float = True,
         n_members: int | str = "auto",
         monotone: Mapping[Label, int] | None = None,
+        kriging: bool | str = "auto",
+        time: Label | None = "auto",
         groups: Label | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -292,6 +296,8 @@ class GGBoostClassifier(Boosted, Classifier):
         self.early_stopping = early_stopping
         self.n_members = n_members
         self.monotone = monotone
+        self.kriging = kriging
+        self.time = time
         self.groups = groups
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from ggspatial.boosting.losses import SquaredError
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.held_out_sets import HeldOutScores
-from ggspatial.fitting.learners.base import Learned
+from ggspatial.fitting.learners.base import Learned, Problem
+from ggspatial.fitting.recalibrating import recalibrated
 
 NEGLIGIBLE_WEIGHT = 0.02  # a learner with less is left out; the first keeps this much
 PRIOR_VARIANCE = 0.32  # about equal weights; of two, the sd of either's share is 0.4
@@ -106,10 +108,24 @@ def choose_weights(
     return weights / weights.sum()
 
 
-def blend(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Learned:
-    """One model, with the weights folded into its terms."""
-    if len(learned) == 1:
-        return learned[0]
+def blend(problem: Problem, learned: list[Learned]) -> Learned:
+    """One model, with the weights folded into its terms.
+
+    The trees minimise the loss itself. The others only come near it, unless it is
+    squared error, and are recalibrated first. So is a committee's blend of classes.
+    """
+    _, data, offsets, *_ = problem
+    trees, *others = learned
+    if not isinstance(data.target.loss, SquaredError):
+        others = [recalibrated(data, offsets, each) for each in others]
+    model = _mix(data, offsets, [trees, *others]) if others else trees
+    is_committee = len(problem.plans) > 1 or bool(others)
+    if is_committee and data.target.loss.link in ("logit", "softmax"):
+        return recalibrated(data, offsets, model)
+    return model
+
+
+def _mix(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Learned:
     by_row = np.array([each.scores.by_row for each in learned])
     weights = choose_weights(data, offsets, by_row)
     by_trial = zip(*(each.scores.by_trial for each in learned), strict=True)

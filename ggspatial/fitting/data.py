@@ -43,7 +43,8 @@ def _choose_time(settings: Settings, schema: Schema) -> int | None:
         if len(dates) > 1:
             warn(
                 "several dates",
-                f"there is no trend, since {len(dates)} columns hold dates: {labels}; "
+                f"there is no trend and no time column, since {len(dates)} columns "
+                f"hold dates: {labels}; "
                 "name one with time= (on the command line, --date), "
                 "or ask for none with time=None (--no-trend)",
             )

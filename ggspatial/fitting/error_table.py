@@ -26,7 +26,10 @@ def _statistics(
     }
     if target.classes is not None:
         is_right = predictions.predicted.argmax(axis=0) == y
-        return statistics | {"accuracy": float(mean(is_right))}
+        chances = predictions.predicted[y.astype(int), np.arange(len(y))]
+        statistics["accuracy"] = float(mean(is_right))
+        statistics["log_loss"] = float(mean(-np.log(np.maximum(chances, 1e-15))))
+        return statistics
     errors = shrinking * (predictions.predicted[0] - y)
     variance = mean((y - mean(y)) ** 2)
     statistics["rmse"] = float(np.sqrt(mean(errors**2)))

@@ -38,7 +38,7 @@ from ggspatial.model.terms import FieldTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
 from ggspatial.model.uncertainty.newness import Footprint, usual_reach
 from ggspatial.model.uncertainty.support import REFERENCE_ROWS, Support
-from ggspatial.trend.fitting import Forecast
+from ggspatial.trend.fitting import Forecast, latest_cutoff
 
 Planner = Callable[[Settings, TrainingData, np.random.Generator], list[Plan]]
 LEARNERS = (
@@ -85,6 +85,8 @@ def _choose_held_out(
     if not settings.trials or not (len(folds[0]) or plans[0].recipe.bagged):
         return HeldOutSets(folds, [])
     cutoff = None if forecast is None else forecast.cutoff
+    if cutoff is None and data.schema.clock is not None:
+        cutoff = latest_cutoff(data.rows.times[data.usable])
     trials = plan_trials(data.rows, data.units, data.usable, cutoff, len(plans), rng)
     return HeldOutSets(folds, trials)
 
@@ -196,7 +198,7 @@ def fit_model(
     held_out = _choose_held_out(settings, data, plans, forecast, sets_rng)
     offsets, trend_terms = _with_trend(data, forecast)
     problem = Problem(settings, data, offsets, held_out, plans, sources, team)
-    model = blend(data, offsets, _learn_each(problem, learner_rngs))
+    model = blend(problem, _learn_each(problem, learner_rngs))
     uncertainty = _measure_errors(X, problem, model, forecast, errors_rng)
 
     required = uncertainty.support.required_features(data.schema)

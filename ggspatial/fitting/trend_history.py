@@ -109,11 +109,11 @@ def _by_newton(history: History, linearised: _Linearised) -> History:
 def learn_trend(
     settings: Settings, data: TrainingData, sources: Sources, rng: np.random.Generator
 ) -> Forecast | None:
-    """The trend on the raw scale, if the model has a time column."""
+    """The trend on the raw scale, if a regressor has a time column."""
     clock = data.schema.clock
     times = data.rows.times
     rows = data.originals[~np.isnan(times[data.originals])]
-    if clock is None or not len(rows):
+    if clock is None or not len(rows) or data.target.classes is not None:
         return None
     if len(rows) > MAX_ROWS:
         ends = rows[[times[rows].argmin(), times[rows].argmax()]]

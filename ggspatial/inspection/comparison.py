@@ -221,7 +221,7 @@ def comparables(
     table, sold = model._encode(sales)
     own_sales = own_sales or ("keep" if price is None else "drop")
     _check_options(fitted, n, price, own_sales, max_distance)
-    if max_age is not None and clock_of(fitted)[0].is_date:
+    if max_age is not None and clock_of(fitted).is_date:
         max_age *= DAY
     limits = _Limits(n, own_sales, max_distance, max_age)
     team = model._team()

@@ -12,20 +12,16 @@ from ggspatial.layers.columns import as_column
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.clock import Clock
 from ggspatial.model.schema.encoding import at_times
-from ggspatial.trend.trend import Trend
 from ggspatial.validation.ratios import region_of
 
 Z_95 = 1.96
 REGION_ROWS = 60  # of each region are valued in every period
 
 
-def clock_of(fitted: Fitted) -> tuple[Clock, Trend]:
-    """The model's time column and trend.
-
-    Raises ValueError, with the reason, if it has none.
-    """
-    if fitted.schema.clock is not None and fitted.trend is not None:
-        return fitted.schema.clock, fitted.trend
+def clock_of(fitted: Fitted) -> Clock:
+    """The model's time column. Raises ValueError, with the reason, if it has none."""
+    if fitted.schema.clock is not None:
+        return fitted.schema.clock
     if fitted.support is None:
         raise ValueError(
             "this needs a trend, and a model saved in format version 1 has none; "
@@ -93,7 +89,9 @@ def price_index(
     1.1
     """
     fitted = fitted_of(model)
-    clock, trend = clock_of(fitted)
+    clock = clock_of(fitted)
+    if (trend := fitted.trend) is None:
+        raise ValueError("this needs a trend, and a classifier has none")
     if (X is None) != (regions is None):
         raise ValueError("an index by region needs both X and regions")
     n_seen = len(clock.counts)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 BUMP_CENTRES = np.linspace(-2, 2, 6)
 BUMP_WIDTH = 0.8
@@ -18,6 +18,8 @@ class FieldInput(NamedTuple):
     values: np.ndarray  # by code; only the equality of a category's values matters
     # (codes, functions) of its additive curve. A number's first function is its line.
     basis: np.ndarray
+    # The sign that each function's coefficient must have, or 0 for either.
+    signs: np.ndarray | float = 0.0
 
 
 def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> FieldInput:
@@ -37,6 +39,15 @@ def number_input(column: int, thresholds: np.ndarray, codes: np.ndarray) -> Fiel
     if not codes.all():
         functions.append(np.arange(len(values)) == 0)
     return FieldInput(column, False, values, np.column_stack(functions))
+
+
+def monotone_input(free: FieldInput, direction: int) -> FieldInput:
+    """A number as ramps that all go one way. The kernels do not see it."""
+    ramps = ndtr((free.values[:, None] - BUMP_CENTRES) / (BUMP_WIDTH / 2))
+    basis = free.basis.copy()
+    basis[:, 1 : 1 + len(BUMP_CENTRES)] = ramps
+    signs = direction * (np.arange(basis.shape[1]) <= len(BUMP_CENTRES))
+    return free._replace(values=np.zeros(len(basis)), basis=basis, signs=signs)
 
 
 def category_input(column: int, n_codes: int, codes: np.ndarray) -> FieldInput:
@@ -77,3 +88,11 @@ def basis_of(inputs: list[FieldInput], codes: np.ndarray) -> np.ndarray:
         for feature, own_codes in zip(inputs, codes, strict=True)
     ]
     return np.hstack([np.ones((codes.shape[1], 1)), *functions])
+
+
+def signs_of(inputs: list[FieldInput]) -> np.ndarray:
+    """For each function of `basis_of`."""
+    signs = [
+        np.broadcast_to(feature.signs, feature.basis.shape[1]) for feature in inputs
+    ]
+    return np.concatenate([[0.0], *signs])

@@ -80,6 +80,7 @@ class _Likelihood:
         detours = value["detours"] * np.eye(self.observations.detours.shape[1])
         column_weights = np.minimum(value["column_weights"], MAX_COLUMN_WEIGHT)
         dispersion, nugget = value["noise"].tolist()
+        least, most = self.observations.response.dispersion_range
         components = [
             part._replace(
                 variance=float(value["variances"][j]),
@@ -90,9 +91,7 @@ class _Likelihood:
         ]
         return FieldSettings(
             covariance=Covariance(components, column_weights, self.is_category),
-            noise=Noise(
-                max(dispersion, self.observations.response.least_dispersion), nugget
-            ),
+            noise=Noise(min(max(dispersion, least), most), nugget),
             metric=block_diag(stretch, detours),
             basis_variances=np.append(
                 CONSTANT_VARIANCE, value["curves"][self.prior_of_function]
@@ -197,10 +196,11 @@ def _is_polynomial(component: Component) -> bool:
 
 def _without_negligible(settings: FieldSettings) -> FieldSettings:
     """What passes and is far below the noise would only cost time."""
+    noise = min(sum(settings.noise), 0.3)  # a dispersion may be in other units
     components = [
         part
         for part in settings.covariance.components
-        if part.duration is None or part.variance > NEGLIGIBLE * sum(settings.noise)
+        if part.duration is None or part.variance > NEGLIGIBLE * noise
     ]
     return settings._replace(
         covariance=settings.covariance._replace(components=components)

@@ -3,6 +3,7 @@
 Arrays of the response have the shape (outputs, rows). The outputs share one covariance.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +15,8 @@ DEGREES_OF_FREEDOM = 4  # of the Student's t by which outliers lose weight
 # Weights are kept this near their mean. A heavier row would have too little noise.
 WEIGHT_RANGE = (1e-9, 1e2)
 NEWTON_STEPS = 3
-MAX_STEP = 2.0  # in units, since Newton's method can overshoot without limit
+MAX_STEP = 1.0  # in units, since Newton's method can overshoot without limit
+MAX_UNIT = 2.0  # of log odds or of a log rate
 
 
 class Noise(NamedTuple):
@@ -28,9 +30,8 @@ class Gaussianised(NamedTuple):
     """Of some rows."""
 
     y: np.ndarray
-    sampling: (
-        np.ndarray
-    )  # the part of the noise that is in proportion to the dispersion
+    # The part of the noise that is in proportion to the dispersion.
+    sampling: np.ndarray
 
 
 class Response(Protocol):
@@ -39,7 +40,7 @@ class Response(Protocol):
     centre: np.ndarray
     unit: float
     start: Noise  # where learning starts
-    least_dispersion: float
+    dispersion_range: tuple[float, float]
 
     def gaussianised(
         self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
@@ -47,11 +48,15 @@ class Response(Protocol):
         """Of rows whose signal has this prior covariance, from those rows alone."""
 
 
+def _relative(weights: np.ndarray) -> np.ndarray:
+    return np.clip(weights / weights[weights > 0].mean(), *WEIGHT_RANGE)
+
+
 class Measured:
     """A response that is the signal plus noise. Large errors may lose weight."""
 
     start = Noise(0.1)
-    least_dispersion = 0.0
+    dispersion_range = (0.0, np.inf)
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.centre = np.average(y, axis=1, weights=weights)
@@ -60,7 +65,7 @@ class Measured:
             float(np.sqrt(np.average(squares, axis=1, weights=weights).mean())) or 1.0
         )
         self.y = (y - self.centre[:, None]) / self.unit
-        self.weights = np.clip(weights / weights[weights > 0].mean(), *WEIGHT_RANGE)
+        self.weights = _relative(weights)
 
     def gaussianised(
         self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
@@ -77,3 +82,65 @@ class Measured:
         squared_z = alpha**2 / np.einsum("ij,ij->j", inverse_root, inverse_root)
         factors = (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
         return Gaussianised(y, sampling * np.maximum(factors, 1))
+
+
+# From some rows and their scores, the scores that least squares should fit there, and
+# the loss's Hessians.
+Linearise = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Latent:
+    """A response that a loss ties to the signal, by Laplace's approximation.
+
+    Newton's method finds the likeliest signal, about which the loss is least squares.
+    """
+
+    def __init__(
+        self,
+        linearise: Linearise,
+        centre: np.ndarray,
+        weights: np.ndarray,
+        has_link: bool,
+        dispersion_range: tuple[float, float],
+    ) -> None:
+        self.linearise = linearise
+        self.centre = centre
+        self.weights = _relative(weights)
+        self.dispersion_range = dispersion_range
+        rows = np.arange(len(weights))
+        y, hessians = linearise(rows, np.repeat(centre[:, None], len(rows), axis=1))
+        precisions = hessians * weights / weights[weights > 0].mean()
+        squares = np.average((y - centre[:, None]) ** 2, weights=precisions)
+        self.unit = min(np.sqrt(squares) or 1.0, MAX_UNIT if has_link else np.inf)
+        least, most = dispersion_range
+        dispersion = least or 0.3 * self.unit**2 * precisions[:, weights > 0].mean()
+        self.start = Noise(dispersion, nugget=0.05 * (most > least))
+        # Each row's likeliest signal if it stood alone, from which the search is short.
+        self.alone = np.zeros(y.shape)
+        for _ in range(4 * NEWTON_STEPS):
+            y, sampling = self._about(rows, self.alone, self.start)
+            self.alone = self._toward(self.alone, y / (1 + sampling))
+
+    def _about(self, rows: np.ndarray, mode: np.ndarray, noise: Noise) -> Gaussianised:
+        centre = self.centre[:, None]
+        y, hessians = self.linearise(rows, centre + self.unit * mode)
+        precisions = hessians * self.weights[rows] * self.unit**2
+        return Gaussianised((y - centre) / self.unit, noise.dispersion / precisions)
+
+    def _toward(self, mode: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Classes that compete each take the whole step, so theirs are shorter."""
+        damping = 1 - 1 / len(mode) if len(mode) > 1 else 1
+        return mode + np.clip(damping * (target - mode), -MAX_STEP, MAX_STEP)
+
+    def gaussianised(
+        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
+    ) -> Gaussianised:
+        mode = self.alone[:, rows]
+        for _ in range(NEWTON_STEPS):
+            y, sampling = self._about(rows, mode, noise)
+            alphas = [
+                lapack.dpotrs(lower_root(signal, noises), values, lower=True)[0]
+                for values, noises in zip(y, sampling + noise.nugget, strict=True)
+            ]
+            mode = self._toward(mode, y - sampling * alphas)
+        return self._about(rows, mode, noise)

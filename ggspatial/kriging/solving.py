@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, block_diag, lapack
+from scipy.linalg import blas, block_diag, lapack, solve_triangular
+from scipy.optimize import nnls
 
 from ggspatial._threads import Team, slices
 from ggspatial.kriging.cells import grouped, shares_of
 from ggspatial.kriging.covariance import Covariance, Points, invert, lower_root
 from ggspatial.kriging.dividing import Division
-from ggspatial.kriging.inputs import basis_of
+from ggspatial.kriging.inputs import basis_of, signs_of
 from ggspatial.kriging.likelihood import FieldSettings
 from ggspatial.kriging.observations import Observations
 
@@ -39,6 +40,26 @@ class Solution(NamedTuple):
     landmark_weights: np.ndarray
     weights: np.ndarray  # of each cell's members in turn
     held_out: list[np.ndarray]
+
+
+def _signed_solution(
+    matrix: np.ndarray, vector: np.ndarray, signs: np.ndarray
+) -> np.ndarray:
+    """Solve normal equations, with the first coefficients of these signs or free."""
+    bound = np.flatnonzero(signs)
+    if not len(bound):
+        return np.linalg.solve(matrix, vector)
+    # With the bound coefficients last, the root's last block is their own problem.
+    order = np.append(np.setdiff1d(np.arange(len(vector)), bound), bound)
+    root = np.linalg.cholesky(matrix[np.ix_(order, order)])
+    whitened = solve_triangular(root, vector[order], lower=True)
+    n_free = len(vector) - len(bound)
+    sizes, _ = nnls(root[n_free:, n_free:].T * signs[bound], whitened[n_free:])
+    solution = np.empty(len(vector))
+    solution[bound] = signs[bound] * sizes
+    rest = whitened[:n_free] - root[n_free:, :n_free].T @ solution[bound]
+    solution[order[:n_free]] = solve_triangular(root[:n_free, :n_free].T, rest)
+    return solution
 
 
 class Solver:
@@ -168,7 +189,13 @@ class Solver:
             for columns, moments in self.team.map(self._moments, blocks[batch]):
                 matrices[:, columns[:, None], columns] += moments[:, :, :-1]
                 vectors[:, columns] += moments[:, :, -1]
-        return np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
+        signs = signs_of(self.observations.inputs)
+        return np.array(
+            [
+                _signed_solution(matrix, vector, signs)
+                for matrix, vector in zip(matrices, vectors, strict=True)
+            ]
+        )
 
     def krige(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The last fits' weights, and each fit's local scores of the held-out rows."""

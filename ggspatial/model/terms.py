@@ -44,8 +44,8 @@ class Term(Protocol):
 class LearnedTerm(Term, Protocol):
     """A learner's term, into which the blend folds a weight."""
 
-    def weighted(self, factor: float, share: float) -> "LearnedTerm":
-        """This term times `factor`, as one with this `share` of the blend."""
+    def weighted(self, factor: float, share: float = 1.0) -> "LearnedTerm":
+        """This term times `factor`, with its share of the blend times `share`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +54,7 @@ class ForestTerm:
 
     forest: Forest
 
-    def weighted(self, factor: float, share: float) -> LearnedTerm:
+    def weighted(self, factor: float, share: float = 1.0) -> LearnedTerm:
         return ForestTerm(self.forest.times(factor))
 
     def score(self, rows: Rows) -> np.ndarray:
@@ -96,8 +96,9 @@ class FieldTerm:
     fields: list[Field]  # one for each output
     share: float  # of the blend; it is already folded into each term
 
-    def weighted(self, factor: float, share: float) -> LearnedTerm:
-        return FieldTerm([field.times(factor) for field in self.fields], share)
+    def weighted(self, factor: float, share: float = 1.0) -> LearnedTerm:
+        fields = [field.times(factor) for field in self.fields]
+        return FieldTerm(fields, share * self.share)
 
     def _points(self, rows: Rows) -> Points:
         return self.fields[0].points(rows.codes, rows.positions, rows.times)
@@ -176,7 +177,7 @@ class LookupTerm:
     # (outputs, codes); each column's have a mean of 0 over the training rows.
     effects: np.ndarray
 
-    def weighted(self, factor: float, share: float) -> LearnedTerm:
+    def weighted(self, factor: float, share: float = 1.0) -> LearnedTerm:
         return LookupTerm(self.columns, self.starts, factor * self.effects)
 
     def _by_column(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:

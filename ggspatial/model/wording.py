@@ -31,6 +31,7 @@ def error_texts(fitted: Fitted) -> pd.DataFrame:
             lambda distance: amount(float(f"{distance:.2g}")) + metres,
         ),
         "accuracy": ("accuracy", lambda share: f"{share:.1%}"),
+        "log_loss": ("log loss", lambda loss: f"{loss:.3f}"),
         "median_percent": ("median error", lambda percent: f"{percent:.1f}%"),
         "mae": ("mean abs. error", amount),
         "r2": ("R squared" + of_logs, lambda r2: f"{r2:.3f}"),

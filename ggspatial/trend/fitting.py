@@ -240,15 +240,22 @@ def fit_levels(history: History) -> Trend:
     return _carry_on(trend)
 
 
+def latest_cutoff(times: np.ndarray) -> float | None:
+    """The time after which the latest rows lie; None if all are of one time."""
+    times = times[~np.isnan(times)]
+    before_last = times[times < times.max(initial=-np.inf)]
+    if not len(before_last):
+        return None
+    usual = np.quantile(times, 1 - LATEST_SHARE, method="lower")
+    return float(min(usual, before_last.max()))
+
+
 def fit_trend(history: History, only_if_it_helps: bool) -> Forecast:
     """With `only_if_it_helps`, a slope that harmed the latest rows is dropped."""
     trend = fit_levels(history)
-    before_last = history.times[history.times < trend.knots[-1]]
-    if not len(before_last):
+    cutoff = latest_cutoff(history.times)
+    if cutoff is None:
         return Forecast(trend, float(trend.knots[-1]), trend)
-    cutoff = min(
-        np.quantile(history.times, 1 - LATEST_SHARE, method="lower"), before_last.max()
-    )
     is_later = history.times > cutoff
     earlier = fit_levels(history.take(np.flatnonzero(~is_later)))
 
@@ -257,7 +264,5 @@ def fit_trend(history: History, only_if_it_helps: bool) -> Forecast:
     happened = trend.level(later) - trend.level(start)
     foreseen = earlier.level(later) - earlier.level(start)
     if only_if_it_helps and np.sum((happened - foreseen) ** 2) > np.sum(happened**2):
-        return Forecast(
-            replace(trend, slope=0.0), float(cutoff), replace(earlier, slope=0.0)
-        )
-    return Forecast(trend, float(cutoff), earlier)
+        return Forecast(replace(trend, slope=0.0), cutoff, replace(earlier, slope=0.0))
+    return Forecast(trend, cutoff, earlier)

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
-from ggspatial.benchmark import features, peers
+from ggspatial.benchmark import features, processes
 from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows
 from ggspatial.benchmark.tasks import Folds, random_folds, station_folds
@@ -56,7 +56,7 @@ def _conformal_lightgbm(
 def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Normal bounds from universal kriging's variance."""
     sample = np.sort(np.random.default_rng(0).permutation(train)[:KRIGING_ROWS])
-    mean, variance = peers.kriging_moments(data, sample, test, THREADS)
+    mean, variance = processes.kriging_moments(data, sample, test, THREADS)
     return (
         mean[:, None]
         + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]

@@ -4,41 +4,47 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ggspatial.boosting.losses import Tweedie
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.learners.base import Learned, Problem
 from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.targets import Target
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.fitting import Places, fit_field
-from ggspatial.kriging.inputs import FieldInput, category_input, number_input
-from ggspatial.kriging.responses import Measured
+from ggspatial.kriging.inputs import (
+    FieldInput,
+    category_input,
+    monotone_input,
+    number_input,
+)
+from ggspatial.kriging.responses import Latent, Measured, Response
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.terms import FieldTerm
 
 MAX_INPUTS = 60  # the features with the most gain in the trees
 MIN_ROWS = 10
+MAX_CLASSES = 12  # each has its own solves, and its own sums when scoring
 
 
-def _obstacle(settings: Settings, schema: Schema, n_rows: int) -> str | None:
+def obstacle(settings: Settings, schema: Schema, n_rows: int, n_outputs: int) -> str:
     """What kriging needs and this fit lacks, if anything."""
-    if settings.loss != "squared_error":
-        return "loss='squared_error'"
-    if any((settings.monotone or {}).values()):
-        return "no monotone columns, since a field may rise and fall"
     if schema.place is None:
         return "a layer with distances: geometry, or a Manifold"
     if n_rows < MIN_ROWS:
         return f"at least {MIN_ROWS} rows with a place"
-    return None
+    if settings.kriging == "auto" and settings.n_members == 1:
+        return "a committee, or kriging=True"
+    if settings.kriging == "auto" and n_outputs > MAX_CLASSES:
+        return f"at most {MAX_CLASSES} classes, or kriging=True"
+    return ""
 
 
 def applies(settings: Settings, data: TrainingData) -> bool:
     """Whether to krige. Raises ValueError if the user asks for what cannot work."""
-    obstacle = _obstacle(settings, data.schema, len(data.placed))
-    if settings.kriging == "auto":
-        return obstacle is None and settings.n_members != 1
-    if settings.kriging and obstacle:
-        raise ValueError(f"kriging=True needs {obstacle}")
-    return bool(settings.kriging)
+    lack = obstacle(settings, data.schema, len(data.placed), data.target.loss.n_outputs)
+    if lack and settings.kriging is True:
+        raise ValueError(f"kriging=True needs {lack}")
+    return bool(settings.kriging) and not lack
 
 
 def feature_inputs(
@@ -58,6 +64,51 @@ def feature_inputs(
     return inputs
 
 
+def _inputs(
+    problem: Problem, gains: np.ndarray, is_learned: np.ndarray
+) -> list[FieldInput]:
+    """The features with the most gain, but for the time."""
+    schema = problem.data.schema
+    time = None if schema.clock is None else schema.clock.column
+    by_gain = np.argsort(-gains[: len(schema.features)], kind="stable").tolist()
+    strongest = sorted([j for j in by_gain if j != time][:MAX_INPUTS])
+    inputs = feature_inputs(schema, problem.data.rows.codes, is_learned, strongest)
+    directions = [binning.monotone for binning in problem.sources.features]
+    return [
+        monotone_input(free, directions[free.column])
+        if directions[free.column]
+        else free
+        for free in inputs
+    ]
+
+
+def _dispersion_range(target: Target) -> tuple[float, float]:
+    """Classes vary just as their likelihood says, and whole counts at least as much."""
+    if target.classes is not None:
+        return 1.0, 1.0
+    is_poisson = target.loss == Tweedie(1.0) and not (target.y % 1).any()
+    return float(is_poisson), np.inf
+
+
+def _response(target: Target, offsets: np.ndarray, weights: np.ndarray) -> Response:
+    """A loss of residuals gets a robust field, and leaves its shift to the blend."""
+    y, loss, *_ = target
+    if loss.unit_hessian:
+        return Measured((y - offsets)[None], weights)
+
+    def linearise(rows: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        working, hessians = loss.working_response(y[rows], raw + offsets[rows])
+        return working - offsets[rows], hessians
+
+    return Latent(
+        linearise,
+        centre=loss.best_constant(y, weights, offsets),
+        weights=weights,
+        has_link=loss.link != "identity",
+        dispersion_range=_dispersion_range(target),
+    )
+
+
 def learn(
     problem: Problem, earlier: list[Learned], rng: np.random.Generator
 ) -> Learned:
@@ -70,13 +121,10 @@ def learn(
     land = schema.layer(schema.place).graph if has_boundary else None
     is_learned = np.zeros(data.rows.n_rows, bool)
     is_learned[data.placed] = True
-    gains = earlier[0].gains[: len(schema.features)]
     time = None if schema.clock is None else schema.clock.column
-    by_gain = [j for j in np.argsort(-gains, kind="stable").tolist() if j != time]
-    strongest = sorted(by_gain[:MAX_INPUTS])
     kriged = fit_field(
         codes=data.rows.codes,
-        inputs=feature_inputs(schema, data.rows.codes, is_learned, strongest),
+        inputs=_inputs(problem, earlier[0].gains, is_learned),
         places=Places(
             schema.place,
             data.rows.positions,
@@ -85,9 +133,7 @@ def learn(
             time,
             data.rows.times,
         ),
-        response=Measured(
-            (data.target.y - problem.offsets)[None], is_learned * data.weights
-        ),
+        response=_response(data.target, problem.offsets, is_learned * data.weights),
         is_learned=is_learned,
         folds=problem.held_out.unseen,
         rng=rng,
