@@ -90,6 +90,29 @@ class Process:
             **wanted,
         )
 
+    def simulate(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        n_draws: int,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Conditional draws, of shape (rows, draws), joint among rows of one label."""
+        # By default Vecchia's approximation takes new rows to be independent.
+        if self.process.gp_approx == "vecchia":
+            self.process.set_prediction_data(
+                vecchia_pred_type="order_obs_first_cond_all"
+            )
+        draws = np.empty((len(rows), n_draws))
+        for label in np.unique(labels):
+            group = np.flatnonzero(labels == label)
+            found = self.predict(rows[group], predict_cov_mat=True)
+            normals = rng.normal(size=(len(group), n_draws))
+            draws[group] = (
+                found["mu"][:, None] + np.linalg.cholesky(found["cov"]) @ normals
+            )
+        return draws
+
 
 def kriging_moments(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int

@@ -13,8 +13,10 @@ from ggspatial.cli.options import (
     Comparing,
     Dividing,
     Folding,
+    Gridding,
     Reading,
     Results,
+    Totalling,
     Training,
     Using,
     spread_options,
@@ -71,29 +73,44 @@ def predict(
     output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson, .parquet or .tif")],
     results: Results,
     using: Using,
-    resolution: Resolution = None,
-    constant: Annotated[
-        list[str] | None,
-        Option(
-            help="For a GeoTIFF, a column that is the same everywhere, as NAME=VALUE."
-        ),
-    ] = None,
+    gridding: Gridding,
     reading: Reading,
 ) -> None:
     """Add predictions to the input's rows, in order; or predict over a raster."""
     from ggspatial.cli import scoring
 
     if output.suffix.lower() in scoring.RASTERS:
-        scoring.predict_raster(
-            model, data, output, resolution, constant or [], results, using, reading
-        )
-    elif data is None or resolution is not None or constant:
+        scoring.predict_raster(model, data, output, gridding, results, using, reading)
+    elif data is None or gridding != Gridding():
         raise ValueError(
             "a table needs DATA, and takes neither --resolution nor --constant; "
             "those are for .tif"
         )
     else:
         scoring.predict(model, data, output, results, using, reading)
+
+
+@app.command()
+@spread_options
+def totals(
+    model: Model,
+    data: Annotated[
+        Path | None,
+        Argument(
+            help="A table; or, for a grid's cells, a .tif of features or nothing."
+        ),
+    ] = None,
+    *,
+    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    totalling: Totalling,
+    using: Using,
+    gridding: Gridding,
+    reading: Reading,
+) -> None:
+    """Give the sum, mean or share in each group or polygon, with an interval."""
+    from ggspatial.cli.totalling import total
+
+    total(model, data, output, totalling, using, gridding, reading)
 
 
 @app.command("map")

@@ -169,6 +169,9 @@ class Results:
     interval: Annotated[
         float | None, Option(help="Add bounds with this coverage, such as 0.9.")
     ] = None
+    above: Annotated[
+        float | None, Option(help="Add the probability of a value above this one.")
+    ] = None
     support: Annotated[
         bool,
         Option("--support", help="Add how far each row is from the training data."),
@@ -179,6 +182,44 @@ class Results:
     money: Annotated[
         bool, Option("--money", help="Give the contributions in the target's units.")
     ] = False
+
+
+@dataclass(frozen=True)
+class Gridding:
+    """The cells of a raster."""
+
+    resolution: Annotated[
+        float | None,
+        Option(help="The side of a grid's cells, in the units of the model's CRS."),
+    ] = None
+    constant: Annotated[
+        Names,
+        Option(help="For a grid, a column that is the same everywhere, as NAME=VALUE."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Totalling:
+    """What `totals` adds up."""
+
+    by: Annotated[
+        str | None,
+        Option(help="A column, or a file of polygons. By default one total."),
+    ] = None
+    by_layer: Annotated[
+        str | None, Option(help="The polygons' layer, if their file has several.")
+    ] = None
+    statistic: Annotated[
+        Literal["sum", "mean", "share"] | None,
+        Option(help="By default the sum; with --above, the share."),
+    ] = None
+    above: Annotated[
+        float | None, Option(help="Give the share of the rows above this value.")
+    ] = None
+    weights: Annotated[
+        str | None, Option(help="The column of weights, such as areas.")
+    ] = None
+    interval: Annotated[float, Option(help="The coverage of the bounds.")] = 0.9
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from ggspatial.cli.files.passing import passed_through
 from ggspatial.cli.files.places import named_rasters
 from ggspatial.cli.files.writing import TABLES, check_output, write_table
 from ggspatial.cli.inputs import as_of, open_model, read_input
-from ggspatial.cli.options import Reading, Results, Using
+from ggspatial.cli.options import Gridding, Reading, Results, Using
 from ggspatial.estimators.base import fitted_of
+from ggspatial.model.wording import exceedance_name
 
 RASTERS = (".tif", ".tiff")
 BATCH_ROWS = 50_000
@@ -28,6 +29,10 @@ def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
     if wanted.interval is not None:
         results[["prediction_lower", "prediction_upper"]] = model.predict_interval(
             X, wanted.interval
+        )
+    if wanted.above is not None:
+        results[exceedance_name(wanted.above)] = model.predict_exceedance(
+            X, wanted.above
         )
     if wanted.support:
         support = pd.DataFrame(inspection.support(model, X)).drop(
@@ -53,12 +58,14 @@ def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
 
 def _check(model: Any, wanted: Results) -> None:
     """Refuse options that do not suit the model or each other."""
-    if (wanted.interval is not None or wanted.money) and not hasattr(
-        model, "predict_interval"
-    ):
-        raise ValueError(
-            f"{'--money' if wanted.money else '--interval'} needs a regression model"
-        )
+    regression_only = {
+        "--interval": wanted.interval is not None,
+        "--above": wanted.above is not None,
+        "--money": wanted.money,
+    }
+    for option, is_given in regression_only.items():
+        if is_given and not hasattr(model, "predict_interval"):
+            raise ValueError(f"{option} needs a regression model")
     if wanted.money and not wanted.contributions:
         raise ValueError("--money goes with --contributions")
 
@@ -95,12 +102,26 @@ def predict(
     print(f"Scored {len(X):,} of {len(scored):,} rows into {output}")
 
 
+def grid_options(
+    model: Any, gridding: Gridding, using: Using, reading: Reading
+) -> dict[str, Any]:
+    """The arguments that say how a grid's cells become rows."""
+    constants = gridding.constant or []
+    if malformed := [text for text in constants if "=" not in text]:
+        raise ValueError(f"--constant takes NAME=VALUE, not {malformed[0]!r}")
+    return {
+        "resolution": gridding.resolution,
+        "constants": dict(text.split("=", 1) for text in constants)
+        | as_of(model, using),
+        "nodata": reading.nodata or fitted_of(model).reading.get("nodata") or (),
+    }
+
+
 def predict_raster(
     model_path: Path,
     path: Path | None,
     output: Path,
-    resolution: float | None,
-    constants: list[str],
+    gridding: Gridding,
     wanted: Results,
     using: Using,
     reading: Reading,
@@ -114,17 +135,13 @@ def predict_raster(
     _check(model, wanted)
     if wanted.contributions:
         raise ValueError("--contributions needs a table as the output")
-    if malformed := [text for text in constants if "=" not in text]:
-        raise ValueError(f"--constant takes NAME=VALUE, not {malformed[0]!r}")
-    values = dict(text.split("=", 1) for text in constants) | as_of(model, using)
     coverage = 0.9 if wanted.interval is None else wanted.interval
     raster.predict(
         model,
         output,
         rasters,
-        resolution=resolution,
-        constants=values,
         coverage=coverage,
-        nodata=reading.nodata or fitted_of(model).reading.get("nodata") or (),
+        above=wanted.above,
+        **grid_options(model, gridding, using, reading),
     )
     print(f"Wrote {output}")

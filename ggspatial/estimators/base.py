@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from ggspatial._blas import one_blas_thread
 from ggspatial._threads import Team, count_threads
 from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
@@ -19,6 +20,7 @@ from ggspatial.fitting.steps import fit_model, make_rng
 from ggspatial.fitting.targets import Target, with_usual_weights
 from ggspatial.forest import routing
 from ggspatial.layers.columns import as_column, as_weights
+from ggspatial.model.draws import Draws, refuse_too_many
 from ggspatial.model.file import archive, codec
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.encoding import align, encode
@@ -108,7 +110,11 @@ class GGModel(BaseEstimator):
             settings,
             self._plan,
         )
+        self._review(y.iloc[: len(X)].set_axis(X.index))
         return self
+
+    def _review(self, y: pd.Series) -> None:
+        """Warn of what the fit shows about the training rows."""
 
     def _units(self, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
         """Numbers for the rows, equal for those that a fit would hold out together."""
@@ -217,6 +223,29 @@ class GGModel(BaseEstimator):
         """
         raw = self._raw(X)
         return raw[0] if len(raw) == 1 else raw.T
+
+    def _draws(self, n_draws: int, random_state: Any) -> Draws:
+        return Draws(fitted_of(self), n_draws, make_rng(random_state))
+
+    @one_blas_thread()
+    def sample_y(
+        self, X: Any, n_samples: int = 100, random_state: Any = None
+    ) -> np.ndarray:
+        """Joint draws of the response, of shape (n_rows, n_samples).
+
+        Each row's draws follow its own distribution. Near rows err together, as do all
+        rows after the last training date. A classifier draws labels. For sums over
+        many rows, `inspection.totals` needs far less memory.
+        """
+        fitted, X = self._prepare(X)
+        draws = self._draws(n_samples, random_state)
+        refuse_too_many(len(X), n_samples, "ask for fewer, or use inspection.totals")
+        _, rows = self._encode(X)
+        classes = fitted.response.classes
+        values = np.empty((len(X), n_samples), float if classes is None else np.uint8)
+        for block, drawn in draws.blocks(rows, fitted.score_with(rows, self._team())):
+            values[block] = drawn
+        return values if classes is None else classes[values]
 
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (n_rows, n_trees_).

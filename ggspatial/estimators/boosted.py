@@ -123,6 +123,9 @@ class GGBoostRegressor(Boosted, Regressor):
     groups : str or int, optional
         The column of ``X``, such as a station or parcel, whose rows are held out
         together. It is not a feature, and prediction does not need it.
+    vertical_equity : bool, default False
+        Stretch the values of a log target until cheap and dear held-out rows pass the
+        IAAO's tests alike. It costs a few percent of the squared error.
     n_jobs : int, default -1
         Threads; -1 is every core. It never changes a result.
     random_state : int, optional
@@ -180,6 +183,7 @@ class GGBoostRegressor(Boosted, Regressor):
         kriging: bool | str = "auto",
         time: Label | None = "auto",
         groups: Label | None = None,
+        vertical_equity: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
         verbose: bool = False,
@@ -208,6 +212,7 @@ class GGBoostRegressor(Boosted, Regressor):
         self.kriging = kriging
         self.time = time
         self.groups = groups
+        self.vertical_equity = vertical_equity
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

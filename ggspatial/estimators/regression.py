@@ -1,6 +1,5 @@
 """What regressors share, whether boosted or bagged."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,14 @@ from ggspatial.fitting.member_plans import MIN_ROWS_TO_HOLD_OUT
 from ggspatial.fitting.settings import Settings
 from ggspatial.fitting.targets import Target
 from ggspatial.layers.columns import finite_numbers, refuse_rows
-from ggspatial.model.intervals import bounds, means
+from ggspatial.model.draws import Draws
+from ggspatial.model.intervals import bounds, exceedances, means
 from ggspatial.model.schema.encoding import map_rows
 from ggspatial.model.schema.nodata import count_nodata, ordinary_range, warn_of_nodata
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.calibration import MIN_ROWS, Calibration
 from ggspatial.model.uncertainty.growth import FEW_GROUPS
+from ggspatial.model.uncertainty.outliers import GROSS_FACTOR, are_gross
 
 
 def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
@@ -86,6 +87,11 @@ class Regressor(RegressorMixin, GGModel):
                 "a log target must be positive, so drop those rows",
             )
             values = np.log(values)
+        if settings.vertical_equity and not is_logged:
+            raise ValueError(
+                "vertical_equity needs target_transform='log' "
+                "(on the command line, --log)"
+            )
         loss = _choose_loss(settings, values[:n_training])
         if isinstance(loss, Tweedie):
             name = settings.loss
@@ -114,6 +120,32 @@ class Regressor(RegressorMixin, GGModel):
                 "or a log target"
             )
         return Target(values, loss, weights, is_logged=is_logged)
+
+    def _review(self, y: pd.Series) -> None:
+        """Warn of responses that are many times off their held-out predictions."""
+        fitted = fitted_of(self)
+        predicted = fitted.response.predictions(fitted.held_out.raw)
+        values = finite_numbers(y)
+        is_held_out = predicted > 0
+        if (
+            fitted.response.link != "identity"
+            or values.min() <= 0
+            or not is_held_out.any()
+        ):
+            return
+        is_gross = are_gross(np.log(values / np.median(values))) & np.isnan(predicted)
+        is_gross[is_held_out] = are_gross(
+            np.log(values[is_held_out] / predicted[is_held_out])
+        )
+        if is_gross.any():
+            first = y.index[is_gross][:3].tolist()
+            warn(
+                "gross values",
+                f"{is_gross.sum():,} of {len(y):,} values of {fitted.response.name!r} "
+                f"are over {GROSS_FACTOR} times too high or too low for their rows "
+                f"(first: {y.index.name or 'index'} {', '.join(map(repr, first))}), "
+                "and harm the fit if they are wrong; screen lists them",
+            )
 
     def _calibration(self) -> Calibration:
         """The held-out residuals.
@@ -154,11 +186,32 @@ class Regressor(RegressorMixin, GGModel):
         if not fitted_of(self).response.is_logged:
             return self.predict(X)
         fitted, X = self._prepare(X)
-        means_of = partial(means, fitted, self._calibration())
+        calibration = self._calibration()
+
+        def means_of(rows: Rows) -> np.ndarray:
+            return means(fitted, calibration, rows, fitted.score(rows))
+
         return np.concatenate(map_rows(fitted.schema, X, means_of, self._team()))
 
+    def predict_exceedance(self, X: Any, threshold: float) -> np.ndarray:
+        """Each row's probability of a response above `threshold`: (n_rows,).
+
+        The threshold is in the units of ``y``.
+        """
+        fitted, X = self._prepare(X)
+        calibration = self._calibration()
+
+        def chances_of(rows: Rows) -> np.ndarray:
+            return exceedances(fitted, calibration, rows, fitted.score(rows), threshold)
+
+        return np.concatenate(map_rows(fitted.schema, X, chances_of, self._team()))
+
+    def _draws(self, n_draws: int, random_state: Any) -> Draws:
+        self._calibration()
+        return super()._draws(n_draws, random_state)
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Conformal bounds in the units of ``y``, of shape (n_rows, 2).
+        """Bounds in the units of ``y``, of shape (n_rows, 2).
 
         They are wider where held-out errors were larger, and the further a row is from
         the training data in space and time. Their sides differ if the errors are

@@ -75,6 +75,7 @@ _RULES = {
         (lambda v: isinstance(v, bool) or (isinstance(v, str) and v == "auto")),
         "'auto', True or False",
     ),
+    "vertical_equity": ((lambda v: isinstance(v, bool)), "True or False"),
     "time": _either(_LABEL, "auto", None),
     "groups": _either(_LABEL, None),
     "monotone": _either(_MAPPING, None),

@@ -136,6 +136,7 @@ def _learn_spread(
         growth=None,
         n_groups=_count_if_several(units),
         is_non_negative=bool(data.target.y.min() >= 0),
+        is_of_whole_counts=data.target.is_of_whole_counts,
     )
     return calibration, spreads * factors
 

@@ -8,7 +8,7 @@ import numpy as np
 from ggspatial._threads import Team
 from ggspatial.boosting.losses import apply_link
 from ggspatial.fitting.data import TrainingData
-from ggspatial.fitting.held_out_sets import Trial, Use
+from ggspatial.fitting.held_out_sets import Trial, Use, fold_of_each
 from ggspatial.fitting.units import draw_folds, number_rows
 from ggspatial.model.uncertainty.newness import Footprint, Newness
 from ggspatial.trend.fitting import Forecast
@@ -92,9 +92,7 @@ def fold_predictions(
             1 / BAGGED_FOLDS,
             rng,
         )
-    fold_of_row = np.full(data.rows.n_rows, -1)
-    for number, fold in enumerate(folds):
-        fold_of_row[fold] = number
+    fold_of_row = fold_of_each(folds, data.rows.n_rows)
 
     def of_fold(number: int) -> HeldOutPredictions:
         scored = np.sort(chosen[fold_of_row[chosen] == number])

@@ -105,6 +105,14 @@ def plan_trials(
     return trials
 
 
+def fold_of_each(folds: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """The last fold that holds each row, or -1."""
+    numbers = np.full(n_rows, -1)
+    for number, fold in enumerate(folds):
+        numbers[fold] = number
+    return numbers
+
+
 class HeldOutSets(NamedTuple):
     """Every learner is fitted without each of these in turn, and scores it."""
 

@@ -63,8 +63,9 @@ FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of 
 MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
 # Kriging carries the smooth part, so the trees need no small steps to draw it.
 RATE_WITH_FIELD = 0.12
-# With no features they have only borders to add, and would go on to trace the field.
-ROUNDS_OF_PLACE_ALONE = 300
+# Given more rounds than these they go on to trace the field, and add nothing to it.
+FEW_ROUNDS = 300  # for a small table, or one with no features
+ROUNDS_PER_ROW = 0.12
 MULTICLASS_RATE = 0.08  # each round costs a tree for each class
 
 
@@ -120,8 +121,9 @@ def _sized_for(
         sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
     elif has_field:
         sized["learning_rate"] = RATE_WITH_FIELD
-        if len(data.schema.features) == (data.schema.clock is not None):
-            sized["n_estimators"] = ROUNDS_OF_PLACE_ALONE
+        has_features = len(data.schema.features) > (data.schema.clock is not None)
+        rounds = ROUNDS_PER_ROW * len(data.usable) * has_features
+        sized["n_estimators"] = int(np.clip(rounds, FEW_ROUNDS, Recipe.n_estimators))
     return sized
 
 

@@ -40,6 +40,7 @@ class Settings:
     kriging: bool | str = False
     time: Label | None = None
     groups: Label | None = None
+    vertical_equity: bool = False
     n_jobs: int | None = -1
     random_state: Any = None
     verbose: bool = False

@@ -13,7 +13,9 @@ from ggspatial._threads import Team, count_threads
 from ggspatial.boosting.committee import Plan, Sources
 from ggspatial.fitting.blend import blend
 from ggspatial.fitting.calibrating import calibrate
+from ggspatial.fitting.correlating import learn_correlation
 from ggspatial.fitting.data import TrainingData
+from ggspatial.fitting.equity import equitable
 from ggspatial.fitting.error_table import error_table, held_out_score
 from ggspatial.fitting.held_out_predictions import (
     HeldOutPredictions,
@@ -23,6 +25,7 @@ from ggspatial.fitting.held_out_predictions import (
 )
 from ggspatial.fitting.held_out_sets import (
     HeldOutSets,
+    fold_of_each,
     plan_trials,
 )
 from ggspatial.fitting.learners import field, network, trees
@@ -36,6 +39,7 @@ from ggspatial.model.response import Response
 from ggspatial.model.schema.identities import Identities
 from ggspatial.model.terms import FieldTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
+from ggspatial.model.uncertainty.correlation import Correlation
 from ggspatial.model.uncertainty.newness import Footprint, usual_reach
 from ggspatial.model.uncertainty.support import REFERENCE_ROWS, Support
 from ggspatial.trend.fitting import Forecast, latest_cutoff
@@ -140,6 +144,7 @@ def _support(
 class _Uncertainty(NamedTuple):
     held_out: HeldOut
     calibration: Calibration | None
+    correlation: Correlation
     support: Support
 
 
@@ -156,8 +161,8 @@ def _measure_errors(
     held = fold_predictions(data, folds, raw, rng, team)
     tried = trial_predictions(data, trials, raw_by_trial, team)
     calibration = None
+    fields = [term.fields[0] for term in model.terms if isinstance(term, FieldTerm)]
     if data.target.classes is None:
-        fields = [term.fields[0] for term in model.terms if isinstance(term, FieldTerm)]
         passing = fields[0].passing if fields else None
         calibration = calibrate(data, sources, held, tried, passing, rng, team.size)
     if tried is not None and forecast is not None:
@@ -167,14 +172,15 @@ def _measure_errors(
     held_out = HeldOut(
         raw=raw[:, : len(X)],
         identities=Identities.of(data.schema, X, data.rows, data.target.y),
+        folds=fold_of_each(folds, data.rows.n_rows)[: len(X)].astype(np.int32),
         score=held_out_score(data.target, raw),
         curves=list(model.curves),
         errors=error_table(data.target, held, tried, growth, has_places),
     )
     seen = [held] if tried is None else [held, tried]
-    return _Uncertainty(
-        held_out, calibration, _support(X, data, model.gains, seen, rng)
-    )
+    support = _support(X, data, model.gains, seen, rng)
+    correlation = learn_correlation(data, trials, raw_by_trial, bool(fields), rng)
+    return _Uncertainty(held_out, calibration, correlation, support)
 
 
 @one_blas_thread()
@@ -199,6 +205,8 @@ def fit_model(
     offsets, trend_terms = _with_trend(data, forecast)
     problem = Problem(settings, data, offsets, held_out, plans, sources, team)
     model = blend(problem, _learn_each(problem, learner_rngs))
+    if settings.vertical_equity:
+        model = equitable(problem, model)
     uncertainty = _measure_errors(X, problem, model, forecast, errors_rng)
 
     required = uncertainty.support.required_features(data.schema)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial.boosting.losses import Loss
+from ggspatial.boosting.losses import Loss, Tweedie
 from ggspatial.fitting.settings import Settings
 
 SMALLEST_UNIT = 0.1
@@ -19,6 +19,11 @@ class Target(NamedTuple):
     classes: np.ndarray | None = None
     is_logged: bool = False
     sample_weights: np.ndarray | None = None  # as the user gave them
+
+    @property
+    def is_of_whole_counts(self) -> bool:
+        """Whether the loss is Poisson's, and the responses suit it."""
+        return self.loss == Tweedie(1.0) and not (self.y % 1).any()
 
     def importance(self, rows: np.ndarray) -> np.ndarray:
         """How much each of these rows counts in a measure of error; the mean is 1."""

@@ -10,6 +10,7 @@ from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import Atlas, atlas_of
 from ggspatial.inspection.inputs import choose_output
+from ggspatial.layers.columns import finite_numbers
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.encoding import blank_rows
@@ -23,6 +24,7 @@ class SiteEffects(NamedTuple):
     effect: np.ndarray
     n_rows: np.ndarray
     site_of_row: np.ndarray  # -1 where it is unknown
+    log_exposure: float | None  # the rows' mean, if the model has an exposure
 
     @property
     def average(self) -> float:
@@ -34,12 +36,12 @@ class SiteEffects(NamedTuple):
     def columns(self, fitted: Fitted, effect: np.ndarray) -> dict[str, np.ndarray]:
         """An effect in the forms that tables give it."""
         relative = effect - self.average
-        percent = (
-            {"percent": 100 * np.expm1(relative)}
-            if fitted.response.is_logarithmic
-            else {}
-        )
-        return {"effect": effect, "relative": relative} | percent
+        columns = {"effect": effect, "relative": relative}
+        if fitted.response.is_logarithmic:
+            columns["percent"] = 100 * np.expm1(relative)
+        if self.log_exposure is not None:
+            columns["rate"] = np.exp(effect - self.log_exposure)
+        return columns
 
 
 def rows_at(schema: Schema, xy: np.ndarray, crs: Any) -> tuple[Rows, np.ndarray]:
@@ -85,9 +87,11 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     places, moved = _places(fitted.schema, atlas)
     effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
     codes = rows.codes.column(atlas.columns[0]).astype(int)
-    return SiteEffects(
-        atlas, effect, np.bincount(codes, minlength=len(effect) + 1)[1:], codes - 1
-    )
+    n_rows = np.bincount(codes, minlength=len(effect) + 1)[1:]
+    log_exposure = None
+    if (exposure := fitted.schema.exposure) is not None:
+        log_exposure = float(np.log(finite_numbers(X[exposure])).mean())
+    return SiteEffects(atlas, effect, n_rows, codes - 1, log_exposure)
 
 
 def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
@@ -133,7 +137,7 @@ def location_effect(
         score), ``relative`` (less its mean over the sites where the rows really are),
         ``percent`` (the same, for a log scale), ``n_rows``, the site's ``x`` and ``y``,
         and its cell as ``geometry``. ``id`` names a node, a region or a place in a
-        cycle.
+        cycle. A model with an exposure adds ``rate``, per unit of it.
 
     Examples
     --------

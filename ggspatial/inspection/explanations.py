@@ -4,21 +4,58 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import exprel
 
 from ggspatial._extras import import_extra
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.differences import in_money, parts_of, steps_between
 from ggspatial.inspection.inputs import choose_output
+from ggspatial.inspection.time import clock_of, time_of
 from ggspatial.layers.columns import as_numbers, as_seconds, kind_of
+from ggspatial.model.schema.encoding import at_times
 from ggspatial.model.schema.frames import as_frame
+from ggspatial.model.schema.rows import Rows
 
 
-def in_money(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Steps of a logarithm, of shape (steps, rows), as amounts added to `start`.
+def _shapley_table(model: GGModel, rows: Rows, index: int) -> dict[str, np.ndarray]:
+    """Against the average training row."""
+    fitted = fitted_of(model)
+    schema = fitted.schema
+    *values, baseline = fitted.shapley_values(rows, index, model._team())
+    return {"baseline": baseline} | {
+        schema.names[column]: values[column] for column in schema.table_order
+    }
 
-    Each amount is in proportion to its step, so none depends on an order.
-    """
-    return start * exprel(steps.sum(axis=0)) * steps
+
+def _against_date(
+    model: GGModel, rows: Rows, index: int, date: Any
+) -> dict[str, np.ndarray]:
+    """Against the average training row, moved to a date."""
+    fitted = fitted_of(model)
+    times = np.full(rows.n_rows, time_of(fitted, date, "reference"))
+    dated = at_times(fitted.schema, rows, times)
+    table = _shapley_table(model, dated, index)
+    time = fitted.schema.names[clock_of(fitted).column]
+    table["baseline"] = table["baseline"] + table[time]
+    table[time] = (fitted.score(rows) - fitted.score(dated))[index]
+    return table
+
+
+def _against_rows(
+    model: GGModel, rows: Rows, index: int, reference: Any
+) -> dict[str, np.ndarray]:
+    fitted = fitted_of(model)
+    _, others = model._encode(reference)
+    if others.n_rows not in (1, rows.n_rows):
+        raise ValueError(
+            f"reference must have one row, or one for each of X's {rows.n_rows:,}; "
+            f"it has {others.n_rows:,}"
+        )
+    others = others.take(np.arange(rows.n_rows) % max(others.n_rows, 1))
+    parts = parts_of(fitted.schema)
+    steps = steps_between(fitted, others, rows, parts, index)
+    return {"baseline": fitted.score(others)[index]} | dict(
+        zip(parts, steps, strict=True)
+    )
 
 
 def explain(
@@ -27,6 +64,7 @@ def explain(
     *,
     output: Any = None,
     units: Literal["raw", "target"] = "raw",
+    reference: Any = None,
 ) -> pd.DataFrame:
     """Exact Shapley values, with each layer as a single player.
 
@@ -41,6 +79,11 @@ def explain(
         Needed when there are more than two classes.
     units : {"raw", "target"}, default "raw"
         "target" gives a regressor's values in the units of ``y``, such as money.
+    reference : table or date, optional
+        What the baseline stands for, in place of the average over all training rows.
+        A date gives the average row at that date. A table of one row, or of one for
+        each of `X`, gives that row's prediction; each column then gets the mean of its
+        steps when they are changed in turn, forward and backward, as in `comparables`.
 
     Returns
     -------
@@ -67,13 +110,16 @@ def explain(
             f"units must be 'raw' or, for a regressor, 'target', not {units!r}"
         )
     X, rows = model._encode(X)
-    values = sign * fitted.shapley_values(rows, index, model._team())
-    order = [len(schema.names), *schema.table_order]
-    table = pd.DataFrame(
-        values[order].T, X.index, np.array([*schema.names, "baseline"], object)[order]
-    )
-    if schema.has_offset:
-        table["offset"] = rows.offsets
+    if np.ndim(reference):
+        values = _against_rows(model, rows, index, reference)
+    else:
+        values = (
+            _shapley_table(model, rows, index)
+            if reference is None
+            else _against_date(model, rows, index, reference)
+        )
+        values |= {"offset": rows.offsets} if schema.has_offset else {}
+    table = sign * pd.DataFrame(values, X.index)
     if units == "target" and fitted.response.is_logarithmic:
         table["baseline"] = np.exp(table["baseline"])
         table.iloc[:, 1:] = in_money(

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ggspatial.layers.columns import as_column, select
 from ggspatial.model.fitted import Fitted
 
 
@@ -31,3 +33,10 @@ def check_tree(fitted: Fitted, tree: int) -> int:
             f"tree must be an integer from 0 to {n_trees - 1}, not {tree!r}"
         )
     return int(tree) % n_trees
+
+
+def column_of(table: pd.DataFrame, given: Any, name: str) -> pd.Series:
+    """The column that `given` labels, or `given` itself as one value for each row."""
+    if isinstance(given, str | int):
+        return select(table, given)
+    return as_column(given, name, table)

@@ -1,5 +1,6 @@
 """What a model says about time."""
 
+from numbers import Real
 from typing import Any
 
 import geopandas as gpd
@@ -10,7 +11,7 @@ from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.layers.columns import as_column
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.schema.clock import Clock
+from ggspatial.model.schema.clock import Clock, read_times
 from ggspatial.model.schema.encoding import at_times
 from ggspatial.validation.ratios import region_of
 
@@ -31,6 +32,16 @@ def clock_of(fitted: Fitted) -> Clock:
         "this needs a trend, and the model has no time column; name one with time=, "
         "or with fit --date"
     )
+
+
+def time_of(fitted: Fitted, when: Any, name: str) -> float:
+    """One value of the time column, as rows hold it."""
+    clock = clock_of(fitted)
+    is_number = isinstance(when, Real)
+    if np.ndim(when) or pd.isna(when) or (clock.is_date and is_number):
+        wanted = "a date, such as '2025-01-31'" if clock.is_date else "a number"
+        raise ValueError(f"{name} must be {wanted}, not {when!r}")
+    return float(read_times(pd.Series([when], name=name), clock.is_date)[0])
 
 
 def _table(

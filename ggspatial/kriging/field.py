@@ -77,6 +77,7 @@ class Field:
     sites: np.ndarray
     positions: np.ndarray  # (rows, dimensions), from the origin
     row_times: np.ndarray | None  # on the timeline
+    noises: np.ndarray | None  # in the covariance's units; version 2 has none
 
     def times(self, factor: float) -> "Field":
         """The field whose scores are `factor` times this one's."""
@@ -84,6 +85,12 @@ class Field:
             curve._replace(effects=factor * curve.effects) for curve in self.curves
         ]
         return replace(self, curves=curves, unit=factor * self.unit)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """That of the cells and the landmarks together."""
+        parts = [part for whole, _ in self.krigings for part in whole.components]
+        return self.krigings[0].covariance._replace(components=parts)
 
     @property
     def passing(self) -> float | None:
@@ -123,7 +130,8 @@ class Field:
         return [part._replace(weights=self.unit * part.weights) for part in unscaled]
 
     @cached_property
-    def _largest_cell(self) -> int:
+    def largest_cell(self) -> int:
+        """The most members that a cell has."""
         return max(int(np.diff(members.start).max()) for members in self.members)
 
     def points(self, codes: Codes, positions: np.ndarray, times: np.ndarray) -> Points:
@@ -164,7 +172,7 @@ class Field:
             members,
             points,
             tuple(array[order] for array in shares),
-            np.empty((6 + n_columns, self._largest_cell)),
+            np.empty((6 + n_columns, self.largest_cell)),
             scores,
         )
         return scores
@@ -289,6 +297,9 @@ class Field:
                 and np.all(np.abs(self.row_times) <= LARGEST),
                 "times",
             )
+        if self.noises is not None:
+            require(len(self.noises) == n_rows and np.all(self.noises > 0), "noises")
+            require(are_moderate(self.noises.astype(float)), "noises")
         for numbers in (
             self.origin,
             self.metric,
@@ -301,4 +312,4 @@ class Field:
         for covariance, cells in self.krigings:
             covariance.check(len(self.curves))
             cells.check(n_rows, n_site_codes, n_dimensions)
-        require(self._largest_cell <= MAX_CELL_ROWS, "cells")
+        require(self.largest_cell <= MAX_CELL_ROWS, "cells")

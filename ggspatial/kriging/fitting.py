@@ -93,10 +93,12 @@ def _divide(
     observations: Observations, settings: FieldSettings, rng: np.random.Generator
 ) -> dividing.Division:
     rows = observations.learned
-    if _is_small(observations):
-        return dividing.Division(dividing.one_cell(rows, len(settings.metric)), [rows])
     scale = time_scale(settings.covariance.components)
-    return dividing.divide(rows, observations.points(rows, settings.metric), scale, rng)
+    points = observations.points(rows, settings.metric)
+    cells, blocks = dividing.divide(rows, points, scale, rng)
+    if _is_small(observations):
+        cells = dividing.one_cell(rows, len(settings.metric))
+    return dividing.Division(cells, blocks)
 
 
 def _krigings(
@@ -192,6 +194,7 @@ def fit_field(
             sites=sites[kept],
             positions=positions[kept],
             row_times=None if timeline is None else times[kept],
+            noises=solution.noises[output, kept].clip(1e-12, 1e12).astype(np.float32),
         )
         for output, coefficients in enumerate(solution.coefficients)
     ]

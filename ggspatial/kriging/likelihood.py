@@ -23,6 +23,8 @@ RATE = 0.3
 N_DURATIONS = 7
 NEGLIGIBLE = 0.01
 PRIOR_SD = 2.0  # of a setting's logarithm about its start
+# Given more freedom, the features' weights of a small table are fitted to its outliers.
+PRIOR_SDS = {"column_weights": 0.6}
 # A stretch of this much is as large a step, and as likely, as a factor of e elsewhere.
 STRETCH_UNIT = 0.1
 MAX_LOG_STEP = 9.0  # from the start, which keeps every matrix well conditioned
@@ -61,6 +63,10 @@ class _Likelihood:
             "stretch": np.ones(self.n_axes**2),
         }
         self.size = sum(map(len, self.start.values()))
+        self.prior_sds = np.repeat(
+            [PRIOR_SDS.get(name, PRIOR_SD) for name in self.start],
+            [len(start) for start in self.start.values()],
+        )
         # An input's first function has one prior variance, and its other functions
         # share a second.
         priors = [np.empty(0, int)]
@@ -210,7 +216,7 @@ def _without_negligible(settings: FieldSettings) -> FieldSettings:
 def _descend(likelihood: _Likelihood, batches: Batches) -> FieldSettings:
     """Adam, with a rate that falls to nothing. The outputs take turns."""
     n_outputs = len(likelihood.observations.response.centre)
-    prior_share = min(1, batches.size / len(batches.rows)) / PRIOR_SD**2
+    prior_share = min(1, batches.size / len(batches.rows)) / likelihood.prior_sds**2
     steps = np.zeros(likelihood.size)
     mean = np.zeros(likelihood.size)
     mean_square = np.zeros(likelihood.size)

@@ -39,6 +39,7 @@ class Solution(NamedTuple):
     coefficients: np.ndarray  # of the constant and the curves' functions
     landmark_weights: np.ndarray
     weights: np.ndarray  # of each cell's members in turn
+    noises: np.ndarray  # of each row
     held_out: list[np.ndarray]
 
 
@@ -79,6 +80,10 @@ class Solver:
         self.settings = settings
         self.landmarks = landmarks
         self.cells, self.blocks = division
+        self.is_one_cell = (
+            len(self.cells.rows) == len(observations.learned)
+            and len(self.cells.centres) == 1
+        )
         self.folds = folds
         self.team = team
         self.n_functions = len(settings.basis_variances)
@@ -89,7 +94,8 @@ class Solver:
         shape = (len(self.is_held) * self.n_outputs, len(observations.sites))
         self.y = np.zeros(shape)
         self.noises = np.zeros(shape)
-        self._last_signal = (np.empty(0, int), np.empty((0, 0)))
+        # With one cell: each fit's rows, and their precision matrix times their table.
+        self._solved: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.stations = self.points(landmarks.rows)
         self.station_of_place = np.zeros(observations.places.max() + 1, int)
         self.station_of_place[observations.places[landmarks.rows]] = np.arange(
@@ -124,13 +130,9 @@ class Solver:
         return self.y[:, rows] - coefficients[:, columns] @ design.T
 
     def signal(self, rows: np.ndarray) -> np.ndarray:
-        """The covariance that is left to the cells. One large cell's is made once."""
-        last_rows, signal = self._last_signal
-        if not np.array_equal(rows, last_rows):
-            points = self.points(rows)
-            signal = self.settings.covariance.between(points, points)
-            self._last_signal = (rows, signal)
-        return signal
+        """The covariance that is left to the cells."""
+        points = self.points(rows)
+        return self.settings.covariance.between(points, points)
 
     def without_each_fold(
         self, rows: np.ndarray, signal: np.ndarray
@@ -172,14 +174,20 @@ class Solver:
             table = np.column_stack([design[kept], self.y[fit, rows[kept]]])
             whitened = blas.dtrsm(1.0, root, table.T, side=1, lower=1, trans_a=1)
             moments[fit] = (whitened @ whitened.T)[:-1]
+            if self.is_one_cell:
+                self._solved[fit] = (
+                    kept,
+                    blas.dtrsm(1.0, root, whitened, side=1, lower=1),
+                )
         return columns, moments
 
     def fit_global(self) -> np.ndarray:
         """The curves' coefficients and then the stations' levels, for each fit."""
-        has_stations = len(self.landmarks.rows) > 0
-        blocks = self.blocks[
-            :: 1 if has_stations else 1 + len(self.blocks) // CURVE_BLOCKS
-        ]
+        blocks = self.blocks
+        if self.is_one_cell:
+            blocks = [self.cells.rows]
+        elif not len(self.landmarks.rows):
+            blocks = blocks[:: 1 + len(blocks) // CURVE_BLOCKS]
         prior = block_diag(
             np.diag(1 / self.settings.basis_variances), self.level_precision
         )
@@ -197,6 +205,18 @@ class Solver:
             ]
         )
 
+    def _weights(self, members: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """Each fit's kriging weights of a cell's members."""
+        alphas = np.zeros((len(self.y), len(members)))
+        if self.is_one_cell:
+            for fit, (kept, solved) in self._solved.items():
+                alphas[fit, kept] = solved[-1] - coefficients[fit] @ solved[:-1]
+            return alphas
+        residuals = self.residuals(members, coefficients)
+        for fit, kept, root in self.roots(members):
+            alphas[fit, kept], _ = lapack.dpotrs(root, residuals[fit, kept], lower=True)
+        return alphas
+
     def krige(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The last fits' weights, and each fit's local scores of the held-out rows."""
         cells = self.cells
@@ -210,12 +230,7 @@ class Solver:
 
         def krige_cell(cell: int) -> tuple[np.ndarray, np.ndarray]:
             members = cells.rows[cells.start[cell] : cells.start[cell + 1]]
-            residuals = self.residuals(members, coefficients)
-            alphas = np.zeros(residuals.shape)
-            for fit, kept, root in self.roots(members):
-                alphas[fit, kept], _ = lapack.dpotrs(
-                    root, residuals[fit, kept], lower=True
-                )
+            alphas = self._weights(members, coefficients)
             rows = held[shares.points[pairs_of_cell[cell]]]
             return alphas[-self.n_outputs :], self._sums(
                 self.settings.covariance, members, alphas, rows
@@ -264,4 +279,6 @@ class Solver:
                 lasting, stations, level_weights[fits], fold[placed]
             )
             held_out.append(scores)
-        return Solution(curves[whole], level_weights[whole], weights, held_out)
+        return Solution(
+            curves[whole], level_weights[whole], weights, self.noises[whole], held_out
+        )

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._checks import are_moderate, require
-from ggspatial._threads import Team
+from ggspatial._threads import Team, slices
 from ggspatial.forest.forest import Forest
+from ggspatial.kriging.field import Field
 from ggspatial.model.response import Response
 from ggspatial.model.schema.columns import Schema
-from ggspatial.model.schema.encoding import map_rows
+from ggspatial.model.schema.encoding import CHUNK_ROWS, map_rows
 from ggspatial.model.schema.identities import Identities, pair_off
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.terms import FieldTerm, ForestTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
+from ggspatial.model.uncertainty.correlation import Correlation
 from ggspatial.model.uncertainty.newness import Newness
 from ggspatial.model.uncertainty.support import Support
 from ggspatial.trend.trend import Trend
@@ -28,6 +30,7 @@ class HeldOut:
 
     raw: np.ndarray  # (outputs, training rows); NaN for a row that no member held out
     identities: Identities | None  # of those rows; versions 1 and 2 have none
+    folds: np.ndarray | None  # the member that held each out, or -1; likewise
     score: float | None  # R squared or accuracy of those
     curves: list[np.ndarray]  # each member's loss by round
     # Statistics by how new the rows were. Version 1 has none.
@@ -44,6 +47,7 @@ class Fitted:
     terms: list[Term]  # the forest comes first
     held_out: HeldOut
     calibration: Calibration | None
+    correlation: Correlation | None  # versions 1 and 2 have none
     support: Support | None  # version 1 has none
     # How the command line read the training file.
     reading: dict[str, Any] = field(default_factory=dict)
@@ -68,11 +72,24 @@ class Fitted:
         )
 
     @property
+    def fields(self) -> list[Field]:
+        """One for each output, or none."""
+        return next(
+            (term.fields for term in self.terms if isinstance(term, FieldTerm)), []
+        )
+
+    @property
     def field_share(self) -> float:
         """Kriging's share of the blend with the trees."""
         return next(
             (term.share for term in self.terms if isinstance(term, FieldTerm)), 0.0
         )
+
+    def season(self, rows: Rows) -> np.ndarray:
+        """What the time of year adds to each row's raw score."""
+        if self.trend is None:
+            return np.zeros(rows.n_rows)
+        return self.trend.seasonal(rows.times)
 
     def newness(self, rows: Rows) -> Newness:
         """How far rows are from the training data. To a version 1 model none is new."""
@@ -108,6 +125,11 @@ class Fitted:
         for term in terms:
             total = total + term.score(rows)
         return rows.offsets + total
+
+    def score_with(self, rows: Rows, team: Team) -> np.ndarray:
+        """Raw scores, chunk by chunk on the team's threads."""
+        chunks = slices(rows.n_rows, CHUNK_ROWS // 4) or [slice(0, 0)]
+        return np.hstack(team.map(lambda chunk: self.score(rows.take(chunk)), chunks))
 
     def raw(self, X: pd.DataFrame, team: Team) -> np.ndarray:
         """Raw scores of an aligned table, chunk by chunk."""
@@ -165,6 +187,11 @@ class Fitted:
         )
         for hashes in self.held_out.identities or []:
             require(len(hashes) == self.held_out.raw.shape[1], "held-out scores")
+        folds = self.held_out.folds
+        require(folds is None or len(folds) == self.held_out.raw.shape[1], "folds")
+        if self.correlation is not None:
+            self.correlation.check()
+            require(all(field.noises is not None for field in self.fields), "noises")
         errors = {} if self.held_out.errors is None else self.held_out.errors
         require(
             isinstance(errors, dict)

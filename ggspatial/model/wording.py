@@ -19,6 +19,11 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def exceedance_name(threshold: float) -> str:
+    """Of the column or band of probabilities above a threshold."""
+    return f"probability_above_{threshold:.15g}"
+
+
 def error_texts(fitted: Fitted) -> pd.DataFrame:
     """The table of held-out errors as text, with headings that a reader can follow."""
     errors = pd.DataFrame.from_dict(fitted.held_out.errors or {}, orient="index")

@@ -8,6 +8,7 @@ from ggspatial.plot.charts import (
     learning_curve,
     price_index,
     ratios,
+    variogram,
     waterfall,
 )
 from ggspatial.plot.maps import (
@@ -37,5 +38,6 @@ __all__ = [
     "residuals",
     "support",
     "tree",
+    "variogram",
     "waterfall",
 ]

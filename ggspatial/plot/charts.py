@@ -1,7 +1,8 @@
 """Charts that are not maps."""
 
-from typing import Any
+from typing import Any, Literal
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,9 +11,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.ratios import RANGES
 from ggspatial.model.wording import amount
 from ggspatial.plot.canvas import BLUE, INK, ORANGE, Scale, axes, literal, raw_unit
-from ggspatial.validation.ratios import RANGES, paired
+from ggspatial.validation.ratios import paired
 
 
 def _tidy(ax: Axes, title: str) -> Axes:
@@ -332,3 +335,79 @@ def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="median price of each decile", ylabel="estimate over price")
     ax.legend(frameon=False)
     return _tidy(ax, "Ratios by price decile")
+
+
+def draw_variogram(ax: Axes, fitted: Fitted, table: pd.DataFrame, axis: str) -> Axes:
+    """One axis of the table of `inspection.variogram`."""
+    table = table[table.axis == axis]
+    clock = fitted.schema.clock
+    lags = table.lag
+    label = "distance"
+    if axis == "time":
+        label = (
+            "days apart" if clock and clock.is_date else f"{fitted.schema.time} apart"
+        )
+    elif fitted.schema.is_in_metres:
+        is_wide = lags.max() > 5000
+        lags = lags / (1000 if is_wide else 1)
+        label = "distance (km)" if is_wide else "distance (m)"
+    ax.plot(lags, table.data, "o", color=INK, ms=5, label="data")
+    if table.model.notna().any():
+        ax.plot(lags, table.model, color=BLUE, lw=2, label="model")
+    ax.plot(
+        lags,
+        table.residuals,
+        "s-",
+        color=ORANGE,
+        ms=4,
+        lw=1,
+        label="held-out residuals",
+    )
+    ax.set_xlim(left=0)
+    ax.set_ylim(bottom=0)
+    ax.set(xlabel=literal(label), ylabel=literal(f"semivariance of {raw_unit(fitted)}"))
+    ax.legend(frameon=False)
+    return _tidy(ax, f"Variogram in {axis}")
+
+
+def variogram(
+    model: GGModel,
+    X: Any,
+    y: Any,
+    *,
+    axis: Literal["space", "time"] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw `inspection.variogram`. Flat residuals mean that no pattern is left.
+
+    Parameters
+    ----------
+    model, X, y
+        As in `inspection.variogram`.
+    axis : {"space", "time"}, optional
+        By default a new figure has a panel for each, and `ax` gets the first.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+        The first panel.
+    """
+    table = inspection.variogram(model, X, y)
+    known = table.axis.unique().tolist()
+    if axis not in (*known, None) or not known:
+        raise ValueError(f"these rows have variograms in {known}, and not in {axis!r}")
+    shown = known if axis is None else [axis]
+    panels = [ax]
+    if ax is None:
+        size = (1 + 5 * len(shown), 4.2)
+        panels = (
+            plt.figure(figsize=size, layout="constrained")
+            .subplots(1, len(shown), squeeze=False)[0]
+            .tolist()
+        )
+    drawn = [
+        draw_variogram(axes(panel), fitted_of(model), table, name)
+        for panel, name in zip(panels, shown, strict=False)
+    ]
+    return drawn[0]

@@ -4,25 +4,26 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.estimators.regression import Regressor
 from ggspatial.inspection.applicability import support_columns
 from ggspatial.inspection.effects import rows_at, site_effects
 from ggspatial.inspection.inputs import choose_output
-from ggspatial.layers.columns import key_of
-from ggspatial.model.intervals import bounds
-from ggspatial.model.schema.columns import Schema
-from ggspatial.model.schema.nodata import is_one_of
+from ggspatial.model.intervals import bounds, exceedances
+from ggspatial.model.wording import exceedance_name
 from ggspatial.raster.bands import Band, open_bands
-from ggspatial.raster.grids import common_grid, plain_grid
+from ggspatial.raster.cells import Cells
+from ggspatial.raster.grids import plain_grid
 from ggspatial.raster.writing import write_geotiff
 
 
-def _results(model: GGModel, X: pd.DataFrame, coverage: float) -> dict[str, np.ndarray]:
+def _results(
+    model: GGModel, X: pd.DataFrame, coverage: float, above: float | None
+) -> dict[str, np.ndarray]:
     """Each band that the model can give."""
     fitted = fitted_of(model)
     X, rows = model._encode(X)
@@ -42,21 +43,16 @@ def _results(model: GGModel, X: pd.DataFrame, coverage: float) -> dict[str, np.n
             results["lower"], results["upper"] = bounds(
                 fitted, fitted.calibration, part, raw, coverage
             ).T
+        if above is not None and fitted.calibration is not None:
+            results[exceedance_name(above)] = exceedances(
+                fitted, fitted.calibration, part, raw, above
+            )
         if fitted.support is not None:
             results |= support_columns(fitted, X.iloc[share], part)
         return results
 
     parts = model._team().map(of_share, shares)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _under_model_names(schema: Schema, named: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Names match the model's columns whatever their case, spaces and underscores."""
-    labels = {key_of(label): label for label in schema.used if label not in named}
-    renamed = {labels.get(key_of(name), name): value for name, value in named.items()}
-    if len(renamed) < len(named):
-        raise ValueError(f"two of {list(named)} name the same column; rename one")
-    return renamed
 
 
 def _refuse_as_output(path: str | os.PathLike[str], bands: dict[Any, Band]) -> None:
@@ -69,38 +65,6 @@ def _refuse_as_output(path: str | os.PathLike[str], bands: dict[Any, Band]) -> N
             raise ValueError(f"{path} is an input; choose another name for the output")
 
 
-def _geometry_labels(schema: Schema) -> set[Any]:
-    """The columns that take the centres of the cells."""
-    labels = {
-        geography.column
-        for geography in schema.geographies.values()
-        if geography.ids is None
-    }
-    if not labels:
-        raise ValueError("a raster needs a model that reads geometry")
-    return labels
-
-
-def _used_bands(
-    schema: Schema, offered: dict[Any, Band], constants: dict[Any, Any]
-) -> dict[Any, Band]:
-    """The bands that the model reads. Raises ValueError if a column has no source."""
-    if unknown := [label for label in constants if label not in schema.used]:
-        raise ValueError(f"the model has no column {unknown[0]!r}")
-    bands = {
-        name: band
-        for name, band in _under_model_names(schema, offered).items()
-        if name in schema.used and name not in constants
-    }
-    given = {*bands, *constants, *_geometry_labels(schema), schema.time}
-    if missing := [label for label in schema.used if label not in given]:
-        raise ValueError(
-            f"the model needs a raster or a constant for {missing}; "
-            f"the bands are {list(offered)}"
-        )
-    return bands
-
-
 @one_warning_each()
 def predict(
     model: GGModel,
@@ -111,6 +75,7 @@ def predict(
     constants: Mapping[Any, Any] | None = None,
     coverage: float = 0.9,
     nodata: Sequence[float] = (),
+    above: float | None = None,
 ) -> None:
     """Predict at the centre of each cell, window by window, and write a GeoTIFF.
 
@@ -130,50 +95,30 @@ def predict(
         The side of a cell of that plain grid, in the units of the CRS. By default 500
         span the area.
     constants : dict, optional
-        A value for each column that is the same everywhere, such as the date.
+        A value for each column that is the same everywhere, such as the date. An
+        exposure with no source is 1, so that the map is of a rate.
     coverage : float, default 0.9
     nodata : list of numbers, optional
         Values that mean missing, though the rasters do not declare them.
+    above : float, optional
+        Add a band of ``predict_exceedance``, named as ``probability_above_50`` is.
     """
-    fitted = fitted_of(model)
-    schema = fitted.schema
-    shapes = _geometry_labels(schema)
-    constants = _under_model_names(schema, constants or {})
+    if above is not None:
+        if not isinstance(model, Regressor):
+            raise ValueError("a probability above a threshold needs a regression model")
+        model._calibration()
     with open_bands(rasters) as offered:
         _refuse_as_output(path, offered)
-        bands = _used_bands(schema, offered, constants)
-        if offered and resolution is not None:
-            raise ValueError("the rasters set the grid, so leave the resolution out")
-        grid, area = (
-            (common_grid(bands or offered), None)
-            if offered
-            else plain_grid(fitted, resolution)
-        )
-
-        def table(xy: np.ndarray, columns: dict[Any, np.ndarray]) -> pd.DataFrame:
-            points = gpd.points_from_xy(*xy.T, crs=grid.crs)
-            given = columns | constants | dict.fromkeys(shapes, points)
-            return pd.DataFrame(
-                {label: given.get(label, np.nan) for label in schema.labels},
-                range(len(xy)),
-            )
+        cells = Cells(fitted_of(model), offered, resolution, constants or {}, nodata)
 
         def values_of(window: Any) -> tuple[np.ndarray, Any]:
-            columns = {name: band.read(window).ravel() for name, band in bands.items()}
-            centres = grid.centres(window)
-            is_valid = ~np.isnan(centres[:, 0])
-            if area is not None:
-                is_valid &= grid.covers(area, window)
-            for values in columns.values():
-                is_valid &= ~np.isnan(values) & ~is_one_of(values, nodata)
-            X = table(
-                centres[is_valid],
-                {name: values[is_valid] for name, values in columns.items()},
-            )
-            return is_valid, list(_results(model, X, coverage).values())
+            is_valid, X = cells.read(window)
+            return is_valid, list(_results(model, X, coverage, above).values())
 
-        names = list(_results(model, table(np.empty((0, 2)), {}), coverage))
-        write_geotiff(path, grid, names, values_of)
+        names = list(
+            _results(model, cells.table(np.empty((0, 2)), {}), coverage, above)
+        )
+        write_geotiff(path, cells.grid, names, values_of)
 
 
 @one_warning_each()
@@ -187,7 +132,8 @@ def location_effect(
 ) -> None:
     """Write `inspection.location_effect` at the study area's cells, as a GeoTIFF.
 
-    Its bands are ``effect``, ``relative`` and, for a log scale, ``percent``.
+    Its bands are ``effect``, ``relative``, for a log scale ``percent``, and with an
+    exposure ``rate``.
 
     Parameters
     ----------

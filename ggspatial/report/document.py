@@ -19,12 +19,12 @@ from ggspatial.inspection.atlas import atlas_of
 from ggspatial.inspection.diagnostics import honest_scores, residuals_of
 from ggspatial.layers.columns import as_column, finite_numbers, geometry_columns
 from ggspatial.model.fitted import Fitted
+from ggspatial.model.ratios import RANGES
 from ggspatial.model.wording import amount, error_texts
 from ggspatial.plot.content import fact_texts, signed
 from ggspatial.plot.maps import draw_regions, draw_residuals, draw_support
 from ggspatial.report.pages import write_page
 from ggspatial.validation import ratio_study
-from ggspatial.validation.ratios import RANGES
 
 MAX_COLUMNS = 40  # that are described
 MAP = (8, 6)  # inches

@@ -54,13 +54,17 @@ class Trend:
 
     def change_error(self, times: np.ndarray) -> np.ndarray:
         """The standard error of the change in `level` since the first of the times."""
-        if self.error_basis is None:
-            known = np.interp(times, self.knots, self.errors)
-        else:
-            basis = [np.interp(times, self.knots, draw) for draw in self.error_basis.T]
-            changes = np.reshape(basis, (-1, len(times)))
-            known = np.linalg.norm(changes - changes[:, :1], axis=0)
-        return np.hypot(known, self.forecast_error(times))
+        *of_levels, of_forecast = self.error_parts(times)
+        changes = np.reshape(of_levels, (-1, len(times)))
+        if self.error_basis is not None:
+            changes = changes - changes[:, :1]
+        return np.hypot(np.linalg.norm(changes, axis=0), of_forecast)
+
+    def error_parts(self, times: np.ndarray) -> np.ndarray:
+        """Times independent normal draws, these give the error: (parts, times)."""
+        basis = [self.errors] if self.error_basis is None else self.error_basis.T
+        of_levels = [np.interp(times, self.knots, part) for part in basis]
+        return np.array([*of_levels, self.forecast_error(times)])
 
     def forecast_error(self, times: np.ndarray) -> np.ndarray:
         """The standard error that comes of going beyond the knots, on either side.

@@ -8,77 +8,80 @@ import pandas as pd
 
 from ggspatial._warnings import warn
 from ggspatial.fitting.steps import make_rng
+from ggspatial.kriging.cells import grouped
 from ggspatial.layers.columns import (
     as_column,
     as_numbers,
     finite_numbers,
     is_reordering,
     refuse_rows,
+    select,
 )
 from ggspatial.layers.space import Space, as_geoseries
+from ggspatial.model.ratios import RANGES, kakwani_index, ratio_statistics
 
 N_RESAMPLES = 500
-# Standard on Ratio Studies (IAAO, 2013). The range of the MKI is from Quintos (2020).
-RANGES = {
-    "median_ratio": (0.9, 1.1),
-    "cod": (5.0, 15.0),
-    "prd": (0.98, 1.03),
-    "prb": (-0.05, 0.05),
-    "mki": (0.95, 1.05),
-}
-
-
-def _statistics(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
-    """The count, median ratio, COD, PRD and PRB."""
-    ratio = estimate / price
-    median = np.median(ratio)
-    value = np.log2((estimate / median + price) / 2)
-    spread = value - value.mean()
-    return {
-        "n": len(ratio),
-        "median_ratio": median,
-        "cod": 100 * np.abs(ratio - median).mean() / median,
-        "prd": ratio.mean() / (estimate.sum() / price.sum()),
-        "prb": spread @ (ratio / median - 1) / (spread @ spread)
-        if np.ptp(value)
-        else np.nan,
-    }
 
 
 def _with_mki(estimate: np.ndarray, price: np.ndarray) -> dict[str, float]:
-    """For sales in order of price.
-
-    The MKI is the estimates' concentration over the prices' Gini index.
-    """
-    ranks = np.arange(len(price)) - (len(price) - 1) / 2
-    mki = (
-        (ranks @ estimate / estimate.sum()) / (ranks @ price / price.sum())
-        if np.ptp(price)
-        else np.nan
-    )
-    return _statistics(estimate, price) | {"mki": mki}
+    return ratio_statistics(estimate, price) | {"mki": kakwani_index(estimate, price)}
 
 
 def _to_standard(
     estimate: np.ndarray,
     price: np.ndarray,
     ranges: dict[str, tuple[float, float]],
+    min_count: int,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     """The statistics with their bootstrap intervals, and whether each is in range."""
     order = np.lexsort([-estimate, price])
-    result: dict[str, Any] = _with_mki(estimate[order], price[order])
+    result: dict[str, Any] = _with_mki(estimate, price)
     resamples = []
     for _ in range(N_RESAMPLES):
-        drawn = order.repeat(
-            np.bincount(rng.integers(len(order), size=len(order)), minlength=len(order))
+        times_drawn = np.bincount(
+            rng.integers(len(order), size=len(order)), minlength=len(order)
         )
+        drawn = order.repeat(times_drawn)
         resamples.append(_with_mki(estimate[drawn], price[drawn]))
     ends = pd.DataFrame(resamples).quantile([0.025, 0.975])
     for name, (least, most) in ranges.items():
         result[f"{name}_lower"], result[f"{name}_upper"] = ends[name]
-        result[f"{name}_met"] = bool(least <= result[name] <= most)
+        is_judged = len(price) >= min_count and not np.isnan(result[name])
+        result[f"{name}_met"] = (
+            bool(least <= result[name] <= most) if is_judged else None
+        )
     return result
+
+
+def _are_within(ratios: np.ndarray, trim: float) -> np.ndarray:
+    """Whether each lies within `trim` interquartile ranges of the quartiles."""
+    lower, upper = np.quantile(ratios, [0.25, 0.75])
+    margin = trim * (upper - lower)
+    return (ratios >= lower - margin) & (ratios <= upper + margin)
+
+
+def _group_labels(by: Any, X: Any, rows: pd.DataFrame) -> list[pd.Series]:
+    """Each of the columns that `by` names or holds."""
+    if isinstance(by, gpd.GeoDataFrame):
+        return [as_column(region_of(X, by), "by", rows)]
+    if isinstance(by, pd.DataFrame):
+        by = [by[label] for label in by]
+    is_several = isinstance(by, list | tuple) and (
+        len(by) != len(rows)
+        or all(isinstance(part, pd.Series | np.ndarray) for part in by)
+    )
+    columns = []
+    for part in by if is_several else [by]:
+        if isinstance(part, str):
+            if not isinstance(X, pd.DataFrame):
+                raise ValueError(
+                    f"by must have one label for each of the {len(rows):,} sales, "
+                    "or name columns of a table given as X"
+                )
+            part = select(X, part)
+        columns.append(as_column(_in_order_of(rows, part, "by"), "by", rows))
+    return columns
 
 
 def region_of(X: Any, regions: gpd.GeoDataFrame) -> np.ndarray:
@@ -147,6 +150,8 @@ def ratio_study(
     X: Any = None,
     iaao: bool = False,
     cod_range: tuple[float, float] = RANGES["cod"],
+    trim: float | None = None,
+    min_count: int = 30,
     random_state: Any = 0,
 ) -> pd.DataFrame:
     """How level, uniform and fair valuations are.
@@ -158,10 +163,11 @@ def ratio_study(
     sale_price, estimate : arrays of shape (n_rows,)
         In money, and in scikit-learn's order: the truth first. Rows whose estimate is
         NaN, as some of ``oof_prediction_`` may be, are left out with a warning.
-    by : array of shape (n_rows,) or GeoDataFrame, optional
-        Group labels, or polygons such as the result of `inspection.regions`.
-    X : GeoDataFrame, optional
-        The sales' locations, when `by` holds polygons. A sale goes to the nearest
+    by : array of shape (n_rows,), column label, list of those, or table, optional
+        Group labels, from one column or several. A GeoDataFrame is taken as polygons,
+        such as the result of `inspection.regions`.
+    X : table, optional
+        The sales, when `by` names columns or holds polygons. A sale goes to the nearest
         polygon.
     iaao : bool, default False
         Add the modified Kakwani index, bootstrap intervals, and whether each statistic
@@ -169,6 +175,12 @@ def ratio_study(
     cod_range : (float, float), default (5, 15)
         The standard's range for older or mixed homes. It is 5 to 10 for new and alike
         ones, and 5 to 20 for rural and income property.
+    trim : float, optional
+        Leave out of each group the ratios that lie more than so many interquartile
+        ranges beyond its quartiles, and count them in ``n_trimmed``. The standard
+        suggests 1.5 for outliers and 3 for extremes.
+    min_count : int, default 30
+        A smaller group gets no verdict.
     random_state : int, default 0
         The seed of the bootstrap.
 
@@ -179,7 +191,8 @@ def ratio_study(
         (coefficient of dispersion), ``prd`` (price-related differential) and ``prb``
         (price-related bias). With `iaao` there is also ``mki``, and each of the five
         has ``_lower`` and ``_upper`` (its 95% interval) and ``_met`` (whether the
-        statistic itself is in range).
+        statistic itself is in range; missing if it is undefined or the group too
+        small). Several columns in `by` give a tuple as each group's label.
 
     Examples
     --------
@@ -190,29 +203,41 @@ def ratio_study(
     rows, prices, estimates = paired(sale_price, estimate)
     if isinstance(sale_price, pd.Series):
         X = _in_order_of(rows, X, "X")
-        by = _in_order_of(rows, by, "by") if isinstance(by, pd.Series) else by
+    if trim is not None and not trim >= 0:
+        raise ValueError(f"trim must be 0 or more interquartile ranges, not {trim!r}")
     valued = np.flatnonzero(~np.isnan(estimates))
-    labels = ["all"]
+    labels: list[Any] = ["all"]
     members = [valued]
     if by is not None:
-        groups = as_column(
-            region_of(X, by) if isinstance(by, gpd.GeoDataFrame) else by, "by", rows
-        )
-        codes, distinct = pd.factorize(
-            groups.iloc[valued], sort=True, use_na_sentinel=False
-        )
-        labels += distinct.tolist()
-        members += np.split(
-            valued[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1]
-        )
-    if iaao:
-        rng = make_rng(random_state)
-        results = [
-            _to_standard(
-                estimates[group], prices[group], RANGES | {"cod": cod_range}, rng
-            )
-            for group in members
+        columns = [column.iloc[valued] for column in _group_labels(by, X, rows)]
+        codes = [
+            pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+            for column in columns
         ]
-    else:
-        results = [_statistics(estimates[group], prices[group]) for group in members]
-    return pd.DataFrame(results, pd.Index(labels, dtype=object))
+        _, first, group = np.unique(
+            codes, axis=1, return_index=True, return_inverse=True
+        )
+        names = zip(*(column.iloc[first].tolist() for column in columns), strict=True)
+        labels += [name if len(name) > 1 else name[0] for name in names]
+        members += [valued[part] for part in grouped(group.ravel(), len(first))]
+    rng = make_rng(random_state)
+    ranges = RANGES | {"cod": cod_range}
+
+    def study(group: np.ndarray) -> dict[str, Any]:
+        kept = group
+        if trim is not None and len(group) > 2:
+            kept = group[_are_within(estimates[group] / prices[group], trim)]
+        pair = estimates[kept], prices[kept]
+        result = (
+            _to_standard(*pair, ranges, min_count, rng)
+            if iaao
+            else ratio_statistics(*pair)
+        )
+        return (
+            result if trim is None else result | {"n_trimmed": len(group) - len(kept)}
+        )
+
+    index = pd.Index(labels, dtype=object, tupleize_cols=False)
+    table = pd.DataFrame([study(group) for group in members], index)
+    lacking_verdicts = table.filter(like="_met").select_dtypes(exclude=bool)
+    return table.astype(dict.fromkeys(lacking_verdicts, "boolean"))

@@ -21,6 +21,8 @@ from ggspatial.benchmark.studies import (
     speed,
     structure,
     time,
+    totals,
+    valuation,
 )
 from ggspatial.benchmark.tables import choose
 
@@ -35,6 +37,12 @@ STUDIES = {
         modelling.losses,
         intervals.intervals,
         intervals.widths,
+        totals.totals,
+        totals.exceedance,
+        totals.million_totals,
+        valuation.screening,
+        valuation.equity,
+        valuation.rolls,
         time.forward,
         time.index,
         frontier.frontier,

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 from ggspatial import datasets, inspection
 from ggspatial.benchmark import features, processes
 from ggspatial.benchmark.ours import booster
-from ggspatial.benchmark.studies.measuring import THREADS, Rows
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, interval_summary
 from ggspatial.benchmark.tasks import Folds, random_folds, station_folds
 from ggspatial.datasets import Dataset
 from ggspatial.datasets.synthetic import make_sensors
@@ -60,16 +60,6 @@ def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     return (
         mean[:, None]
         + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
-    )
-
-
-def _summary(y: np.ndarray, bounds: np.ndarray) -> str:
-    """Coverage, mean width, and the interval score of Gneiting and Raftery (2007)."""
-    misses = np.maximum(np.maximum(bounds[:, 0] - y, y - bounds[:, 1]), 0)
-    widths = bounds[:, 1] - bounds[:, 0]
-    return (
-        f"{np.mean(misses == 0):.3f} / {widths.mean():.3g} / "
-        f"{np.mean(widths + 2 * misses / (1 - COVERAGE)):.3g}"
     )
 
 
@@ -161,7 +151,7 @@ def intervals() -> Rows:
             bands[f"... {km.min():.1f} to {km.max():.1f} km away"] = band
         for label, band in bands.items():
             yield {"use": label} | {
-                model: _summary(y[band], np.vstack(parts)[band])
+                model: interval_summary(y[band], np.vstack(parts)[band])
                 for model, parts in found.items()
             }
 

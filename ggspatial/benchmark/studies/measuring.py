@@ -32,6 +32,19 @@ def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> flo
     return float(np.mean(scores))
 
 
+def interval_score(y: np.ndarray, bounds: np.ndarray, coverage: float) -> float:
+    """Of Gneiting and Raftery (2007): the mean width, plus a fine for each miss."""
+    misses = np.maximum(np.maximum(bounds[:, 0] - y, y - bounds[:, 1]), 0)
+    return float(np.mean(bounds[:, 1] - bounds[:, 0] + 2 * misses / (1 - coverage)))
+
+
+def interval_summary(y: np.ndarray, bounds: np.ndarray) -> str:
+    """The coverage, mean width and score of 90% intervals."""
+    is_held = (bounds[:, 0] <= y) & (y <= bounds[:, 1])
+    width = np.diff(bounds).mean()
+    return f"{is_held.mean():.3f} / {width:.3g} / {interval_score(y, bounds, 0.9):.3g}"
+
+
 def timed(
     function: Callable[..., Any], *arguments: Any, **keywords: Any
 ) -> tuple[float, Any]:

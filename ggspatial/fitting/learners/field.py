@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ggspatial.boosting.losses import Tweedie
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.learners.base import Learned, Problem
 from ggspatial.fitting.settings import Settings
@@ -42,7 +41,7 @@ def obstacle(settings: Settings, schema: Schema, n_rows: int, n_outputs: int) ->
 def applies(settings: Settings, data: TrainingData) -> bool:
     """Whether to krige. Raises ValueError if the user asks for what cannot work."""
     lack = obstacle(settings, data.schema, len(data.placed), data.target.loss.n_outputs)
-    if lack and settings.kriging is True:
+    if lack and settings.kriging and settings.kriging != "auto":
         raise ValueError(f"kriging=True needs {lack}")
     return bool(settings.kriging) and not lack
 
@@ -86,8 +85,7 @@ def _dispersion_range(target: Target) -> tuple[float, float]:
     """Classes vary just as their likelihood says, and whole counts at least as much."""
     if target.classes is not None:
         return 1.0, 1.0
-    is_poisson = target.loss == Tweedie(1.0) and not (target.y % 1).any()
-    return float(is_poisson), np.inf
+    return float(target.is_of_whole_counts), np.inf
 
 
 def _response(target: Target, offsets: np.ndarray, weights: np.ndarray) -> Response:

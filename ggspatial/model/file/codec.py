@@ -38,6 +38,7 @@ from ggspatial.model.schema.features import Feature
 from ggspatial.model.schema.identities import Identities
 from ggspatial.model.terms import FieldTerm, ForestTerm, LookupTerm, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration, CountingError
+from ggspatial.model.uncertainty.correlation import Correlation
 from ggspatial.model.uncertainty.growth import Growth
 from ggspatial.model.uncertainty.newness import Footprint
 from ggspatial.model.uncertainty.support import Axis, Support
@@ -215,6 +216,7 @@ FIELD = Record(
     sites=Array("<u4"),
     positions=SINGLE_MATRIX,
     row_times=Maybe(FLOATS),
+    noises=Maybe(Array("<f4")),
     unit=NUMBER,
 )
 TREND = Record(
@@ -269,6 +271,7 @@ CALIBRATION = Record(
     ),
     n_groups=INTEGER,
     is_non_negative=FLAG,
+    is_of_whole_counts=FLAG,
     smearing=Maybe(NUMBER),
 )
 SUPPORT = Record(
@@ -326,11 +329,23 @@ FITTED = Record(
                 with_responses=Array("<u8"),
             )
         ),
+        folds=Maybe(Array("<i4")),
         score=Maybe(NUMBER),
         curves=ListOf(FLOATS),
         errors=Value(),
     ),
     calibration=Maybe(CALIBRATION),
+    correlation=Maybe(
+        Record(
+            "Correlation",
+            Correlation,
+            ranges=FLOATS,
+            regional=FLOATS,
+            drift=FLOATS,
+            horizon=NUMBER,
+            overall=NUMBER,
+        )
+    ),
     support=Maybe(SUPPORT),
     reading=Value(),
 )

@@ -122,7 +122,7 @@ def _field_from_2(field: Entry, get: Get) -> None:
     field["krigings"] = [
         _record("Kriging", covariance=field.pop("covariance"), cells=cells)
     ]
-    field["timeline"] = field["row_times"] = None
+    field["timeline"] = field["row_times"] = field["noises"] = None
 
 
 def _from_2(fitted: Entry, get: Get) -> Entry:
@@ -130,11 +130,15 @@ def _from_2(fitted: Entry, get: Get) -> Entry:
     fields = fitted["fields"]
     schema = fields["schema"]["fields"]
     schema["required_features"] = []
-    fields["held_out"]["fields"]["identities"] = None
+    fields["held_out"]["fields"] |= {"identities": None, "folds": None}
+    fields["correlation"] = None
     if fields["support"]:
         _support_from_2(fields["support"]["fields"], schema)
     if fields["calibration"]:
-        fields["calibration"]["fields"]["counting"] = None
+        fields["calibration"]["fields"] |= {
+            "counting": None,
+            "is_of_whole_counts": False,
+        }
         if growth := fields["calibration"]["fields"]["growth"]:
             growth["fields"]["passing"] = growth["fields"]["horizon"] / 20 or 1.0
     for term in fields["terms"]:

@@ -1,11 +1,11 @@
-"""Conformal intervals from the residuals of held-out rows."""
+"""The distribution of a row's error, from the residuals of held-out rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr
 
 from ggspatial._checks import LARGEST, are_moderate, require
 from ggspatial._threads import Team
@@ -23,6 +23,7 @@ MIN_ROWS = 9  # the fewest that can give 90% coverage
 PREDICTION_BINS = 32
 # With fewer rows beyond each bound, both tails are pooled and the sides are equal.
 MIN_TAIL_ROWS = 10
+NORMAL_SCORES = np.linspace(-4.5, 4.5, 4097)
 SMEARED_SCALES = np.linspace(0, 2, 81) ** 2
 
 
@@ -65,6 +66,7 @@ class Calibration:
     growth: Growth | None  # None if no trials were made
     n_groups: int  # that the scores come from, if those had several rows each; else 0
     is_non_negative: bool  # every training response was
+    is_of_whole_counts: bool  # likewise, under a log link
     # Versions 1 and 2 had one factor from a log model's median to its mean (Duan's).
     smearing: float | None = None
 
@@ -79,10 +81,7 @@ class Calibration:
                 f"{n_scores:,} held-out rows are too few for coverage {coverage}; "
                 "ask for less, or fit on more rows"
             )
-        if (
-            self.is_signed
-            and min(n_beyond, self.n_groups or n_beyond) >= 2 * MIN_TAIL_ROWS
-        ):
+        if self._has_two_tails(n_beyond):
             sides = np.array(
                 [
                     min(self.scores[n_beyond // 2 - 1], 0),
@@ -95,6 +94,28 @@ class Calibration:
                 * np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
             )
         return sides * widening(self.n_groups, coverage)
+
+    @cached_property
+    def quantiles(self) -> np.ndarray:
+        """The score at each of `NORMAL_SCORES`. It agrees with `multiples` at 90%."""
+        scores = self.scores
+        n_beyond = len(scores) // 10
+        if not self._has_two_tails(n_beyond):
+            scores = np.append(scores, -scores)
+        shares = ndtr(NORMAL_SCORES)
+        wider = [widening(self.n_groups, abs(2 * share - 1)) for share in shares]
+        return np.quantile(scores, shares, method="weibull") * np.array(wider)
+
+    @cached_property
+    def cap(self) -> float:
+        """Scores of logarithms stop here, lest one wrong price carry their mean."""
+        middle, high = np.quantile(self.scores, [0.5, 0.99], method="lower")
+        return float(2 * high - middle)
+
+    def _has_two_tails(self, n_beyond: int) -> bool:
+        """Whether so many rows beyond the bounds can show each side by itself."""
+        n_independent = min(n_beyond, self.n_groups or n_beyond)
+        return self.is_signed and n_independent >= 2 * MIN_TAIL_ROWS
 
     def spreads(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """Each row's mean absolute error, were it no newer than the held-out rows."""
@@ -118,12 +139,8 @@ class Calibration:
 
     @cached_property
     def _log_smearings(self) -> np.ndarray:
-        """At each of `SMEARED_SCALES`.
-
-        Scores are capped far out in their tail, lest one wrong price carry it.
-        """
-        middle, high = np.quantile(self.scores, [0.5, 0.99], method="lower")
-        scores = np.minimum(self.scores, 2 * high - middle)
+        """At each of `SMEARED_SCALES`."""
+        scores = np.minimum(self.scores, self.cap)
         totals = [logsumexp(scale * scores) for scale in SMEARED_SCALES]
         return np.array(totals) - np.log(len(scores))
 

@@ -96,13 +96,16 @@ class Footprint:
 
     def newness(self, rows: Rows) -> Newness:
         """How far each row is from here."""
-        distances = horizons = np.zeros(rows.n_rows)
+        distances = np.zeros(rows.n_rows)
         if len(self.places):
             distances = self._distances(rows, self._index)
-        if self.first is not None and self.last is not None:
-            outside = np.maximum(rows.times - self.last, self.first - rows.times)
-            horizons = np.fmax(outside, 0)
-        return Newness(distances, horizons)
+        return Newness(distances, self.horizons(rows))
+
+    def horizons(self, rows: Rows) -> np.ndarray:
+        """How long after the last date each row is, or before the first."""
+        if self.first is None or self.last is None:
+            return np.zeros(rows.n_rows)
+        return np.fmax(np.maximum(rows.times - self.last, self.first - rows.times), 0)
 
     def has_places_of(self, rows: Rows, tolerance: float) -> np.ndarray:
         """Whether each row is at one of the places, or has none."""

@@ -1,6 +1,6 @@
 """Comparable sales."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,9 +14,12 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.forest.codes import Codes
 from ggspatial.forest.forest import Forest
 from ggspatial.forest.routing import leaves
-from ggspatial.inspection.adjustments import adjust
+from ggspatial.inspection.inputs import column_of
 from ggspatial.inspection.time import clock_of
-from ggspatial.layers.columns import as_column, as_text, finite_numbers, match, select
+from ggspatial.inspection.valuation.adjustments import adjust, reconcile
+from ggspatial.inspection.valuation.parcels import group_codes, shared_codes
+from ggspatial.inspection.valuation.screening import suspects_among
+from ggspatial.layers.columns import finite_numbers, select
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.clock import DAY
 from ggspatial.model.schema.rows import Rows
@@ -24,6 +27,7 @@ from ggspatial.model.schema.rows import Rows
 # A grid may be wanted for every parcel, and its similarity is over this many trees.
 GRID_TREES = 300
 BLOCK_PAIRS = 1 << 23
+CANDIDATES = 8  # times as many sales as are wanted are tried against `max_adjustment`
 
 
 def _shared_leaves(
@@ -59,22 +63,6 @@ def _shared_leaves(
     return similarity
 
 
-def _group_codes(
-    fitted: Fitted, X: pd.DataFrame, sales: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
-    """Subjects' and sales' groups: -1 if unknown, -2 for a subject's with no sale."""
-    label = fitted.schema.groups
-    if label is None or label not in X.columns or label not in sales.columns:
-        return np.full(len(X), -1), np.full(len(sales), -1)
-    known = pd.Index(
-        as_text(sales[label].dropna().unique().tolist()), dtype=object
-    ).unique()
-    of_subjects = match(X[label], known)
-    return np.where((of_subjects < 0) & X[label].notna(), -2, of_subjects), match(
-        sales[label], known
-    )
-
-
 def _are_at_one_place(fitted: Fitted, distances: np.ndarray) -> np.ndarray:
     """Whether each distance is small enough to mean the same parcel."""
     schema = fitted.schema
@@ -90,6 +78,8 @@ class _Limits(NamedTuple):
     own_sales: str
     distance: float | None
     age: float | None  # in the units of the rows' times
+    matched: list[tuple[np.ndarray, np.ndarray]]  # subjects' and sales' codes
+    is_suspect: np.ndarray
 
 
 class _Pairs(NamedTuple):
@@ -123,6 +113,9 @@ def _find_pairs(
             has_groups, group == sale_groups, _are_at_one_place(fitted, distances)
         )
         is_allowed = ~is_own | (limits.own_sales == "keep")
+        is_allowed &= ~limits.is_suspect
+        for of_subjects, of_sales in limits.matched:
+            is_allowed &= of_subjects[block, None] == of_sales
         if limits.distance is not None:
             is_allowed &= distances <= limits.distance
         if limits.age is not None:
@@ -160,9 +153,26 @@ def _grid(
     return {"distance": np.where(has_places, pairs.distance, np.nan)} | columns
 
 
-def _warn_if_short(
-    pairs: _Pairs, limits: _Limits, n_subjects: int, n_sales: int
-) -> None:
+def _reconciled(
+    grid: dict[str, np.ndarray],
+    pairs: _Pairs,
+    is_apart: np.ndarray,
+    n: int,
+    most: float | None,
+) -> tuple[dict[str, np.ndarray], _Pairs]:
+    """Each subject's first `n` pairs with no more adjustment than `most`."""
+    is_counted = ~is_apart
+    if most is not None:
+        is_counted &= grid["gross_adjustment"] <= most
+    is_counted &= pd.Series(is_counted).groupby(pairs.subject).cumsum().to_numpy() <= n
+    grid = grid | {"reconciled_value": reconcile(grid, pairs.subject, is_counted)}
+    is_kept = is_counted | is_apart
+    kept = _Pairs(*(values[is_kept] for values in pairs))
+    return {name: values[is_kept] for name, values in grid.items()}, kept
+
+
+def _warn_if_short(pairs: _Pairs, limits: _Limits, n_subjects: int) -> None:
+    n_sales = np.count_nonzero(~limits.is_suspect)
     is_counted = ~pairs.is_own | (limits.own_sales == "keep")
     counts = np.bincount(pairs.subject[is_counted], minlength=n_subjects)
     if n_short := np.count_nonzero(counts < min(limits.n, n_sales)):
@@ -184,6 +194,8 @@ def comparables(
     own_sales: Literal["keep", "drop", "apart"] | None = None,
     max_distance: float | None = None,
     max_age: float | None = None,
+    match: Sequence[Any] | str = (),
+    max_adjustment: float | None = None,
 ) -> pd.DataFrame:
     """For each row of `X`, the `n` `sales` that share its leaf in the most trees.
 
@@ -196,7 +208,9 @@ def comparables(
         Usually the training table. It may have further columns.
     n : int, default 5
     price : column label or array of shape (n_sales,), optional
-        The sales' prices. Give them to get the grid of adjustments.
+        The sales' prices. Give them to get the grid of adjustments. Sales whose price
+        is suspect, as in `screen`, are then left out: ``attrs["n_suspects"]`` counts
+        them, and a warning does if any is far off.
     own_sales : {"keep", "drop", "apart"}, optional
         What to do with the subject's own sales: those with its ``groups`` value or,
         where either has none, at its place. "apart" lists them after its `n` others,
@@ -206,6 +220,10 @@ def comparables(
     max_age : float, optional
         Only sales up to this many days before the subject's date, and none after it.
         For a numeric time column it is in that column's units.
+    match : column label or list of them, optional
+        Columns in which a sale must equal the subject, such as a waterfront.
+    max_adjustment : float, optional
+        The largest ``gross_adjustment``, such as 0.25. The 8 `n` likest are tried.
 
     Returns
     -------
@@ -213,8 +231,12 @@ def comparables(
         Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the
         share of the trees. The grid adds ``distance``, ``sale_price``,
         ``time_adjustment``, an ``adjustment_`` for each feature and layer, and their
-        sum ``adjusted_price``. A subject with too few sales in its limits gets fewer,
-        and a warning counts those.
+        sum ``adjusted_price``. The time adjustment leaves out the season of the
+        subject's date. ``gross_adjustment`` adds up the others' sizes, and
+        ``net_adjustment`` the others, as shares of the price at that date.
+        ``reconciled_value`` is the subject's mean adjusted price, in which less
+        adjusted sales count more. A subject with too few sales in its limits gets
+        fewer, and a warning counts those.
     """
     fitted = fitted_of(model)
     X, subjects = model._encode(X)
@@ -223,29 +245,44 @@ def comparables(
     _check_options(fitted, n, price, own_sales, max_distance)
     if max_age is not None and clock_of(fitted).is_date:
         max_age *= DAY
-    limits = _Limits(n, own_sales, max_distance, max_age)
+    if max_adjustment is not None and (price is None or not max_adjustment >= 0):
+        raise ValueError("max_adjustment needs price, and must be 0 or more")
+    prices = None if price is None else column_of(table, price, "price")
+    is_suspect = np.zeros(len(table), bool)
+    if prices is not None:
+        is_suspect = suspects_among(model, table, prices)
+    labels = [match] if isinstance(match, str | int) else match
+    matched = [shared_codes(select(X, name), select(table, name)) for name in labels]
+    limits = _Limits(n, own_sales, max_distance, max_age, matched, is_suspect)
     team = model._team()
     stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
     similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
-    groups = _group_codes(fitted, X, table)
-    pairs = _find_pairs(fitted, subjects, sold, groups, similarity_to, limits)
-    _warn_if_short(pairs, limits, len(X), len(table))
+    tried = limits if max_adjustment is None else limits._replace(n=CANDIDATES * n)
+    groups = group_codes(fitted, X, table)
+    pairs = _find_pairs(fitted, subjects, sold, groups, similarity_to, tried)
+    grid = {}
+    if prices is not None:
+        grid = _grid(fitted, subjects, sold, finite_numbers(prices), pairs, team)
+        is_apart = pairs.is_own & (own_sales == "apart")
+        grid, pairs = _reconciled(grid, pairs, is_apart, n, max_adjustment)
+    _warn_if_short(pairs, limits, len(X))
 
     result = (sales if isinstance(sales, pd.DataFrame) else table).iloc[pairs.sale]
     columns = {"similarity": pairs.similarity}
     if own_sales == "apart":
         columns["own_sale"] = pairs.is_own
-    if price is not None:
-        is_label = isinstance(price, str | int)
-        prices = select(table, price) if is_label else as_column(price, "price", table)
-        columns |= _grid(fitted, subjects, sold, finite_numbers(prices), pairs, team)
+    columns |= grid
+    if prices is not None:
         # A column of the user's that the grid would cover keeps its values under a
         # longer name.
         covered = set(columns) - ({"sale_price"} & {prices.name})
         result = result.rename(columns={name: f"{name}_of_sale" for name in covered})
-    labels = [X.index[pairs.subject], result.index]
-    index = pd.MultiIndex.from_arrays(labels, names=["row", "sale"])
-    return result.set_axis(index).assign(**columns)
+    index = pd.MultiIndex.from_arrays(
+        [X.index[pairs.subject], result.index], names=["row", "sale"]
+    )
+    result = result.set_axis(index).assign(**columns)
+    result.attrs["n_suspects"] = int(is_suspect.sum())
+    return result
 
 
 def _most_similar(

@@ -1,0 +1,40 @@
+"""Held-out scores for every training row, though the model held out only some."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.diagnostics import honest_scores
+
+N_FOLDS = 5
+
+
+def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
+    """A copy of the model that holds out every one of these rows."""
+    copy = clone(model)
+    if np.isnan(fitted_of(model).held_out.raw).any() and hasattr(
+        copy, "early_stopping"
+    ):
+        copy.set_params(n_members=N_FOLDS, early_stopping=1 / N_FOLDS)
+    if (groups := fitted_of(model).schema.groups) is not None and groups not in X:
+        X = X.assign(**{str(groups): np.arange(len(X))})
+    return copy._fit(X[fitted_of(model).schema.labels], y, None, trials=False)
+
+
+def held_out_scores(
+    model: GGModel, X: pd.DataFrame, y: pd.Series
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `honest_scores`, but a copy scores the rows that the model never held out."""
+    raw, is_training = honest_scores(model, X, y)
+    is_unscored = np.isnan(raw[0])
+    if not is_unscored.any():
+        return raw, is_training
+    if is_training.sum() < fitted_of(model).held_out.raw.shape[1] / 2:
+        raise ValueError(
+            f"the model learned from {is_unscored.sum():,} of these rows and never "
+            "held them out; give all its training rows, so that a copy can"
+        )
+    copy = refitted(model, X[is_training], y[is_training])
+    raw[:, is_unscored] = fitted_of(copy).held_out.raw[:, is_unscored[is_training]]
+    return raw, is_training

@@ -1,0 +1,1 @@
+"""What assessors need: suspect sales, the roll, and comparables."""

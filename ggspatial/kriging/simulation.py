@@ -1,0 +1,63 @@
+"""Joint draws of what kriging does not know, by Matheron's rule.
+
+A draw from the prior is observed at the training rows, with noise, and kriged as they
+were. What that misses is a draw of the error (Wilson et al., 2020).
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from ggspatial._threads import slices
+from ggspatial.kriging.cells import grouped, shares_of
+from ggspatial.kriging.covariance import Points, lower_root
+from ggspatial.kriging.field import BLOCK_ROWS, Field
+from ggspatial.kriging.waves import Waves
+
+KEPT_WEIGHTS = 1 << 26  # cells' weights are kept between calls, up to this many
+
+
+class KrigingErrors:
+    """Some draws of a field's error, in the units of its covariance."""
+
+    def __init__(self, field: Field, n_draws: int, rng: np.random.Generator) -> None:
+        self.field = field
+        self.n_draws = n_draws
+        self.prior = Waves(field.covariance, len(field.metric), n_draws, rng)
+        self.seed = int(rng.integers(1 << 62))
+        most_cells = KEPT_WEIGHTS // (n_draws * field.largest_cell)
+        self._solved = lru_cache(max(1, most_cells))(self._solve)
+
+    def _solve(self, cell: int) -> tuple[Points, np.ndarray]:
+        """A cell's members, and their weights in each draw."""
+        members = self.field.members[0]
+        rows = members.rows[members.start[cell] : members.start[cell + 1]]
+        points = self.field.training.take(rows)
+        assert self.field.noises is not None
+        noises = self.field.noises[rows].astype(float)
+        observed = self.prior.at(points).astype(float)
+        # A row has the same noise in every cell that learns from it.
+        for row, noise, values in zip(rows, noises, observed, strict=True):
+            rng = np.random.default_rng([self.seed, row])
+            values += np.sqrt(noise) * rng.standard_normal(self.n_draws)
+        root = lower_root(self.field.covariance.between(points, points), noises)
+        weights = cho_solve((root, True), observed, check_finite=False)
+        return points, weights.astype(np.float32)
+
+    def at(self, points: Points, sites: np.ndarray) -> np.ndarray:
+        """Of shape (points, draws)."""
+        errors = self.prior.at(points)
+        cells = self.field.krigings[0].cells
+        shares = shares_of(cells, points.coordinates, points.times, sites)
+        found, labels = np.unique(shares.parts, return_inverse=True)
+        for cell, pairs in zip(
+            found.tolist(), grouped(labels, len(found)), strict=False
+        ):
+            members, weights = self._solved(cell)
+            for block in slices(len(pairs), BLOCK_ROWS // 8):
+                near = shares.points[pairs[block]]
+                covariances = self.field.covariance.between(points.take(near), members)
+                covariances *= shares.shares[pairs[block], None]
+                errors[near] -= covariances.astype(np.float32) @ weights
+        return errors

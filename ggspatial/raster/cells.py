@@ -1,0 +1,105 @@
+"""A grid's cells as the rows of a model's table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from ggspatial.layers.columns import key_of
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.nodata import is_one_of
+from ggspatial.raster.bands import Band
+from ggspatial.raster.grids import common_grid, plain_grid
+
+
+def _under_model_names(schema: Schema, named: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Names match the model's columns whatever their case, spaces and underscores."""
+    labels = {key_of(label): label for label in schema.used if label not in named}
+    renamed = {labels.get(key_of(name), name): value for name, value in named.items()}
+    if len(renamed) < len(named):
+        raise ValueError(f"two of {list(named)} name the same column; rename one")
+    return renamed
+
+
+def _geometry_labels(schema: Schema) -> set[Any]:
+    """The columns that take the centres of the cells."""
+    labels = {
+        geography.column
+        for geography in schema.geographies.values()
+        if geography.ids is None
+    }
+    if not labels:
+        raise ValueError("a raster needs a model that reads geometry")
+    return labels
+
+
+def _used_bands(
+    schema: Schema, offered: dict[Any, Band], constants: dict[Any, Any]
+) -> dict[Any, Band]:
+    """The bands that the model reads. Raises ValueError if a column has no source."""
+    if unknown := [label for label in constants if label not in schema.used]:
+        raise ValueError(f"the model has no column {unknown[0]!r}")
+    bands = {
+        name: band
+        for name, band in _under_model_names(schema, offered).items()
+        if name in schema.used and name not in constants
+    }
+    given = {
+        *bands,
+        *constants,
+        *_geometry_labels(schema),
+        schema.time,
+        schema.exposure,
+    }
+    if missing := [label for label in schema.used if label not in given]:
+        raise ValueError(
+            f"the model needs a raster or a constant for {missing}; "
+            f"the bands are {list(offered)}"
+        )
+    return bands
+
+
+class Cells:
+    """Those of the rasters or, with none, of a plain grid over the study area."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        offered: dict[Any, Band],
+        resolution: float | None,
+        constants: Mapping[Any, Any],
+        nodata: Sequence[float],
+    ) -> None:
+        self.schema = fitted.schema
+        self.nodata = nodata
+        self.constants = _under_model_names(self.schema, constants)
+        self.bands = _used_bands(self.schema, offered, self.constants)
+        if offered and resolution is not None:
+            raise ValueError("the rasters set the grid, so leave the resolution out")
+        if offered:
+            self.grid, self.area = common_grid(self.bands or offered), None
+        else:
+            self.grid, self.area = plain_grid(fitted, resolution)
+
+    def table(self, xy: np.ndarray, columns: dict[Any, np.ndarray]) -> pd.DataFrame:
+        """The rows at some centres, with these values of the bands."""
+        points = gpd.points_from_xy(*xy.T, crs=self.grid.crs)
+        given: dict[Any, Any] = {self.schema.exposure: 1.0} | columns | self.constants
+        given |= dict.fromkeys(_geometry_labels(self.schema), points)
+        values = {label: given.get(label, np.nan) for label in self.schema.labels}
+        return pd.DataFrame(values, range(len(xy)))
+
+    def read(self, window: Any) -> tuple[np.ndarray, pd.DataFrame]:
+        """Which cells of a window have values, and their rows."""
+        columns = {name: band.read(window).ravel() for name, band in self.bands.items()}
+        centres = self.grid.centres(window)
+        is_valid = ~np.isnan(centres[:, 0])
+        if self.area is not None:
+            is_valid &= self.grid.covers(self.area, window)
+        for values in columns.values():
+            is_valid &= ~np.isnan(values) & ~is_one_of(values, self.nodata)
+        valid = {name: values[is_valid] for name, values in columns.items()}
+        return is_valid, self.table(centres[is_valid], valid)
