@@ -59,6 +59,8 @@ class Process:
             self.points = np.column_stack([day, self.points])
             covariates = covariates[:, :0]
             settings = {"cov_function": "matern_space_time", "cov_fct_shape": 0.5}
+        if likelihood != "gaussian":  # on small tables its iterative solver is slower
+            settings["matrix_inversion_method"] = "cholesky"
         self.offsets = np.zeros(len(data.y))
         if isinstance(data, Counts):
             self.offsets = np.log(data.exposures)

@@ -16,6 +16,8 @@ from ggspatial.cli.options import (
     Gridding,
     Reading,
     Results,
+    Rolling,
+    Studying,
     Totalling,
     Training,
     Using,
@@ -54,11 +56,17 @@ def fit(
     output: Annotated[Path, _output("a model, usually ending in .ggb")],
     training: Training,
     reading: Reading,
+    skip_suspects: Annotated[
+        bool,
+        Option(
+            "--skip-suspects", help="Leave out, and list, the rows that `screen` marks."
+        ),
+    ] = False,
 ) -> None:
     """Fit a model, report its held-out error and save it."""
     from ggspatial.cli.training import fit
 
-    fit(data, output, training, reading)
+    fit(data, output, training, reading, skip_suspects)
 
 
 @app.command()
@@ -155,6 +163,40 @@ def map_(
 
 @app.command()
 @spread_options
+def screen(
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    target: Observed = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Add each sale's held-out estimate, and mark those whose price is suspect."""
+    from ggspatial.cli.valuing import screen
+
+    screen(model, data, output, target, reading)
+
+
+@app.command()
+@spread_options
+def roll(
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    target: Observed = None,
+    *,
+    rolling: Rolling,
+    using: Using,
+    reading: Reading,
+) -> None:
+    """Value every parcel at one date, free of the season, and give its change."""
+    from ggspatial.cli.valuing import roll
+
+    roll(model, data, output, target, rolling, using, reading)
+
+
+@app.command()
+@spread_options
 def comparables(
     model: Model,
     data: Data,
@@ -179,13 +221,14 @@ def report(
     output: Annotated[Path, _output(".html")],
     target: Observed = None,
     *,
+    studying: Studying,
     dividing: Dividing,
     reading: Reading,
 ) -> None:
     """Write one page on the errors, ratios, index and regions of observed rows."""
     from ggspatial.cli.showing import report
 
-    report(model, data, output, target, dividing, reading)
+    report(model, data, output, target, studying, dividing, reading)
 
 
 @app.command()

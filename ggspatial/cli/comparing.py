@@ -1,6 +1,5 @@
 """Comparable sales from the command line."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -8,10 +7,17 @@ import pandas as pd
 
 from ggspatial import inspection
 from ggspatial.cli.files.passing import passed_through
+from ggspatial.cli.files.spelling import note
 from ggspatial.cli.files.writing import TABLES, check_output, write_table
-from ggspatial.cli.inputs import open_model, read_input, with_observed
+from ggspatial.cli.inputs import (
+    named_columns,
+    open_model,
+    read_input,
+    read_other,
+    with_observed,
+)
 from ggspatial.cli.options import Comparing, Reading, Using
-from ggspatial.layers.columns import geometry_columns
+from ggspatial.layers.columns import geometry_columns, key_of
 
 
 def compare(
@@ -27,23 +33,33 @@ def compare(
     check_output(output, [model_path, path, comparing.sales], TABLES)
     model = open_model(model_path, using)
     subjects = read_input(model, path, reading, using)
-    # Options that say where a table's places are apply to the subjects. The sales are
-    # read as `fit` read them.
-    as_fitted = replace(
-        reading, x=None, y=None, wkt=None, crs=None, layer=comparing.sales_layer
-    )
-    sales = read_input(model, comparing.sales, as_fitted, Using())
+    sales = read_other(model, comparing.sales, comparing.sales_layer, reading)
     sold, prices = with_observed(model, sales, target)
+    X = subjects.X
+    # The model's own columns are matched as it reads them, and others as text.
+    labels = {key_of(label): label for label in X}
+    matched = []
+    for name in named_columns(subjects.table, comparing.match):
+        matched.append(labels.get(key_of(name), name))
+        if key_of(name) not in labels:
+            X = X.assign(**{name: subjects.table.categories(name)})
+            sold = sold.assign(
+                **{name: sales.table.categories(sales.table.require(name))}
+            )
     found = inspection.comparables(
         model,
-        subjects.X,
+        X,
         sold,
         comparing.n,
         price=prices,
         own_sales=comparing.own_sales,
         max_distance=comparing.max_distance,
         max_age=comparing.max_age,
+        match=matched,
+        max_adjustment=comparing.max_adjustment,
     )
+    if n_suspects := found.attrs["n_suspects"]:
+        note(f"left out {n_suspects:,} sales whose price is suspect; see `screen`")
     subject, sale = (found.index.get_level_values(level) for level in ("row", "sale"))
     grid = pd.DataFrame(found.loc[:, "similarity":])
     grid.insert(0, "rank", grid.groupby(level="row").cumcount() + 1)

@@ -1,6 +1,7 @@
 """A user's table as the input of a saved model."""
 
 import warnings
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.cli.files.numbered_dates import read_numbered_dates
+from ggspatial.cli.files.passing import passed_through
 from ggspatial.cli.files.places import add_rasters, locate, recall, require_geometry
 from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.spelling import TEXT, Table, with_plain_spaces
+from ggspatial.cli.files.writing import write_table
 from ggspatial.cli.options import Reading, Using
 from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of
@@ -31,6 +34,15 @@ class Input(NamedTuple):
     X: pd.DataFrame
 
 
+def named_columns(table: Table, given: list[str] | None) -> list[str]:
+    """Commas separate names, unless the whole is a column's name."""
+    return [
+        table.require(name)
+        for text in given or []
+        for name in ([text] if table.find(text) else text.split(","))
+    ]
+
+
 def open_model(path: Path, using: Using) -> Any:
     """The threads that it was fitted with suited that machine, and are not kept."""
     return load(path).set_params(n_jobs=using.threads or -1)
@@ -44,7 +56,7 @@ def _as_date(text: str) -> pd.Timestamp:
     return found[0].iloc[0]
 
 
-def as_of(model: Any, using: Using) -> dict[Label, Any]:
+def as_of(model: Any, using: Using, option: str = "--as-of") -> dict[Label, Any]:
     """The time column and its value, if --as-of is given."""
     if using.as_of is None:
         return {}
@@ -58,11 +70,11 @@ def as_of(model: Any, using: Using) -> dict[Label, Any]:
             if clock.is_date
             else "a number, as the time column holds"
         )
-        raise ValueError(f"--as-of must be {wanted}, not {using.as_of!r}") from None
+        raise ValueError(f"{option} must be {wanted}, not {using.as_of!r}") from None
     return {fitted.schema.features[clock.column].label: value}
 
 
-def _as_known(values: pd.Series, known: list[str]) -> pd.Series:
+def as_known(values: pd.Series, known: list[str]) -> pd.Series:
     """Spell values as the model does, if only case, padding or leading zeros differ."""
 
     def loose(texts: pd.Series) -> pd.Series:
@@ -92,13 +104,13 @@ def _model_input(
     ]:
         column = table.read(table.require(feature.label), feature.kind)
         columns[feature.label] = (
-            _as_known(column, feature.levels) if feature.kind == "category" else column
+            as_known(column, feature.levels) if feature.kind == "category" else column
         )
     for layer in schema.layers:
         locator = locator_of(layer)
         if ids := locator.site_ids:
             columns |= {
-                label: _as_known(table.categories(table.require(label)), ids)
+                label: as_known(table.categories(table.require(label)), ids)
                 for label in layer.columns
             }
         elif isinstance(geography := locator, Geography):
@@ -137,6 +149,22 @@ def read_input(model: Any, path: Path, reading: Reading, using: Using) -> Input:
     return Input(table, geometry, _model_input(model, table, geometry, given))
 
 
+def read_other(model: Any, path: Path, layer: str | None, reading: Reading) -> Input:
+    """A second table. Options that say where places are apply only to the first."""
+    as_fitted = replace(reading, x=None, y=None, wkt=None, crs=None, layer=layer)
+    return read_input(model, path, as_fitted, Using())
+
+
+def observed_column(model: Any, table: Table, target: str | None) -> str:
+    """The column that --target names, or else the model's own target."""
+    name = fitted_of(model).response.name
+    if target is None and not table.find(name):
+        raise ValueError(
+            f"there is no column {name!r} of observed values; name it with --target"
+        )
+    return table.require(target or name)
+
+
 def with_observed(
     model: Any, found: Input, target: str | None
 ) -> tuple[pd.DataFrame, pd.Series]:
@@ -145,18 +173,13 @@ def with_observed(
     The others are named in a warning.
     """
     response = fitted_of(model).response
-    if target is None and not found.table.find(response.name):
-        raise ValueError(
-            f"there is no column {response.name!r} of observed values; "
-            "name it with --target"
-        )
-    name = found.table.require(target or response.name)
+    name = observed_column(model, found.table, target)
     if response.classes is None:
         y = found.table.numbers(name).astype(float)
         y = y.where(np.isfinite(y) & ((y > 0) | (not response.is_logged)))
     else:
         labels = as_text(response.classes.tolist())
-        y = _as_known(found.table.categories(name), labels).map(
+        y = as_known(found.table.categories(name), labels).map(
             dict(zip(labels, response.classes, strict=True))
         )
 
@@ -173,3 +196,18 @@ def with_observed(
     for problem in problems:
         warnings.warn(f"left out {problem}", stacklevel=1)
     return X, y[X.index]
+
+
+def write_beside(found: Input, results: pd.DataFrame, output: Path) -> int:
+    """Write the input's own columns and then the results; return its number of rows."""
+    table = found.table
+    if taken := [name for name in results if table.find(name)]:
+        raise ValueError(
+            f"the input already has a column {taken[0]!r}; rename it, "
+            "so that it is not lost"
+        )
+    joined = passed_through(table, found.geometry, output.suffix.lower()).join(results)
+    write_table(
+        joined, output, None if table.feature_ids is None else table.feature_ids.name
+    )
+    return len(joined)

@@ -120,6 +120,12 @@ class Training:
     members: Annotated[
         int | None, Option(help="Boosters in the committee; 1 is quickest.", min=1)
     ] = None
+    vertical_equity: Annotated[
+        bool,
+        Option(
+            "--vertical-equity", help="Value cheap and dear rows alike. It needs --log."
+        ),
+    ] = False
     skip_incomplete: Annotated[
         bool,
         Option(
@@ -182,6 +188,10 @@ class Results:
     money: Annotated[
         bool, Option("--money", help="Give the contributions in the target's units.")
     ] = False
+    reference: Annotated[
+        str | None,
+        Option(help="Give contributions against this date, or this file of one row."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -259,6 +269,45 @@ class Comparing:
         Literal["drop", "apart", "keep"],
         Option(help="Leave a row's own sales out, list them apart, or keep them."),
     ] = "drop"
+    match: Annotated[
+        Names, Option(help="Columns in which a sale must equal the row.")
+    ] = None
+    max_adjustment: Annotated[
+        float | None,
+        Option(help="The largest gross adjustment, such as 0.25.", min=0),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Rolling:
+    """What a roll is made from."""
+
+    sales: Annotated[
+        Path | None,
+        Option(help="The training sales, so that sold parcels are treated as others."),
+    ] = None
+    sales_layer: Annotated[
+        str | None, Option(help="The sales' layer or sheet, if their file has several.")
+    ] = None
+    previous: Annotated[
+        Path | None, Option(help="Last year's roll, or last year's model.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Studying:
+    """What the report's ratio study is of."""
+
+    as_of: Annotated[
+        str | None, Option(help="Study the roll at this date, such as 2025-01-01.")
+    ] = None
+    previous: Annotated[
+        Path | None, Option(help="Last year's roll, or last year's model.")
+    ] = None
+    cod_range: Annotated[
+        tuple[float, float] | None,
+        Option(help="The least and most COD that pass. By default 5 15."),
+    ] = None
 
 
 def spread_options(command: Callable[..., None]) -> Callable[..., None]:

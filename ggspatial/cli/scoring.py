@@ -8,10 +8,9 @@ from tqdm import tqdm
 
 from ggspatial import inspection
 from ggspatial._threads import slices
-from ggspatial.cli.files.passing import passed_through
 from ggspatial.cli.files.places import named_rasters
-from ggspatial.cli.files.writing import TABLES, check_output, write_table
-from ggspatial.cli.inputs import as_of, open_model, read_input
+from ggspatial.cli.files.writing import TABLES, check_output
+from ggspatial.cli.inputs import as_of, open_model, read_input, read_other, write_beside
 from ggspatial.cli.options import Gridding, Reading, Results, Using
 from ggspatial.estimators.base import fitted_of
 from ggspatial.model.wording import exceedance_name
@@ -20,7 +19,9 @@ RASTERS = (".tif", ".tiff")
 BATCH_ROWS = 50_000
 
 
-def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
+def _results(
+    model: Any, X: pd.DataFrame, wanted: Results, reference: Any
+) -> pd.DataFrame:
     """The columns that `predict` adds."""
     results = pd.DataFrame({"prediction": model.predict(X)}, X.index)
     classes = fitted_of(model).response.classes
@@ -50,7 +51,9 @@ def _results(model: Any, X: pd.DataFrame, wanted: Results) -> pd.DataFrame:
     )
     units: Any = "target" if wanted.money else "raw"
     parts = [
-        inspection.explain(model, X.loc[rows.index], output=label, units=units)
+        inspection.explain(
+            model, X.loc[rows.index], output=label, units=units, reference=reference
+        )
         for label, rows in groups
     ]
     return results.join(pd.concat(parts).add_prefix("contribution_"))
@@ -66,8 +69,28 @@ def _check(model: Any, wanted: Results) -> None:
     for option, is_given in regression_only.items():
         if is_given and not hasattr(model, "predict_interval"):
             raise ValueError(f"{option} needs a regression model")
-    if wanted.money and not wanted.contributions:
-        raise ValueError("--money goes with --contributions")
+    if (wanted.money or wanted.reference) and not wanted.contributions:
+        option = "--money" if wanted.money else "--reference"
+        raise ValueError(f"{option} goes with --contributions")
+
+
+def _reference(
+    model: Any, given: str | None, output: Path, using: Using, reading: Reading
+) -> Any:
+    """The date or the row that --reference gives."""
+    if given is None:
+        return None
+    if not Path(given).suffix.lstrip(".").isalpha():
+        return next(iter(as_of(model, Using(as_of=given), "--reference").values()))
+    check_output(output, [Path(given)])
+    X = read_other(model, Path(given), None, reading).X
+    if len(X) != 1:
+        raise ValueError(
+            f"--reference takes a file of one row, and {given} has {len(X):,}"
+        )
+    for label, value in as_of(model, using).items():
+        X[label] = value
+    return X
 
 
 def predict(
@@ -82,24 +105,20 @@ def predict(
     check_output(output, [model_path, path], (*TABLES, RASTERS[0]))
     model = open_model(model_path, using)
     _check(model, wanted)
-    table, geometry, X = read_input(model, path, reading, using)
+    found = read_input(model, path, reading, using)
+    X = found.X
+    reference = _reference(model, wanted.reference, output, using, reading)
     batches = tqdm(
         slices(len(X), 500 if wanted.contributions else BATCH_ROWS),
         "Scoring",
         disable=None,
         delay=1,
     )
-    results = pd.concat([_results(model, X.iloc[rows], wanted) for rows in batches])
-    if taken := [name for name in results if table.find(name)]:
-        raise ValueError(
-            f"the input already has a column {taken[0]!r}; rename it, "
-            "so that it is not lost"
-        )
-    scored = passed_through(table, geometry, output.suffix.lower()).join(results)
-    write_table(
-        scored, output, None if table.feature_ids is None else table.feature_ids.name
+    results = pd.concat(
+        [_results(model, X.iloc[rows], wanted, reference) for rows in batches]
     )
-    print(f"Scored {len(X):,} of {len(scored):,} rows into {output}")
+    n_rows = write_beside(found, results, output)
+    print(f"Scored {len(X):,} of {n_rows:,} rows into {output}")
 
 
 def grid_options(

@@ -3,15 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ggspatial import inspection, plot
 from ggspatial._atomic import atomic_path
 from ggspatial.cli.files.spelling import note
 from ggspatial.cli.files.writing import check_output, write_table
-from ggspatial.cli.inputs import Input, open_model, read_input, with_observed
-from ggspatial.cli.options import Dividing, Reading, Using
+from ggspatial.cli.inputs import Input, as_of, open_model, read_input, with_observed
+from ggspatial.cli.options import Dividing, Reading, Studying, Using
 from ggspatial.cli.scoring import RASTERS
+from ggspatial.cli.training import is_id
+from ggspatial.cli.valuing import read_previous
 from ggspatial.estimators.base import fitted_of
 from ggspatial.report import write_map, write_report
 
@@ -69,7 +72,14 @@ def draw(
 
         raster.location_effect(model, X, output, resolution=resolution, **options)
     elif suffix == ".html":
-        write_map(model, X, output, y=_observed_if_any(model, found), **options)
+        y = _observed_if_any(model, found)
+        write_map(
+            model,
+            _by_id(found),
+            output,
+            y=None if y is None else y.to_numpy(),
+            **options,
+        )
     elif suffix in POLYGONS and show == "regions":
         write_table(
             inspection.regions(model, X, y=_observed_if_any(model, found), **options),
@@ -84,6 +94,14 @@ def draw(
         with atomic_path(output) as scratch:
             figure.savefig(scratch, dpi=200, bbox_inches="tight")
     print(f"Wrote {output}")
+
+
+def _by_id(found: Input) -> pd.DataFrame:
+    """The rows under the table's own ids, if it has any, as the pages name them."""
+    ids = [name for name in found.table.frame if is_id(found.table, name)]
+    if not ids:
+        return found.X
+    return found.X.set_axis(pd.Index(found.table.categories(ids[0])[found.X.index]))
 
 
 def _observed_if_any(model: Any, found: Input) -> Any:
@@ -108,21 +126,30 @@ def report(
     path: Path,
     output: Path,
     target: str | None,
+    studying: Studying,
     dividing: Dividing,
     reading: Reading,
 ) -> None:
     """Write the report on the rows that have an observed value."""
-    check_output(output, [model_path, path], (".html",))
+    check_output(output, [model_path, path, studying.previous], (".html",))
     model = open_model(model_path, Using())
-    X, y = with_observed(model, read_input(model, path, reading, Using()), target)
+    found = read_input(model, path, reading, Using())
+    X, y = with_observed(model, found, target)
+    found = found._replace(X=X)
+    previous = read_previous(model, found, studying.previous, reading)
+    if isinstance(previous, pd.Series):
+        previous = previous.to_numpy()
     chosen = _chosen_class(model, dividing.class_, is_needed=False)
     write_report(
         model,
-        X,
-        y,
+        _by_id(found),
+        y.to_numpy(),
         output,
         dividing.n_regions,
         compactness=dividing.compactness,
         output=chosen,
+        as_of=next(iter(as_of(model, Using(studying.as_of)).values()), None),
+        previous=previous,
+        cod_range=studying.cod_range,
     )
     print(f"Wrote {output}")

@@ -12,6 +12,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ggspatial import inspection
 from ggspatial.cli.errors import errors
 from ggspatial.cli.files.places import (
     add_rasters,
@@ -22,8 +23,9 @@ from ggspatial.cli.files.places import (
 from ggspatial.cli.files.reading import read_polygons, read_table
 from ggspatial.cli.files.spelling import Table, note
 from ggspatial.cli.files.writing import check_output
+from ggspatial.cli.inputs import named_columns
 from ggspatial.cli.options import Reading, Training
-from ggspatial.cli.rows import sift
+from ggspatial.cli.rows import describe, sift
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.fitting.learners import field
@@ -41,6 +43,7 @@ ID_NAMES = re.compile(
 LIKELY_ID_NAMES = re.compile(
     r"(.*[\s_])?(id|fid|pin|apn|uuid|key)|index|parcel", re.IGNORECASE
 )
+YES, NO = ("true", "yes", "1"), ("false", "no", "0", "")
 
 
 class Job(NamedTuple):
@@ -53,25 +56,16 @@ class Job(NamedTuple):
     remembered: dict[str, Any]  # how it was read
 
 
-def _named(table: Table, given: list[str] | None) -> list[str]:
-    """Commas separate names, unless the whole is a column's name."""
-    return [
-        table.require(name)
-        for text in given or []
-        for name in ([text] if table.find(text) else text.split(","))
-    ]
-
-
 def is_feature(table: Table, training: Training, name: str) -> bool:
     """Whether --use, --drop and --categorical let a column in as it is."""
     name = table.require(name)
-    is_used = not training.use or name in _named(table, training.use)
-    return is_used and name not in _named(table, training.drop) + _named(
+    is_used = not training.use or name in named_columns(table, training.use)
+    return is_used and name not in named_columns(table, training.drop) + named_columns(
         table, training.categorical
     )
 
 
-def _is_id(table: Table, name: str) -> bool:
+def is_id(table: Table, name: str) -> bool:
     """By its name alone, or by a likely name with many values.
 
     A district's id has few, and is a feature.
@@ -143,13 +137,13 @@ def _layers(training: Training) -> Any:
 
 def _features(table: Table, training: Training, unused: set[str]) -> dict[str, str]:
     """The kind of each column that is a feature."""
-    used = _named(table, training.use)
-    forced = _named(table, training.categorical)
+    used = named_columns(table, training.use)
+    forced = named_columns(table, training.categorical)
     kept = (
         used
         + forced
-        + _named(table, training.increasing)
-        + _named(table, training.decreasing)
+        + named_columns(table, training.increasing)
+        + named_columns(table, training.decreasing)
     )
     date = training.date and table.require(training.date)
     names = [
@@ -160,7 +154,7 @@ def _features(table: Table, training: Training, unused: set[str]) -> dict[str, s
     for name in [
         name
         for name in names
-        if name not in kept and name != date and _is_id(table, name)
+        if name not in kept and name != date and is_id(table, name)
     ]:
         note(f"{name!r} looks like an id and is left out; to keep it, name it in --use")
         names.remove(name)
@@ -178,8 +172,8 @@ def _features(table: Table, training: Training, unused: set[str]) -> dict[str, s
 
 def _model(table: Table, training: Training, group: str | None) -> Any:
     """An estimator with the settings that the options ask for."""
-    rising = _named(table, training.increasing)
-    falling = _named(table, training.decreasing)
+    rising = named_columns(table, training.increasing)
+    falling = named_columns(table, training.decreasing)
     if both := set(rising) & set(falling):
         raise ValueError(f"{both.pop()!r} cannot be both --increasing and --decreasing")
     time = "auto" if training.date is None else table.require(training.date)
@@ -201,6 +195,7 @@ def _model(table: Table, training: Training, group: str | None) -> Any:
         target_transform="log" if training.log else None,
         loss=training.loss or ("poisson" if is_of_counts else "squared_error"),
         quantile=0.5 if training.quantile is None else training.quantile,
+        vertical_equity=training.vertical_equity,
         exposure=training.exposure and table.require(training.exposure),
         **settings,
     )
@@ -212,6 +207,7 @@ def _check_options(training: Training) -> None:
         "--log": training.log,
         "--loss": training.loss,
         "--exposure": training.exposure,
+        "--vertical-equity": training.vertical_equity,
     }
     for option, value in regression_only.items():
         if value and training.classify:
@@ -279,6 +275,33 @@ def _print_roles(
             print(f"  {role:<9} {', '.join(members)}", flush=True)
 
 
+def _screened_columns(table: Table) -> list[str]:
+    """Those that `screen` added, if it wrote this table. They are no features."""
+    names = [table.find(name) for name in ("suspect", "estimate", "reason")]
+    return [name for name in names if name] if all(names) else []
+
+
+def _without_suspects(job: Job) -> Job:
+    """By the table's own marks, which its user may have reviewed, or by a first fit."""
+    X, y, model, table, _ = job
+    if screened := _screened_columns(table):
+        marks = (
+            table.categories(screened[0])[X.index].fillna("").str.strip().str.lower()
+        )
+        is_unclear = ~marks.isin([*YES, *NO])
+        refuse_rows(
+            marks, is_unclear.to_numpy(), "neither true nor false", "correct them"
+        )
+        is_suspect = marks.isin(YES)
+    else:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            is_suspect = inspection.screen(model.fit(X, y), X, y).suspect
+    if is_suspect.any():
+        problem = f"{is_suspect.sum():,} suspect values of {y.name!r}"
+        note(f"left out {describe(X.index[is_suspect], problem)}")
+    return job._replace(X=X[~is_suspect], y=y[~is_suspect])
+
+
 def prepare(table: Table, training: Training) -> Job:
     """Read the columns in their roles, and set up a model."""
     _check_options(training)
@@ -289,7 +312,8 @@ def prepare(table: Table, training: Training) -> Job:
     groups = [] if training.group is None else [table.require(training.group)]
     exposures = [] if training.exposure is None else [table.require(training.exposure)]
     roles = dict.fromkeys(groups, "group") | dict.fromkeys(exposures, "exposure")
-    unused = {str(y.name), *place_columns, *roles, *_named(table, training.drop)}
+    unused = {str(y.name), *place_columns, *roles, *named_columns(table, training.drop)}
+    unused |= set(_screened_columns(table))
     kinds = _features(table, training, unused)
     columns = {name: table.read(name, kind) for name, kind in kinds.items()}
     columns |= {name: table.categories(name) for name in groups}
@@ -323,7 +347,9 @@ def _print_terms(model: Any) -> None:
         print(f"The model is the trees alone, with no kriging: {reason}.")
 
 
-def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
+def fit(
+    path: Path, output: Path, training: Training, reading: Reading, skip_suspects: bool
+) -> None:
     """Fit a model, report its held-out error and save it."""
     check_output(output, [path, training.boundary, training.regions])
     if output.exists() and output.stat().st_size and not is_model(output):
@@ -331,7 +357,8 @@ def fit(path: Path, output: Path, training: Training, reading: Reading) -> None:
             f"{output} exists and is not a model, so it is not replaced; "
             "choose another name"
         )
-    X, y, model, _, remembered = prepare(read_table(path, reading), training)
+    job = prepare(read_table(path, reading), training)
+    X, y, model, _, remembered = _without_suspects(job) if skip_suspects else job
     predicted = model.fit(X, y).oof_prediction_
     fitted = fitted_of(model)
     _print_terms(model)

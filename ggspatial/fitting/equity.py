@@ -9,7 +9,7 @@ from ggspatial.model.uncertainty.outliers import are_gross
 
 # Noise in a price makes even true values look regressive, and each step costs accuracy.
 # So the aim is just inside the passing ranges.
-MARGIN = 0.008
+MARGIN = 0.003
 FACTORS = np.linspace(1, 1.3, 151)
 
 
@@ -26,7 +26,7 @@ def _passes(estimates: np.ndarray, prices: np.ndarray) -> bool:
 def equitable(problem: Problem, model: Learned) -> Learned:
     """Stretched about its mean, by the least factor that passes on held-out rows.
 
-    Prices are compared at one date. Gross ones have no say.
+    Gross prices have no say.
     """
     data = problem.data
     (scores,) = model.scores.by_row
@@ -37,11 +37,10 @@ def equitable(problem: Problem, model: Learned) -> Learned:
         )
     rows = rows[:: 1 + len(rows) // MAX_ROWS]
     rows = rows[~are_gross(data.target.y[rows] - problem.offsets[rows] - scores[rows])]
-    own_offsets = data.rows.offsets[rows]
-    prices = np.exp(data.target.y[rows] - problem.offsets[rows] + own_offsets)
+    prices = np.exp(data.target.y[rows])
     centre = scores[rows].mean()
     for factor in FACTORS.tolist():
-        raw = own_offsets + centre + factor * (scores[rows] - centre)
+        raw = problem.offsets[rows] + centre + factor * (scores[rows] - centre)
         if _passes(np.exp(raw), prices):
             break
     return stretched(model, factor, np.array([(1 - factor) * centre]))

@@ -52,5 +52,6 @@ class Batches:
                 stride * _nearest(squares[::stride], THINNED_SHARE * self.size)
             )
         near = np.unique(np.concatenate(chosen))
-        anywhere = self.rng.integers(n_rows, size=self.size - len(near))
+        # Always as many are drawn, so that a small change here moves no later batch.
+        anywhere = self.rng.integers(n_rows, size=self.size)[len(near) :]
         return self.rows[np.union1d(near, anywhere)]

@@ -19,6 +19,12 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def heading(name: object) -> str:
+    """A column's name as a reader would write it."""
+    words = str(name).replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
 def exceedance_name(threshold: float) -> str:
     """Of the column or band of probabilities above a threshold."""
     return f"probability_above_{threshold:.15g}"

@@ -11,14 +11,8 @@ from ggspatial._extras import import_extra
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel
 from ggspatial.plot.canvas import INK
-from ggspatial.plot.content import (
-    Areas,
-    Content,
-    Key,
-    fact_texts,
-    label_points,
-    map_content,
-)
+from ggspatial.plot.content import Areas, Content, label_points, map_content
+from ggspatial.plot.keys import Key
 
 MAX_MARKERS = 1500
 
@@ -50,15 +44,14 @@ def _key(key: Key) -> str:
 
 def _markers(content: Content) -> tuple[str, Areas]:
     """A layer's name, and an even sample of the rows with their tooltips."""
-    n_rows = len(content.points)
-    shown = np.arange(0, n_rows, -(-n_rows // MAX_MARKERS))
-    tips: list[list[str]] = [[] for _ in shown]
-    for name, values in content.row_facts.items():
-        codes, texts = fact_texts(values.iloc[shown])
-        for tip, code in zip(tips, codes, strict=True):
-            tip.append(f"{name}: {texts[code]}")
+    points, n_rows, _, facts, _ = content.rows
+    shown = np.arange(0, len(points), -(-len(points) // MAX_MARKERS))
+    tips = [
+        [f"{name}: {texts[codes[row]]}" for name, (codes, texts) in facts.items()]
+        for row in shown
+    ]
     name = "Rows" if len(shown) == n_rows else f"{len(shown):,} of the rows"
-    return name, Areas(content.points.iloc[shown], np.zeros(len(shown), int), tips)
+    return name, Areas(points.iloc[shown], [INK] * len(shown), tips)
 
 
 @one_warning_each()
@@ -97,11 +90,9 @@ def interactive(
     west, south, east, north = regions.total_bounds
     digits = int(5 - np.log10(max(east - west, north - south))) + 1
 
-    def drawn(
-        areas: Areas, colours: list[str], stroke: str | None, **options: Any
-    ) -> Any:
+    def drawn(areas: Areas, stroke: str | None, **options: Any) -> Any:
         properties = {
-            "colour": [colours[class_] for class_ in areas.classes],
+            "colour": areas.colours,
             "tip": ["<br>".join(map(_text, tip)) for tip in areas.tips],
         }
         shapes = shapely.transform(
@@ -132,19 +123,18 @@ def interactive(
             "OpenStreetMap", name="Street map", overlay=True, show=False
         ).add_to(page)
     # The two layers of polygons exclude each other, and the rows stay on top of either.
-    colours = content.effect_key.colours
     numbered = folium.FeatureGroup("Regions", overlay=False).add_to(page)
-    drawn(content.regions, colours, INK).add_to(numbered)
+    drawn(content.regions._replace(colours=content.region_bands), INK).add_to(numbered)
     for number, (x, y) in enumerate(label_points(regions).tolist(), start=1):
         icon = folium.DivIcon(str(number), icon_size=(22, 22), class_name="number")
         folium.Marker([y, x], icon=icon, interactive=False).add_to(numbered)
     drawn(
-        content.bands, colours, None, name="Location effect", overlay=False, show=False
+        content.bands, None, name="Location effect", overlay=False, show=False
     ).add_to(page)
-    if len(content.points):
+    if len(content.rows.points):
         name, markers = _markers(content)
         folium.map.CustomPane("rows", z_index=450, pointer_events=True).add_to(page)
-        rows = drawn(markers, [INK], "white", name=name, show=False).add_to(page)
+        rows = drawn(markers, "white", name=name, show=False).add_to(page)
         rows.marker.options["pane"] = "rows"
     folium.LayerControl(collapsed=False).add_to(page)
     page.fit_bounds([[south, west], [north, east]])

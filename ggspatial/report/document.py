@@ -1,160 +1,41 @@
 """The report: one page on a model and a table of observed rows."""
 
-import base64
-import io
 import os
-from collections.abc import Callable
+import re
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ggspatial import __version__, inspection, plot
+from ggspatial import __version__
 from ggspatial._warnings import one_warning_each
-from ggspatial.estimators.base import GGModel
-from ggspatial.inspection.atlas import atlas_of
-from ggspatial.inspection.diagnostics import honest_scores, residuals_of
-from ggspatial.layers.columns import as_column, finite_numbers, geometry_columns
-from ggspatial.model.fitted import Fitted
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.diagnostics import honest_scores
+from ggspatial.inspection.valuation.screening import suspects_among
+from ggspatial.layers.columns import as_column, finite_numbers
 from ggspatial.model.ratios import RANGES
-from ggspatial.model.wording import amount, error_texts
-from ggspatial.plot.content import fact_texts, signed
-from ggspatial.plot.maps import draw_regions, draw_residuals, draw_support
+from ggspatial.report import accuracy, valuation
+from ggspatial.report.ground import ground_sections
 from ggspatial.report.pages import write_page
-from ggspatial.validation import ratio_study
+from ggspatial.report.sections import Evidence, Section
 
-MAX_COLUMNS = 40  # that are described
-MAP = (8, 6)  # inches
-STATISTICS = {
-    "median_ratio": ("Median ratio", "the level of the estimates", "{:.3f}"),
-    "cod": ("COD", "their scatter, in percent", "{:.1f}"),
-    "prd": ("PRD", "above 1, cheap rows are overvalued", "{:.3f}"),
-    "prb": ("PRB", "the change in ratio as value doubles", "{:+.3f}"),
-    "mki": ("MKI", "below 1, cheap rows are overvalued", "{:.3f}"),
-}
+# "y" is the name of a target that was given without one.
+PRICE_NAMES = re.compile(
+    r"price|sale|\brent|(market|assessed|home|house|land|property).?val|consideration"
+    r"|preis|prix|precio|pre[cç]o|prezzo|prijs|^y$",
+    re.IGNORECASE,
+)
 
 
-def _picture(draw: Callable[[Axes], Any], size: tuple[float, float]) -> str:
-    """A figure as the address of an embedded image."""
-    figure = Figure(size, layout="constrained")
-    draw(figure.subplots())
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=150, bbox_inches="tight")
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-
-
-def _describe(fitted: Fitted, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
-    """A line on the target and on each feature."""
-    is_numeric = fitted.response.classes is None
-    columns: list[Any] = [
-        (fitted.response.name, "number" if is_numeric else "category", y)
-    ]
-    columns += [
-        (feature.label, feature.kind, X[feature.label])
-        for feature in fitted.schema.features[:MAX_COLUMNS]
-    ]
-    lines = []
-    for _, kind, values in columns:
-        known = values.dropna()
-        summary = "all blank"
-        if len(known) and kind == "category":
-            summary = (
-                f"{known.nunique():,} levels; "
-                f"the commonest is {known.astype(str).mode()[0]}"
-            )
-        elif len(known):
-            codes, texts = fact_texts(
-                known.sort_values().iloc[[0, len(known) // 2, -1]]
-            )
-            least, median, most = (texts[code] for code in codes)
-            summary = f"{least} to {most}; median {median}"
-        lines.append(
-            {"kind": kind, "values": summary, "blank": f"{len(values) - len(known):,}"}
-        )
-    return pd.DataFrame(lines, [label for label, _, _ in columns])
-
-
-def _ratio_table(prices: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
-    """Each statistic of the ratio study beside its standard, as text."""
-    study = ratio_study(prices, estimates, iaao=True).iloc[0]
-    lines = {}
-    for name, (title, meaning, form) in STATISTICS.items():
-        if np.isnan(study[name]):  # it needs prices that differ
-            continue
-        lines[title] = {
-            "what it measures": meaning,
-            "value": form.format(study[name]),
-            "95% interval": f"{form.format(study[f'{name}_lower'])} to "
-            f"{form.format(study[f'{name}_upper'])}",
-            "standard": "{:g} to {:g}".format(*RANGES[name]),
-            "result": "pass" if study[f"{name}_met"] else "fail",
-        }
-    return pd.DataFrame.from_dict(lines, orient="index")
-
-
-def _region_table(
-    fitted: Fitted, regions: pd.DataFrame, ratios: pd.DataFrame | None
-) -> pd.DataFrame:
-    """A line on each region. A star marks a statistic that misses the standard."""
-    regions = regions.set_index("region")
-    table = pd.DataFrame({"rows": regions.n_rows.map("{:,}".format)})
-    table["effect of place"] = [
-        signed(value, fitted.response.is_logarithmic) for value in regions.relative
-    ]
-    if "median" in regions:
-        table[f"median {fitted.response.name}"] = regions["median"].map(
-            amount, na_action="ignore"
-        )
-    if ratios is None:
-        return table.fillna("")
-    by_region = ratios.drop("all")
-    for name, (title, _, form) in STATISTICS.items():
-        known = by_region[by_region[name].notna()]
-        texts = [
-            form.format(value) + " *" * (not is_met)
-            for value, is_met in zip(known[name], known[f"{name}_met"], strict=True)
-        ]
-        table[title] = pd.Series(texts, known.index, dtype=object)
-    return table.fillna("")
-
-
-def _error_in_words(fitted: Fitted, y: pd.Series, predicted: np.ndarray) -> str:
-    if (classes := fitted.response.classes) is not None:
-        accuracy = np.mean(classes[predicted.argmax(axis=1)] == y)
-        return f"{accuracy:.1%} of the classes are right"
-    error = np.abs(predicted - finite_numbers(y)).mean()
-    return f"the mean absolute error is {amount(error)}"
-
-
-def _ratios_part(prices: np.ndarray, estimates: np.ndarray) -> dict[str, Any]:
-    chart = _picture(lambda ax: plot.ratios(prices, estimates, ax=ax), (8, 3.6))
-    return {"table": _ratio_table(prices, estimates), "picture": chart}
-
-
-def _index_part(model: GGModel, fitted: Fitted) -> dict[str, Any] | None:
-    if (clock := fitted.schema.clock) is None or fitted.trend is None:
-        return None
-    chart = _picture(lambda ax: plot.price_index(model, ax=ax), (8, 3.8))
-    return {"picture": chart, "last": clock.describe(clock.last)}
-
-
-def _regions_part(
-    fitted: Fitted, regions: gpd.GeoDataFrame, ratios: pd.DataFrame | None
-) -> dict[str, Any]:
-    atlas = atlas_of(fitted, None)
-    return {
-        "picture": _picture(lambda ax: draw_regions(ax, fitted, atlas, regions), MAP),
-        "table": _region_table(fitted, regions, ratios),
-        "has_ratios": ratios is not None,
-    }
-
-
-def _support_part(support: gpd.GeoDataFrame) -> dict[str, Any]:
-    picture = _picture(lambda ax: draw_support(ax, support), MAP)
-    return {"picture": picture, "limits": support.attrs["limits"], "amount": amount}
+def _is_valuation(model: GGModel, y: Any, is_asked: bool) -> bool:
+    """Whether the page is for an assessor."""
+    response = fitted_of(model).response
+    is_possible = response.classes is None and finite_numbers(y).min() > 0
+    if is_asked and not is_possible:
+        raise ValueError("a ratio study needs a regression model and positive prices")
+    is_of_prices = PRICE_NAMES.search(response.name) or getattr(
+        model, "vertical_equity", False
+    )
+    return is_possible and (is_asked or bool(is_of_prices))
 
 
 @one_warning_each()
@@ -167,11 +48,15 @@ def write_report(
     *,
     compactness: float = 0.5,
     output: Any = None,
+    as_of: Any = None,
+    previous: Any = None,
+    cod_range: tuple[float, float] | None = None,
 ) -> None:
-    """Write one page that prints well: data, errors, ratios, index, regions, maps.
+    """Write one page that opens with its conclusions, and prints well.
 
-    Rows that the model was trained on get their held-out predictions. Parts that do not
-    apply are left out.
+    Rows that the model was trained on get their held-out predictions. A target that is
+    named as a price gets a ratio study and an index, and suspect sales are left out of
+    its errors. Other numbers get a series, and a classifier its calibration.
 
     Parameters
     ----------
@@ -181,60 +66,63 @@ def write_report(
     y : array of shape (n_rows,)
         What was observed.
     path : path
+    as_of : date, optional
+        Study the roll at this date against prices that the index carries to it, and
+        test it for sales chasing.
+    previous : optional
+        With `as_of`, as in `inspection.roll`. By default, this model a year earlier.
+    cod_range : (float, float), optional
+        As in `validation.ratio_study`. It or `as_of` asks for a ratio study, whatever
+        the target is named.
     """
     fitted, X = model._prepare(X)
     y = as_column(y, "y", X)
+    if previous is not None and as_of is None:
+        raise ValueError("previous goes with as_of")
     classes = fitted.response.classes
     if classes is not None and output is None:
         output = classes[1] if len(classes) == 2 else y[y.isin(classes)].mode()[0]
-    raw, is_training = honest_scores(model, X, y)
-    is_scored = ~np.isnan(raw[0])
-    predicted = fitted.response.predictions(raw[:, is_scored])
-    observed = y[is_scored]
-    has_ratios = classes is None and is_scored.any()
-    has_ratios = has_ratios and min(finite_numbers(observed).min(), predicted.min()) > 0
-    shapes = geometry_columns(X)
+    is_valuation = _is_valuation(model, y, as_of is not None or cod_range is not None)
+    is_suspect = suspects_among(model, X, y) if is_valuation else np.zeros(len(X), bool)
+    evidence = Evidence(
+        model, fitted, X, y, *honest_scores(model, X, y), is_suspect, output
+    )
 
-    parts = dict.fromkeys(("ratios", "regions", "residuals", "support", "here"))
-    if is_scored.any():
-        parts["here"] = _error_in_words(fitted, observed, predicted)
-    if has_ratios:
-        parts["ratios"] = _ratios_part(finite_numbers(observed), predicted)
-    if fitted.schema.geographies:
-        n_regions = n_regions and min(n_regions, len(atlas_of(fitted, None).ground[0]))
-        regions = inspection.regions(
-            model, X, n_regions, compactness=compactness, y=y, output=output
+    ratios = None
+    sections: list[Section | None] = []
+    if is_valuation and evidence.is_scored.any() and evidence.predicted.min() > 0:
+        ratios = valuation.Ratios.of(
+            evidence, as_of, previous, cod_range or RANGES["cod"]
         )
-        ratios = None
-        if has_ratios and shapes:
-            places = gpd.GeoSeries(X[shapes[0]][is_scored])
-            ratios = ratio_study(observed, predicted, regions, X=places, iaao=True)
-        parts["regions"] = _regions_part(fitted, regions, ratios)
-    if shapes and is_scored.any():
-        residuals = residuals_of(fitted, X, y, raw, output)
-        parts["residuals"] = _picture(
-            lambda ax: draw_residuals(ax, fitted, residuals, "Residuals"), MAP
-        )
-    if shapes and fitted.support is not None:
-        parts["support"] = _support_part(inspection.support(model, X))
-
+        sections += [
+            valuation.ratio_section(evidence, ratios),
+            valuation.roll_section(evidence, ratios, previous is not None),
+        ]
+    sections += [
+        accuracy.errors_section(evidence),
+        valuation.suspects_section(evidence),
+    ]
+    if classes is not None:
+        sections.append(accuracy.calibration_section(evidence))
+    elif is_valuation:
+        sections.append(valuation.index_section(evidence))
+    else:
+        sections += [
+            accuracy.variogram_section(evidence),
+            accuracy.series_section(evidence),
+        ]
+    sections += ground_sections(evidence, ratios, n_regions, compactness)
+    if is_valuation:
+        sections.append(accuracy.variogram_section(evidence))
+    sections.append(accuracy.data_section(evidence))
     write_page(
         "report.html",
         path,
-        name=fitted.response.name,
+        name=evidence.name,
         version=__version__,
-        output=output,
         n_rows=len(X),
-        n_training=int(is_training.sum()),
-        n_unscored=int((~is_scored).sum()),
+        n_training=int(evidence.is_training.sum()),
+        n_unscored=int(np.isnan(evidence.raw[0]).sum()),
         knows_training=fitted.schema.fingerprints is not None,
-        kriging_share=fitted.field_share,
-        n_trees=model.n_trees_,
-        columns=_describe(fitted, X, y),
-        errors=error_texts(fitted),
-        importances=_picture(lambda ax: plot.importances(model, ax=ax), (7, 3.6))
-        if fitted.schema.names
-        else None,
-        index=_index_part(model, fitted),
-        **parts,
+        sections=[section for section in sections if section is not None],
     )

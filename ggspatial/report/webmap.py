@@ -11,13 +11,15 @@ from ggspatial._extras import import_extra
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel
 from ggspatial.plot.canvas import INK
-from ggspatial.plot.content import Areas, Content, fact_texts, label_points, map_content
+from ggspatial.plot.content import Areas, Content, label_points, map_content
+from ggspatial.plot.row_content import Facts
 from ggspatial.report.pages import write_page
 
-MAX_POINTS = 100_000
 MERCATOR = 3857
+EARTH_RADIUS = 6_378_137  # of that projection
 # OpenStreetMap's own servers refuse a page that is opened from a file.
 TILES = "https://basemaps.cartocdn.com/light_all/{Z}/{X}/{Y}.png"
+HEMISPHERE = 1e7  # metres from its centre
 
 
 def _fits_mercator(shapes: gpd.GeoSeries) -> bool:
@@ -28,36 +30,69 @@ def _fits_mercator(shapes: gpd.GeoSeries) -> bool:
     return bool(east - west < 350 and max(-south, north) < 84)
 
 
-def _polygons(shapes: gpd.GeoSeries, digits: int) -> dict[str, list[Any]]:
-    """As Bokeh takes them: for each shape, each part and each ring, its coordinates."""
-    columns: dict[str, list[Any]] = {"xs": [], "ys": []}
-    for shape in shapes:
-        parts = [
-            [shapely.get_coordinates(ring) for ring in shapely.get_rings(p)]
-            for p in shapely.get_parts(shape)
-        ]
-        for axis, column in enumerate(columns.values()):
-            column.append(
-                [
-                    [ring[:, axis].round(digits).tolist() for ring in part]
-                    for part in parts
-                    if part
-                ]
-            )
-    return columns
+class _Plane:
+    """Where the page draws: on a street map's plane if it fits, or on the model's."""
+
+    def __init__(self, content: Content) -> None:
+        shapes = content.regions.shapes
+        self.crs = shapes.crs
+        self.space = content.geography.space
+        self.has_streets = _fits_mercator(shapes)
+        is_in_degrees = self.crs is not None and self.crs.is_geographic
+        # That of the model has no edge at the 180th meridian, nor at a pole.
+        self.is_local = is_in_degrees and content.geography.reach < HEMISPHERE
+        self.bounds = shapely.total_bounds(self.place(shapes))
+        west, south, east, north = self.bounds
+        self.digits = int(5 - np.log10(max(east - west, north - south))) + 1
+
+    def place(self, shapes: gpd.GeoSeries) -> np.ndarray:
+        """Shapes in the page's coordinates."""
+        if not len(shapes):
+            return np.empty(0, object)
+        if self.has_streets:
+            return shapes.to_crs(MERCATOR).to_numpy()
+        if self.is_local:
+            return self.space.shapes(shapes)
+        return (shapes if self.crs is None else shapes.to_crs(self.crs)).to_numpy()
+
+    def of_model(self, shapes: np.ndarray) -> np.ndarray:
+        """Shapes on the model's own plane, in the page's coordinates."""
+        unprojected = (
+            shapely.transform(shapes, self.space.unproject) if len(shapes) else []
+        )
+        return self.place(gpd.GeoSeries(unprojected, crs=self.crs))
+
+    @property
+    def metres(self) -> float | None:
+        """In one unit at the centre of the page, if that is known."""
+        if self.has_streets:
+            middle = (self.bounds[1] + self.bounds[3]) / 2
+            return float(1 / np.cosh(middle / EARTH_RADIUS))
+        if self.crs is None or (self.crs.is_geographic and not self.is_local):
+            return None
+        return 1.0 if self.is_local else self.crs.axis_info[0].unit_conversion_factor
+
+    def polygons(self, shapes: np.ndarray) -> dict[str, list[Any]]:
+        """As Bokeh takes them: each shape's parts' rings' coordinates."""
+        columns: dict[str, list[Any]] = {"xs": [], "ys": []}
+        for shape in shapes:
+            parts = [
+                [shapely.get_coordinates(ring).round(self.digits) for ring in rings]
+                for rings in map(shapely.get_rings, shapely.get_parts(shape))
+                if len(rings)
+            ]
+            for axis, column in enumerate(columns.values()):
+                column.append(
+                    [[ring[:, axis].tolist() for ring in part] for part in parts]
+                )
+        return columns
 
 
-def _draw(content: Content, crs: Any, shown: np.ndarray) -> Any:
+def _draw(content: Content, plane: _Plane) -> Any:
     """The figure. The page's script finds its renderers by name."""
     models = import_extra("bokeh.models", "maps")
     plotting = import_extra("bokeh.plotting", "maps")
-
-    def placed(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
-        return shapes if crs is None else shapes.to_crs(crs)
-
-    regions = placed(content.regions.shapes)
-    west, south, east, north = regions.total_bounds
-    digits = int(5 - np.log10(max(east - west, north - south))) + 1
+    west, south, east, north = plane.bounds
     zoom = models.WheelZoomTool(zoom_on_axis=False)
     figure = plotting.figure(
         name="map",
@@ -74,52 +109,73 @@ def _draw(content: Content, crs: Any, shown: np.ndarray) -> Any:
     )
     figure.axis.visible = False
     figure.grid.visible = False
-    if crs == MERCATOR:
+    if plane.has_streets:
         figure.renderers.append(models.TileRenderer(name="streets", visible=False))
         figure.renderers[-1].tile_source = models.WMTSTileSource(url=TILES)
 
     def add_areas(name: str, areas: Areas, **style: Any) -> None:
-        colours = [content.effect_key.colours[class_] for class_ in areas.classes]
-        source = models.ColumnDataSource(
-            _polygons(placed(areas.shapes), digits) | {"colour": colours}
-        )
+        columns = plane.polygons(plane.place(areas.shapes)) | {"colour": areas.colours}
+        source = models.ColumnDataSource(columns)
         figure.multi_polygons(
             "xs", "ys", fill_color="colour", source=source, name=name, **style
         )
 
     add_areas("effect", content.bands, line_color=None, visible=False)
     add_areas("regions", content.regions, line_color=INK, line_width=1)
-    points = placed(content.points.iloc[shown])
-    columns = {"x": points.x.to_numpy(), "y": points.y.to_numpy()}
-    columns["class"] = content.row_key.classify(content.predicted[shown]).astype(
-        np.uint8
-    )
-    palette = content.row_key.colours
-    mapper = models.LinearColorMapper(palette, low=-0.5, high=len(palette) - 0.5)
-    colour = {"field": "class", "transform": mapper}
-    size = float(np.clip(250 / np.sqrt(len(shown) or 1), 3, 10))
-    source = models.ColumnDataSource(columns)
-    figure.scatter(
-        "x",
-        "y",
-        size=size,
-        fill_color=colour,
-        line_color=None,
-        source=source,
-        name="rows",
-        visible=False,
-    )
-    x, y = label_points(regions).T
-    numbers = [str(number) for number in range(1, len(regions) + 1)]
-    figure.scatter(x, y, size=21, fill_color="white", line_color=INK, name="badges")
+    x, y = shapely.get_coordinates(plane.place(content.rows.points)).T.copy()
+    colourings = content.rows.colourings
+    classes = {name: way.classes.astype(np.uint8) for name, way in colourings.items()}
+    source = models.ColumnDataSource({"x": x, "y": y} | classes)
+    dots = {"source": source, "line_color": INK, "line_width": 0.5, "line_alpha": 0}
+    figure.scatter("x", "y", fill_color=INK, fill_alpha=0.45, name="plain", **dots)
+    for name, (_, key, _, _) in colourings.items():
+        mapper = models.LinearColorMapper(
+            key.colours, low=-0.5, high=len(key.colours) - 0.5
+        )
+        colour = {"field": name, "transform": mapper}
+        figure.scatter("x", "y", fill_color=colour, name=name, visible=False, **dots)
+    x, y = label_points(gpd.GeoSeries(plane.place(content.regions.shapes))).T
+    numbers = [str(number) for number in range(1, len(x) + 1)]
+    figure.scatter(x, y, size=19, fill_color="white", line_color=INK, name="badges")
     text = {
         "text_align": "center",
         "text_baseline": "middle",
-        "text_font_size": "12px",
+        "text_font_size": "11px",
         "text_font_style": "bold",
     }
     figure.text(x, y, numbers, text_color=INK, name="numbers", **text)
+    figure.scatter(
+        [], [], size=20, fill_color=None, line_color="black", line_width=3, name="mark"
+    )
     return figure
+
+
+def _listed(facts: Facts) -> list[dict[str, Any]]:
+    """A fact in which no text repeats needs no codes."""
+    return [
+        {
+            "name": name,
+            "texts": texts,
+            "codes": None
+            if np.array_equal(codes, np.arange(len(codes)))
+            else codes.tolist(),
+        }
+        for name, (codes, texts) in facts.items()
+    ]
+
+
+def _sites(content: Content, plane: _Plane) -> dict[str, Any]:
+    """What the page needs to find a place's site, by the model's own rule."""
+    geography = content.geography
+    sites = shapely.get_coordinates(plane.of_model(shapely.points(geography.sites)))
+    x, y = sites.round(plane.digits + 1).T.tolist()
+    return {
+        "x": x,
+        "y": y,
+        "patches": plane.polygons(plane.of_model(geography.patches)),
+        "ofPatch": geography.patch_sites.tolist(),
+        "facts": _listed(content.site_facts),
+    }
 
 
 @one_warning_each()
@@ -134,11 +190,12 @@ def write_map(
     layer: str | None = None,
     output: Any = None,
 ) -> None:
-    """Write a map of regions, effects and rows that pans, zooms and answers a tap.
+    """Write a map of regions, values, errors and certainty that answers a tap.
 
     It needs the ``maps`` extra to write, and nothing to read. A street map is offered,
     and only that uses the network. The page holds the place and some values of each
-    row, up to 100,000 of them.
+    row, up to 100,000 of them. A row's id is its value of the model's ``groups``, or
+    else its index label.
 
     Parameters
     ----------
@@ -149,27 +206,21 @@ def write_map(
     embed = import_extra("bokeh.embed", "maps")
     resources = import_extra("bokeh.resources", "maps")
     content = map_content(model, X, y, n_regions, compactness, layer, output)
-    shapes = content.regions.shapes
-    crs = MERCATOR if _fits_mercator(shapes) else shapes.crs
-    shown = np.sort(
-        np.random.default_rng(0).permutation(len(content.points))[:MAX_POINTS]
-    )
-    facts = []
-    for name, values in content.row_facts.items():
-        codes, texts = fact_texts(values.iloc[shown])
-        facts.append({"name": name, "codes": codes.tolist(), "texts": texts})
+    plane = _Plane(content)
     write_page(
         "map.html",
         path,
         content=content,
-        n_shown=len(shown),
-        has_streets=crs == MERCATOR,
+        has_streets=plane.has_streets,
         library=resources.Resources(
             "inline", components=["bokeh"], log_level="warn"
         ).render_js(),
         data={
-            "figure": embed.json_item(_draw(content, crs, shown), "map"),
-            "tips": {"regions": content.regions.tips, "effect": content.bands.tips},
-            "facts": facts,
+            "figure": embed.json_item(_draw(content, plane), "map"),
+            "metres": plane.metres,
+            "regions": content.regions.tips,
+            "sites": _sites(content, plane),
+            "facts": _listed(content.rows.facts),
+            "colourings": list(content.rows.colourings),
         },
     )

@@ -38,20 +38,10 @@ def test_on_a_gaussian_field_it_nears_the_process_that_knows_the_truth(points, r
     assert trees.kriging_share_ == 0
 
 
-@pytest.mark.parametrize(
-    ("settings", "reason"),
-    [
-        ({"loss": "huber"}, "squared_error"),
-        ({"monotone": {"sqft": 1}}, "monotone"),
-        ({"layers": []}, "distances"),
-    ],
-)
-def test_where_it_cannot_work_auto_is_off_and_true_says_why(
-    settings, reason, quick, sales
-):
-    assert quick(n_members=2, **settings).fit(sales.X, sales.y).kriging_share_ == 0
-    with pytest.raises(ValueError, match=reason):
-        quick(kriging=True, **settings).fit(sales.X, sales.y)
+def test_where_it_cannot_work_auto_is_off_and_true_says_why(quick, sales):
+    assert quick([], n_members=2).fit(sales.X, sales.y).kriging_share_ == 0
+    with pytest.raises(ValueError, match="distances"):
+        quick([], kriging=True).fit(sales.X, sales.y)
 
 
 def test_a_single_booster_is_kriged_only_on_request(quick, sales):

@@ -5,11 +5,13 @@ from math import comb
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from ggspatial import datasets
 from ggspatial._threads import Team
+from ggspatial.boosting.losses import Logistic, Tweedie
 from ggspatial.estimators.base import fitted_of
 from ggspatial.kriging import dividing, fitting, responses
 from ggspatial.kriging.cells import shares_of
@@ -226,3 +228,38 @@ def test_scores_and_shapley_values_match_brute_force(quick, rng, monkeypatch):
     ]
     found = term.shapley_values(new, 0, Team(1))[:, 0]
     np.testing.assert_allclose(found, [*expected, worths[frozenset()]], atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", [Logistic(), Tweedie(1.0)])
+def test_another_loss_gets_the_mode_of_its_posterior(
+    loss, observations, rng, monkeypatch
+):
+    """Laplace's approximation, by a general optimiser on the dense formula."""
+    monkeypatch.setattr(responses, "NEWTON_STEPS", 12)
+    y = rng.poisson(0.8, N_ROWS).clip(0, 1 if loss.link == "logit" else None)
+    response = responses.Latent(
+        lambda rows, raw: loss.working_response(y[rows], raw),
+        centre=np.zeros(1),
+        weights=np.ones(N_ROWS),
+        has_link=True,
+        dispersion_range=(1.0, 1.0),
+    )
+    observations = observations._replace(response=response)
+    held = ALL[2:10]
+    settings, solution = solved(observations, [held])
+    prior = response.unit**2 * signal_of(observations, settings)
+    rows = ALL[10:]
+    root = np.linalg.cholesky(prior[np.ix_(rows, rows)])
+
+    def cost(whitened):
+        raw = (root @ whitened)[None]
+        slopes = loss.derivatives(y[rows], raw)[0][0]
+        return loss.value(
+            y[rows], raw
+        ).sum() + whitened @ whitened / 2, root.T @ slopes + whitened
+
+    mode = minimize(cost, np.zeros(len(rows)), jac=True, tol=1e-10).x
+    expected = prior[np.ix_(held, rows)] @ np.linalg.solve(root.T, mode)
+    np.testing.assert_allclose(
+        response.unit * solution.held_out[0][0], expected, atol=1e-4
+    )

@@ -2,14 +2,19 @@
 
 import io
 import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ggspatial import GGBoostClassifier, datasets, inspection
+from ggspatial import GGBoostClassifier, GGBoostRegressor, datasets, inspection
+from ggspatial.plot.keys import are_years, fact_texts
 from ggspatial.report import write_map, write_report
+from ggspatial.report.webmap import TILES
 from ggspatial.validation import ratio_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*191}}$x^$"
@@ -28,12 +33,8 @@ def browser():
 
 @pytest.fixture
 def phone(browser):
-    """Opens a file. The test fails if the page has an error or asks for anything
-    else.
-    """
-    context = browser.new_context(
-        viewport={"width": 390, "height": 800}, has_touch=True, offline=True
-    )
+    """Opens a file. The test fails if a page has an error, or asks for anything."""
+    context = browser.new_context(has_touch=True, offline=True)
     context.set_default_timeout(PATIENCE)
     expect.set_options(timeout=PATIENCE)
     page = context.new_page()
@@ -46,30 +47,216 @@ def phone(browser):
         lambda request: request.is_navigation_request() or faults.append(request.url),
     )
 
-    def open_page(path):
+    def open_page(path, width=390, height=720):
+        page.set_viewport_size({"width": width, "height": height})
         page.goto(path.as_uri())
+        if "map" in path.name:
+            page.wait_for_selector("body[data-ready]")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
     yield open_page
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     context.close()
     assert not faults
 
 
-def tap(page, points):
-    """Tap the first of some points, and give the lines of the tip."""
-    x, y = points.to_crs(3857).get_coordinates().iloc[0]
-    west, east, south, north = page.evaluate(
+def in_view(page):
+    """The west, east, south and north of what the map shows."""
+    return page.evaluate(
         """() => { const map = Bokeh.documents[0].get_model_by_name("map")
                    const {x_range: x, y_range: y} = map
                    return [x.start, x.end, y.start, y.end] }"""
     )
+
+
+def lines(page):
+    return page.inner_text("#tip").splitlines()
+
+
+def facts(page):
+    return dict(line.rsplit(": ", 1) for line in lines(page) if ": " in line)
+
+
+def number(text):
+    return float(text.replace(",", "").replace("\N{MINUS SIGN}", "-").strip("%"))
+
+
+def tap(page, points):
+    """Tap the first of some points, and give the lines of the box."""
+    x, y = points.to_crs(3857).get_coordinates().iloc[0]
+    west, east, south, north = in_view(page)
     box = page.locator("#map").bounding_box()
     page.touchscreen.tap(
         box["x"] + box["width"] * (x - west) / (east - west),
         box["y"] + box["height"] * (north - y) / (north - south),
     )
-    return page.inner_text("#tip").splitlines()
+    return lines(page)
+
+
+def look_up(page, wanted):
+    page.fill("[type=search]", wanted)
+    page.press("[type=search]", "Enter")
+    return facts(page)
+
+
+@pytest.fixture(scope="module")
+def price_map(dated_model, dated, tmp_path_factory):
+    """Of 300 sales, and a second sale of the first parcel."""
+    rows = [*range(300), 0]
+    X = dated.X.iloc[rows].set_axis(
+        pd.Index([f"P-{row:04}" for row in rows], name="pin")
+    )
+    price = dated.frame.price.iloc[rows].to_numpy() * np.append(np.ones(300), 2)
+    path = tmp_path_factory.mktemp("pages") / "map.html"
+    write_map(dated_model, X, path, 5, y=price)
+    return path, X, price
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (390, 720), (320, 568), (720, 360)])
+def test_the_map_gives_the_models_numbers_at_any_size(
+    size, phone, price_map, dated_model
+):
+    path, X, price = price_map
+    page = phone(path, *size)
+    whole = in_view(page)
+    area = page.locator("#map").bounding_box()
+    assert area["height"] > 0.45 * size[1]
+    length, unit = page.inner_text("#scale").split()
+    metres = (
+        page.locator("#scale").bounding_box()["width"]
+        / area["width"]
+        * (whole[1] - whole[0])
+    )
+    shrinking = np.cos(np.radians(X.to_crs(4326).geometry.y.mean()))
+    assert unit == "km" and metres * shrinking == pytest.approx(
+        1000 * float(length), rel=0.03
+    )
+
+    page.click("[data-view=effect]")
+    page.click("[data-zoom='0.5']")
+    page.click("[data-zoom='0']")
+    assert in_view(page) == pytest.approx(whole)
+    found = look_up(page, "p0000")
+    assert found["Pin"] == "P-0000" and found["Date"] == str(X.date.iloc[0].date())
+    assert number(found["Price"]) == round(price[0])
+    page.click("#next")
+    found = facts(page)
+    predicted = dated_model.predict(X[:1])[0]
+    assert number(found["Predicted price"]) == round(predicted)
+    assert found["Error"] == f"{100 - 100 * predicted / price[-1]:.0f}% too low"
+    bounds = [number(found[f"90% range, {end}"]) for end in ("from", "to")]
+    np.testing.assert_allclose(
+        bounds, dated_model.predict_interval(X[:1])[0], rtol=5e-3
+    )
+    box = page.locator("#box").bounding_box()
+    assert (
+        box["x"] + box["width"] <= area["x"]
+        or box["y"] >= area["y"] + area["height"] - 1
+    )
+
+    page.click("[data-view=effect]")
+    tap(page, X.geometry[:1])
+    effects = inspection.location_effect(dated_model, X).set_index("site")
+    site = effects.loc[dated_model.layers_[0].locate(X[:1])[0]]
+    percent, value = map(number, facts(page).values())
+    assert (percent, value) == (round(site.percent), round(np.exp(site.effect)))
+
+
+def test_a_click_pins_and_dots_grow_and_regions_have_their_own_colours(
+    phone, price_map
+):
+    page = phone(price_map[0], 1280, 800)
+    swatches = "[...document.querySelectorAll('[data-region] i')].map((i) => i.style.background)"
+    assert len(set(page.evaluate(swatches))) == 5
+    size = "Bokeh.documents[0].get_model_by_name('errors').glyph.size.value"
+    page.click("[data-view=errors]")
+    page.click("[data-zoom='2']")
+    page.click("[data-zoom='2']")
+    small = page.evaluate(size)
+    page.click("[data-zoom='0']")
+    assert page.evaluate(size) > small
+    page.mouse.click(800, 400)
+    pinned = lines(page)
+    page.mouse.move(700, 300)
+    assert lines(page) == pinned
+    page.click("#close")
+    page.mouse.move(701, 300)
+    assert lines(page) not in (pinned, ["Point at the map, or tap it to hold a spot."])
+
+
+def test_the_street_map_is_fetched_only_when_asked_for(browser, price_map, tmp_path):
+    asked = []
+    tile = io.BytesIO()
+    plt.imsave(tile, np.full((256, 256, 3), [0.0, 1.0, 0.0]), format="png")
+
+    class Tiles(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.send_header("Access-Control-Allow-Origin", "*")
+            self.end_headers()
+            self.wfile.write(tile.getvalue())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        text = price_map[0].read_text(encoding="utf-8")
+        local = f"http://127.0.0.1:{server.server_port}/{{Z}}/{{X}}/{{Y}}.png"
+        assert text.count(TILES) == 1
+        (tmp_path / "map.html").write_text(text.replace(TILES, local), encoding="utf-8")
+        page = browser.new_page()
+        page.goto((tmp_path / "map.html").as_uri())
+        page.wait_for_selector("body[data-ready]", timeout=PATIENCE)
+        page.wait_for_timeout(500)
+        assert not asked
+        page.check("#streets")
+        for _ in range(100):
+            corner = plt.imread(io.BytesIO(page.locator("#map").screenshot()))[9, 9, :3]
+            if corner.tolist() == [0, 1, 0]:
+                break
+        page.close()
+        server.shutdown()
+    assert corner.tolist() == [0, 1, 0]
+
+
+def test_a_classifiers_map_across_the_180th_meridian(
+    phone, quick, points, rng, tmp_path
+):
+    east = rng.uniform(179, 181, 200)
+    X = points(
+        np.column_stack([(east + 180) % 360 - 180, rng.uniform(-18, -17, 200)]), 4326
+    )
+    y = pd.Series(np.where(east > 180.3, "reef", "sand"), name="bed")
+    model = quick(kind=GGBoostClassifier).fit(X, y)
+    write_map(model, X, tmp_path / "map.html", 2, y=y, output="reef")
+    page = phone(tmp_path / "map.html", 1000, 700)
+    assert "bed is reef" in page.inner_text("h1")
+    red, _, blue = plt.imread(io.BytesIO(page.locator("#map").screenshot()))[..., :3].T
+    assert np.mean(np.abs(red - blue) > 0.15) > 0.25
+    shown = number(look_up(page, "3")["Probability of reef"])
+    assert shown == pytest.approx(model.predict_proba(X)[3, 0], rel=1e-3)
+
+
+def test_stations_get_a_scientists_report_and_a_map_of_their_readings(phone, tmp_path):
+    data = datasets.make_stations(10, 20, missing=0, random_state=0)
+    y = np.exp(data.y).rename("pm_10")
+    model = GGBoostRegressor(target_transform="log", n_estimators=5).fit(data.X, y)
+    write_report(model, data.X, y, tmp_path / "report.html", 2)
+    page = phone(tmp_path / "report.html", 1280, 800)
+    titles = page.locator("h2").all_inner_texts()
+    assert (
+        titles[:3] == ["Errors by use", "Variogram", "Over time"]
+        and "Price index" not in titles
+    )
+    error = model.held_out_errors_.mae["new places"]
+    assert f"{error:.4g} at new places" in page.inner_text("#conclusions")
+    write_map(model, data.X, tmp_path / "map.html", 2, y=y)
+    page = phone(tmp_path / "map.html")
+    page.click("[data-view=rows]")
+    tap(page, data.X.geometry)
+    assert page.inner_text("#next").startswith("1 of 20")
+    assert number(facts(page)["Predicted pm 10"]) == pytest.approx(
+        model.oof_prediction_[0], rel=1e-3
+    )
 
 
 def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(
@@ -80,7 +267,6 @@ def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(
     model = quick(target_transform="log").fit(X, price)
     write_map(model, X, tmp_path / "map.html", 5, y=price)
     page = phone(tmp_path / "map.html")
-    page.wait_for_selector("body[data-ready]")
     assert HOSTILE in page.inner_text("h1")
     red, _, blue = plt.imread(io.BytesIO(page.locator("#map").screenshot()))[..., :3].T
     assert np.mean(red > blue + 0.15) > 0.01 and np.mean(blue > red + 0.15) > 0.01
@@ -88,12 +274,12 @@ def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(
     region = inspection.regions(model, X, 5, y=price)[2:3]
     tip = tap(page, region.representative_point())
     assert tip[0] == "Region 3"
-    assert tip[-1] == f"median {HOSTILE}: {region['median'].item():,.0f}"
+    assert tip[-1] == f"Median {HOSTILE}: {region['median'].item():,.0f}"
     page.click("[data-view=rows]")
     westmost = X.geometry.x.idxmin()
     tip = tap(page, X.geometry[[westmost]])
-    assert tip[0] == f"{HOSTILE}: {price[westmost]:,.0f}"
-    assert tip[1] == f"predicted {HOSTILE}: {model.predict(X)[westmost]:,.0f}"
+    assert tip[1] == f"{HOSTILE}: {price[westmost]:,.0f}"
+    assert tip[2] == f"Predicted {HOSTILE}: {model.predict(X)[westmost]:,.0f}"
 
 
 def test_a_map_of_100_000_rows_is_small_and_answers(phone, quick, sales, tmp_path):
@@ -106,26 +292,43 @@ def test_a_map_of_100_000_rows_is_small_and_answers(phone, quick, sales, tmp_pat
     page = phone(tmp_path / "map.html")
     page.wait_for_selector("body[data-ready]")
     page.click("[data-view=rows]")
-    assert tap(page, sales.X.geometry)[0].startswith("predicted price: ")
+    assert tap(page, sales.X.geometry)[1].startswith("Predicted price: ")
 
 
-def test_the_report_has_every_part_and_uses_held_out_predictions(
+def test_the_report_opens_with_its_verdict_on_the_roll(
     phone, dated_model, dated, tmp_path
 ):
+    X = dated.X
     price = dated.frame.price
-    write_report(dated_model, dated.X, price, tmp_path / "report.html", 3)
-    page = phone(tmp_path / "report.html")
-    assert len(page.locator("h2").all()) == 8
+    path = tmp_path / "report.html"
+    write_report(dated_model, X, price, path, 3, as_of="2024-01-01", cod_range=(1, 2))
+    page = phone(path)
+    verdict, chasing, *_ = page.locator("#conclusions li").all_inner_texts()
     assert (
-        page.evaluate(
-            "[...document.images].filter((image) => image.naturalWidth > 300).length"
-        )
-        == 6
+        verdict.startswith("fail The values as of 2024-01-01 fail") and "COD" in verdict
     )
-    with pytest.warns(UserWarning, match="750 of 1,500 sales have no estimate"):
-        cod = ratio_study(price, dated_model.oof_prediction_).cod.item()
-    line = page.locator("tr", has_text="their scatter").inner_text().split("\t")
-    assert (line[2], line[-1]) == (f"{cod:.1f}", "pass" if 5 <= cod <= 15 else "fail")
+    assert chasing.startswith("pass The roll does not chase")
+    is_held_out = ~np.isnan(dated_model.oof_prediction_)
+    cod = ratio_study(price[is_held_out], dated_model.oof_prediction_[is_held_out]).cod
+    line = page.locator("tr", has_text="their scatter")
+    assert float(line.inner_text().split("\t")[2]) == pytest.approx(cod.item(), abs=0.4)
+    badge = line.locator(".fail").bounding_box()
+    assert badge["x"] + badge["width"] < 390
+    level = (
+        page.locator("tr", has_text="the level of the values").inner_text().split("\t")
+    )
+    assert level[1] == "pass" and float(level[2]) == pytest.approx(1, abs=0.02)
+    rise = page.locator("tr", has_text="2022-01-01").last.inner_text().split("\t")[1]
+    assert number(rise) == pytest.approx(10.5, abs=1.5)
+    assert page.evaluate(
+        "[...document.images].every((image) => image.naturalWidth > 300)"
+    )
+
+
+def test_only_years_are_written_as_years():
+    for values, first in (([1987, 2004, 0], "1987"), ([1987, 2400], "1,987")):
+        column = pd.Series(values)
+        assert fact_texts(column, are_years(column))[1][0] == first
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 5, 8])
@@ -159,3 +362,4 @@ def test_a_classifiers_report_leaves_out_what_does_not_apply(
     text = phone(tmp_path / "report.html").inner_text("body")
     assert f"the commonest is {HOSTILE}" in text
     assert "Ratio study" not in text and "Price index" not in text
+    assert "Calibration" in text and "Probabilities of cheap" in text

@@ -83,3 +83,24 @@ def test_the_standards_statistics_match_assesspy_and_their_intervals_scipy(rng):
         "prd",
         "prb",
     ]
+
+
+def test_small_groups_get_no_verdict_and_trimmed_ratios_are_counted():
+    price = np.linspace(100, 200, 41)
+    ratios = np.append(np.tile([0.9, 0.95, 1.05, 1.1], 10), 30)
+    X = pd.DataFrame({"town": ["a"] * 40 + ["b"], "kind": "house"})
+    table = ratio_study(price, price * ratios, ["town", "kind"], X=X, iaao=True, trim=3)
+    assert table.index.tolist() == ["all", ("a", "house"), ("b", "house")]
+    assert table.n_trimmed.tolist() == [1, 0, 0] and table.n.tolist() == [40, 40, 1]
+    assert table.cod.iloc[0] == pytest.approx(7.5)
+    assert table.cod_met.tolist() == [True, True, pd.NA]
+    undefined = ratio_study(np.ones(41), ratios, iaao=True)
+    assert undefined.mki_met.isna().all() and undefined.median_ratio_met.all()
+
+
+def test_tied_prices_do_not_lower_the_mki(rng):
+    price = np.repeat([100.0, 200, 400], 500)
+    estimate = price * rng.normal(1, 0.2, 1500)
+    assert ratio_study(price, estimate, iaao=True).mki["all"] == pytest.approx(
+        1, abs=0.03
+    )

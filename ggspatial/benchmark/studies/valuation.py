@@ -139,7 +139,7 @@ def rolls() -> Rows:
     index = inspection.price_index(model, n_ahead=0)
     level = index["index"] * (1 + index.season / 100)
 
-    def cod(X: pd.DataFrame, price: pd.Series, **given: Any) -> float:
+    def cod(X: pd.DataFrame, price: pd.Series, /, **given: Any) -> float:
         values = inspection.roll(model, X, AS_OF, **given).value
         carried = price / level.reindex(X.sale_date, method="ffill").to_numpy()
         return ratio_study(carried, values).cod["all"]

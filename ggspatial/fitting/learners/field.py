@@ -134,7 +134,8 @@ def learn(
         response=_response(data.target, problem.offsets, is_learned * data.weights),
         is_learned=is_learned,
         folds=problem.held_out.unseen,
-        rng=rng,
+        # Unlike members, it gains nothing from chance, so no seed moves it.
+        rng=np.random.default_rng(0),
         team=problem.team,
     )
     return Learned(

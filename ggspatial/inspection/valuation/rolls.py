@@ -144,7 +144,8 @@ def _changes(
     }
 
 
-def _year_before(fitted: Fitted, as_of: Any) -> Any:
+def year_before(fitted: Fitted, as_of: Any) -> Any:
+    """A numeric time is taken to count years."""
     if (clock := fitted.schema.clock) is None:
         return as_of
     return (
@@ -218,7 +219,7 @@ def roll(
     ).T
     columns = {"value": values, "lower": lower, "upper": upper, "supported": supported}
     if isinstance(previous, GGModel):
-        earlier = _year_before(fitted, as_of)
+        earlier = year_before(fitted, as_of)
         before = _raw_values(
             previous, *at_date(previous, parcels, earlier), sales, price
         )

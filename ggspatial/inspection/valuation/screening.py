@@ -15,9 +15,9 @@ from ggspatial.layers.columns import as_numbers
 from ggspatial.model.intervals import error_scales
 from ggspatial.model.uncertainty.outliers import are_gross
 
-# In a row's own standard deviations. Sales that are not at arm's length are mostly low,
-# and each honest sale that is marked makes the intervals of a refit too narrow.
-LOW_CUT, HIGH_CUT = 3.0, 4.5
+# In a row's own standard deviations. Each honest sale that is marked makes the
+# intervals of a refit too narrow.
+CUT = 3.0
 MEDIAN_ABSOLUTE_NORMAL = 0.6745
 NOMINAL_RATIO = 0.02
 DIGIT_MARGIN = 1.6  # within this factor of ten times, a digit has probably slipped
@@ -47,9 +47,7 @@ def _judge(
     is_gross = ~np.isfinite(observed)
     if (estimates > 0).all():
         is_gross |= are_gross(np.log(np.where(prices > 0, prices, np.nan) / estimates))
-    return Screened(
-        estimates, is_gross | (z_scores < -LOW_CUT) | (z_scores > HIGH_CUT), is_gross
-    )
+    return Screened(estimates, is_gross | (np.abs(z_scores) > CUT), is_gross)
 
 
 def suspects_among(model: GGModel, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
@@ -71,7 +69,8 @@ def suspects_among(model: GGModel, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     return is_suspect
 
 
-def _reason(value: float, estimate: float) -> str:
+def reason_of(value: float, estimate: float) -> str:
+    """Why a value is suspect, in plain words."""
     if not np.isfinite(value):
         return "no value"
     if estimate <= 0:
@@ -132,6 +131,8 @@ def screen(model: GGModel, X: Any, y: Any) -> pd.DataFrame:
         screened = _judge(clean, X, prices, raw)
     estimates, is_suspect, _ = screened
     reasons = np.full(len(X), "", object)
-    reasons[is_suspect] = list(map(_reason, prices[is_suspect], estimates[is_suspect]))
+    reasons[is_suspect] = list(
+        map(reason_of, prices[is_suspect], estimates[is_suspect])
+    )
     columns = {"estimate": estimates, "suspect": is_suspect, "reason": reasons}
     return pd.DataFrame(columns, X.index)

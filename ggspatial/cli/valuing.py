@@ -1,0 +1,116 @@
+"""Screening sales and making a roll from the command line."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ggspatial import inspection
+from ggspatial.cli.files.reading import read_table
+from ggspatial.cli.files.writing import TABLES, check_output
+from ggspatial.cli.inputs import (
+    Input,
+    as_known,
+    as_of,
+    observed_column,
+    open_model,
+    read_input,
+    read_other,
+    with_observed,
+    write_beside,
+)
+from ggspatial.cli.options import Reading, Rolling, Using
+from ggspatial.cli.training import is_id
+from ggspatial.estimators.base import fitted_of
+from ggspatial.model.file.archive import is_model
+from ggspatial.model.wording import amount
+
+
+def screen(
+    model_path: Path, path: Path, output: Path, target: str | None, reading: Reading
+) -> None:
+    """Write the sales with their estimates, marks and reasons."""
+    check_output(output, [model_path, path], TABLES)
+    model = open_model(model_path, Using())
+    found = read_input(model, path, reading, Using())
+    prices = found.table.numbers(observed_column(model, found.table, target))
+    screened = inspection.screen(model, found.X, prices[found.X.index].astype(float))
+    write_beside(found, screened.astype({"suspect": "boolean"}), output)
+    print(
+        f"Marked {screened.suspect.sum():,} of {len(screened):,} rows as suspect in "
+        f"{output}"
+    )
+
+
+def read_previous(model: Any, found: Input, path: Path | None, reading: Reading) -> Any:
+    """Last year's model, or its value for each row that the model can score.
+
+    Two tables are joined by the model's groups, or else by an id that both have.
+    """
+    if path is None or (path.is_file() and is_model(path)):
+        return path and open_model(path, Using())
+    table = read_table(
+        path, Reading(encoding=reading.encoding, decimal=reading.decimal)
+    )
+    groups = fitted_of(model).schema.groups
+    ids = [name for name in found.table.frame if is_id(found.table, name)]
+    keys = [
+        name
+        for name in [groups, *ids]
+        if name is not None and table.find(name) and found.table.find(name)
+    ]
+    if not keys:
+        raise ValueError(
+            f"{path} and the parcels have no id in common; give both a column such as "
+            "'parcel_id', or give last year's model"
+        )
+    known = table.categories(table.require(keys[0]))
+    values = pd.DataFrame(
+        {"id": known, "value": table.numbers(table.require("value")).astype(float)}
+    )
+    values = values.dropna().drop_duplicates()
+    if len(repeated := values.id[values.id.duplicated()]):
+        raise ValueError(f"{path} has two values for {keys[0]} {repeated.iloc[0]!r}")
+    parcels = found.table.categories(found.table.require(keys[0]))[found.X.index]
+    parcels = as_known(parcels, values.id.tolist())
+    return values.set_index("id").value.reindex(parcels).set_axis(found.X.index)
+
+
+def roll(
+    model_path: Path,
+    path: Path,
+    output: Path,
+    target: str | None,
+    rolling: Rolling,
+    using: Using,
+    reading: Reading,
+) -> None:
+    """Write the parcels with their values."""
+    check_output(output, [model_path, path, rolling.sales, rolling.previous], TABLES)
+    model = open_model(model_path, using)
+    has_time = fitted_of(model).schema.clock is not None
+    if has_time and using.as_of is None:
+        raise ValueError("a roll needs its date: give --as-of, such as 2025-01-01")
+    date = next(iter(as_of(model, using).values()), None)
+    found = read_input(model, path, reading, using)
+    sales = prices = None
+    if rolling.sales is not None:
+        sold = read_other(model, rolling.sales, rolling.sales_layer, reading)
+        sales, prices = with_observed(model, sold, target)
+    previous = read_previous(model, found, rolling.previous, reading)
+    values = inspection.roll(
+        model, found.X, date, sales=sales, price=prices, previous=previous
+    )
+    table = pd.DataFrame(values).drop(columns="geometry", errors="ignore")
+    marks = dict.fromkeys(table.select_dtypes(bool), "boolean")
+    n_rows = write_beside(found, table.astype(marks), output)
+    print(
+        f"Valued {len(table):,} of {n_rows:,} parcels at {amount(table.value.sum())} "
+        f"in all, into {output}; {np.sum(~table.supported):,} are not supported."
+    )
+    if previous is not None:
+        print(
+            f"The median change is {table.change.median():+.1%}; "
+            f"{table.unusual_change.sum():,} are far from their neighbours'."
+        )

@@ -1,0 +1,134 @@
+"""The keys of web maps, and values in words."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.ticker import MaxNLocator
+
+from ggspatial.model.wording import amount
+
+PERCENT_BREAKS = (
+    [2, 5, 10, 15],
+    [5, 10, 20, 30],
+    [5, 15, 30, 50],
+    [10, 25, 50, 100],
+    [20, 50, 100, 200],
+)
+DIVERGING = [
+    "#1b4f93",
+    "#3f8ac4",
+    "#8cc0de",
+    "#cfe5f0",
+    "#f5f1e6",
+    "#fdd9b5",
+    "#f5a36c",
+    "#dc5f3b",
+    "#a31621",
+]
+
+
+def signed(value: float, as_percent: bool) -> str:
+    """An effect on the raw scale, in words."""
+    text = (
+        f"{100 * np.expm1(value):+,.0f}%"
+        if as_percent
+        else ("+" if value > 0 else "") + amount(value)
+    )
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+class Key(NamedTuple):
+    """Classes of colour. The first and last are open-ended, and say so."""
+
+    title: str
+    breaks: np.ndarray
+    labels: list[str]
+    colours: list[str]
+
+    @classmethod
+    def of(
+        cls, title: str, breaks: np.ndarray, texts: list[str], colours: list[str]
+    ) -> "Key":
+        """`texts` are the breaks in words."""
+        labels = [
+            f"below {texts[0]}",
+            *(f"{low} to {high}" for low, high in pairwise(texts)),
+            f"above {texts[-1]}",
+        ]
+        return cls(title, breaks, labels, colours)
+
+    def classify(self, values: Any) -> np.ndarray:
+        """The class of each value."""
+        return np.digitize(values, self.breaks)
+
+
+def diverging_key(title: str, values: np.ndarray, as_percent: bool) -> Key:
+    """Nine classes with round breaks, of which the middle one holds zero."""
+    size = np.quantile(np.abs(values), 0.93) or 1e-3
+    if as_percent:
+
+        def misfit(breaks: list[int]) -> float:
+            return abs(np.log(np.log1p(breaks[-1] / 100) / size))
+
+        ups = np.array(min(PERCENT_BREAKS, key=misfit)) / 100
+        downs = -np.minimum(ups, 0.4)
+        if ups[0] > 0.05:
+            downs = np.round(20 * (1 / (1 + ups) - 1)) / 20
+        breaks = np.log1p(np.append(downs[::-1], ups))
+    else:
+        ticks = MaxNLocator(7, steps=[1, 2, 4, 5, 10]).tick_values(0, size)
+        breaks = np.diff(ticks)[0] * np.arange(-7, 8, 2)
+    return Key.of(
+        title, breaks, [signed(value, as_percent) for value in breaks], DIVERGING
+    )
+
+
+def rising_key(title: str, values: np.ndarray, palette: str, form: str = "{}") -> Key:
+    """Classes at rounded quantiles. `form` gives a break its unit."""
+    quantiles = np.quantile(values, [0.1, 0.3, 0.5, 0.7, 0.9])
+    breaks = np.unique([float(f"{value:.2g}") for value in quantiles])
+    colours = colormaps[palette](np.linspace(0.15, 1, len(breaks) + 1))
+    texts = [form.format(amount(value)) for value in breaks]
+    return Key.of(title, breaks, texts, list(map(to_hex, colours)))
+
+
+def ranked_colours(values: np.ndarray) -> list[str]:
+    """A colour of its own for each of some falling values: red above 0, blue below."""
+    n_above = np.count_nonzero(values > 0)
+    reds = np.linspace(1, 0.5, n_above + 1)[:-1]
+    blues = np.linspace(0.5, 0, len(values) - n_above + 1)[1:]
+    palette = LinearSegmentedColormap.from_list("", DIVERGING, 1024)
+    return [to_hex(palette(along)) for along in np.append(reds, blues)]
+
+
+def are_years(values: pd.Series) -> bool:
+    """Whether a column's numbers are all whole years, or 0 for none."""
+    if not pd.api.types.is_numeric_dtype(values) or values.dtype.kind == "b":
+        return False
+    known = values[values.notna() & (values != 0)]
+    return bool((known.between(1500, 2100) & (known % 1 == 0)).all())
+
+
+def fact_texts(
+    values: pd.Series, as_years: bool = False
+) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among the distinct texts of a column, and those texts."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+
+    def text(value: Any) -> str:
+        if pd.isna(value):
+            return "unknown"
+        if isinstance(value, pd.Timestamp):
+            return str(value.date())
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return str(value)[:120]
+        return f"{value:.0f}" if as_years else amount(value)
+
+    merged, texts = pd.factorize(
+        np.array([text(value) for value in distinct.tolist()], object)
+    )
+    return merged[codes], texts.tolist()

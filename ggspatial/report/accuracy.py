@@ -1,0 +1,212 @@
+"""Sections on the data, the errors, and how they vary in space and time."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from ggspatial import inspection, plot
+from ggspatial.layers.columns import finite_numbers
+from ggspatial.model.wording import amount, error_texts, heading
+from ggspatial.plot.canvas import BLUE, INK, ORANGE, literal
+from ggspatial.plot.charts import draw_variogram
+from ggspatial.plot.keys import are_years, fact_texts
+from ggspatial.report.sections import Evidence, Finding, Picture, Section
+
+MAX_COLUMNS = 40  # that are described
+MIN_VARIOGRAM_ROWS = 30
+MAX_DATES = 400  # of a series; more are pooled
+CALIBRATION_ROWS = 30  # of a tenth whose gap is reported
+
+
+def _summary(kind: str, values: pd.Series) -> str:
+    known = values.dropna()
+    if not len(known):
+        return "all blank"
+    if kind == "category":
+        return (
+            f"{known.nunique():,} levels; the commonest is "
+            f"{known.astype(str).mode()[0]}"
+        )
+    ends = known.sort_values().iloc[[0, len(known) // 2, -1]]
+    codes, texts = fact_texts(ends, are_years(known))
+    least, median, most = (texts[code] for code in codes)
+    return f"{least} to {most}; median {median}"
+
+
+def data_section(evidence: Evidence) -> Section:
+    """A line on the target and on each feature, and what the trees rely on."""
+    fitted = evidence.fitted
+    kind = "number" if fitted.response.classes is None else "category"
+    columns = [(evidence.name, kind, evidence.y)]
+    columns += [
+        (str(feature.label), feature.kind, evidence.X[feature.label])
+        for feature in fitted.schema.features[:MAX_COLUMNS]
+    ]
+    table = pd.DataFrame(
+        [
+            (_summary(kind, values), f"{values.isna().sum():,}")
+            for _, kind, values in columns
+        ],
+        pd.Index([heading(label) for label, _, _ in columns], name="column"),
+        ["Values", "Blank"],
+    )
+    if len(fitted.schema.names) < 2:
+        return Section("The data", [table])
+    text = (
+        f"The chart shows what the model's {evidence.model.n_trees_:,} trees rely on."
+    )
+    if fitted.field_share:
+        text += (
+            " Kriging, a smooth model of place and features, makes up "
+            f"{fitted.field_share:.0%} of each prediction and is not counted there."
+        )
+    picture = Picture.of(
+        "Each column's importance",
+        lambda ax: plot.importances(evidence.model, ax=ax),
+        (8, 3),
+    )
+    return Section("The data", [table, text, picture])
+
+
+def _error_here(evidence: Evidence) -> list[Finding]:
+    if not evidence.is_scored.any():
+        return []
+    if (classes := evidence.fitted.response.classes) is not None:
+        accuracy = np.mean(
+            classes[evidence.predicted.argmax(axis=1)] == evidence.observed
+        )
+        commonest = evidence.observed.value_counts(normalize=True).max()
+        return [
+            Finding(
+                f"On these rows {accuracy:.1%} of the classes are right; always "
+                f"choosing the commonest would get {commonest:.1%}."
+            )
+        ]
+    observed = finite_numbers(evidence.observed)
+    errors = np.abs(evidence.predicted - observed)
+    text = f"On these rows the mean absolute error is {amount(errors.mean())}."
+    if observed.min() > 0:
+        text += (
+            f" Half of the predictions are within {np.median(errors / observed):.1%}."
+        )
+    return [Finding(text)]
+
+
+def errors_section(evidence: Evidence) -> Section:
+    """The held-out errors of the fit, by use."""
+    table = error_texts(evidence.fitted).rename(columns=heading, index=heading)
+    text = (
+        "In fitting, rows were held out in the ways that the model may be used. "
+        "Read the line that fits your use."
+    )
+    findings = _error_here(evidence)
+    measure = "Accuracy" if "Accuracy" in table else "Mean abs. error"
+    if len(table) > 1:
+        by_use = [f"{value} {use.lower()}" for use, value in table[measure].items()]
+        name = "accuracy" if measure == "Accuracy" else "mean absolute error"
+        findings.append(Finding(f"In fitting, the {name} was {', '.join(by_use)}."))
+    return Section("Errors by use", [text, table] if len(table) else [], findings)
+
+
+def variogram_section(evidence: Evidence) -> Section | None:
+    """In space, and in time if there is one."""
+    fitted = evidence.fitted
+    if fitted.schema.place is None or evidence.is_scored.sum() < MIN_VARIOGRAM_ROWS:
+        return None
+    table = inspection.variogram(
+        evidence.model, evidence.X[evidence.is_scored], evidence.observed
+    )
+    text = (
+        "How unlike two rows are, by how far apart they lie. The model should follow "
+        "the data. Residuals that stay level have no pattern left in them."
+    )
+    pictures = [
+        Picture.of(
+            f"The variogram in {axis}",
+            partial(draw_variogram, fitted=fitted, table=table, axis=axis),
+            (8, 3),
+        )
+        for axis in table.axis.unique()
+    ]
+    return Section("Variogram", [text, *pictures] if pictures else [])
+
+
+def series_section(evidence: Evidence) -> Section | None:
+    """The mean of what was observed and predicted at each time."""
+    if (clock := evidence.fitted.schema.clock) is None or not evidence.is_scored.any():
+        return None
+    times = evidence.model._encode(evidence.X[evidence.is_scored])[1].times
+    table = pd.DataFrame(
+        {
+            "time": times,
+            "observed": finite_numbers(evidence.observed),
+            "predicted": evidence.predicted,
+        }
+    )
+    means = table.groupby(
+        times
+        if table.time.nunique() <= MAX_DATES
+        else pd.cut(times, MAX_DATES, labels=False)
+    ).mean()
+
+    def draw(ax: Axes) -> None:
+        dates = clock.values(means.time.to_numpy())
+        ax.plot(dates, means.observed, ".", color=INK, ms=4, label="observed")
+        ax.plot(dates, means.predicted, color=BLUE, lw=1, label="predicted")
+        if clock.is_date:
+            locator = AutoDateLocator(minticks=3, maxticks=9)
+            ax.xaxis.set(
+                major_locator=locator, major_formatter=ConciseDateFormatter(locator)
+            )
+        ax.set_ylabel(literal(evidence.name))
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False)
+
+    text = (
+        f"The mean {evidence.name} of the rows at each time, and that of their "
+        "predictions."
+    )
+    return Section("Over time", [text, Picture.of("The series", draw)])
+
+
+def calibration_section(evidence: Evidence) -> Section | None:
+    """Whether a classifier's probabilities mean what they say."""
+    classes = evidence.fitted.response.classes
+    if classes is None or not evidence.is_scored.any():
+        return None
+    chances = evidence.predicted[:, classes.tolist().index(evidence.output)]
+    rows = pd.DataFrame(
+        {"said": chances, "seen": evidence.observed.to_numpy() == evidence.output}
+    )
+    tenths = rows.groupby(np.minimum(10 * chances // 1, 9))
+    means = tenths.mean()
+    counts = tenths.size()
+
+    def draw(ax: Axes) -> None:
+        ax.plot([0, 1], [0, 1], color=INK, lw=0.8)
+        errors = 1.96 * np.sqrt(means.said * (1 - means.said) / counts)
+        ax.errorbar(means.said, means.seen, errors, fmt="o", color=ORANGE, capsize=3)
+        ax.set(
+            xlabel="predicted probability",
+            ylabel="observed share",
+            xlim=(0, 1),
+            ylim=(-0.03, 1.03),
+        )
+        ax.spines[["top", "right"]].set_visible(False)
+
+    text = (
+        f"Rows are grouped by their probability of {evidence.output}. If probabilities "
+        "mean what they say, each bar crosses the line, 19 times in 20."
+    )
+    gaps = (means.said - means.seen).abs()[counts >= CALIBRATION_ROWS]
+    findings = [
+        Finding(
+            f"Probabilities of {evidence.output} are within {100 * gap:.0f} points of "
+            "the observed share."
+        )
+        for gap in gaps.nlargest(1)
+    ]
+    return Section("Calibration", [text, Picture.of("Calibration", draw)], findings)

@@ -1,0 +1,87 @@
+"""What the report's sections are made from, and what each gives the page."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ggspatial.estimators.base import GGModel
+from ggspatial.model.fitted import Fitted
+
+CHART, MAP = (8, 3.1), (8, 7)  # inches
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A model and some observed rows."""
+
+    model: GGModel
+    fitted: Fitted
+    X: pd.DataFrame  # aligned
+    y: pd.Series
+    raw: np.ndarray  # held out for training rows, and NaN if they never were
+    is_training: np.ndarray
+    is_suspect: np.ndarray
+    output: Any  # the class that is mapped
+
+    @property
+    def name(self) -> str:
+        """Of the response, in words."""
+        return self.fitted.response.name.replace("_", " ")
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        """Whether each row counts toward the errors."""
+        return ~np.isnan(self.raw[0]) & ~self.is_suspect
+
+    @property
+    def observed(self) -> pd.Series:
+        """Of those rows."""
+        return self.y[self.is_scored]
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """Of those rows."""
+        return self.fitted.response.predictions(self.raw[:, self.is_scored])
+
+
+class Finding(NamedTuple):
+    """A sentence for the top of the page."""
+
+    text: str
+    result: Literal["pass", "fail", ""] = ""
+
+
+class Picture(NamedTuple):
+    """An embedded image."""
+
+    address: str
+    words: str
+
+    @classmethod
+    def of(
+        cls, words: str, draw: Callable[[Axes], Any], size: tuple[float, float] = CHART
+    ) -> "Picture":
+        """What `draw` puts on the axes of a figure of this size."""
+        figure = Figure(size, layout="constrained")
+        draw(figure.subplots())
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=150, bbox_inches="tight")
+        return cls(
+            "data:image/png;base64," + base64.b64encode(image.getvalue()).decode(),
+            words,
+        )
+
+
+class Section(NamedTuple):
+    """Paragraphs, tables of text and pictures, in turn."""
+
+    title: str
+    parts: Sequence[str | pd.DataFrame | Picture]
+    findings: Sequence[Finding] = ()

@@ -1,0 +1,48 @@
+// What lies at a place. Shapes and points are columns of coordinates, as Bokeh holds them.
+
+// A point is inside a shape if a ray from it crosses the shape's rings an odd number of times.
+function shapeAt(shapes, x, y) {
+  return shapes.xs.findIndex((parts, shape) => {
+    let inside = false
+    parts.forEach((rings, part) => rings.forEach((px, ring) => {
+      const py = shapes.ys[shape][part][ring]
+      for (let i = 1; i < px.length; i++) {
+        if ((py[i] > y) === (py[i - 1] > y)) continue
+        if (x < px[i] + (px[i - 1] - px[i]) * (y - py[i]) / (py[i - 1] - py[i])) inside = !inside
+      }
+    }))
+    return inside
+  })
+}
+
+// The nearest point within reach, and any others at the very same place.
+function pointsNear(points, x, y, reach) {
+  let found = []
+  let least = reach ** 2
+  for (let i = 0; i < points.x.length; i++) {
+    const squared = (points.x[i] - x) ** 2 + (points.y[i] - y) ** 2
+    if (squared < least) [found, least] = [[i], squared]
+    else if (squared === least) found.push(i)
+  }
+  return found
+}
+
+function siteAt(sites, x, y) {
+  return sites.ofPatch[shapeAt(sites.patches, x, y)] ?? pointsNear(sites, x, y, Infinity)[0]
+}
+
+function textOf(fact, row) {
+  return fact.texts[fact.codes ? fact.codes[row] : row]
+}
+
+function linesOf(facts, row) {
+  return facts.map((fact) => `${fact.name}: ${textOf(fact, row)}`)
+}
+
+// Case, punctuation and leading zeros count only if they tell two ids apart.
+function rowsWithId(ids, nRows, wanted) {
+  const loose = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "").replace(/^0+(?=.)/, "")
+  const rows = Array.from({length: nRows}, (_, row) => row)
+  const exact = rows.filter((row) => textOf(ids, row) === wanted.trim())
+  return exact.length ? exact : rows.filter((row) => loose(textOf(ids, row)) === loose(wanted))
+}
