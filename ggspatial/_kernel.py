@@ -36,6 +36,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=False)
 
 
+def fused_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that may fuse products with sums, and add up in vector registers.
+
+    The kernels that it calls do so too. The order of a sum depends only on its length.
+    """
+    return _compile(function, _nrt=False, fastmath={"contract", "reassoc"})
+
+
 def inner_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels may call.
 

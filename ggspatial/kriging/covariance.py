@@ -15,6 +15,7 @@ from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 
 from ggspatial._checks import require
+from ggspatial.kriging import kernels
 
 # The bounds of a setting, on the scale of the standardised response and places.
 SMALLEST, LARGEST = 1e-12, 1e12
@@ -71,50 +72,73 @@ class Covariance(NamedTuple):
         rows = [(part.variance, *part.rates) for part in self.components]
         return np.array(rows, float).reshape(-1, 1 + len(Gaps()))
 
-    def unlikeness(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The sum of weighted squared differences. Two levels differ by 1."""
-        scales = np.sqrt(self.column_weights) * ~self.is_category
-        first = values * scales
-        second = others * scales
-        total = (-2 * first) @ second.T
-        total += (first**2).sum(axis=1)[:, None]
-        total += (second**2).sum(axis=1)
-        for j in np.flatnonzero(self.is_category):
-            total += self.column_weights[j] * (values[:, j, None] != others[:, j])
-        return total
+    @property
+    def category_weights(self) -> np.ndarray:
+        """Two levels differ by these."""
+        return self.column_weights[self.is_category]
 
-    def gaps(self, points: "Points", others: "Points") -> Gaps:
-        """Those that some component needs."""
-        gaps = gaps_in_place(points.coordinates, others.coordinates)
-        if any(part.duration for part in self.components):
-            gaps = gaps._replace(lags=np.abs(points.times[:, None] - others.times))
-        if any(part.is_of_features for part in self.components):
-            gaps = gaps._replace(
-                unlikeness=self.unlikeness(points.values, others.values)
-            )
-        return gaps
+    def prepared(self, points: "Points", are_others: bool = False) -> kernels.Prepared:
+        """Of two rows that a kernel compares, one must be among the others."""
+        is_number = ~self.is_category
+        scaled = points.values[:, is_number] * np.sqrt(self.column_weights[is_number])
+        squares = np.zeros(len(scaled))
+        for column in scaled.T:  # so that a row's sum does not depend on the rest
+            squares += column**2
+        ones = np.ones(len(scaled))
+        parts = [-2 * scaled, ones, squares] if are_others else [scaled, squares, ones]
+        padding = np.zeros((len(scaled), -(scaled.shape[1] + 2) % 4))
+        arrays = (
+            points.coordinates,
+            points.times,
+            np.column_stack([*parts, padding]),
+            points.values[:, self.is_category],
+        )
+        return kernels.Prepared(*(np.ascontiguousarray(a, float) for a in arrays))
+
+    def _pairs(self, points: "Points", others: "Points") -> tuple[Any, ...]:
+        """The first arguments of a kernel over pairs."""
+        columns = self.prepared(others, are_others=True).in_columns()
+        return self.table, self.category_weights, self.prepared(points), columns
 
     def between(self, points: "Points", others: "Points") -> np.ndarray:
         """The covariance of each of `points` with each of `others`, without noise."""
-        gaps = self.gaps(points, others)
-        total = np.zeros(gaps.distances.shape)
-        for part in self.components:
-            total += part.between(gaps)
-        return total
+        matrix = np.zeros((len(points.times), len(others.times)))
+        gaps = np.empty((4, len(others.times)))
+        kernels.add_covariances(
+            *self._pairs(points, others), points is others, gaps, matrix
+        )
+        return matrix
+
+    def slopes(self, points: "Points", weights: np.ndarray) -> "Slopes":
+        """Of the sum of `between(points, points)` times some symmetric weights."""
+        totals = np.zeros((len(self.components), 4))
+        by_pair = np.zeros((2, *weights.shape))
+        gaps = np.empty((6, len(weights)))
+        kernels.add_slopes(*self._pairs(points, points), weights, gaps, totals, by_pair)
+        variances, by_distance, by_square, by_lag, _ = self.table.T
+        plain, distances, squares, lags = 2 * totals.T
+        return Slopes(
+            variances=plain + variances * weights.trace(),
+            ranges=by_distance * distances + 2 * by_square * squares,
+            durations=by_lag * lags,
+            by_square=by_pair[0],
+            by_unlikeness=by_pair[1],
+        )
 
     def of_place(self, component: Component) -> "Covariance":
         """A component's variance and its factor of place, alone."""
         alone = component._replace(duration=None, is_of_features=False)
-        return self._replace(components=[alone])
+        return Covariance([alone], np.empty(0), np.empty(0, bool))
 
     def apart_from_place(self, points: "Points", others: "Points") -> np.ndarray:
         """Each component's other factors, of shape (components, points, others)."""
-        gaps = self.gaps(points, others)
         rest = [part._replace(variance=1.0, range=None) for part in self.components]
-        matrices = {part: part.between(gaps) for part in set(rest)}
-        return np.reshape(
-            [matrices[part] for part in rest], (-1, *gaps.distances.shape)
-        )
+        matrices = {
+            part: self._replace(components=[part]).between(points, others)
+            for part in set(rest)
+        }
+        shape = (-1, len(points.times), len(others.times))
+        return np.reshape([matrices[part] for part in rest], shape)
 
     def check(self, n_inputs: int) -> None:
         """Raise ValueError unless this gives finite covariances."""
@@ -127,6 +151,17 @@ class Covariance(NamedTuple):
             for length in (part.range, part.duration):
                 require(length is None or SMALLEST <= length <= LARGEST, "ranges")
             require(part.duration is None or not part.is_of_features, "ranges")
+
+
+class Slopes(NamedTuple):
+    """Derivatives by the logarithms of each component's settings, and by two gaps."""
+
+    variances: np.ndarray
+    ranges: np.ndarray
+    durations: np.ndarray
+    # Minus the derivative by each pair's gap, below the diagonal:
+    by_square: np.ndarray
+    by_unlikeness: np.ndarray
 
 
 class Points(NamedTuple):
@@ -153,11 +188,14 @@ def floored_exp(exponent: np.ndarray) -> np.ndarray:
     return np.exp(exponent, out=exponent)
 
 
-def lower_root(signal: np.ndarray, noises: np.ndarray) -> np.ndarray:
-    """The Cholesky factor of a covariance with noise added to its diagonal."""
-    matrix = signal.copy()
-    matrix.flat[:: len(matrix) + 1] += noises
-    root, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+def lower_root(
+    signal: np.ndarray, noises: np.ndarray, kept: np.ndarray | None = None
+) -> np.ndarray:
+    """The Cholesky factor of a covariance, or of its kept rows, with their noises."""
+    kept = np.arange(len(signal)) if kept is None else kept
+    matrix = np.zeros((len(kept), len(kept)))
+    kernels.copy_triangle(signal, kept, np.array(noises, float), matrix)
+    root, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("a covariance matrix is not positive definite")
     return root

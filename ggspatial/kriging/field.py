@@ -12,7 +12,7 @@ from ggspatial._threads import Team, slices
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.cells import Cells, Shares, grouped, in_each_window, shares_of
 from ggspatial.kriging.covariance import LARGEST, Covariance, Points
-from ggspatial.kriging.kernels import Members, add_weighted_covariances
+from ggspatial.kriging.kernels import Members, Prepared, add_weighted_covariances
 from ggspatial.kriging.observations import coordinates
 
 BACKGROUND_ROWS = 2000  # a mean over rows is taken over at most this many
@@ -124,6 +124,10 @@ class Field:
         return Points(places, times, self._values(list(self.codes), n_rows))
 
     @cached_property
+    def _prepared(self) -> Prepared:
+        return self.covariance.prepared(self.training, are_others=True)
+
+    @cached_property
     def members(self) -> list[Members]:
         """Those of each of `krigings`, with weights in the units of the score."""
         unscaled = [kriging.cells.members(self.sites) for kriging in self.krigings]
@@ -162,17 +166,17 @@ class Field:
     ) -> np.ndarray:
         """Each point's weighted covariances with the members of its cells."""
         order = np.argsort(shares.parts, kind="stable")
-        n_columns = points.coordinates.shape[1] + points.values.shape[1]
         scores = np.zeros(len(points.times))
+        prepared = covariance.prepared(points)
         add_weighted_covariances(
             covariance.table,
-            covariance.column_weights,
-            covariance.is_category,
-            self.training,
+            covariance.category_weights,
+            self._prepared,
             members,
-            points,
+            prepared,
             tuple(array[order] for array in shares),
-            np.empty((6 + n_columns, self.largest_cell)),
+            prepared.room(self.largest_cell),
+            np.empty((5, self.largest_cell)),
             scores,
         )
         return scores
@@ -312,4 +316,6 @@ class Field:
         for covariance, cells in self.krigings:
             covariance.check(len(self.curves))
             cells.check(n_rows, n_site_codes, n_dimensions)
+            for ours, first in zip(covariance[1:], self.covariance[1:], strict=True):
+                require(np.array_equal(ours, first), "column weights")
         require(self.largest_cell <= MAX_CELL_ROWS, "cells")

@@ -1,4 +1,4 @@
-"""A field's scores and Shapley values, row by row and in a fixed order of summation.
+"""Covariances, scores and Shapley values, row by row and in a fixed order of summation.
 
 Inner loops run over training rows that lie side by side in memory, so that they compile
 to vector code.
@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel, kernel
-from ggspatial.kriging.covariance import Points
+from ggspatial._kernel import fused_kernel, inner_kernel, kernel
 
 
 class Members(NamedTuple):
@@ -48,73 +47,209 @@ def _add_differences(
         sums[i] += weight * min(difference * difference, most)
 
 
-@kernel
+@inner_kernel
+def _add_products(factors: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
+    """Add `factors @ table` to `sums`, four rows of `table` in a pass."""
+    for j in range(0, len(factors), 4):
+        first, second, third, fourth = (
+            table[j],
+            table[j + 1],
+            table[j + 2],
+            table[j + 3],
+        )
+        a, b, c, d = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
+        for i in range(len(sums)):
+            sums[i] += a * first[i] + b * second[i] + c * third[i] + d * fourth[i]
+
+
+class Prepared(NamedTuple):
+    """Rows in the form that the kernels take, with a line or a column for each.
+
+    Between two rows, the numbers' part of the unlikeness is the product of their
+    `numbers`, since (a - b)**2 is a**2 - 2ab + b**2.
+    """
+
+    coordinates: np.ndarray
+    times: np.ndarray
+    numbers: np.ndarray  # a multiple of four of them
+    levels: np.ndarray  # of the categories
+
+    def in_columns(self) -> "Prepared":
+        """From a line for each row."""
+        return Prepared(*(np.ascontiguousarray(array.T) for array in self))
+
+    def room(self, n_rows: int) -> "Prepared":
+        """For so many such rows, in columns."""
+        return Prepared(*(np.empty((*array.shape[1:], n_rows)) for array in self))
+
+
+@inner_kernel
+def _load(training: Prepared, rows: np.ndarray, cell: Prepared) -> None:
+    for i, row in enumerate(rows):
+        cell.times[i] = training.times[row]
+        for j in range(len(cell.coordinates)):
+            cell.coordinates[j, i] = training.coordinates[row, j]
+        for j in range(len(cell.numbers)):
+            cell.numbers[j, i] = training.numbers[row, j]
+        for j in range(len(cell.levels)):
+            cell.levels[j, i] = training.levels[row, j]
+
+
+@inner_kernel
+def _measure(
+    points: Prepared,
+    point: int,
+    others: Prepared,
+    n_others: int,
+    category_weights: np.ndarray,
+    gaps: np.ndarray,
+) -> None:
+    """Write the four `Gaps` between one point and the first of `others`."""
+    distances = gaps[0]
+    squares = gaps[1][:n_others]
+    lags = gaps[2]
+    unlikeness = gaps[3][:n_others]
+    for i in range(n_others):
+        squares[i] = 0.0
+        unlikeness[i] = 0.0
+    for j in range(len(others.coordinates)):
+        value = points.coordinates[point, j]
+        _add_differences(value, others.coordinates[j], 1.0, False, squares)
+    _add_products(points.numbers[point], others.numbers, unlikeness)
+    for j in range(len(others.levels)):
+        level = points.levels[point, j]
+        _add_differences(level, others.levels[j], category_weights[j], True, unlikeness)
+    time = points.times[point]
+    for i in range(n_others):
+        distances[i] = np.sqrt(squares[i])
+        lags[i] = abs(time - others.times[i])
+
+
+@inner_kernel
+def _add_component(component: np.ndarray, gaps: np.ndarray, sums: np.ndarray) -> None:
+    """Add one row of a covariance's table, at these gaps."""
+    variance, by_distance, by_square, by_lag, by_unlikeness = component
+    for i in range(len(sums)):
+        exponent = by_distance * gaps[0, i] + by_square * gaps[1, i]
+        exponent += by_lag * gaps[2, i] + by_unlikeness * gaps[3, i]
+        sums[i] += variance * _decay(exponent)
+
+
+@inner_kernel
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the length of the first."""
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@fused_kernel
+def add_covariances(
+    table: np.ndarray,
+    category_weights: np.ndarray,
+    points: Prepared,
+    others: Prepared,
+    is_symmetric: bool,
+    gaps: np.ndarray,
+    matrix: np.ndarray,
+) -> None:
+    """Fill a matrix of zeros. `table` is the covariance's."""
+    for point in range(len(matrix)):
+        row = matrix[point][: point + 1 if is_symmetric else matrix.shape[1]]
+        _measure(points, point, others, len(row), category_weights, gaps)
+        for c in range(len(table)):
+            _add_component(table[c], gaps, row)
+        for other in range(point * is_symmetric):
+            matrix[other, point] = row[other]
+
+
+@fused_kernel
+def add_slopes(
+    table: np.ndarray,
+    category_weights: np.ndarray,
+    points: Prepared,
+    others: Prepared,
+    weights: np.ndarray,
+    gaps: np.ndarray,
+    totals: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """Weigh each component over the pairs of rows below the diagonal.
+
+    `totals` gets each one's weighted sum, and then those times the first three gaps.
+    `slopes` gets each pair's fall with its squared distance, and with its unlikeness.
+    `gaps` has two rows to spare.
+    """
+    for point in range(len(weights)):
+        _measure(points, point, others, point, category_weights, gaps)
+        values = gaps[4][:point]
+        per_square = gaps[5]  # the slope of the distance
+        by_square = slopes[0, point]
+        by_unlikeness = slopes[1, point]
+        for i in range(point):
+            per_square[i] = (gaps[0, i] > 0) / max(2 * gaps[0, i], 1e-9)
+        for c in range(len(table)):
+            _, of_distance, of_square, _, of_unlikeness = table[c]
+            for i in range(point):
+                values[i] = 0.0
+            _add_component(table[c], gaps, values)
+            totals[c, 0] += _dot(values, weights[point])
+            for i in range(point):
+                values[i] *= weights[point, i]
+                by_square[i] += values[i] * (of_square + of_distance * per_square[i])
+            for i in range(point):
+                by_unlikeness[i] += values[i] * of_unlikeness
+            for gap in range(3):
+                totals[c, 1 + gap] += _dot(values, gaps[gap])
+
+
+@fused_kernel
 def add_weighted_covariances(
     table: np.ndarray,
-    column_weights: np.ndarray,
-    is_category: np.ndarray,
-    training: Points,
+    category_weights: np.ndarray,
+    training: Prepared,
     members: Members,
-    points: Points,
+    points: Prepared,
     pairs: tuple[np.ndarray, np.ndarray, np.ndarray],
-    scratch: np.ndarray,
+    cell: Prepared,
+    gaps: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Add to each point's score its weighted covariances with its cells' members.
 
-    `table` is the covariance's. `pairs` are points, cells and shares, sorted by cell.
-    `scratch` has six rows more than there are dimensions and inputs, and is as wide
-    as the largest cell.
+    `pairs` are points, cells and shares, sorted by cell. `cell` and `gaps` have room
+    for the largest cell, and `gaps` has a row to spare.
     """
-    n_axes = points.coordinates.shape[1]
-    n_inputs = points.values.shape[1]
     loaded = -1
     for pair in range(len(pairs[0])):
         point = pairs[0][pair]
-        cell = pairs[1][pair]
-        rows = members.rows[members.start[cell] : members.start[cell + 1]]
-        weights = members.weights[members.start[cell] : members.start[cell + 1]]
-        squares = scratch[0][: len(rows)]
-        unlikeness = scratch[1][: len(rows)]
-        terms = scratch[2][: len(rows)]
-        distances = scratch[3]
-        lags = scratch[4]
-        times = scratch[5]
-        if cell != loaded:
-            loaded = cell
-            for i, row in enumerate(rows):
-                times[i] = training.times[row]
-                for axis in range(n_axes):
-                    scratch[6 + axis, i] = training.coordinates[row, axis]
-                for j in range(n_inputs):
-                    scratch[6 + n_axes + j, i] = training.values[row, j]
-        for i in range(len(rows)):
-            squares[i] = 0.0
-            unlikeness[i] = 0.0
-            terms[i] = 0.0
-        for axis in range(n_axes):
-            value = points.coordinates[point, axis]
-            _add_differences(value, scratch[6 + axis], 1.0, False, squares)
-        for j in range(n_inputs):
-            value = points.values[point, j]
-            others = scratch[6 + n_axes + j]
-            _add_differences(
-                value, others, column_weights[j], is_category[j], unlikeness
-            )
-        time = points.times[point]
-        for i in range(len(rows)):
-            distances[i] = np.sqrt(squares[i])
-            lags[i] = abs(time - times[i])
+        first = members.start[pairs[1][pair]]
+        stop = members.start[pairs[1][pair] + 1]
+        if pairs[1][pair] != loaded:
+            loaded = pairs[1][pair]
+            _load(training, members.rows[first:stop], cell)
+        _measure(points, point, cell, stop - first, category_weights, gaps)
+        covariances = gaps[4][: stop - first]
+        for i in range(len(covariances)):
+            covariances[i] = 0.0
         for c in range(len(table)):
-            variance, by_distance, by_square, by_lag, by_unlikeness = table[c]
-            for i in range(len(rows)):
-                exponent = by_distance * distances[i] + by_square * squares[i]
-                exponent += by_lag * lags[i] + by_unlikeness * unlikeness[i]
-                terms[i] += variance * _decay(exponent)
-        total = 0.0
-        for i in range(len(rows)):
-            total += weights[i] * terms[i]
-        scores[point] += pairs[2][pair] * total
+            _add_component(table[c], gaps, covariances)
+        scores[point] += pairs[2][pair] * _dot(covariances, members.weights[first:])
+
+
+@kernel
+def copy_triangle(
+    matrix: np.ndarray, kept: np.ndarray, noises: np.ndarray, copy: np.ndarray
+) -> None:
+    """The upper triangle of the kept rows and columns, with noise on its diagonal."""
+    for i in range(len(kept)):
+        row = matrix[kept[i]]
+        later = kept[i:]
+        target = copy[i][i:]
+        for j in range(len(later)):
+            target[j] = row[np.uint64(later[j])]
+        target[0] += noises[i]
 
 
 @kernel

@@ -125,37 +125,28 @@ class _Likelihood:
         points = observations.points(rows, metric)
         basis = basis_of(observations.inputs, observations.codes[:, rows])
         basis *= np.sqrt(basis_variances)
-        gaps = covariance.gaps(points, points)
-        parts = [part.between(gaps) for part in covariance.components]
-        signal = sum(parts, basis @ basis.T)
+        signal = covariance.between(points, points)
+        signal += basis @ basis.T
         y, sampling = observations.response.gaussianised(rows, signal, noise, False)
         sensitivity = invert(signal, sampling[output] + noise.nugget)
         alpha = sensitivity @ y[output]
         sensitivity -= np.outer(alpha, alpha)
 
-        # Each part becomes the derivative by its log variance, pair by pair.
-        weighted = np.multiply(parts, sensitivity)
-        rates = covariance.table[:, 1:].T
-        by_distance, by_square, _, by_unlikeness = np.tensordot(rates, weighted, 1)
-        by_range = rates[0] * np.tensordot(weighted, gaps.distances, 2)
-        by_range += 2 * rates[1] * np.tensordot(weighted, gaps.squares, 2)
-        lags = np.broadcast_to(gaps.lags, sensitivity.shape)
+        slopes = covariance.slopes(points, sensitivity)
         by_function = ((sensitivity @ basis) * basis).sum(axis=0)[1:]
-        by_square += by_distance / np.maximum(2 * gaps.distances, 1e-9)
-        by_square[gaps.distances == 0] = 0
         axes = observations.coordinates(rows, np.eye(len(metric)))
-        by_metric = -2 * _scatter(by_square, axes) @ metric
+        by_metric = -2 * _scatter(slopes.by_square, axes) @ metric
         n_axes = self.n_axes
         gradients = {
-            "variances": weighted.sum(axis=(1, 2)),
-            "ranges": by_range,
-            "durations": rates[2] * np.tensordot(weighted, lags, 2),
+            "variances": slopes.variances,
+            "ranges": slopes.ranges,
+            "durations": slopes.durations,
             "noise": [
                 sensitivity.diagonal() @ sampling[output],
                 sensitivity.trace() * noise.nugget,
             ],
             "column_weights": -covariance.column_weights
-            * self._differences(by_unlikeness, points.values),
+            * self._differences(slopes.by_unlikeness, points.values),
             "curves": np.bincount(
                 self.prior_of_function, by_function, len(self.start["curves"])
             ),
@@ -168,13 +159,18 @@ class _Likelihood:
         """For each input, the weighted sum over pairs of its squared difference."""
         sums = _scatter(weights, values).diagonal().copy()
         for j in np.flatnonzero(self.is_category):
-            sums[j] = np.vdot(weights, values[:, j, None] != values[:, j])
+            sums[j] = 2 * np.vdot(weights, values[:, j, None] != values[:, j])
         return sums
 
 
 def _scatter(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The sum over pairs of a symmetric weight times their difference's square."""
-    return 2 * values.T @ (weights.sum(axis=1)[:, None] * values - weights @ values)
+    """Over pairs, both ways, the sum of a weight times their difference's square.
+
+    The weights are given below the diagonal.
+    """
+    across = values.T @ (weights @ values)
+    totals = weights.sum(axis=0) + weights.sum(axis=1)
+    return 2 * ((values.T * totals) @ values - across - across.T)
 
 
 def _likeliest_duration(observations: Observations, batches: Batches) -> float:

@@ -134,21 +134,20 @@ class Solver:
         points = self.points(rows)
         return self.settings.covariance.between(points, points)
 
-    def without_each_fold(
-        self, rows: np.ndarray, signal: np.ndarray
-    ) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
-        """A fold's fits, which of these rows they keep, and those rows' covariance."""
+    def without_each_fold(self, rows: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
+        """A fold's fits, and which of these rows they keep."""
         for number, is_held in enumerate(self.is_held[:, rows]):
             kept = np.flatnonzero(~is_held)
             if len(kept):
                 fits = range(number * self.n_outputs, (number + 1) * self.n_outputs)
-                yield fits, kept, signal.take(kept, axis=0).take(kept, axis=1)
+                yield fits, kept
 
     def roots(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each fit, which of these rows it keeps, and their covariance's lower root."""
-        for fits, kept, signal in self.without_each_fold(rows, self.signal(rows)):
+        signal = self.signal(rows)
+        for fits, kept in self.without_each_fold(rows):
             for fit in fits:
-                yield fit, kept, lower_root(signal, self.noises[fit, rows[kept]])
+                yield fit, kept, lower_root(signal, self.noises[fit, rows[kept]], kept)
 
     def gaussianise(self, rows: np.ndarray) -> None:
         """Set a block's working responses and noises, from its own rows alone."""
@@ -159,7 +158,8 @@ class Solver:
                 self.points(rows), self.points(rows)
             )
         noise = self.settings.noise
-        for fits, kept, signal in self.without_each_fold(rows, prior):
+        for fits, kept in self.without_each_fold(rows):
+            signal = prior.take(kept, axis=0).take(kept, axis=1)
             y, sampling = self.observations.response.gaussianised(
                 rows[kept], signal, noise, True
             )

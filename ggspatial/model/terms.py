@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial._threads import Team
 from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
+from ggspatial.forest.narrowing import NarrowedForest
 from ggspatial.forest.shapley import shapley_values
 from ggspatial.kriging import shapley as field_shapley
 from ggspatial.kriging.covariance import Points
@@ -57,18 +59,12 @@ class ForestTerm:
     def weighted(self, factor: float, share: float = 1.0) -> LearnedTerm:
         return ForestTerm(self.forest.times(factor))
 
+    @cached_property
+    def _narrowed(self) -> NarrowedForest:
+        return NarrowedForest(self.forest)
+
     def score(self, rows: Rows) -> np.ndarray:
-        codes = rows.codes
-        # In the order of their sites, rows read each tessellation's table from end to
-        # end: half the time.
-        order = (
-            np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
-        )
-        scores = np.empty((self.forest.n_outputs, codes.n_rows))
-        scores[:, order] = routing.sum_trees(
-            self.forest, self.forest.trees, codes.take(order), Team(1)
-        )
-        return scores
+        return self._narrowed.score(rows.codes)
 
     def rounds(self, rows: Rows, team: Team) -> Iterator[np.ndarray]:
         """What each round adds, counting the members' rounds side by side."""
