@@ -34,8 +34,11 @@ class Part(NamedTuple):
 
 
 # (task, size, rounds, threads, training rows, validation rows, seed) -> (model, best
-# loss, best rounds). The task is "regression", "classification" or "poisson".
-Booster = Callable[[str, int, int, int, Part, Part | None, int], tuple[Any, float, int]]
+# loss, best rounds). A task is "regression", "classification", "poisson" or a quantile.
+Task = str | float
+Booster = Callable[
+    [Task, int, int, int, Part, Part | None, int], tuple[Any, float, int]
+]
 TREE_SIZES = {"lightgbm": (6, 16, 48), "xgboost": (3, 5, 8), "catboost": (6,)}
 
 
@@ -52,7 +55,7 @@ def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
 
 
 def lightgbm(
-    task: str,
+    task: Task,
     size: int,
     rounds: int,
     threads: int,
@@ -78,6 +81,8 @@ def lightgbm(
         random_state=seed,
         verbose=-1,
     )
+    if isinstance(task, float):
+        model.set_params(objective="quantile", alpha=task)
     if validation is None:
         return model.fit(*train), np.nan, rounds
     stop = lgb.early_stopping(PATIENCE, verbose=False)
@@ -92,7 +97,7 @@ def lightgbm(
 
 
 def xgboost(
-    task: str,
+    task: Task,
     size: int,
     rounds: int,
     threads: int,
@@ -122,7 +127,7 @@ def xgboost(
 
 
 def catboost(
-    task: str,
+    task: Task,
     size: int,
     rounds: int,
     threads: int,
@@ -158,20 +163,21 @@ def catboost(
     )
 
 
-def _tuned_refits(
+def tuned_refits(
     booster: Booster,
     hand_made: bool,
     data: Dataset,
     train: np.ndarray,
     threads: int,
     n_refits: int,
+    quantile: float | None = None,
 ) -> tuple[list[Any], Any]:
     """Choose size and rounds on 15% of the rows, then refit on all with each seed.
 
     One such holdout of a small table is too noisy a guide, so there the choice is
     averaged over three. The table that the models take is returned beside them.
     """
-    task: str = data.task
+    task: Task = data.task if quantile is None else quantile
     weights = None
     if isinstance(data, Counts):  # rates, weighted by their exposures
         task = "poisson"
@@ -212,7 +218,7 @@ def tuned_booster(
     threads: int,
 ) -> np.ndarray:
     """One tuned model of one library."""
-    (model,), X = _tuned_refits(booster, hand_made, data, train, threads, n_refits=1)
+    (model,), X = tuned_refits(booster, hand_made, data, train, threads, n_refits=1)
     predicted = answers(model, X[test])
     return predicted * data.exposures[test] if isinstance(data, Counts) else predicted
 
@@ -223,7 +229,7 @@ def committee(
     """The mean of three tuned LightGBM+ and three tuned CatBoost+ models."""
     predictions = []
     for booster in (lightgbm, catboost):
-        models, X = _tuned_refits(booster, True, data, train, threads, n_refits=3)
+        models, X = tuned_refits(booster, True, data, train, threads, n_refits=3)
         predictions += [answers(model, X[test]) for model in models]
     return np.mean(predictions, axis=0)
 

@@ -90,6 +90,13 @@ def _other_votes() -> Counts:
     return Counts(X, y, "regression", frame, exposure="total_votes_2016")
 
 
+def _third_parties() -> Dataset:
+    """The log share of those votes, from place alone. States' ballots differed."""
+    votes = _other_votes()
+    y = np.log((votes.y + 0.5) / votes.exposures).rename("log_share")
+    return Dataset(votes.X[["geometry"]], y, "regression", votes.frame)
+
+
 def _fulmar() -> Counts:
     data = datasets.load("fulmar")
     return Counts(data.X, data.y, "regression", data.frame)
@@ -128,6 +135,7 @@ TASKS = {
     "las_rosas": Task(_real("las_rosas"), (2.34, 2.57, 2.22, 2.39)),
     "us_election": Task(_real("us_election"), (0.61, 0.68, 0.84, 0.70)),
     "meuse": Task(_real("meuse")),
+    "third_parties": Task(_third_parties),
     "cora": Task(_real("cora"), (83.8, 76.4, 75.1, 70.1)),
     "pubmed": Task(_real("pubmed"), (90.3, 90.7, 89.0, 88.8)),
     "king_county_newest": Task(_real("king_county"), folds=_newest_sales),

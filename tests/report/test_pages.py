@@ -166,7 +166,8 @@ def test_a_click_pins_and_dots_grow_and_regions_have_their_own_colours(
     phone, price_map
 ):
     page = phone(price_map[0], 1280, 800)
-    swatches = "[...document.querySelectorAll('[data-region] i')].map((i) => i.style.background)"
+    swatches = """[...document.querySelectorAll('[data-region] i')]
+        .map((swatch) => swatch.style.background)"""
     assert len(set(page.evaluate(swatches))) == 5
     size = "Bokeh.documents[0].get_model_by_name('errors').glyph.size.value"
     page.click("[data-view=errors]")

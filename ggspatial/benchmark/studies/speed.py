@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -16,9 +18,9 @@ from ggspatial import datasets, inspection
 from ggspatial._threads import Team
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.models import MODELS
-from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.ours import booster, table_of
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, timed, warm_up
-from ggspatial.benchmark.tasks import random_folds
+from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.forest import routing, sweeping
@@ -204,29 +206,39 @@ def king_county() -> Rows:
             }
 
 
+def _in_turn(ours: Callable[[], Any], theirs: Callable[[], Any]) -> dict[str, float]:
+    """The best of three times of each, and their ratio."""
+    times = [[timed(ours)[0], timed(theirs)[0]] for _ in range(3)]
+    first, second = np.min(times, axis=0)
+    return {
+        "ggspatial (s)": round(first, 2),
+        "LightGBM (s)": round(second, 2),
+        "ratio": round(first / second, 2),
+    }
+
+
 def defaults() -> Rows:
-    """The best of three default fits on one thread, over 1,000 LightGBM trees."""
+    """Default models on one thread, over 1,000 LightGBM trees on King County."""
     warm_up()
     homes = datasets.load("king_county")
+    flat = on_coordinates(homes.X)
     peer = matched(1000, threads=1)["LightGBM"]
-    for name in ("meuse", "sacramento", "king_county"):
-        data = datasets.load(name)
-        X = data.X.assign(date=data.frame.date) if name == "king_county" else data.X
-        model = booster(data, n_jobs=1)
-        times = [
-            [
-                timed(model.fit, X, data.y)[0],
-                timed(peer.fit, on_coordinates(homes.X), homes.y)[0],
-            ]
-            for _ in range(3)
-        ]
-        ours, theirs = np.min(times, axis=0)
-        yield {
-            "data": name,
-            "fit (s)": round(ours, 2),
-            "LightGBM (s)": round(theirs, 2),
-            "ratio": round(ours / theirs, 2),
-        }
+    unit = partial(peer.fit, flat, homes.y)
+    for name in ("meuse", "sacramento", "las_rosas_high", "other_votes"):
+        data = TASKS[name].load()
+        X = table_of(data)
+        n_rows = {"las_rosas_high": 1400, "other_votes": 2500}.get(name)
+        rows = np.sort(np.random.default_rng(0).permutation(len(X))[:n_rows])
+        fit = partial(booster(data, n_jobs=1).fit, X.iloc[rows], data.y.iloc[rows])
+        yield {"job": f"fit {name}", "rows": len(rows)} | _in_turn(fit, unit)
+    X = homes.X.assign(date=homes.frame.date)
+    model = booster(homes, n_jobs=1)
+    jobs = {
+        "fit king_county, with its date": (partial(model.fit, X, homes.y), unit),
+        "score king_county": (partial(model.predict, X), partial(peer.predict, flat)),
+    }
+    for job, pair in jobs.items():
+        yield {"job": job, "rows": len(X)} | _in_turn(*pair)
 
 
 def traversals() -> Rows:
