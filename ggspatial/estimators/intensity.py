@@ -149,6 +149,7 @@ class GGBoostIntensity(GGModel):
                 fitted.held_out,
                 raw=fitted.held_out.raw[:, is_event] + shift,
                 identities=None,
+                folds=None,
                 score=None,
                 errors={},
             ),

@@ -20,7 +20,7 @@ from ggspatial.model.uncertainty.calibration import (
     CountingError,
     with_prediction,
 )
-from ggspatial.model.uncertainty.growth import Growth
+from ggspatial.model.uncertainty.growth import MIN_KNOWN_ROWS, Growth
 from ggspatial.model.uncertainty.newness import usual_reach
 
 N_FOLDS = 4
@@ -82,6 +82,18 @@ def _count_if_several(labels: np.ndarray) -> int:
     return n_labels if len(labels) > SEVERAL_ROWS * n_labels else 0
 
 
+def _levels(errors: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """The mean error at known or at new places, for each row, over that of all.
+
+    `Growth` learns that difference, so the spread must not learn it too.
+    """
+    kinds = is_known.astype(int)
+    counts = np.bincount(kinds, minlength=2)
+    if counts.min() < MIN_KNOWN_ROWS:
+        return np.ones(len(errors))
+    return (np.bincount(kinds, errors) / counts)[kinds] / errors.mean()
+
+
 def _learn_spread(
     data: TrainingData,
     sources: Sources,
@@ -98,6 +110,7 @@ def _learn_spread(
     factors = 1.0 if counting is None else counting.factors(rows, predicted)
     residuals = (data.target.y[held.rows] - predicted) / factors
     errors = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-100
+    errors /= _levels(errors, held.newness.distances == 0)
     thresholds = quantile_thresholds(predicted, PREDICTION_BINS)
     codes = with_prediction(rows.codes, predicted, thresholds)
     n_cells = len(thresholds) + 2

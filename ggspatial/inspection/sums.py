@@ -61,7 +61,8 @@ def _groups(X: pd.DataFrame, by: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndar
         return table, *_in_polygons(X, by)
     labels = column_of(X, by, "by")
     codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)
-    return pd.DataFrame(index=pd.Index(distinct, name=labels.name)), codes, rows
+    name = getattr(by, "name", labels.name)
+    return pd.DataFrame(index=pd.Index(distinct, name=name)), codes, rows
 
 
 def _check_options(

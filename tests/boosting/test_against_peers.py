@@ -49,7 +49,8 @@ def test_without_layers_predictions_are_xgboosts(classify, weighted, rng):
 
 
 def test_each_loss_is_within_two_percent_of_lightgbm():
-    ratios = {row["loss"]: row["ratio"] for row in modelling.losses(10_000)}
+    # On a busy machine LightGBM's threads spin for minutes.
+    ratios = {row["loss"]: row["ratio"] for row in modelling.losses(10_000, threads=1)}
     assert len(ratios) == 7 and max(ratios.values()) <= 1.02, ratios
 
 

@@ -22,7 +22,7 @@ def test_from_raw_sales_to_a_roll_its_change_and_an_appeal(run, dated):
     sales.insert(0, "parcel_id", [f"{number:05}" for number in range(300)])
     sales.loc[5, "price"] = 1
     sales.to_csv("raw.csv", index=False)
-    sales.drop(columns=["price", "date"]).to_csv("parcels.csv", index=False)
+    sales.drop(columns=["price", "sold_on"]).to_csv("parcels.csv", index=False)
     sales[7:8].to_csv("subject.csv", index=False)
     fit = "--target price --log --members 6 --skip-suspects"
     assert "suspect values of 'price'" in run(

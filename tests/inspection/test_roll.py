@@ -15,10 +15,10 @@ N_SOLD = 1000
 def market():
     """Prices rise by a tenth a year, and are 6% lower each New Year."""
     data = datasets.make_sales(4000, trend=0.1, random_state=1)
-    season = -0.06 * np.cos(2 * np.pi * data.X.date.dt.dayofyear / 365.25)
+    season = -0.06 * np.cos(2 * np.pi * data.X.sold_on.dt.dayofyear / 365.25)
     noise = np.random.default_rng(0).normal(0, 0.12, 4000)
     price = data.frame.price * np.exp(season + noise)
-    years = (pd.Timestamp("2024") - data.X.date).dt.days / 365.25
+    years = (pd.Timestamp("2024") - data.X.sold_on).dt.days / 365.25
     carried = price * np.exp(0.1 * years - season)
     model = GGBoostRegressor(**SETTINGS).fit(data.X[:N_SOLD], price[:N_SOLD])
     return model, data.X, price, carried
@@ -26,18 +26,21 @@ def market():
 
 def test_the_roll_has_no_season_and_does_not_chase_sales(market):
     model, X, price, carried = market
-    is_sold = X.index < N_SOLD
+    kinds = np.where(X.index < N_SOLD, "sold", "unsold")
 
     def study(**given):
-        values = inspection.roll(model, X.drop(columns="date"), "2024-01-01", **given)
-        return ratio_study(carried, values.value, is_sold), values
+        values = inspection.roll(
+            model, X.drop(columns="sold_on"), "2024-01-01", **given
+        )
+        return ratio_study(carried, values.value, kinds), values
 
     chasing, _ = study()
     fair, values = study(sales=X[:N_SOLD], price=price[:N_SOLD])
     assert fair.median_ratio["all"] == pytest.approx(1, abs=0.025)
-    assert chasing.cod.loc[False] - chasing.cod.loc[True] > 1.5
-    assert fair.cod.loc[True] == pytest.approx(fair.cod.loc[False], abs=0.6)
-    assert fair.cod.loc[False] == pytest.approx(chasing.cod.loc[False], abs=0.01)
+    assert chasing.cod["unsold"] - chasing.cod["sold"] > 1.5
+    as_unsold = ratio_study(price[:N_SOLD], model.oof_prediction_).cod["all"]
+    assert fair.cod["sold"] == pytest.approx(as_unsold, abs=0.5)
+    assert fair.cod["unsold"] == pytest.approx(chasing.cod["unsold"], abs=0.01)
     assert 0.85 < carried.between(values.lower, values.upper).mean() < 0.95
 
 
@@ -90,7 +93,7 @@ def test_vertical_equity_passes_new_sales_and_everything_agrees(market):
         ratio_study(price, fit.predict(X), iaao=True).mki["all"]
         for fit in (plain, model)
     )
-    assert before < 0.93 and 0.94 < after < 0.99
+    assert before < 0.85 and after == pytest.approx(0.953, abs=0.02)
     explained = inspection.explain(model, X[:3], units="target")
     np.testing.assert_allclose(explained.sum(axis=1), model.predict(X[:3]))
     assert 0.87 < price.between(*model.predict_interval(X).T).mean() < 0.93
@@ -98,7 +101,7 @@ def test_vertical_equity_passes_new_sales_and_everything_agrees(market):
 
 def test_comparables_match_keep_to_their_limit_and_reconcile(market):
     model, X, price, _ = market
-    subjects = X[-30:].assign(date=pd.Timestamp("2024"))
+    subjects = X[-30:].assign(sold_on=pd.Timestamp("2024"))
     with pytest.warns(UserWarning, match="fewer than 5"):
         found = inspection.comparables(
             model,
@@ -112,11 +115,9 @@ def test_comparables_match_keep_to_their_limit_and_reconcile(market):
     np.testing.assert_array_equal(found.grade, subjects.grade[row])
     steps = found.filter(regex="^adjustment_")
     carried = found.sale_price + found.time_adjustment
-    np.testing.assert_allclose(
-        found.gross_adjustment, steps.abs().sum(axis=1) / carried
-    )
-    np.testing.assert_allclose(found.net_adjustment, found.adjusted_price / carried - 1)
-    assert found.gross_adjustment.max() <= 0.25
+    np.testing.assert_allclose(found.gross_share, steps.abs().sum(axis=1) / carried)
+    np.testing.assert_allclose(found.net_share, found.adjusted_price / carried - 1)
+    assert found.gross_share.max() <= 0.25
     values = inspection.roll(model, subjects, "2024-01-01").value
     ratios = found.reconciled_value.groupby(row).first() / values
     assert ratios.median() == pytest.approx(1, abs=0.035)
@@ -132,10 +133,10 @@ def test_an_explanation_against_a_neighbour_or_a_date(market):
     low, high = model.predict(neighbour)[0], model.predict(subject)[0]
     np.testing.assert_allclose(table[["baseline", "sqft"]], [low, high - low])
     assert not table.drop(["baseline", "sqft"]).any()
-    rows = X[:200].assign(date=pd.Timestamp("2023-10-01"))
+    rows = X[:200].assign(sold_on=pd.Timestamp("2023-10-01"))
     dated = inspection.explain(model, rows, reference="2023-10-01")
     np.testing.assert_allclose(dated.sum(axis=1), model.predict_raw(rows))
-    assert not dated.date.any()
+    assert not dated.sold_on.any()
     assert dated.baseline.mean() == pytest.approx(
         model.predict_raw(rows).mean(), abs=0.06
     )

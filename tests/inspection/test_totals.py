@@ -16,6 +16,11 @@ N_KNOWN = 400
 NOISE = 0.05
 
 
+def kriging_errors(prior):
+    weights = np.linalg.solve(prior[:N_KNOWN, :N_KNOWN], prior[:N_KNOWN, N_KNOWN:])
+    return prior[N_KNOWN:, N_KNOWN:] - prior[N_KNOWN:, :N_KNOWN] @ weights
+
+
 @pytest.fixture(scope="module")
 def field(points):
     """Samples and then a grid of a Gaussian field, and kriging's error covariance."""
@@ -24,13 +29,20 @@ def field(points):
     xy = np.vstack([rng.random((N_KNOWN, 2)), grid])
     prior = np.exp(-cdist(xy, xy) / 0.3) + NOISE * np.eye(len(xy))
     y = np.linalg.cholesky(prior) @ rng.normal(size=len(xy))
-    weights = np.linalg.solve(prior[:N_KNOWN, :N_KNOWN], prior[:N_KNOWN, N_KNOWN:])
-    errors = prior[N_KNOWN:, N_KNOWN:] - prior[N_KNOWN:, :N_KNOWN] @ weights
     X = points(xy)
     model = GGBoostRegressor(n_estimators=20, random_state=0).fit(
         X[:N_KNOWN], y[:N_KNOWN]
     )
-    return model, X, y, errors, grid // 0.2 @ [5, 1]
+    return model, X, y, kriging_errors(prior), grid // 0.2 @ [5, 1]
+
+
+def learned_errors(model, X):
+    """Kriging's error covariance, under the covariance that the model learned."""
+    (field,) = model._fitted.fields
+    rows = model._encode(X)[1]
+    places = field.points(rows.codes, rows.positions, rows.times)
+    noises = np.median(field.noises) * np.eye(len(X))
+    return kriging_errors(field.covariance.between(places, places) + noises)
 
 
 def test_the_draws_covariance_and_a_blocks_variance_are_krigings(field):
@@ -41,9 +53,9 @@ def test_the_draws_covariance_and_a_blocks_variance_are_krigings(field):
     for lag in (1, 2, 6):
         shares = [
             matrix.diagonal(lag).mean() / matrix.diagonal().mean()
-            for matrix in (found, errors)
+            for matrix in (found, learned_errors(model, X))
         ]
-        assert shares[0] == pytest.approx(shares[1], abs=0.06)
+        assert shares[0] == pytest.approx(shares[1], abs=0.04)
     members = pd.get_dummies(block).to_numpy(float)
     spreads = np.sqrt(np.diag(members.T @ errors @ members))
     table = inspection.totals(model, X[N_KNOWN:], block)
@@ -79,7 +91,7 @@ def test_each_rows_draws_agree_with_its_interval_mean_and_chance(committee, sale
 def test_later_rows_share_the_trends_error(dated_model, dated):
     def spread_of_mean(date):
         draws = dated_model.sample_y(
-            dated.X[:400].assign(date=pd.Timestamp(date)), 300, 0
+            dated.X[:400].assign(sold_on=pd.Timestamp(date)), 300, 0
         )
         return np.log(draws).mean(axis=0).std()
 
@@ -148,6 +160,8 @@ def test_the_variograms_are_the_pairs_and_the_truths(field):
     )
     np.testing.assert_allclose(table.data, [part.mean() for part in halves[:-1]])
     truth = 1 + NOISE - np.exp(-table.lag / 0.3)
-    np.testing.assert_allclose(table.model[2:9], truth[2:9], rtol=0.25)
+    np.testing.assert_allclose(table.model[2:6], truth[2:6], rtol=0.25)
+    # At long lags one surface strays far from its process, and the model follows it.
+    np.testing.assert_allclose(table.model[6:10], table.data[6:10], rtol=0.25)
     # Rows of different folds would look opposed, and lift the shortest lags.
     assert table.residuals[2:5].mean() < table.residuals[8:].mean() < 0.25

@@ -121,7 +121,7 @@ def test_the_folium_map_holds_its_regions_and_users_text_stays_text(quick, sales
     for live in ("<img", "\\u003cimg", "${x}", "{{7", ">1337"):
         assert live not in page
     assert "&lt;img src=x onerror=alert(1)&gt;&#123;&#123;7*191" in page
-    counts = re.findall(r"rows: (\d+)", page)
+    counts = re.findall(r"Rows: (\d+)", page)
     assert list(map(int, counts)) == inspection.regions(model, X, 5).n_rows.tolist()
 
 

@@ -137,7 +137,9 @@ def test_the_map_gives_the_models_numbers_at_any_size(
     page.click("[data-zoom='0']")
     assert in_view(page) == pytest.approx(whole)
     found = look_up(page, "p0000")
-    assert found["Pin"] == "P-0000" and found["Date"] == str(X.date.iloc[0].date())
+    assert found["Pin"] == "P-0000" and found["Sold on"] == str(
+        X.sold_on.iloc[0].date()
+    )
     assert number(found["Price"]) == round(price[0])
     page.click("#next")
     found = facts(page)
@@ -309,8 +311,11 @@ def test_the_report_opens_with_its_verdict_on_the_roll(
         verdict.startswith("fail The values as of 2024-01-01 fail") and "COD" in verdict
     )
     assert chasing.startswith("pass The roll does not chase")
-    is_held_out = ~np.isnan(dated_model.oof_prediction_)
-    cod = ratio_study(price[is_held_out], dated_model.oof_prediction_[is_held_out]).cod
+    estimates = dated_model.oof_prediction_
+    is_studied = (
+        ~np.isnan(estimates) & ~inspection.screen(dated_model, X, price).suspect
+    )
+    cod = ratio_study(price[is_studied], estimates[is_studied]).cod
     line = page.locator("tr", has_text="their scatter")
     assert float(line.inner_text().split("\t")[2]) == pytest.approx(cod.item(), abs=0.4)
     badge = line.locator(".fail").bounding_box()
@@ -354,7 +359,7 @@ def test_a_classifiers_report_leaves_out_what_does_not_apply(
     X = sales.X.rename(columns={"sqft": HOSTILE}).assign(type=HOSTILE)
     y = (sales.y > 13).map({True: HOSTILE, False: "cheap"}).rename("class " + HOSTILE)
     write_report(
-        quick(kind=GGBoostClassifier, early_stopping=True).fit(X, y),
+        quick(kind=GGBoostClassifier, n_members=6, early_stopping=True).fit(X, y),
         X,
         y,
         tmp_path / "report.html",

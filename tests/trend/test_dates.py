@@ -58,7 +58,7 @@ def test_what_is_assumed_of_other_dates_is_said(quick, few):
     model = quick(n_estimators=1)
     with pytest.warns(UserWarning, match="'sold_on' .* taken as a category"):
         model.fit(X.assign(sold_on=X.sold_on.dt.strftime("%d/%m/%Y")), y)
-    with pytest.warns(UserWarning, match="no trend, since 2 columns hold dates"):
+    with pytest.warns(UserWarning, match="no time column, since 2 columns hold dates"):
         model.fit(X.assign(listed=X.sold_on), y)
     months = X.assign(sold_on=X.sold_on.dt.strftime("%Y%m").astype(int))
     with pytest.warns(UserWarning, match="taken as plain numbers"):

@@ -14,7 +14,7 @@ from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.estimators.intensity import GGBoostIntensity
 
 
-def losses(n_rows: int = 40_000) -> Rows:
+def losses(n_rows: int = 40_000, threads: int = THREADS) -> Rows:
     """Test loss with no layers and LightGBM's settings, on data to suit each loss."""
     from lightgbm import LGBMRegressor
 
@@ -52,7 +52,7 @@ def losses(n_rows: int = 40_000) -> Rows:
         "n_estimators": 200,
         "learning_rate": 0.05,
         "reg_lambda": 1.0,
-        "n_jobs": THREADS,
+        "n_jobs": threads,
     }
     for loss, (y, measure, ours, theirs) in cases.items():
         ours = GGBoostRegressor(

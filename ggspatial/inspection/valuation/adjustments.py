@@ -35,8 +35,9 @@ def adjust(
         "time_adjustment": time_step,
         **{f"adjustment_{name}": step for name, step in zip(parts, steps, strict=True)},
         "adjusted_price": carried + steps.sum(axis=0),
-        "gross_adjustment": np.abs(steps).sum(axis=0) / sizes,
-        "net_adjustment": steps.sum(axis=0) / sizes,
+        # Only amounts have "adjustment" in their names, so that those add up.
+        "gross_share": np.abs(steps).sum(axis=0) / sizes,
+        "net_share": steps.sum(axis=0) / sizes,
     }
 
 
@@ -44,7 +45,7 @@ def reconcile(
     grid: dict[str, np.ndarray], subject: np.ndarray, is_counted: np.ndarray
 ) -> np.ndarray:
     """For each pair, its subject's mean adjusted price, by inverse variances."""
-    variances = TWIN_ADJUSTMENT**2 + grid["gross_adjustment"] ** 2
+    variances = TWIN_ADJUSTMENT**2 + grid["gross_share"] ** 2
     weights = is_counted * np.nan_to_num(1 / variances)
     totals = np.bincount(subject, weights * grid["adjusted_price"])[subject]
     sizes = np.bincount(subject, weights)[subject]

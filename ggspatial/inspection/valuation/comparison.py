@@ -163,7 +163,7 @@ def _reconciled(
     """Each subject's first `n` pairs with no more adjustment than `most`."""
     is_counted = ~is_apart
     if most is not None:
-        is_counted &= grid["gross_adjustment"] <= most
+        is_counted &= grid["gross_share"] <= most
     is_counted &= pd.Series(is_counted).groupby(pairs.subject).cumsum().to_numpy() <= n
     grid = grid | {"reconciled_value": reconcile(grid, pairs.subject, is_counted)}
     is_kept = is_counted | is_apart
@@ -223,7 +223,7 @@ def comparables(
     match : column label or list of them, optional
         Columns in which a sale must equal the subject, such as a waterfront.
     max_adjustment : float, optional
-        The largest ``gross_adjustment``, such as 0.25. The 8 `n` likest are tried.
+        The largest ``gross_share``, such as 0.25. The 8 `n` likest are tried.
 
     Returns
     -------
@@ -232,8 +232,8 @@ def comparables(
         share of the trees. The grid adds ``distance``, ``sale_price``,
         ``time_adjustment``, an ``adjustment_`` for each feature and layer, and their
         sum ``adjusted_price``. The time adjustment leaves out the season of the
-        subject's date. ``gross_adjustment`` adds up the others' sizes, and
-        ``net_adjustment`` the others, as shares of the price at that date.
+        subject's date. ``gross_share`` adds up the others' sizes, and
+        ``net_share`` the others, as shares of the price at that date.
         ``reconciled_value`` is the subject's mean adjusted price, in which less
         adjusted sales count more. A subject with too few sales in its limits gets
         fewer, and a warning counts those.
