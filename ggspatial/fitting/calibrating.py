@@ -25,8 +25,8 @@ from ggspatial.model.uncertainty.newness import usual_reach
 
 N_FOLDS = 4
 SPREAD = Recipe(
-    n_estimators=300,
-    learning_rate=0.08,
+    n_estimators=150,
+    learning_rate=0.16,
     max_leaves=8,
     min_samples_leaf=20,
     n_tessellations=1,

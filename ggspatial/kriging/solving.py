@@ -154,9 +154,8 @@ class Solver:
         curves = self.curves(rows)
         prior = self.signal(rows) + (curves * self.settings.basis_variances) @ curves.T
         if len(self.landmarks.rows):
-            prior += self.landmarks.covariance.between(
-                self.points(rows), self.points(rows)
-            )
+            points = self.points(rows)
+            prior += self.landmarks.covariance.between(points, points)
         noise = self.settings.noise
         for fits, kept in self.without_each_fold(rows):
             signal = prior.take(kept, axis=0).take(kept, axis=1)

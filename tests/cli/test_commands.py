@@ -182,7 +182,9 @@ def test_a_usage_mistake_gives_one_line(run):
     assert run("fit sales.csv -o m.ggb", 2) == "error: Missing option '--target'.\n"
 
 
-def test_the_demo_needs_no_network(run, tmp_path):
+def test_the_demo_needs_no_network(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("ggspatial.cli.demo.PIXELS", 60)
+    monkeypatch.setattr("ggspatial.cli.demo.N_HEIGHTS", 400)
     lines = run("demo").splitlines()
     plain, spatial = (
         float(line.split()[-2])

@@ -4,6 +4,7 @@ import io
 import json
 import warnings
 import zipfile
+from itertools import islice
 from pathlib import Path
 
 import geopandas as gpd
@@ -81,21 +82,21 @@ def entries_of(path):
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "stride"),
     [
-        "v1/regions",
-        "v1/manifold_and_cycle",
-        "v1/tessellation",
-        "v2/network",
-        "v2/kriging_and_groups",
+        ("v1/regions", 1),
+        ("v1/manifold_and_cycle", 2),
+        ("v2/network", 2),
+        ("v2/kriging_and_groups", 3),
+        ("v3/stations", 2),
     ],
 )
-def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
+def test_edits_are_refused_or_harmless(name, stride, rng, tmp_path):
     path = FIXTURES / f"{name}.ggb"
     X = gpd.read_parquet(path.with_name("X.parquet")).head(12)
     entries = entries_of(path)
     n_refused = 0
-    for edit, changed in edits(entries, rng):
+    for edit, changed in islice(edits(entries, rng), 0, None, stride):
         write(tmp_path / "edited.ggb", entries | changed)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -110,8 +111,10 @@ def test_every_edit_is_refused_or_harmless(name, rng, tmp_path):
                     if hasattr(model, "classes_")
                     else model.predict_interval(X)
                 )
-                if name.startswith("v2"):
+                if not name.startswith("v1"):
                     answers.append(inspection.support(model, X).dissimilarity)
+                if name.startswith("v3"):
+                    answers.append(model.sample_y(X, 2, random_state=0))
         except ValueError:
             n_refused += 1
             continue

@@ -5,15 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ggspatial import datasets
 from ggspatial.benchmark.ours import Variant, booster
 from ggspatial.benchmark.studies.measuring import Rows, cross_validate
-from ggspatial.benchmark.tasks import SPATIAL, random_folds
+from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.fitting.member_plans import KINDS
 
 SEED = 1  # the tables report seed 0
-N_FOLDS = {"king_county": 1, "us_election": 1, "nyc_education": 3, "las_rosas": 3}
+# The data sets, and how many of their folds are used.
+N_FOLDS = {
+    "sacramento": 5,
+    "nyc_education": 3,
+    "king_county": 1,
+    "las_rosas": 3,
+    "us_election": 1,
+    "meuse": 5,
+    "torus_regression": 1,
+}
 SIX: dict[str, Any] = {"n_members": 6, "learning_rate": 0.12, "kriging": False}
 
 
@@ -39,20 +47,20 @@ LEVERS: dict[str, tuple[dict[str, Any], tuple[Recipe, ...]]] = {
 
 def ablation() -> Rows:
     """MSE over that of the trees of six default members."""
-    loaded = {name: datasets.load(name) for name in SPATIAL}
+    loaded = {name: TASKS[name].load() for name in N_FOLDS}
     reference = None
     for lever, (settings, recipes) in LEVERS.items():
         scores = np.empty(len(loaded))
         for number, (name, data) in enumerate(loaded.items()):
             model = Variant(booster(data, **SIX | settings), recipes)
             scores[number] = cross_validate(
-                model, data, random_folds(data, SEED)[: N_FOLDS.get(name)]
+                model, data, random_folds(data, SEED)[: N_FOLDS[name]]
             )
         reference = scores if reference is None else reference
         ratios = scores / reference
         mean = np.exp(np.log(ratios).mean())
         yield (
             {"model": lever}
-            | dict(zip(SPATIAL, ratios.round(3), strict=True))
+            | dict(zip(N_FOLDS, ratios.round(3), strict=True))
             | {"geometric mean": round(mean, 3)}
         )
