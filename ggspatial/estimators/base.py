@@ -225,7 +225,7 @@ class GGModel(BaseEstimator):
         return raw[0] if len(raw) == 1 else raw.T
 
     def _draws(self, n_draws: int, random_state: Any) -> Draws:
-        return Draws(fitted_of(self), n_draws, make_rng(random_state))
+        return Draws(fitted_of(self), n_draws, make_rng(random_state), self._team())
 
     @one_blas_thread()
     def sample_y(

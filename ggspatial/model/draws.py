@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import log_ndtr
 
-from ggspatial._threads import slices
+from ggspatial._threads import Team, slices
 from ggspatial.boosting.losses import apply_link
 from ggspatial.kriging.covariance import Component, Covariance, Points
 from ggspatial.kriging.simulation import KrigingErrors
@@ -81,7 +81,9 @@ class _Regions:
 class Draws:
     """Some draws of the whole surface. Only a row's own noise depends on its turn."""
 
-    def __init__(self, fitted: Fitted, n_draws: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, fitted: Fitted, n_draws: int, rng: np.random.Generator, team: Team
+    ) -> None:
         if not isinstance(n_draws, int | np.integer) or not 1 <= n_draws <= MAX_DRAWS:
             raise ValueError(
                 f"n_samples must be an integer from 1 to {MAX_DRAWS:,}, not {n_draws!r}"
@@ -111,6 +113,7 @@ class Draws:
         )
         self.of_trend = rng.standard_normal((n_ways, width), np.float32)
         self.rng = rng
+        self.team = team
 
     def _with_kriging(self, normals: np.ndarray, rows: Rows) -> np.ndarray:
         if self.kriging is None:
@@ -124,9 +127,9 @@ class Draws:
         errors = errors[:, : self.width] / np.sqrt(variances)[:, None]
         return _mixed(errors, variances / (variances + noise), normals)
 
-    def _normals(self, rows: Rows) -> np.ndarray:
+    def _normals(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
         """Of shape (rows, width), with every source but the trend."""
-        normals = self.rng.standard_normal((rows.n_rows, self.width), np.float32)
+        normals = rng.standard_normal((rows.n_rows, self.width), np.float32)
         normals = self._with_kriging(normals, rows)
         assert self.fitted.support is not None
         footprint = self.fitted.support.footprint
@@ -152,23 +155,25 @@ class Draws:
         shared = (parts / errors[:, None]).astype(np.float32) @ self.of_trend
         return _mixed(shared, shares, normals)
 
-    def _classes(self, rows: Rows, raw: np.ndarray) -> np.ndarray:
+    def _classes(
+        self, rows: Rows, raw: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """The class with the largest log probability plus a Gumbel draw."""
         chances = self.fitted.response.predictions(raw)
-        normals = self._normals(rows).reshape(rows.n_rows, self.n_draws, -1)
+        normals = self._normals(rows, rng).reshape(rows.n_rows, self.n_draws, -1)
         return np.argmax(chances[:, None] / (1e-30 - log_ndtr(normals)), axis=2)
 
-    def _responses(self, rows: Rows, raw: np.ndarray) -> np.ndarray:
+    def _responses(
+        self, rows: Rows, raw: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         fitted = self.fitted
         assert fitted.calibration is not None
         (predicted,) = apply_link(fitted.response.link, raw)
         scales = error_scales(fitted, fitted.calibration, rows, predicted)
         is_log = fitted.response.link == "log"
         raw_scales = scales / (predicted + 1e-100) if is_log else scales
-        normals = self._with_trend(self._normals(rows), rows, raw_scales)
-        return responses_at(
-            fitted, fitted.calibration, predicted, scales, normals, self.rng
-        )
+        normals = self._with_trend(self._normals(rows, rng), rows, raw_scales)
+        return responses_at(fitted, fitted.calibration, predicted, scales, normals, rng)
 
     def blocks(self, rows: Rows, raw: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Some of the rows at a time, and their responses or their classes' numbers."""
@@ -176,5 +181,12 @@ class Draws:
             self._responses if self.fitted.response.classes is None else self._classes
         )
         size = max(1, BLOCK_VALUES // max(self.width, LEAST_DRAWS))
-        for block in slices(rows.n_rows, size):
-            yield block, draw(rows.take(block), raw[:, block])
+        blocks = slices(rows.n_rows, size)
+        rngs = self.rng.spawn(len(blocks))
+
+        def drawn(number: int) -> tuple[slice, np.ndarray]:
+            block = blocks[number]
+            return block, draw(rows.take(block), raw[:, block], rngs[number])
+
+        for batch in slices(len(blocks), self.team.size):
+            yield from self.team.map(drawn, range(len(blocks))[batch])

@@ -4,6 +4,7 @@ import pytest
 
 from ggspatial import benchmark
 from ggspatial.benchmark import features
+from ggspatial.benchmark.layout import Table
 from ggspatial.benchmark.models import MODELS, Model
 from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.cli import main
@@ -55,6 +56,26 @@ def test_tables_are_computed_cached_and_name_what_is_skipped(
     )
     with pytest.raises(ValueError, match="no data set 'mars'"):
         benchmark.run(["mars"], output=tmp_path)
+
+
+def test_a_group_runs_its_tables_models_and_less_log_loss_is_better(
+    tmp_path, monkeypatch
+):
+    def constant(chance):
+        return Model(
+            "numpy", lambda data, train, test, threads: np.full((len(test), 2), chance)
+        )
+
+    task = TASKS["u_shape_classification"]._replace(metric="log_loss")
+    table = Table("classes", "Shapes", ("shapes",), ("ggspatial", "kriging"))
+    monkeypatch.setitem(TASKS, "shapes", task)
+    monkeypatch.setitem(MODELS, "ggspatial", constant(0.25))
+    monkeypatch.setitem(MODELS, "kriging", constant(0.5))
+    monkeypatch.setattr("ggspatial.benchmark.tables.TABLES", [table])
+    results = benchmark.run(["classes"], output=tmp_path)
+    np.testing.assert_allclose(results.score, np.log([4, 2]))
+    text = (tmp_path / "results.md").read_text(encoding="utf-8")
+    assert "**0.6931**" in text and "loses on: shapes (to kriging)" in text
 
 
 def test_hand_made_features_use_no_test_response_and_not_a_rows_own(sales):

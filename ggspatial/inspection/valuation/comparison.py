@@ -172,7 +172,7 @@ def _reconciled(
 
 
 def _warn_if_short(pairs: _Pairs, limits: _Limits, n_subjects: int) -> None:
-    n_sales = np.count_nonzero(~limits.is_suspect)
+    n_sales = int(np.count_nonzero(~limits.is_suspect))
     is_counted = ~pairs.is_own | (limits.own_sales == "keep")
     counts = np.bincount(pairs.subject[is_counted], minlength=n_subjects)
     if n_short := np.count_nonzero(counts < min(limits.n, n_sales)):
