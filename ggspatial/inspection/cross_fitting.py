@@ -1,5 +1,7 @@
 """Held-out scores for every training row, though the model held out only some."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -19,7 +21,9 @@ def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
         copy.set_params(n_members=N_FOLDS, early_stopping=1 / N_FOLDS)
     if (groups := fitted_of(model).schema.groups) is not None and groups not in X:
         X = X.assign(**{str(groups): np.arange(len(X))})
-    return copy._fit(X[fitted_of(model).schema.labels], y, None, trials=False)
+    # The model's own fit has warned of these rows.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return copy._fit(X[fitted_of(model).schema.labels], y, None, trials=False)
 
 
 def held_out_scores(
