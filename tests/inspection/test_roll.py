@@ -15,7 +15,7 @@ N_SOLD = 1000
 def market():
     """Prices rise by a tenth a year, and are 6% lower each New Year."""
     data = datasets.make_sales(4000, trend=0.1, random_state=1)
-    season = -0.06 * np.cos(2 * np.pi * data.X.sold_on.dt.dayofyear / 365.25)
+    season = -0.06 * np.cos(2 * np.pi * data.X.sold_on.dt.day_of_year / 365.25)
     noise = np.random.default_rng(0).normal(0, 0.12, 4000)
     price = data.frame.price * np.exp(season + noise)
     years = (pd.Timestamp("2024") - data.X.sold_on).dt.days / 365.25

@@ -30,7 +30,7 @@ def model(network):
 def oracle_errors(data, is_known):
     """Of simple kriging with the covariance that `make_stations` states."""
     km = data.X.get_coordinates() / 1000
-    days = data.X.date.dt.dayofyear.to_numpy()[:, None]
+    days = data.X.date.dt.day_of_year.to_numpy()[:, None]
     distances, lags = cdist(km, km), cdist(days, days)
     covariance = 0.09 * np.exp(-distances / 100) + 0.25 * np.exp(
         -distances / 150 - lags / 3

@@ -14,10 +14,9 @@ def surface(xy):
     return np.sin(6 * xy[:, 0]) * np.cos(5 * xy[:, 1])
 
 
-@pytest.fixture(scope="module")
-def counts(points):
+def fit_counts(points, seed):
     """Overdispersed counts, of exposures that differ ten thousand times."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     xy = rng.random((3600, 2))
     X = points(xy, people=10 ** rng.uniform(2, 6, 3600))
     rate = 0.01 * np.exp(surface(xy))
@@ -28,13 +27,21 @@ def counts(points):
     return model.fit(X[:600], y[:600]), X[600:], y[600:], rate[600:]
 
 
-def test_counts_give_the_rate_and_are_covered_at_every_exposure(counts):
-    model, X, y, rate = counts
-    assert np.std(np.log(model.predict(X) / X.people / rate)) < 0.09
-    lower, upper = model.predict_interval(X).T
-    is_held = (lower <= y) & (y <= upper)
-    for is_there in (X.people < 1e3, X.people > 1e5):
-        assert 0.84 < is_held[is_there].mean() < 0.96
+@pytest.fixture(scope="module")
+def counts(points):
+    return fit_counts(points, 0)
+
+
+def test_counts_give_the_rate_and_are_covered_at_every_exposure(counts, points):
+    """One fit's coverage strays by 0.025, so three are averaged."""
+    coverages = []
+    for model, X, y, rate in (counts, fit_counts(points, 1), fit_counts(points, 2)):
+        assert np.std(np.log(model.predict(X) / X.people / rate)) < 0.09
+        lower, upper = model.predict_interval(X).T
+        is_held = (lower <= y) & (y <= upper)
+        ends = (X.people < 1e3, X.people > 1e5)
+        coverages.append([is_held[is_there].mean() for is_there in ends])
+    assert np.mean(coverages, axis=0) == pytest.approx([0.9, 0.9], abs=0.045)
 
 
 def test_the_map_of_counts_is_a_rate(counts):

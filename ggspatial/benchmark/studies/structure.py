@@ -103,7 +103,7 @@ def pm10() -> Rows:
     yield {"model": "ggspatial", "MSE": cross_validate(model, data, [(train, test)])}
 
     days = (data.X.date - data.X.date.min()).dt.days
-    table = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.dayofyear))
+    table = on_coordinates(data.X.assign(date=days, season=data.X.date.dt.day_of_year))
     y = data.y
     inner, held = np.split(
         np.random.default_rng(0).permutation(train), [round(0.9 * len(train))]
