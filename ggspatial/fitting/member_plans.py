@@ -62,11 +62,8 @@ SMALL_ROWS, SMALL_VALUES = 5_000, 100_000
 FEW_ROWS = 1_000  # below this, a leaf of a member holds at least a sixtieth of the rows
 MOST_COLUMNS = 100  # that one tree tries; bags of words gain nothing from more
 # Kriging carries the smooth part, so the trees need no small steps to draw it.
-# Leaves of a larger table are surer, so from `RATE_ROWS` the rate rises as their root.
-RATE_WITH_FIELD, MOST_RATE_WITH_FIELD = 0.12, 0.22
-RATE_ROWS = 7_000
-# Given more rounds than these, at the lower rate, the trees go on to trace the field
-# and add nothing to it.
+RATE_WITH_FIELD = 0.12
+# Given more rounds than these they go on to trace the field, and add nothing to it.
 FEW_ROUNDS = 300  # for a small table, or one with no features
 ROUNDS_PER_ROW = 0.12
 MULTICLASS_RATE = 0.08  # each round costs a tree for each class
@@ -108,15 +105,10 @@ def _member_folds(
     return draw_folds(rows, units, strata, n_members, share, rng)
 
 
-def _steps_beside_a_field(data: TrainingData) -> dict[str, Any]:
-    """The learning rate, and the most rounds."""
-    n_rows = len(data.usable)
-    rate = RATE_WITH_FIELD * max(1, (n_rows / RATE_ROWS) ** 0.5)
-    rate = min(rate, MOST_RATE_WITH_FIELD)
+def _rounds_beside_a_field(data: TrainingData) -> int:
     has_features = len(data.schema.features) > (data.schema.clock is not None)
-    rounds = max(ROUNDS_PER_ROW * n_rows * has_features, FEW_ROUNDS)
-    rounds = min(round(rounds * RATE_WITH_FIELD / rate), Recipe.n_estimators)
-    return {"learning_rate": rate, "n_estimators": rounds}
+    rounds = max(ROUNDS_PER_ROW * len(data.usable) * has_features, FEW_ROUNDS)
+    return min(round(rounds), Recipe.n_estimators)
 
 
 def _sized_for(
@@ -134,7 +126,8 @@ def _sized_for(
     if not stops_early:
         sized["n_estimators"] = ROUNDS_WITHOUT_STOPPING
     elif has_field:
-        sized |= _steps_beside_a_field(data)
+        sized["learning_rate"] = RATE_WITH_FIELD
+        sized["n_estimators"] = _rounds_beside_a_field(data)
     return sized
 
 
