@@ -184,7 +184,7 @@ def test_a_click_pins_and_dots_grow_and_regions_have_their_own_colours(
     assert lines(page) == pinned
     page.click("#close")
     page.mouse.move(701, 300)
-    assert lines(page) not in (pinned, ["Point at the map, or tap it to hold a spot."])
+    assert lines(page) not in (pinned, ["Point at a spot, or tap it."])
 
 
 def test_the_street_map_is_fetched_only_when_asked_for(browser, price_map, tmp_path):
@@ -255,6 +255,9 @@ def test_stations_get_a_scientists_report_and_a_map_of_their_readings(phone, tmp
     write_map(model, data.X, tmp_path / "map.html", 2, y=y)
     page = phone(tmp_path / "map.html")
     page.click("[data-view=rows]")
+    # Ten stations have room for the largest dots, however many readings each has.
+    size = "Bokeh.documents[0].get_model_by_name('rows').glyph.size.value"
+    assert page.evaluate(size) == 13
     tap(page, data.X.geometry)
     assert page.inner_text("#next").startswith("1 of 20")
     assert number(facts(page)["Predicted pm 10"]) == pytest.approx(

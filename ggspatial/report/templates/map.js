@@ -9,6 +9,7 @@
   const whole = {x: (xs.start + xs.end) / 2, y: (ys.start + ys.end) / 2,
                  width: xs.end - xs.start, height: ys.end - ys.start}
   const rows = named("plain").data_source.data
+  const nPlaces = new Set(Array.from(rows.x, (x, row) => `${x} ${rows.y[row]}`)).size
   const [map, tip, streets] = ["map", "tip", "streets"].map(byId)
   const hint = tip.textContent
   const FINGERTIP = 18  // pixels
@@ -30,7 +31,7 @@
 
   // Dots grow as they get room, and the scale bar keeps a round length.
   function rescale() {
-    const room = Math.sqrt(whole.width * whole.height / rows.x.length) / perPixel()
+    const room = Math.sqrt(whole.width * whole.height / nPlaces) / perPixel()
     const size = Math.round(Math.min(Math.max(0.55 * room, 3), 13))
     named("plain").glyph.size = Math.max(1, size - 3) * (size > 5 ? 0.7 : 1.2)
     for (const name of data.colourings) named(name).glyph.setv({size, line_alpha: size > 5 ? 0.6 : 0})
