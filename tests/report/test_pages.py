@@ -240,7 +240,7 @@ def test_a_classifiers_map_across_the_180th_meridian(
 
 
 def test_stations_get_a_scientists_report_and_a_map_of_their_readings(phone, tmp_path):
-    data = datasets.make_stations(10, 20, missing=0, random_state=0)
+    data = datasets.make_stations(10, 60, missing=0, random_state=0)
     y = np.exp(data.y).rename("pm_10")
     model = GGBoostRegressor(target_transform="log", n_estimators=5).fit(data.X, y)
     write_report(model, data.X, y, tmp_path / "report.html", 2)
@@ -259,7 +259,7 @@ def test_stations_get_a_scientists_report_and_a_map_of_their_readings(phone, tmp
     size = "Bokeh.documents[0].get_model_by_name('rows').glyph.size.value"
     assert page.evaluate(size) == 13
     tap(page, data.X.geometry)
-    assert page.inner_text("#next").startswith("1 of 20")
+    assert page.inner_text("#next").startswith("1 of 60")
     assert number(facts(page)["Predicted pm 10"]) == pytest.approx(
         model.oof_prediction_[0], rel=1e-3
     )
