@@ -68,6 +68,23 @@ def allocating_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=True)
 
 
+class TypedOnce:
+    """A kernel whose arguments always have the types of its first call.
+
+    Nothing checks that they do. Numba's look at the types takes longer than a small
+    tree's work in the kernel, and holds the GIL.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self.kernel = kernel
+        self.compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.compiled is None:
+            self.compiled = self.kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self.compiled(*arguments)
+
+
 def _lower_prefetch(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         int32 = ir.IntType(32)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel, kernel
+from ggspatial._kernel import TypedOnce, inner_kernel, kernel
 from ggspatial._threads import Team
 from ggspatial.boosting.candidates import draw_arborescences, draw_binnings
 from ggspatial.boosting.histogram import Units
@@ -168,12 +168,22 @@ def _advance(work: Workspace, units: Units) -> bool:
 
 
 class Grower:
-    """Grows trees one after another in a workspace."""
+    """Grows trees one after another in a workspace.
+
+    Every tree's arrays must have the dtype and layout of the first's.
+    """
 
     def __init__(self, work: Workspace, recipe: Recipe, team: Team) -> None:
         self.work = work
         self.recipe = recipe
         self.team = team
+        self._draw_binnings = TypedOnce(draw_binnings)
+        self._fill_root = TypedOnce(fill_root)
+        self._plant = TypedOnce(_plant)
+        self._draw_arborescences = TypedOnce(draw_arborescences)
+        self._advance = TypedOnce(_advance)
+        self._split_rows = TypedOnce(split_rows)
+        self._add_leaves = TypedOnce(add_leaves)
 
     def _on_shards(self, function: Callable[..., None], *arguments: Any) -> None:
         self.team.map(
@@ -192,12 +202,14 @@ class Grower:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
         work.tree.state["seed"] = seed
-        draw_binnings(work.pool, work.candidates, seed)
+        self._draw_binnings(work.pool, work.candidates, seed)
         subsample = 1.0 if self.recipe.bagged else float(self.recipe.subsample)
-        self._on_shards(fill_root, gradients, hessians, trainable, subsample, units)
-        _plant(work, units)
+        self._on_shards(
+            self._fill_root, gradients, hessians, trainable, subsample, units
+        )
+        self._plant(work, units)
         root = work.histograms.slots[len(work.shards.counters)]
-        draw_arborescences(
+        self._draw_arborescences(
             work.pool,
             work.candidates,
             root,
@@ -205,8 +217,8 @@ class Grower:
             float(self.recipe.guidance),
             seed + 1,
         )
-        while _advance(work, units):
-            self._on_shards(split_rows)
+        while self._advance(work, units):
+            self._on_shards(self._split_rows)
         return work.tree.nodes[: work.tree.state["n_nodes"][0]]
 
     def bag_of(self, node: int) -> np.ndarray:
@@ -220,7 +232,7 @@ class Grower:
 
     def add_to(self, raw: np.ndarray, first_kind: int = IN_BAG) -> None:
         """Add the last tree to all rows' scores, or with OUT_OF_BAG to those rows'."""
-        self._on_shards(add_leaves, first_kind, raw)
+        self._on_shards(self._add_leaves, first_kind, raw)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
         """A copy of the last tree."""
