@@ -127,7 +127,7 @@ def equity() -> Rows:
             statistics = dict(study[["median_ratio", "cod", "prd", "prb", "mki"]])
             yield {
                 "sales": name,
-                "vertical_equity": is_on,
+                "vertical_equity": "on" if is_on else "off",
                 "MSE": _mse(estimates, y_new),
             } | statistics
 
