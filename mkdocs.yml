@@ -24,6 +24,10 @@ nav:
   - time.md
   - intervals.md
   - maps.md
+  - roll.md
+  - stations.md
+  - rates.md
+  - totals.md
   - hand-over.md
   - rasters.md
   - tuning.md

@@ -101,6 +101,26 @@ def meuse(folder):
     ticks = [100, 200, 500, 1000, 2000]
     figure.colorbar(image, ax=panels, label="zinc (ppm)", ticks=ticks, format="%d")
     save(ax, "raster")
+    draws(model, data.grid)
+
+
+def draws(model, grid):
+    figure, panels = plt.subplots(1, 3, figsize=(11, 4.5), layout="constrained")
+    x, y = grid.get_coordinates().to_numpy().T
+    squares = {"marker": "s", "s": 9, "linewidths": 0}
+    chances = model.predict_exceedance(grid, 500)
+    dots = panels[0].scatter(x, y, c=chances, vmin=0, vmax=1, **squares)
+    figure.colorbar(dots, ax=panels[0], label="chance")
+    for ax, zinc in zip(panels[1:], model.sample_y(grid, 2, 0).T, strict=True):
+        dots = ax.scatter(
+            x, y, c=zinc, cmap="magma_r", norm=LogNorm(60, 3000), **squares
+        )
+    ticks = [100, 200, 500, 1000, 2000]
+    figure.colorbar(dots, ax=panels[1:], label="zinc (ppm)", ticks=ticks, format="%d")
+    for ax, title in zip(panels, ["above 500 ppm", "a draw", "another"], strict=True):
+        ax.set(title=title, aspect="equal")
+        ax.set_axis_off()
+    save(ax, "draws")
 
 
 with tempfile.TemporaryDirectory() as scratch:
