@@ -127,9 +127,10 @@ def test_the_default_number_of_regions_fits_a_small_layer(quick, squares, tmp_pa
     X = squares(3, 32610)
     model = quick().fit(X, np.arange(9.0))
     assert len(inspection.regions(model, X)) == 9
-    write_map(model, X, tmp_path / "map.html")
     with pytest.raises(ValueError, match="to 9, the number of its sites"):
         inspection.regions(model, X, 12)
+    pytest.importorskip("bokeh")
+    write_map(model, X, tmp_path / "map.html")
 
 
 def test_two_adjustments_that_interact_share_their_joint_effect(quick, rng):
