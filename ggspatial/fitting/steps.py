@@ -120,7 +120,6 @@ def _support(
     gains: np.ndarray,
     seen: list[HeldOutPredictions],
     rng: np.random.Generator,
-    team: Team,
 ) -> Support:
     """What training covered. `seen` are the rows that were held out."""
     reference = np.sort(rng.permutation(data.originals)[:REFERENCE_ROWS])
@@ -139,7 +138,6 @@ def _support(
         footprint=Footprint.of(data.rows, data.usable),
         max_distance=usual_reach(held.newness.distances, held.places(data)),
         max_horizon=float(held.newness.horizons.max(initial=0)),
-        team=team,
     )
 
 
@@ -180,7 +178,7 @@ def _measure_errors(
         errors=error_table(data.target, held, tried, growth, has_places),
     )
     seen = [held] if tried is None else [held, tried]
-    support = _support(X, data, model.gains, seen, rng, team)
+    support = _support(X, data, model.gains, seen, rng)
     correlation = learn_correlation(data, trials, raw_by_trial, bool(fields), rng)
     return _Uncertainty(held_out, calibration, correlation, support)
 

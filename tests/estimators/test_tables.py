@@ -106,8 +106,7 @@ def test_sparse_features_equal_dense_ones_without_a_float_copy(quick, rng):
     y = words[:, :20].sum(axis=1)
     expected = quick(n_estimators=5).fit(words.toarray(), y).predict(words.toarray())
     tracemalloc.start()
-    # Each further thread has 2 MB of scratch, whatever the features.
-    model = quick(n_estimators=5, n_jobs=1).fit(words, y)
+    model = quick(n_estimators=5).fit(words, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * 8000 * 400  # a float32 copy

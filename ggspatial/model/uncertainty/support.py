@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import are_indices, are_moderate, require
-from ggspatial._threads import Team, slices
+from ggspatial._threads import slices
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.features import Feature
 from ggspatial.model.schema.rows import Rows
@@ -88,20 +88,17 @@ def _learn_axes(schema: Schema, sample: pd.DataFrame, gains: np.ndarray) -> list
 
 
 def _mean_and_nearest(
-    points: np.ndarray, held_together: list[np.ndarray], team: Team
+    points: np.ndarray, held_together: list[np.ndarray]
 ) -> tuple[float, np.ndarray]:
     """The mean distance between points, and the least from each to other labels."""
+    total = 0.0
     nearest = np.empty(len(points))
-
-    def measure(block: slice) -> float:
+    for block in slices(len(points), BLOCK_ROWS):
         between = cdist(points[block], points)
-        total = between.sum()
+        total += between.sum()
         for labels in held_together:
             between[labels[block, None] == labels] = np.inf
         nearest[block] = between.min(axis=1)
-        return total
-
-    total = sum(team.map(measure, slices(len(points), BLOCK_ROWS)))
     return total / len(points) ** 2 or 1.0, np.nan_to_num(nearest, posinf=0)
 
 
@@ -130,7 +127,6 @@ class Support:
         footprint: Footprint,
         max_distance: float,
         max_horizon: float,
-        team: Team,
     ) -> "Support":
         """From at most `REFERENCE_ROWS` training rows.
 
@@ -139,7 +135,7 @@ class Support:
         """
         axes = _learn_axes(schema, sample, gains)
         reference = _coordinates(schema, axes, sample).astype(np.float32)
-        unit, nearest = _mean_and_nearest(reference, held_together, team)
+        unit, nearest = _mean_and_nearest(reference, held_together)
         nearest /= unit
         lower, upper = np.quantile(nearest, [0.25, 0.75])
         whisker = upper + 1.5 * (upper - lower)
