@@ -9,6 +9,7 @@ import numpy as np
 
 from ggspatial._kernel import allocating_kernel, kernel, prefetch
 from ggspatial.graphs.graph import Adjacency
+from ggspatial.graphs.random import scramble
 
 
 @allocating_kernel
@@ -17,24 +18,40 @@ def spread(
 ) -> None:
     """Fill in each site's nearest seed and its distance.
 
-    `distance` must come in infinite.
+    `distance` must come in infinite. Each round goes on from the frontier's sites that
+    are no further than a random one of them. Some sites are then reached twice, which
+    costs far less than keeping the frontier in order.
     """
-    frontier = [(0.0, 0) for _ in range(0)]
-    for number in range(len(seeds)):
-        owner[seeds[number]] = number
-        distance[seeds[number]] = 0.0
-        heappush(frontier, (0.0, np.int64(seeds[number])))  # type: ignore[misc]
-    while frontier:
-        reached, site = heappop(frontier)
-        if reached > distance[site]:
-            continue
-        for edge in range(graph.start[site], graph.start[site + 1]):
-            other = graph.neighbour[edge]
-            further = reached + graph.length[edge]
-            if further < distance[other]:
-                owner[other] = owner[site]
-                distance[other] = further
-                heappush(frontier, (further, np.int64(other)))  # type: ignore[misc]
+    frontier, batch = np.empty((2, len(owner) + len(seeds)), np.uint32)
+    is_waiting = np.zeros(len(owner), np.bool_)
+    n_waiting = len(seeds)
+    for number, seed in enumerate(seeds):
+        owner[seed] = number
+        distance[seed] = 0.0
+        frontier[number] = seed
+        is_waiting[seed] = True
+    round_ = 0
+    while n_waiting:
+        round_ += 1
+        bound = distance[frontier[scramble(0, round_) % n_waiting]]
+        n_near = 0
+        for i in range(n_waiting):
+            site = frontier[i]
+            batch[np.uint64(n_near)] = frontier[np.uint64(i - n_near)] = site
+            n_near += distance[site] <= bound
+        n_waiting -= n_near
+        for site in batch[:n_near]:
+            is_waiting[site] = False
+            reached = distance[site]
+            for edge in range(graph.start[site], graph.start[site + 1]):
+                other = np.uint64(graph.neighbour[np.uint64(edge)])
+                further = reached + graph.length[np.uint64(edge)]
+                if further < distance[other]:
+                    owner[other] = owner[site]
+                    distance[other] = further
+                    frontier[np.uint64(n_waiting)] = other
+                    n_waiting += not is_waiting[other]
+                    is_waiting[other] = True
 
 
 @kernel
@@ -45,7 +62,7 @@ def _flood(
     distance: np.ndarray,
     queue: np.ndarray,
 ) -> None:
-    """`spread` where all edges are equally long, which needs no heap.
+    """`spread` where all edges are equally long, which needs only a queue.
 
     A tie goes to the earlier seed.
     """

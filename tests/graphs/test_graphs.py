@@ -52,6 +52,11 @@ def test_searches_agree_with_networkx(seed):
         [expected.get(v, np.inf) for v in graph],
     )
 
+    owner, distance = nearest_seed(sites.adjacency(), seeds)
+    for site in expected:
+        way = nx.dijkstra_path_length(graph, int(seeds[owner[site]]), site)
+        assert way == pytest.approx(distance[site])
+
     occupied = rng.random(sites.n_sites) < 0.6
     found = np.full((sites.n_sites, 4), -1, np.int32)
     nearest_occupied(sites.adjacency(), occupied, 0, found)
