@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
+from ggspatial._kernel import kernel
 from ggspatial._threads import Team, slices
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.losses import Loss
@@ -87,6 +88,27 @@ def _trends(
     return np.linalg.solve(others[:, :p, :p] + penalty, others[:, :p, p:])[:, 1:]
 
 
+@kernel
+def _add_nearby(
+    neighbours: np.ndarray,
+    is_source: np.ndarray,
+    closeness: np.ndarray,
+    totals: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to each site's sums the totals of its sources, weighed by their rank."""
+    for site in range(len(neighbours)):
+        site_sums = sums[site]
+        rank = 0
+        for other in neighbours[site]:
+            if other >= 0 and is_source[other]:
+                weight = closeness[rank]
+                other_totals = totals[other]
+                for j in range(len(site_sums)):
+                    site_sums[j] += weight * other_totals[j]
+                rank += 1
+
+
 def neighbourhood_chains(
     neighbours: Neighbours,
     sample: Sample,
@@ -120,16 +142,9 @@ def neighbourhood_chains(
     chains = []
     for number, scale in enumerate(SCALES * N_REPEATS):
         is_source = (totals[:, 0] > 0) & (rng.random(n_sites) < SEEN_SHARE)
-        seen = np.append(is_source, False)[neighbours.sites]
-        rank = (np.cumsum(seen, axis=1, dtype=np.int8) - 1)[seen]
-        starts = np.append(0, np.cumsum(seen.sum(axis=1)))
-        closeness = np.exp(-np.arange(N_NEAREST) / scale)[rank]
-        sums = (
-            sparse.csr_array(
-                (closeness, neighbours.sites[seen], starts), shape=(n_sites, n_sites)
-            )
-            @ totals
-        )
+        closeness = np.exp(-np.arange(N_NEAREST) / scale)
+        sums = np.zeros(totals.shape)
+        _add_nearby(neighbours.sites, is_source, closeness, totals, sums)
         # A site with no neighbour goes to the missing cell.
         with np.errstate(invalid="ignore"):
             response, nearby = np.split(

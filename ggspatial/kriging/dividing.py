@@ -96,7 +96,8 @@ class _Surroundings:
         own_rows = own_rows[: 3 * CELL_ROWS]
         finest, *thinner = self.samples
         count = min(len(own_rows) + 8 * BORDER_ROWS, finest.n)
-        near = np.setdiff1d(finest.query(centre, count)[1], own_rows)
+        near = np.sort(finest.query(centre, count)[1], axis=None)
+        near = near[~np.isin(near, own_rows)]
         gaps = cdist(self.keys[near], np.vstack([centre, self.keys[own_rows]])).min(
             axis=1
         )

@@ -92,13 +92,15 @@ def _mean_and_nearest(
 ) -> tuple[float, np.ndarray]:
     """The mean distance between points, and the least from each to other labels."""
     total = 0.0
-    nearest = np.empty(len(points))
+    nearest = np.full(len(points), np.inf)
     for block in slices(len(points), BLOCK_ROWS):
-        between = cdist(points[block], points)
-        total += between.sum()
+        onward = slice(block.start, None)  # earlier blocks have measured the rest
+        between = cdist(points[block], points[onward])
+        total += between.sum() + between[:, len(between) :].sum()
         for labels in held_together:
-            between[labels[block, None] == labels] = np.inf
-        nearest[block] = between.min(axis=1)
+            between[labels[block, None] == labels[onward]] = np.inf
+        nearest[block] = np.minimum(nearest[block], between.min(axis=1))
+        nearest[onward] = np.minimum(nearest[onward], between.min(axis=0))
     return total / len(points) ** 2 or 1.0, np.nan_to_num(nearest, posinf=0)
 
 
