@@ -1,16 +1,17 @@
-"""How every numba kernel is compiled, and the one instruction that numba lacks.
+"""How every numba kernel is compiled, and the instructions that numba lacks.
 
 All use of numba's private API is in this file: the options `_nrt` and
 `no_cfunc_wrapper`, and `numba.core`.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, event
 from numba.extending import intrinsic, overload
@@ -44,7 +45,7 @@ def fused_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=False, fastmath={"contract", "reassoc"})
 
 
-def inner_kernel(function: Callable[..., Any]) -> Any:
+def inner_kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel that only other kernels may call.
 
     Leaving out its Python entry halves its compile time.
@@ -57,10 +58,17 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
             "and only another kernel may call it"
         )
 
-    overload(from_python, jit_options=_OPTIONS | {"_nrt": False}, strict=False)(
-        lambda *_: function
-    )
+    jit_options: Any = _OPTIONS | options | {"_nrt": False}
+    overload(from_python, jit_options=jit_options, strict=False)(lambda *_: function)
     return from_python
+
+
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """An inner kernel that is brief and often called, with tuples of many arrays.
+
+    A call would copy seven words for each array.
+    """
+    return inner_kernel(function, forceinline=True)
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
@@ -79,10 +87,14 @@ class TypedOnce:
         self.kernel = kernel
         self.compiled: Callable[..., Any] | None = None
 
-    def __call__(self, *arguments: Any) -> Any:
+    def compiled_for(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        """The machine code, which is compiled or loaded if this is its first use."""
         if self.compiled is None:
             self.compiled = self.kernel.compile(tuple(map(numba.typeof, arguments)))
-        return self.compiled(*arguments)
+        return self.compiled
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled_for(arguments)(*arguments)
 
 
 def _lower_prefetch(_: Any, address: Any) -> Any:
@@ -108,6 +120,29 @@ def _lower_prefetch(_: Any, address: Any) -> Any:
 
 # In a kernel, start loading an address, which need not be valid.
 prefetch: Any = intrinsic(_lower_prefetch)
+
+
+def _lower_compare_and_swap(_: Any, array: Any, expected: Any, new: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = context.make_array(array)(context, builder, arguments[0]).data
+        result = builder.cmpxchg(first, *arguments[1:], "acq_rel", "acquire")
+        return builder.extract_value(result, 1)
+
+    return types.boolean(array, types.int64, types.int64), generate
+
+
+# In a kernel, atomically set an int64 array's first element to `new` if it is
+# `expected`, and say whether it was.
+compare_and_swap: Any = intrinsic(_lower_compare_and_swap)
+
+if sys.platform == "win32":
+    _yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield = ctypes.CDLL(None).sched_yield
+# Called by name, since a kernel that holds an address cannot be cached.
+binding.add_symbol("ggspatial_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
+# In a kernel, let any other thread that waits for this core run first.
+yield_core: Any = types.ExternalFunction("ggspatial_yield", types.int32())
 
 
 class _CompilationNotice(event.Listener):

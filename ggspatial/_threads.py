@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -48,6 +48,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.renew)
 
 
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Begin a call on a helper."""
+    return _helpers.executor.submit(function, *arguments)
+
+
 class Team(NamedTuple):
     """The calling thread and its helpers, `size` in all."""
 
@@ -74,7 +79,7 @@ class Team(NamedTuple):
                     pass
 
         n_helpers = min(self.size, len(pieces)) - 1
-        helpers = [_helpers.executor.submit(work) for _ in range(n_helpers)]
+        helpers = [in_background(work) for _ in range(n_helpers)]
         try:
             work()
         finally:

@@ -12,7 +12,7 @@ from ggspatial.boosting.members import Member, Tree
 from ggspatial.boosting.monitor import Monitor
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.workspace import OUT_OF_BAG, allocate
+from ggspatial.boosting.workspace import RowValues, allocate
 from ggspatial.forest.codes import Codes
 
 CHUNK_ROWS = 1 << 16  # fixed, so that float sums do not depend on the number of threads
@@ -56,7 +56,7 @@ class _Rounds:
         self.sample = sample
         self.loss = loss
         self.recipe = recipe
-        self.trainable = trainable
+        self.trainable = trainable.copy()  # bagging narrows it for each round
         self.team = team
         self.baseline = loss.best_constant(
             sample.y[trainable],
@@ -70,11 +70,14 @@ class _Rounds:
         )
         self.gradients = np.empty_like(self.raw)
         self.hessians = np.empty_like(self.raw) if self.has_hessians else self.gradients
+        # Bagged trees do not learn from each other, so their sum is kept apart.
+        self.scores = np.zeros_like(self.raw) if recipe.bagged else self.raw
+        values = RowValues(self.gradients, self.hessians, self.trainable, self.scores)
         n_statistics = 1 + self.has_hessians
         work = allocate(
-            sample.codes, pool, recipe, n_statistics, loss.max_weight, team.size
+            sample.codes, values, pool, recipe, n_statistics, loss.max_weight, team.size
         )
-        self.grower = Grower(work, recipe, team)
+        self.grower = Grower(work, recipe, lingers=len(sample.y) <= CHUNK_ROWS)
 
     def differentiate(self, weights: np.ndarray | None) -> np.ndarray:
         """Update the derivatives; return each output's sum of |g| and of h."""
@@ -109,17 +112,16 @@ class _Rounds:
         return sums
 
     def grow(
-        self, output: int, sums: np.ndarray, bag: np.ndarray, step: float, seed: int
+        self, output: int, sums: np.ndarray, step: float, rng: np.random.Generator
     ) -> None:
-        n_rows = len(bag)
+        """Fit one output's next tree, and add it to the scores."""
         sum_abs_gradients, sum_hessians = sums[output].tolist()
-        units = Units.to_hold(n_rows, sum_abs_gradients, sum_hessians)
-        nodes = self.grower.grow(
-            self.gradients[output], self.hessians[output], bag, units, seed
-        )
+        units = Units.to_hold(len(self.trainable), sum_abs_gradients, sum_hessians)
+        nodes = self.grower.grow(output, units, int(rng.integers(1 << 62)))
         if self.loss.refits_leaves:
             self._refit_leaves(nodes)
         nodes["value"] *= step
+        self.grower.add_to_scores()
 
     def _best_constant(self, node: int) -> float:
         rows = self.grower.bag_of(node)
@@ -176,14 +178,7 @@ def boost(
     for round_ in range(recipe.n_estimators if len(pool.shape) else 0):
         sums = rounds.differentiate(sample.weights)
         for output in range(loss.n_outputs):
-            rounds.grow(
-                output,
-                sums,
-                trainable,
-                recipe.learning_rate,
-                int(rng.integers(1 << 62)),
-            )
-            rounds.grower.add_to(rounds.raw[output])
+            rounds.grow(output, sums, recipe.learning_rate, rng)
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         monitor.tick()
         if len(held_out):
@@ -219,7 +214,6 @@ def bag(
     """
     rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
     trees: list[Tree] = []
-    out_of_bag = np.zeros_like(rounds.raw)
     times_out = np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)
     unit = np.unique(
@@ -237,18 +231,12 @@ def bag(
         draws[rows] = (
             np.bincount(drawn, minlength=n_units)[unit] * weights / unit_weights[unit]
         )
+        rounds.trainable[:] = draws > 0
         sums = rounds.differentiate(draws)
         for output in range(loss.n_outputs):
-            rounds.grow(
-                output,
-                sums,
-                draws > 0,
-                1 / recipe.n_estimators,
-                int(rng.integers(1 << 62)),
-            )
-            rounds.grower.add_to(out_of_bag[output], OUT_OF_BAG)
+            rounds.grow(output, sums, 1 / recipe.n_estimators, rng)
             trees.append(rounds.grower.export(round_, output, round_ < DRAWN_ROUNDS))
         times_out += draws == 0
         monitor.tick()
-    sums = out_of_bag * recipe.n_estimators
+    sums = rounds.scores * recipe.n_estimators
     return Member(trees, pool.binnings, rounds.baseline, sums, np.empty(0)), times_out

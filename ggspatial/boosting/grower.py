@@ -1,23 +1,19 @@
-"""Growing one tree.
+"""Growing one tree."""
 
-It runs compiled until it reaches a node that is large enough to share among threads.
-"""
-
-from collections.abc import Callable
-from typing import Any
+from concurrent.futures import Future
 
 import numpy as np
 
 from ggspatial._kernel import TypedOnce, inner_kernel, kernel
-from ggspatial._threads import Team
+from ggspatial._threads import in_background
 from ggspatial.boosting.candidates import draw_arborescences, draw_binnings
 from ggspatial.boosting.histogram import Units
 from ggspatial.boosting.members import Tree
 from ggspatial.boosting.pool import Shape
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.shards import add_leaves, fill_root, split_rows
+from ggspatial.boosting.shards import help_with, make_pass
 from ggspatial.boosting.splitting import add_leaf, find_split, make_split
-from ggspatial.boosting.workspace import IN_BAG, Workspace
+from ggspatial.boosting.workspace import IN_BAG, Pass, Workspace
 from ggspatial.forest.forest import Cut
 from ggspatial.graphs.arborescence import parents
 
@@ -103,7 +99,7 @@ def _take_next(work: Workspace, units: Units) -> int:
 
 @kernel
 def _plant(work: Workspace, units: Units) -> None:
-    """Start a tree with one leaf. Assumes that every shard has called `fill_root`."""
+    """Start a tree with one leaf. The pass that fills the root must have been made."""
     state = work.tree.state[0]
     n_shards = len(work.shards.counters)
     state.n_nodes = state.n_bits = state.n_open = state.n_levels = 0
@@ -130,8 +126,8 @@ def _plant(work: Workspace, units: Units) -> None:
 
 
 @kernel
-def _advance(work: Workspace, units: Units) -> bool:
-    """Grow on. After True, every shard must call `split_rows` before the next call."""
+def _branch(work: Workspace, units: Units) -> None:
+    """Split leaves until the tree is complete."""
     state = work.tree.state[0]
     while True:
         if state.splitting < 0:
@@ -154,59 +150,49 @@ def _advance(work: Workspace, units: Units) -> bool:
 
         state.splitting = _take_next(work, units)
         if state.splitting < 0:
-            return False
+            return
         make_split(work, units, state.splitting)
         left = np.int64(work.tree.nodes[state.splitting].left)
         smaller = left + (work.tree.nodes[left + 1].cover < work.tree.nodes[left].cover)
         state.built = (
             smaller if _may_split(work, left) or _may_split(work, left + 1) else -1
         )
-        if work.tree.nodes[state.splitting].cover >= work.limits.shared_rows:
-            return True
-        for shard in range(len(work.shards.counters)):
-            split_rows(work, shard)
+        make_pass(work, np.int64(Pass.SPLIT_ROWS.value))
 
 
 class Grower:
-    """Grows trees one after another in a workspace.
+    """Grows trees one after another in a workspace, with a thread for each shard."""
 
-    Every tree's arrays must have the dtype and layout of the first's.
-    """
-
-    def __init__(self, work: Workspace, recipe: Recipe, team: Team) -> None:
+    def __init__(self, work: Workspace, recipe: Recipe, lingers: bool = True) -> None:
+        """If helpers do not linger, their cores are free between trees."""
         self.work = work
         self.recipe = recipe
-        self.team = team
+        self.lingers = lingers
+        self._helpers: dict[int, Future[None]] = {}
         self._draw_binnings = TypedOnce(draw_binnings)
-        self._fill_root = TypedOnce(fill_root)
+        self._make_pass = TypedOnce(make_pass)
+        self._help_with = TypedOnce(help_with)
         self._plant = TypedOnce(_plant)
         self._draw_arborescences = TypedOnce(draw_arborescences)
-        self._advance = TypedOnce(_advance)
-        self._split_rows = TypedOnce(split_rows)
-        self._add_leaves = TypedOnce(add_leaves)
+        self._branch = TypedOnce(_branch)
 
-    def _on_shards(self, function: Callable[..., None], *arguments: Any) -> None:
-        self.team.map(
-            lambda shard: function(self.work, shard, *arguments),
-            range(len(self.work.shards.bounds) - 1),
-        )
+    def _call_helpers(self) -> None:
+        """Call back any that have left."""
+        for shard in range(1, len(self.work.shards.mailboxes)):
+            if shard not in self._helpers or self._helpers[shard].done():
+                arguments = (self.work, shard, self.lingers)
+                # A helper that compiled could outlive the fit, holding numba's lock.
+                compiled = self._help_with.compiled_for(arguments)
+                self._helpers[shard] = in_background(compiled, *arguments)
 
-    def grow(
-        self,
-        gradients: np.ndarray,
-        hessians: np.ndarray,
-        trainable: np.ndarray,
-        units: Units,
-        seed: int,
-    ) -> np.ndarray:
+    def grow(self, output: int, units: Units, seed: int) -> np.ndarray:
         """Return a view of the new tree's nodes, with leaf weights not yet shrunk."""
         work = self.work
         work.tree.state["seed"] = seed
+        work.shards.task[0] = (Pass.FILL_ROOT, output, *units)
+        self._call_helpers()
         self._draw_binnings(work.pool, work.candidates, seed)
-        subsample = 1.0 if self.recipe.bagged else float(self.recipe.subsample)
-        self._on_shards(
-            self._fill_root, gradients, hessians, trainable, subsample, units
-        )
+        self._make_pass(work, Pass.FILL_ROOT.value)
         self._plant(work, units)
         root = work.histograms.slots[len(work.shards.counters)]
         self._draw_arborescences(
@@ -217,8 +203,8 @@ class Grower:
             float(self.recipe.guidance),
             seed + 1,
         )
-        while self._advance(work, units):
-            self._on_shards(self._split_rows)
+        self._call_helpers()
+        self._branch(work, units)
         return work.tree.nodes[: work.tree.state["n_nodes"][0]]
 
     def bag_of(self, node: int) -> np.ndarray:
@@ -230,14 +216,15 @@ class Grower:
             ]
         )
 
-    def add_to(self, raw: np.ndarray, first_kind: int = IN_BAG) -> None:
-        """Add the last tree to all rows' scores, or with OUT_OF_BAG to those rows'."""
-        self._on_shards(self._add_leaves, first_kind, raw)
+    def add_to_scores(self) -> None:
+        """Add the last tree. A bagged one is added only for the rows it left out."""
+        self._make_pass(self.work, Pass.ADD_LEAVES.value)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
         """A copy of the last tree."""
         tree = self.work.tree
-        nodes = tree.nodes[: tree.state["n_nodes"][0]].copy()
+        # Unlike `copy`, this does not go field by field.
+        nodes = tree.nodes.take(np.arange(tree.state["n_nodes"][0]))
         bits = tree.bits[: tree.state["n_bits"][0]].copy()
         return Tree(nodes, bits, round_, output, self._cuts(nodes) if with_cuts else [])
 

@@ -47,6 +47,12 @@ def _as_float(integer: int) -> float:
 
 
 @inner_kernel
+def nearest_integer(number: float) -> int:
+    """The inverse of `_as_float`, with the same bound and the same merit."""
+    return np.float64(number + 1.5 * 2.0**52).view(np.int64) - 0x4338000000000000  # type: ignore[return-value]
+
+
+@inner_kernel
 def unpack(
     units: Units, gradient_and_count: int, hessian: int
 ) -> tuple[float, float, float]:
@@ -61,34 +67,57 @@ def unpack(
 
 
 @inner_kernel
+def _add_byte(
+    codes: Codes,
+    binnings: Binnings,
+    binning: int,
+    start: int,
+    shift: int,
+    words: np.ndarray,
+) -> None:
+    """Add to `words` the shifted cells of the rows from `start`, if they fit a byte."""
+    column = binnings.column[binning]
+    if column < len(codes.narrow):
+        narrow = codes.narrow[column, start:]
+        for i in range(len(words)):
+            words[i] |= np.uint32(narrow[i]) << (shift & 31)
+    elif binnings.n_cells[binning] <= 256:
+        wide = codes.wide[column - len(codes.narrow), start:]
+        table = binnings.tables[binnings.table_start[binning] :]
+        for i in range(len(words)):
+            words[i] |= np.uint32(table[wide[i]]) << (shift & 31)
+
+
+@inner_kernel
 def pack(
     codes: Codes,
     binnings: Binnings,
     chosen: np.ndarray,
     stale: np.ndarray,
     start: int,
-    packed: np.ndarray,
+    scratch: np.ndarray,
+    words: np.ndarray,
 ) -> None:
-    """Set `packed[i, k]` to row `start + i`'s cell in each `stale` binning k.
+    """Set byte k of `words[i]` to row `start + i`'s cell in each `stale` binning k.
 
     A binning with too many cells for a byte gets zeros.
     """
-    for first in range(0, len(packed), BLOCK_ROWS):
-        block = packed[first : first + BLOCK_ROWS]
-        for k in range(len(chosen)):
-            column = binnings.column[chosen[k]]
-            if not stale[k]:
-                continue
-            if column < len(codes.narrow):
-                narrow = codes.narrow[column, start + first :]
-                for i in range(len(block)):
-                    block[i, k] = narrow[i]
-            else:
-                wide = codes.wide[column - len(codes.narrow), start + first :]
-                table = binnings.tables[binnings.table_start[chosen[k]] :]
-                fits = binnings.n_cells[chosen[k]] <= 256
-                for i in range(len(block)):
-                    block[i, k] = table[wide[i]] * fits
+    for first in range(0, len(words), BLOCK_ROWS):
+        block = words[first : first + BLOCK_ROWS]
+        fresh = scratch[: len(block)]
+        for w in range(words.shape[1]):
+            replaced = 0
+            for k in range(4 * w, min(4 * w + 4, len(chosen))):
+                if not stale[k]:
+                    continue
+                if not replaced:
+                    for i in range(len(fresh)):
+                        fresh[i] = 0
+                shift = 8 * (k % 4)
+                replaced |= 255 << shift
+                _add_byte(codes, binnings, chosen[k], start + first, shift, fresh)
+            for i in range(len(block) if replaced else 0):
+                block[i, w] = block[i, w] & ~replaced | fresh[i]
 
 
 @inner_kernel

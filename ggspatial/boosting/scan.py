@@ -81,11 +81,40 @@ def _if_allowed(gain: float, n_left: float, count: float, rules: Rules) -> float
 
 
 @inner_kernel
+def _sum_subtrees(
+    cells: np.ndarray,
+    order: np.ndarray,
+    end: np.ndarray,
+    suffix: np.ndarray,
+    below: np.ndarray,
+) -> None:
+    """Set `below[v]` to the sum of the cells at positions `v` to `end[v]`."""
+    n = len(order)
+    suffix[n] = running = 0
+    for step in range(n):
+        at = np.uint64(n - 1 - step)
+        running += cells[order[at]]
+        below[at] = running - suffix[end[at]]
+        suffix[at] = running
+
+
+@inner_kernel
+def _sum_down_chain(cells: np.ndarray, below: np.ndarray) -> None:
+    """`_sum_subtrees` for a chain of the cells in their own order."""
+    running = 0
+    for step in range(len(cells)):
+        at = np.uint64(len(cells) - 1 - step)
+        running += cells[at]
+        below[at] = running
+
+
+@inner_kernel
 def add_gains(
     histogram: np.ndarray,
     first: int,
     order: np.ndarray,
     end: np.ndarray,
+    is_chain: bool,
     units: Units,
     rules: Rules,
     monotone: int,
@@ -103,14 +132,11 @@ def add_gains(
     n = len(order)
     for statistic in range(len(histogram)):
         cells = histogram[statistic, first + 1 :]
-        suffix = sums[0, statistic]
-        below = sums[1, statistic]
-        suffix[n] = running = 0
-        for step in range(n):
-            at = np.uint64(n - 1 - step)
-            running += cells[order[at]]
-            below[at] = running - suffix[end[at]]
-            suffix[at] = running
+        if is_chain:
+            _sum_down_chain(cells[:n], sums[1, statistic])
+            sums[0, statistic, 0] = sums[1, statistic, 0]
+        else:
+            _sum_subtrees(cells, order, end, sums[0, statistic], sums[1, statistic])
     last = len(histogram) - 1
     below_0 = sums[1, 0]
     below_1 = sums[1, last]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel
-from ggspatial.boosting.histogram import Units, accumulate, pack
-from ggspatial.boosting.workspace import IN_BAG, OUT_OF_BAG, Workspace
+from ggspatial.boosting.histogram import accumulate, nearest_integer, pack
+from ggspatial.boosting.mailboxes import claim, claim_soon, finish, post, wait_for_all
+from ggspatial.boosting.workspace import IN_BAG, OUT_OF_BAG, Pass, Workspace
 from ggspatial.forest.codes import partition
 from ggspatial.graphs.random import scramble, uniform
 
@@ -33,48 +34,59 @@ def _build_histogram(work: Workspace, node: int, shard: int) -> None:
         )
 
 
-@kernel
-def fill_root(
-    work: Workspace,
-    shard: int,
-    gradients: np.ndarray,
-    hessians: np.ndarray,
+@inner_kernel
+def _draw_bag(
     trainable: np.ndarray,
     subsample: float,
-    units: Units,
-) -> None:
-    """Draw the bag, put its gradients in fixed point and build its histogram."""
-    start = work.shards.bounds[shard]
-    stop = work.shards.bounds[shard + 1]
-    candidates = work.candidates
-    pack(
-        work.shards.codes,
-        work.pool.binnings,
-        candidates.chosen,
-        candidates.is_new,
-        start,
-        work.shards.packed[start:stop],
-    )
-    rows = work.shards.rows[start:stop]
-    out_of_bag = work.shards.scratch[start:stop]
-    seed = scramble(work.tree.state[0].seed, -1)
+    seed: int,
+    start: int,
+    rows: np.ndarray,
+    out_of_bag: np.ndarray,
+) -> int:
+    """List the rows from `start` with those in the bag first, and count those."""
     n_bag = 0
-    for i in range(stop - start):
+    for i in range(len(rows)):
         rows[np.uint64(n_bag)] = out_of_bag[np.uint64(i - n_bag)] = start + i
         n_bag += trainable[np.uint64(start + i)] & (
             subsample >= 1 or uniform(seed, start + i) < subsample
         )
-    for i in range(len(rows) - n_bag):
-        rows[n_bag + i] = out_of_bag[i]
-    packed = work.shards.values[0]
-    per_unit = 1 / units.gradient
-    for row in rows[:n_bag]:
-        packed[row] = (
-            np.int64(np.rint(gradients[row] * per_unit)) << units.count_bits
-        ) + 1
-    if units.hessian:
+    rest = rows[n_bag:]
+    for i in range(len(rest)):
+        rest[i] = out_of_bag[i]
+    return n_bag
+
+
+@inner_kernel
+def _fill_root(work: Workspace, shard: int) -> None:
+    """Draw the bag, put its gradients in fixed point and build its histogram."""
+    start = work.shards.bounds[shard]
+    stop = work.shards.bounds[shard + 1]
+    task = work.shards.task[0]
+    rows = work.shards.rows[start:stop]
+    scratch = work.shards.scratch[start:stop]
+    pack(
+        work.shards.codes,
+        work.pool.binnings,
+        work.candidates.chosen,
+        work.candidates.is_new,
+        start,
+        scratch,
+        work.shards.words[start:stop],
+    )
+    seed = scramble(work.tree.state[0].seed, -1)
+    n_bag = _draw_bag(
+        work.row_values.trainable, work.limits.subsample, seed, start, rows, scratch
+    )
+    gradients = work.row_values.gradients[task.output, start:stop]
+    packed = work.shards.values[0, start:stop]
+    per_unit = 1 / task.gradient_unit
+    count_bits = task.count_bits
+    for i in range(len(packed)):
+        packed[i] = (nearest_integer(gradients[i] * per_unit) << count_bits) + 1
+    if task.hessian_unit:
+        hessians = work.row_values.hessians[task.output]
         packed = work.shards.values[1]
-        per_unit = 1 / units.hessian
+        per_unit = 1 / task.hessian_unit
         for row in rows[:n_bag]:
             packed[row] = np.int64(hessians[row] * per_unit) + 1
     spans = work.shards.spans[0, shard]
@@ -84,8 +96,8 @@ def fill_root(
     _build_histogram(work, np.int64(0), shard)
 
 
-@kernel
-def split_rows(work: Workspace, shard: int) -> None:
+@inner_kernel
+def _split_rows(work: Workspace, shard: int) -> None:
     """Send a node's rows to its children, and build the smaller one's histogram."""
     state = work.tree.state[0]
     node = work.tree.nodes[state.splitting]
@@ -109,13 +121,51 @@ def split_rows(work: Workspace, shard: int) -> None:
         _build_histogram(work, state.built, shard)
 
 
-@kernel
-def add_leaves(work: Workspace, shard: int, first_kind: int, raw: np.ndarray) -> None:
-    """Add each leaf's value to its rows' scores, or to the `OUT_OF_BAG` ones' alone."""
+@inner_kernel
+def _add_leaves(work: Workspace, shard: int) -> None:
+    """Add each leaf's value to its rows' scores."""
+    scores = work.row_values.scores[work.shards.task[0].output]
     for index in range(work.tree.state[0].n_nodes):
         if work.tree.nodes[index].binning < 0:
             value = work.tree.nodes[index].value
-            for kind in range(first_kind, 2):
+            for kind in range(work.limits.first_scored, 2):
                 span = work.shards.spans[index, shard, kind]
                 for row in work.shards.rows[span[0] : span[1]]:
-                    raw[row] += value
+                    scores[row] += value
+
+
+@inner_kernel
+def _make_claimed_pass(work: Workspace, shard: int) -> None:
+    kind = work.shards.task[0].kind
+    if kind == Pass.FILL_ROOT:
+        _fill_root(work, shard)
+    elif kind == Pass.SPLIT_ROWS:
+        _split_rows(work, shard)
+    else:
+        _add_leaves(work, shard)
+    finish(work.shards.mailboxes[shard])
+
+
+@kernel
+def make_pass(work: Workspace, kind: int) -> None:
+    """Over every shard, with any helpers that are there."""
+    mailboxes = work.shards.mailboxes
+    work.shards.task[0].kind = kind
+    post(mailboxes)
+    for shard in range(len(mailboxes)):
+        if claim(mailboxes[shard]):
+            _make_claimed_pass(work, shard)
+    wait_for_all(mailboxes)
+
+
+@kernel
+def help_with(work: Workspace, shard: int, lingers: bool) -> None:
+    """Make one shard's passes until none has been offered for a while.
+
+    Unless it `lingers`, the helper also leaves after a tree's last pass.
+    """
+    while claim_soon(work.shards.mailboxes[shard]):
+        is_last = work.shards.task[0].kind == Pass.ADD_LEAVES
+        _make_claimed_pass(work, shard)
+        if is_last and not lingers:
+            return

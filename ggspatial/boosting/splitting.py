@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel
+from ggspatial._kernel import inlined_kernel, inner_kernel
 from ggspatial.boosting.histogram import Units, unpack
+from ggspatial.boosting.pool import Shape
 from ggspatial.boosting.scan import add_gains, leaf_weight
 from ggspatial.boosting.workspace import Workspace
 from ggspatial.graphs.random import scramble, uniform
 
 
-@inner_kernel
+@inlined_kernel
 def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> int:
     """Sum the leaves' gains by edge into `work.scan.gains`; return the sides tried."""
     candidates = work.candidates
     start = candidates.start[candidate]
     stop = candidates.start[candidate + 1]
     first = np.int64(candidates.offsets[candidates.drawn[candidate]])
-    monotone = work.pool.monotone[candidates.chosen[candidates.drawn[candidate]]]
+    binning = candidates.chosen[candidates.drawn[candidate]]
     n_sides = 1
     for leaf in leaves:
         if work.histograms.slots[work.tree.split_infos[leaf].slot, 0, first]:
@@ -31,9 +32,10 @@ def _scan(work: Workspace, units: Units, leaves: np.ndarray, candidate: int) -> 
             first,
             candidates.order[start:stop],
             candidates.end[start:stop],
+            work.pool.shape[binning] == Shape.CHAIN,
             units,
             work.rules,
-            monotone,
+            work.pool.monotone[binning],
             split_info.lowest,
             split_info.highest,
             work.scan.sums,

@@ -1,16 +1,18 @@
 """The arrays in which a tree grows. They are allocated once for a booster."""
 
 import math
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from ggspatial.boosting.candidates import Candidates
 from ggspatial.boosting.histogram import STRIDE
+from ggspatial.boosting.mailboxes import allocate_mailboxes
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.scan import Rules
-from ggspatial.forest.codes import Codes
+from ggspatial.forest.codes import Codes, narrowed
 from ggspatial.forest.forest import NODE
 
 # Rows that the tree learns from, and rows that only follow it to a leaf.
@@ -50,6 +52,36 @@ STATE = np.dtype(
 )
 
 
+class Pass(IntEnum):
+    """What is done to the rows of every shard."""
+
+    FILL_ROOT = 0
+    SPLIT_ROWS = 1
+    ADD_LEAVES = 2
+
+
+# The pass on offer, and what it needs to know of the tree.
+TASK = np.dtype(
+    [
+        ("kind", np.int64),
+        ("output", np.int64),
+        ("count_bits", np.int64),  # these three are its `Units`
+        ("gradient_unit", np.float64),
+        ("hessian_unit", np.float64),
+    ],
+    align=True,
+)
+
+
+class RowValues(NamedTuple):
+    """What a booster keeps for each row, and changes in place between trees."""
+
+    gradients: np.ndarray  # (outputs, rows)
+    hessians: np.ndarray  # likewise; not read if `Units.hessian` is 0
+    trainable: np.ndarray
+    scores: np.ndarray  # (outputs, rows), to which trees are added
+
+
 class Limits(NamedTuple):
     """When a tree stops growing, and in what order it grows."""
 
@@ -60,7 +92,8 @@ class Limits(NamedTuple):
     depth_first: bool
     node_features: float  # the chance that a candidate is tried at a node
     max_weight: float
-    shared_rows: int  # a node with this many rows is split by all the threads
+    subsample: float
+    first_scored: int  # IN_BAG if a tree is added to all rows' scores, or OUT_OF_BAG
 
 
 class Shards(NamedTuple):
@@ -70,11 +103,12 @@ class Shards(NamedTuple):
     """
 
     bounds: np.ndarray  # where each shard's rows begin; one longer
+    task: np.ndarray  # one TASK record
+    mailboxes: np.ndarray
     codes: Codes
-    packed: np.ndarray  # (rows, chosen binnings): each row's cell as a byte
-    words: np.ndarray  # the same memory, four bytes at a time
+    words: np.ndarray  # each row's cell in each chosen binning, as four bytes to a word
     values: np.ndarray  # (statistics, rows) in fixed point
-    # (shards, STRIDE for each byte of `packed`), for building histograms.
+    # (shards, STRIDE for each byte of a row's words), for building histograms.
     counters: np.ndarray
     rows: np.ndarray
     scratch: np.ndarray
@@ -113,19 +147,20 @@ class Workspace(NamedTuple):
     candidates: Candidates
     rules: Rules
     limits: Limits
+    row_values: RowValues
     shards: Shards
     tree: GrowingTree
     histograms: Histograms
     scan: ScanBuffers
 
 
-# Handing work to a thread costs about 0.1 ms, so it takes this many histogram updates
-# to pay.
-SHARED_UPDATES = 700_000
+SHARD_UPDATES = 100_000  # of a root's histogram; fewer do not pay for a thread
+NARROWED_BYTES = 1 << 24  # the most that a booster spends on keeping its rows' cells
 
 
 def allocate(
     codes: Codes,
+    row_values: RowValues,
     pool: Pool,
     recipe: Recipe,
     n_statistics: int,
@@ -135,10 +170,11 @@ def allocate(
     """Room for the largest tree that the recipe allows."""
     n_rows = codes.n_rows
     candidates = Candidates.allocate(pool, recipe.n_arborescences)
-    shared_rows = SHARED_UPDATES // (len(candidates.chosen) + 6)
-    n_shards = max(
-        1, min(n_threads, 2 * n_rows // shared_rows) if n_rows > shared_rows else 1
-    )
+    n_updates = n_rows * len(candidates.chosen)
+    n_shards = max(1, min(n_threads, n_updates // SHARD_UPDATES))
+    if n_rows * len(pool.shape) <= NARROWED_BYTES:
+        codes, binnings = narrowed(codes, pool.binnings)
+        pool = pool._replace(binnings=binnings)
     max_depth = min(recipe.max_depth or n_rows, n_rows)
     max_leaves = max(
         1,
@@ -152,7 +188,6 @@ def allocate(
     n_slots = n_shards + (n_rows.bit_length() + 2 if depth_first else max_leaves + 1)
     most_cells = int(pool.binnings.n_cells.max(initial=1))
     n_words = math.ceil(max(1, len(candidates.chosen)) / 4)
-    packed = np.zeros((n_rows, 4 * n_words), np.uint8)
     return Workspace(
         pool=pool,
         candidates=candidates,
@@ -169,15 +204,18 @@ def allocate(
             depth_first=depth_first,
             node_features=float(recipe.max_features) if recipe.bagged else 1.0,
             max_weight=max_weight,
-            shared_rows=shared_rows if n_shards > 1 else n_rows + 1,
+            subsample=1.0 if recipe.bagged else float(recipe.subsample),
+            first_scored=OUT_OF_BAG if recipe.bagged else IN_BAG,
         ),
+        row_values=row_values,
         shards=Shards(
             bounds=np.linspace(0, n_rows, n_shards + 1).astype(np.int64),
+            task=np.zeros(1, TASK),
+            mailboxes=allocate_mailboxes(n_shards),
             codes=codes,
-            packed=packed,
-            words=packed.view(np.uint32),
+            words=np.zeros((n_rows, n_words), np.uint32),
             values=np.zeros((n_statistics, n_rows), np.int64),
-            counters=np.zeros((n_shards, STRIDE * packed.shape[1]), np.int64),
+            counters=np.zeros((n_shards, STRIDE * 4 * n_words), np.int64),
             rows=np.zeros(n_rows, np.uint32),
             scratch=np.zeros(n_rows, np.uint32),
             spans=np.zeros((2 * max_leaves, n_shards, 2, 2), np.int64),

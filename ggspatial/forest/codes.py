@@ -78,6 +78,20 @@ class Binnings(NamedTuple):
         return cells
 
 
+def narrowed(codes: Codes, binnings: Binnings) -> tuple[Codes, Binnings]:
+    """The same cells, with a narrow column for each wide binning that fits in bytes."""
+    is_wide = binnings.column >= len(codes.narrow)
+    moved = np.flatnonzero(is_wide & (binnings.n_cells <= MAX_NARROW_BINS + 1))
+    cells = [
+        binnings.table(binning).astype(np.uint8)[codes.column(binnings.column[binning])]
+        for binning in moved.tolist()
+    ]
+    columns = binnings.column + is_wide * np.int32(len(moved))
+    columns[moved] = len(codes.narrow) + np.arange(len(moved))
+    narrow = np.vstack([codes.narrow, *cells])
+    return Codes(narrow, codes.wide), binnings._replace(column=columns)
+
+
 @inner_kernel
 def holds(left_set: np.ndarray, cell: int) -> int:
     """1 if `cell` is in the bitset `left_set`, else 0."""
@@ -97,24 +111,22 @@ def partition(
 ) -> int:
     """Move the rows with a cell in `left_set` to the front, in order; count them."""
     column = binnings.column[binning]
-    n_left = n_right = np.uint64(0)
+    n_left = np.uint64(0)
     if column < len(codes.narrow):
         cell_of_row = codes.narrow[column]
         for i in range(len(rows)):
             row = rows[i]
             left = holds(left_set, cell_of_row[row])
-            rows[n_left] = scratch[n_right] = row
+            rows[n_left] = scratch[np.uint64(i) - n_left] = row
             n_left = n_left + left
-            n_right = n_right + (left ^ np.uint64(1))
     else:
         code_of_row = codes.wide[column - len(codes.narrow)]
         table = binnings.tables[binnings.table_start[binning] :]
         for i in range(len(rows)):
             row = rows[i]
             left = holds(left_set, table[code_of_row[row]])
-            rows[n_left] = scratch[n_right] = row
+            rows[n_left] = scratch[np.uint64(i) - n_left] = row
             n_left = n_left + left
-            n_right = n_right + (left ^ np.uint64(1))
     right = rows[np.int64(n_left) :]
     for i in range(len(right)):
         right[i] = scratch[i]

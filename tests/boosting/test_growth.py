@@ -13,7 +13,7 @@ from ggspatial.boosting.losses import SquaredError
 from ggspatial.boosting.neighbourhoods import find_neighbours, neighbourhood_chains
 from ggspatial.boosting.pool import Binning, Group, Pool, Shape
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.workspace import allocate
+from ggspatial.boosting.workspace import RowValues, allocate
 from ggspatial.forest.codes import Codes
 from ggspatial.graphs.arborescence import parents
 from ggspatial.graphs.graph import SiteGraph
@@ -47,6 +47,7 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
     pool = Pool.of([Group([Binning(0, 6)], 1), Group([tessellation], 1)])
     work = allocate(
         Codes(chain[None].astype(np.uint8), site[None].astype(np.uint32)),
+        RowValues(g[None], h[None], np.ones(n_rows, bool), np.zeros((1, n_rows))),
         pool,
         recipe,
         2,
@@ -54,9 +55,7 @@ def test_best_split_equals_removing_each_edge_in_turn(seed):
         1,
     )
     units = Units.to_hold(n_rows, np.abs(g).sum(), h.sum())
-    root, left, right = Grower(work, recipe, Team(1)).grow(
-        g, h, np.ones(n_rows, bool), units, seed
-    )
+    root, left, right = Grower(work, recipe).grow(0, units, seed)
 
     def score(rows):
         return g[rows].sum() ** 2 / (h[rows].sum() + 1.5)
@@ -158,17 +157,15 @@ def test_a_guided_spanning_tree_crosses_a_step_once():
         np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None]
     )
     half = np.arange(100) < 50
+    gradients = half[None] - 0.5
+    values = RowValues(gradients, gradients, np.ones(100, bool), np.zeros((1, 100)))
 
     def crossings(guidance, seed):
         recipe = Recipe(max_leaves=2, subsample=1, n_arborescences=1, guidance=guidance)
-        work = allocate(codes, Pool.of([Group([grid], 1)]), recipe, 1, np.inf, 1)
-        Grower(work, recipe, Team(1)).grow(
-            half - 0.5,
-            half * 1.0,
-            np.ones(100, bool),
-            Units.to_hold(100, 50.0, 0.0),
-            seed,
+        work = allocate(
+            codes, values, Pool.of([Group([grid], 1)]), recipe, 1, np.inf, 1
         )
+        Grower(work, recipe).grow(0, Units.to_hold(100, 50.0, 0.0), seed)
         parent = parents(work.candidates.order[:100], work.candidates.end[:100])
         return np.count_nonzero((half != half[parent]) & (parent >= 0))
 

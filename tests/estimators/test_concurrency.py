@@ -28,7 +28,7 @@ def run(script, **environment):
 
 
 def test_threads_never_change_a_result(quick, committee, sales):
-    # So many rows make nodes large enough to be shared.
+    # So many rows are shared among threads, and differentiated in chunks.
     large = datasets.make_sales(140_000, n_numeric=12, random_state=0)
     for model, X, y in [
         (quick([], n_estimators=5), large.X, large.y),
