@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 from ggspatial.benchmark import features
@@ -16,6 +17,10 @@ from ggspatial.datasets import Dataset
 EXACT_ROWS, EXACT_LAPLACE_ROWS = 3000, 600
 # GPBoost's gradients are whitened, so a usual rate stops it after a few trees.
 GPBOOST_RATES = (0.005, 0.02)
+# Of the log odds. Where classes hardly overlap, the likeliest variance runs to tens of
+# thousands and every probability toward a half, so it is chosen on held-out rows.
+CLASS_VARIANCES = (3.0, 12.0, 48.0)
+STARTING_RANGE = 0.3
 LEAST_COUNT = 0.05  # of a Gaussian process's prediction
 
 
@@ -47,7 +52,14 @@ class Process:
     likelier. Stations' readings get a process of space and time.
     """
 
-    def __init__(self, data: Dataset, train: np.ndarray, threads: int) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        train: np.ndarray,
+        threads: int,
+        variance: float | None = None,
+    ) -> None:
+        """A `variance` is held fixed; it is for likelihoods with no noise to learn."""
         import gpboost as gpb
 
         self.points = _standard_points(data)
@@ -64,6 +76,12 @@ class Process:
         self.offsets = np.zeros(len(data.y))
         if isinstance(data, Counts):
             self.offsets = np.log(data.exposures)
+        fixed = None
+        if variance is not None:
+            fixed = {
+                "init_cov_pars": np.array([variance, STARTING_RANGE]),
+                "estimate_cov_par_index": [0, 1],
+            }
         choices = [covariates]
         if covariates.size:
             choices.append(ndtri(rankdata(covariates, axis=0) / (len(data.y) + 1)))
@@ -77,7 +95,7 @@ class Process:
                 **settings,
             )
             y = data.y.to_numpy(float)[train]
-            process.fit(y, design[train], offset=self.offsets[train])
+            process.fit(y, design[train], params=fixed, offset=self.offsets[train])
             fits.append((process, design))
         self.process, self.design = min(
             fits, key=lambda fit: fit[0].get_current_neg_log_likelihood()
@@ -124,13 +142,28 @@ def kriging_moments(
     return predicted["mu"], predicted["var"]
 
 
+def _class_probabilities(
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+) -> np.ndarray:
+    """From a `Process` whose variance does best on 15% of the rows."""
+    inner, held = train_test_split(train, test_size=0.15, random_state=0)
+
+    def held_out_loss(variance: float) -> float:
+        chances = Process(data, inner, threads, variance).predict(held)["mu"]
+        return log_loss(data.y.iloc[held], chances)
+
+    variance = min(CLASS_VARIANCES, key=held_out_loss)
+    chances = Process(data, train, threads, variance).predict(test)["mu"]
+    return np.column_stack([1 - chances, chances])
+
+
 def kriging(
     data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
 ) -> np.ndarray:
     """The mean of a `Process`."""
-    mean, _ = kriging_moments(data, train, test, threads)
     if data.task == "classification":
-        return np.column_stack([1 - mean, mean])
+        return _class_probabilities(data, train, test, threads)
+    mean, _ = kriging_moments(data, train, test, threads)
     return np.maximum(mean, LEAST_COUNT) if isinstance(data, Counts) else mean
 
 
