@@ -11,7 +11,7 @@ from ggspatial.boosting.histogram import Units
 from ggspatial.boosting.members import Tree
 from ggspatial.boosting.pool import Shape
 from ggspatial.boosting.recipe import Recipe
-from ggspatial.boosting.shards import help_with, make_pass
+from ggspatial.boosting.shards import add_leaves, fill_root, help_with, split_rows
 from ggspatial.boosting.splitting import add_leaf, find_split, make_split
 from ggspatial.boosting.workspace import IN_BAG, Pass, Workspace
 from ggspatial.forest.forest import Cut
@@ -99,7 +99,7 @@ def _take_next(work: Workspace, units: Units) -> int:
 
 @kernel
 def _plant(work: Workspace, units: Units) -> None:
-    """Start a tree with one leaf. The pass that fills the root must have been made."""
+    """Start a tree with one leaf. Assumes that `fill_root` has been called."""
     state = work.tree.state[0]
     n_shards = len(work.shards.counters)
     state.n_nodes = state.n_bits = state.n_open = state.n_levels = 0
@@ -157,7 +157,7 @@ def _branch(work: Workspace, units: Units) -> None:
         state.built = (
             smaller if _may_split(work, left) or _may_split(work, left + 1) else -1
         )
-        make_pass(work, np.int64(Pass.SPLIT_ROWS.value))
+        split_rows(work)
 
 
 class Grower:
@@ -170,11 +170,12 @@ class Grower:
         self.lingers = lingers
         self._helpers: dict[int, Future[None]] = {}
         self._draw_binnings = TypedOnce(draw_binnings)
-        self._make_pass = TypedOnce(make_pass)
+        self._fill_root = TypedOnce(fill_root)
         self._help_with = TypedOnce(help_with)
         self._plant = TypedOnce(_plant)
         self._draw_arborescences = TypedOnce(draw_arborescences)
         self._branch = TypedOnce(_branch)
+        self._add_leaves = TypedOnce(add_leaves)
 
     def _call_helpers(self) -> None:
         """Call back any that have left."""
@@ -192,7 +193,7 @@ class Grower:
         work.shards.task[0] = (Pass.FILL_ROOT, output, *units)
         self._call_helpers()
         self._draw_binnings(work.pool, work.candidates, seed)
-        self._make_pass(work, Pass.FILL_ROOT.value)
+        self._fill_root(work)
         self._plant(work, units)
         root = work.histograms.slots[len(work.shards.counters)]
         self._draw_arborescences(
@@ -217,8 +218,8 @@ class Grower:
         )
 
     def add_to_scores(self) -> None:
-        """Add the last tree. A bagged one is added only for the rows it left out."""
-        self._make_pass(self.work, Pass.ADD_LEAVES.value)
+        """Add the last tree to its output's scores."""
+        self._add_leaves(self.work)
 
     def export(self, round_: int, output: int, with_cuts: bool) -> Tree:
         """A copy of the last tree."""

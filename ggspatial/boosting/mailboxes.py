@@ -1,8 +1,8 @@
 """Handing a pass over rows to other threads without leaving compiled code.
 
 Waking a sleeping thread takes as long as a pass over a small table, so helpers poll.
-Each shard has a mailbox. Whoever claims it makes that shard's pass, and the leader
-claims what no helper has, so a helper that is late or absent holds nobody up.
+Each shard has a mailbox, in which its helper claims a pass. The leader takes back
+what no helper has claimed, so a helper that is late or absent holds nobody up.
 """
 
 import numpy as np
@@ -33,20 +33,17 @@ def _swap_soon(mailbox: np.ndarray, expected: int, new: int) -> bool:
 
 @inner_kernel
 def post(mailboxes: np.ndarray) -> None:
-    """Offer every shard's pass. Whoever claims one sees all that was written before."""
-    for shard in range(len(mailboxes)):
+    """Offer the pass of every shard but the first, which is the leader's own.
+
+    Whoever claims one sees all that was written before.
+    """
+    for shard in range(1, len(mailboxes)):
         compare_and_swap(mailboxes[shard], EMPTY, POSTED)
 
 
 @inner_kernel
-def claim(mailbox: np.ndarray) -> bool:
-    """Whether a pass was on offer. If so, the caller must make it and `finish`."""
-    return compare_and_swap(mailbox, POSTED, CLAIMED)
-
-
-@inner_kernel
 def claim_soon(mailbox: np.ndarray) -> bool:
-    """`claim`, waiting a little for an offer."""
+    """Whether a pass came on offer. If so, the helper must make it and `finish`."""
     return _swap_soon(mailbox, POSTED, CLAIMED)
 
 
@@ -57,8 +54,12 @@ def finish(mailbox: np.ndarray) -> None:
 
 
 @inner_kernel
-def wait_for_all(mailboxes: np.ndarray) -> None:
-    """Return once every pass is made, and its results can be seen."""
+def next_unclaimed(mailboxes: np.ndarray) -> int:
+    """A shard whose pass the leader must make itself, or -1 once all are made."""
+    for shard in range(len(mailboxes)):
+        if compare_and_swap(mailboxes[shard], POSTED, EMPTY):
+            return shard
     for shard in range(len(mailboxes)):
         while not _swap_soon(mailboxes[shard], EMPTY, EMPTY):
             pass
+    return -1

@@ -4,8 +4,8 @@ import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel
 from ggspatial.boosting.histogram import accumulate, nearest_integer, pack
-from ggspatial.boosting.mailboxes import claim, claim_soon, finish, post, wait_for_all
-from ggspatial.boosting.workspace import IN_BAG, OUT_OF_BAG, Pass, Workspace
+from ggspatial.boosting.mailboxes import claim_soon, finish, next_unclaimed, post
+from ggspatial.boosting.workspace import IN_BAG, OUT_OF_BAG, Pass, Shards, Workspace
 from ggspatial.forest.codes import partition
 from ggspatial.graphs.random import scramble, uniform
 
@@ -135,27 +135,41 @@ def _add_leaves(work: Workspace, shard: int) -> None:
 
 
 @inner_kernel
-def _make_claimed_pass(work: Workspace, shard: int) -> None:
-    kind = work.shards.task[0].kind
-    if kind == Pass.FILL_ROOT:
-        _fill_root(work, shard)
-    elif kind == Pass.SPLIT_ROWS:
-        _split_rows(work, shard)
-    else:
-        _add_leaves(work, shard)
-    finish(work.shards.mailboxes[shard])
+def _offer(shards: Shards, kind: Pass) -> int:
+    """Offer a pass to the helpers, and return the leader's own shard."""
+    shards.task[0].kind = kind.value
+    post(shards.mailboxes)
+    return np.int64(0)  # type: ignore[return-value]
+
+
+# The leader has a kernel for each pass, since a kernel compiles all that it may call.
 
 
 @kernel
-def make_pass(work: Workspace, kind: int) -> None:
-    """Over every shard, with any helpers that are there."""
-    mailboxes = work.shards.mailboxes
-    work.shards.task[0].kind = kind
-    post(mailboxes)
-    for shard in range(len(mailboxes)):
-        if claim(mailboxes[shard]):
-            _make_claimed_pass(work, shard)
-    wait_for_all(mailboxes)
+def fill_root(work: Workspace) -> None:
+    """Draw the bag, and build each shard's histogram of it."""
+    shard = _offer(work.shards, Pass.FILL_ROOT)
+    while shard >= 0:
+        _fill_root(work, shard)
+        shard = next_unclaimed(work.shards.mailboxes)
+
+
+@kernel
+def add_leaves(work: Workspace) -> None:
+    """Add the tree to the scores. A bagged one goes only to the rows it left out."""
+    shard = _offer(work.shards, Pass.ADD_LEAVES)
+    while shard >= 0:
+        _add_leaves(work, shard)
+        shard = next_unclaimed(work.shards.mailboxes)
+
+
+@inner_kernel
+def split_rows(work: Workspace) -> None:
+    """Make the split that the tree's state names, in every shard."""
+    shard = _offer(work.shards, Pass.SPLIT_ROWS)
+    while shard >= 0:
+        _split_rows(work, shard)
+        shard = next_unclaimed(work.shards.mailboxes)
 
 
 @kernel
@@ -164,8 +178,15 @@ def help_with(work: Workspace, shard: int, lingers: bool) -> None:
 
     Unless it `lingers`, the helper also leaves after a tree's last pass.
     """
-    while claim_soon(work.shards.mailboxes[shard]):
-        is_last = work.shards.task[0].kind == Pass.ADD_LEAVES
-        _make_claimed_pass(work, shard)
-        if is_last and not lingers:
+    mailbox = work.shards.mailboxes[shard]
+    while claim_soon(mailbox):
+        kind = work.shards.task[0].kind
+        if kind == Pass.FILL_ROOT:
+            _fill_root(work, shard)
+        elif kind == Pass.SPLIT_ROWS:
+            _split_rows(work, shard)
+        else:
+            _add_leaves(work, shard)
+        finish(mailbox)
+        if kind == Pass.ADD_LEAVES and not lingers:
             return

@@ -104,8 +104,11 @@ def find_units(
     n_rows = len(y)
     layers = [rows.codes.column(column) for column in schema.locators]
     place_and_date = number_rows([*rows.positions.T, *layers, rows.times], n_rows)
-    features = (rows.codes.column(column) for column in range(len(schema.features)))
-    everything = number_rows([place_and_date, *features, rows.offsets], n_rows)
+    tied = np.flatnonzero(np.bincount(place_and_date)[place_and_date] > 1)
+    columns = [*map(rows.codes.column, range(len(schema.features))), rows.offsets]
+    the_rest = np.zeros(n_rows, np.int64)  # which matters only where those are tied
+    the_rest[tied] = number_rows((column[tied] for column in columns), len(tied))
+    everything = number_rows([place_and_date, the_rest], n_rows)
     # Where many rows share a place, a tie is likely, and copies must agree in their
     # features too.
     keys = [place_and_date, everything] if layers else [everything]

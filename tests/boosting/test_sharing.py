@@ -56,17 +56,18 @@ def test_the_leader_makes_the_passes_of_helpers_that_never_come(
     np.testing.assert_array_equal(scores(quick(), sales.X, sales.y, 3), alone)
 
 
-def test_each_offer_can_be_claimed_once():
+def test_each_offer_goes_to_a_helper_or_back_to_the_leader_but_not_to_both():
     @kernel
-    def claims(boxes):
-        before = mailboxes.claim(boxes[0])
+    def share(boxes):
+        too_early = mailboxes.claim_soon(boxes[1])
         mailboxes.post(boxes)
-        first = mailboxes.claim(boxes[0])
-        second = mailboxes.claim(boxes[0])
-        mailboxes.finish(boxes[0])
-        return before, first, second, mailboxes.claim_soon(boxes[0])
+        in_time = mailboxes.claim_soon(boxes[1])
+        mailboxes.finish(boxes[1])
+        taken_back = mailboxes.next_unclaimed(boxes)
+        too_late = mailboxes.claim_soon(boxes[2])
+        return too_early, in_time, taken_back, too_late, mailboxes.next_unclaimed(boxes)
 
-    assert claims(mailboxes.allocate_mailboxes(1)) == (False, True, False, False)
+    assert share(mailboxes.allocate_mailboxes(3)) == (False, True, 2, False, -1)
 
 
 def test_narrowed_codes_give_every_row_the_same_cells(rng):
