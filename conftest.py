@@ -1,5 +1,6 @@
 """Settings that must be in place before numba or matplotlib is imported."""
 
+import gc
 import hashlib
 import os
 import tempfile
@@ -18,3 +19,5 @@ os.environ["NUMBA_CACHE_DIR"] = os.path.join(
     tempfile.gettempdir(), f"ggspatial-kernels-{_digest}"
 )
 os.environ["MPLBACKEND"] = "Agg"
+# Compiling leaves millions of live objects, which each full collection would visit.
+gc.set_threshold(50_000, 20, 100)

@@ -16,6 +16,8 @@ from ggspatial import GGBoostRegressor, datasets, plot, raster, report
 from ggspatial.layers import Tessellation
 
 IMAGES = Path(__file__).with_name("images")
+ZINC_COLOURS = {"cmap": "magma_r", "norm": LogNorm(60, 3000)}
+ZINC_BAR = {"label": "zinc (ppm)", "ticks": [100, 200, 500, 1000, 2000], "format": "%d"}
 
 
 def save(ax, name):
@@ -95,11 +97,10 @@ def meuse(folder):
         bands = dict(zip(file.descriptions, file.read(), strict=True))
     figure, panels = plt.subplots(1, 3, figsize=(11, 4.5), layout="constrained")
     for ax, name in zip(panels, ["lower", "prediction", "upper"], strict=True):
-        image = ax.imshow(bands[name], "magma_r", LogNorm(60, 3000))
+        image = ax.imshow(bands[name], **ZINC_COLOURS)
         ax.set_title(name)
         ax.set_axis_off()
-    ticks = [100, 200, 500, 1000, 2000]
-    figure.colorbar(image, ax=panels, label="zinc (ppm)", ticks=ticks, format="%d")
+    figure.colorbar(image, ax=panels, **ZINC_BAR)
     save(ax, "raster")
     draws(model, data.grid)
 
@@ -112,11 +113,8 @@ def draws(model, grid):
     dots = panels[0].scatter(x, y, c=chances, vmin=0, vmax=1, **squares)
     figure.colorbar(dots, ax=panels[0], label="chance")
     for ax, zinc in zip(panels[1:], model.sample_y(grid, 2, 0).T, strict=True):
-        dots = ax.scatter(
-            x, y, c=zinc, cmap="magma_r", norm=LogNorm(60, 3000), **squares
-        )
-    ticks = [100, 200, 500, 1000, 2000]
-    figure.colorbar(dots, ax=panels[1:], label="zinc (ppm)", ticks=ticks, format="%d")
+        dots = ax.scatter(x, y, c=zinc, **ZINC_COLOURS, **squares)
+    figure.colorbar(dots, ax=panels[1:], **ZINC_BAR)
     for ax, title in zip(panels, ["above 500 ppm", "a draw", "another"], strict=True):
         ax.set(title=title, aspect="equal")
         ax.set_axis_off()
