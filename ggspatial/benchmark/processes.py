@@ -148,12 +148,14 @@ def _class_probabilities(
     """From a `Process` whose variance does best on 15% of the rows."""
     inner, held = train_test_split(train, test_size=0.15, random_state=0)
 
-    def held_out_loss(variance: float) -> float:
-        chances = Process(data, inner, threads, variance).predict(held)["mu"]
-        return log_loss(data.y.iloc[held], chances)
+    def predict(learned: np.ndarray, rows: np.ndarray, variance: float) -> np.ndarray:
+        process = Process(data, learned, threads, variance)
+        return process.predict(rows)["mu"].clip(0, 1)  # its quadrature can pass 1
 
-    variance = min(CLASS_VARIANCES, key=held_out_loss)
-    chances = Process(data, train, threads, variance).predict(test)["mu"]
+    def held_out_loss(variance: float) -> float:
+        return log_loss(data.y.iloc[held], predict(inner, held, variance))
+
+    chances = predict(train, test, min(CLASS_VARIANCES, key=held_out_loss))
     return np.column_stack([1 - chances, chances])
 
 
