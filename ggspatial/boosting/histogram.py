@@ -14,6 +14,9 @@ from ggspatial._kernel import inner_kernel, prefetch
 from ggspatial.forest.codes import Binnings, Codes
 
 SUM_BITS = 50  # the most that a sum may take, for `_as_float`
+# Floats near this one are a unit apart, so their bits count as integers do.
+OFFSET = 1.5 * 2.0**52
+OFFSET_BITS = int(np.float64(OFFSET).view(np.int64))
 BLOCK_ROWS = 512
 ROWS_AHEAD = 12  # a small node's rows lie far apart, and each would wait on memory
 GROUP_WORDS = 8  # the counters of this many words stay in cache while a block passes
@@ -43,13 +46,13 @@ def _as_float(integer: int) -> float:
 
     Unlike a cast, this has vector instructions on every 64-bit processor.
     """
-    return np.int64(integer + 0x4338000000000000).view(np.float64) - 1.5 * 2.0**52  # type: ignore[return-value]
+    return np.int64(integer + OFFSET_BITS).view(np.float64) - OFFSET  # type: ignore[return-value]
 
 
 @inner_kernel
 def nearest_integer(number: float) -> int:
     """The inverse of `_as_float`, with the same bound and the same merit."""
-    return np.float64(number + 1.5 * 2.0**52).view(np.int64) - 0x4338000000000000  # type: ignore[return-value]
+    return np.float64(number + OFFSET).view(np.int64) - OFFSET_BITS  # type: ignore[return-value]
 
 
 @inner_kernel

@@ -82,6 +82,8 @@ def narrowed(codes: Codes, binnings: Binnings) -> tuple[Codes, Binnings]:
     """The same cells, with a narrow column for each wide binning that fits in bytes."""
     is_wide = binnings.column >= len(codes.narrow)
     moved = np.flatnonzero(is_wide & (binnings.n_cells <= MAX_NARROW_BINS + 1))
+    if not len(moved):
+        return codes, binnings
     cells = [
         binnings.table(binning).astype(np.uint8)[codes.column(binnings.column[binning])]
         for binning in moved.tolist()

@@ -97,7 +97,7 @@ class _Surroundings:
         finest, *thinner = self.samples
         count = min(len(own_rows) + 8 * BORDER_ROWS, finest.n)
         near = np.sort(finest.query(centre, count)[1], axis=None)
-        near = near[~np.isin(near, own_rows)]
+        near = np.setdiff1d(near, own_rows, assume_unique=True)
         gaps = cdist(self.keys[near], np.vstack([centre, self.keys[own_rows]])).min(
             axis=1
         )
