@@ -31,8 +31,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing: serial, cached, and free of the GIL.
 
     Reference counting is off, because it costs two atomic operations for each array of
-    each call. Threads come from `Team`, since numba's own are unsafe after a fork or
-    under other threads.
+    each call. Threads come from `ThreadPool`, since numba's own are unsafe after a fork
+    or under other threads.
     """
     return _compile(function, _nrt=False)
 

@@ -53,7 +53,7 @@ def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Re
     return _helpers.executor.submit(function, *arguments)
 
 
-class Team(NamedTuple):
+class ThreadPool(NamedTuple):
     """The calling thread and its helpers, `size` in all."""
 
     size: int

@@ -42,7 +42,9 @@ class Variant(NamedTuple):
     recipes: tuple[Recipe, ...]
 
     def fit(self, X: Any, y: Any) -> Any:
-        return self.model._fit(X, y, None, recipes=self.recipes, trials=False)
+        return self.model._fit(
+            X, y, None, recipes=self.recipes, validation_splits=False
+        )
 
 
 def booster(data: Dataset, **settings: Any) -> Any:
@@ -86,7 +88,7 @@ def trees_alone(
         None,
         kriging=False,
         smoothing=False,
-        trials=False,
+        validation_splits=False,
     )
     return answers(model, X.iloc[test])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.grower import Grower
 from ggspatial.boosting.histogram import Units
 from ggspatial.boosting.losses import Loss
@@ -51,13 +51,13 @@ class _Rounds:
         pool: Pool,
         recipe: Recipe,
         trainable: np.ndarray,
-        team: Team,
+        threads: ThreadPool,
     ) -> None:
         self.sample = sample
         self.loss = loss
         self.recipe = recipe
         self.trainable = trainable.copy()  # bagging narrows it for each round
-        self.team = team
+        self.threads = threads
         self.baseline = loss.best_constant(
             loss.with_pseudocount(sample.y, trainable),
             sample.weights_of(trainable),
@@ -75,7 +75,13 @@ class _Rounds:
         values = RowValues(self.gradients, self.hessians, self.trainable, self.scores)
         n_statistics = 1 + self.has_hessians
         work = allocate(
-            sample.codes, values, pool, recipe, n_statistics, loss.max_weight, team.size
+            sample.codes,
+            values,
+            pool,
+            recipe,
+            n_statistics,
+            loss.max_weight,
+            threads.size,
         )
         self.grower = Grower(work, recipe, lingers=len(sample.y) <= CHUNK_ROWS)
 
@@ -102,7 +108,7 @@ class _Rounds:
             return sums
 
         sums = sum(
-            self.team.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2)
+            self.threads.map(chunk, slices(len(self.sample.y), CHUNK_ROWS)), np.zeros(2)
         )
         if not np.isfinite(sums).all():
             raise ValueError(
@@ -163,11 +169,11 @@ def boost(
     trainable: np.ndarray,
     held_out: np.ndarray,
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
     monitor: Monitor,
 ) -> Member:
     """Boost on the `trainable` rows, stopping early on any listed in `held_out`."""
-    rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
+    rounds = _Rounds(sample, loss, pool, recipe, trainable, threads)
     trees: list[Tree] = []
     curve: list[float] = []
     held_y = loss.with_pseudocount(sample.y, held_out)
@@ -204,7 +210,7 @@ def bag(
     recipe: Recipe,
     trainable: np.ndarray,
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
     monitor: Monitor,
 ) -> tuple[Member, np.ndarray]:
     """Average trees grown on bootstrap samples of units, drawn by their weights.
@@ -212,7 +218,7 @@ def bag(
     The member's `held_out_raw` holds each row's sum over the rounds that left it out,
     less the baseline. The number of those rounds is returned beside it.
     """
-    rounds = _Rounds(sample, loss, pool, recipe, trainable, team)
+    rounds = _Rounds(sample, loss, pool, recipe, trainable, threads)
     trees: list[Tree] = []
     times_out = np.zeros(len(sample.y))
     rows = np.flatnonzero(trainable)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.booster import Sample, bag, boost
 from ggspatial.boosting.losses import Loss
 from ggspatial.boosting.members import Member, merge
@@ -45,16 +45,16 @@ class Sources:
         sample: Sample,
         with_neighbours: bool,
         rng: np.random.Generator,
-        team: Team,
+        threads: ThreadPool,
     ) -> "Sources":
         """The layers' columns follow the features'."""
         layers = []
         neighbours = []
         for column, graph in enumerate(graphs, start=len(features)):
             occupied = np.flatnonzero(np.bincount(sample.codes.column(column))[1:])
-            layers.append(draw_layer_binnings(column, graph, occupied, rng, team))
+            layers.append(draw_layer_binnings(column, graph, occupied, rng, threads))
             if with_neighbours:
-                neighbours.append(find_neighbours(column, graph, occupied, team))
+                neighbours.append(find_neighbours(column, graph, occupied, threads))
         return cls(features, layers, neighbours)
 
     def pool(
@@ -129,7 +129,7 @@ def _fit_member(
     trainable[plan.held_out] = False
     trainable[plan.unseen] = False
     pool = sources.pool(plan.recipe, sample, loss, trainable, rng)
-    team = Team(n_threads)
+    threads = ThreadPool(n_threads)
     if not plan.recipe.bagged:
         member = boost(
             sample,
@@ -139,7 +139,7 @@ def _fit_member(
             trainable,
             plan.held_out,
             rng,
-            team,
+            threads,
             monitor,
         )
         if plan.refits and member.trees:
@@ -153,7 +153,7 @@ def _fit_member(
             )
         return member, plan.held_out, np.ones(len(plan.held_out))
     member, times_out = bag(
-        sample, loss, pool, plan.recipe, trainable, rng, team, monitor
+        sample, loss, pool, plan.recipe, trainable, rng, threads, monitor
     )
     rows = np.flatnonzero(times_out)
     raw = (

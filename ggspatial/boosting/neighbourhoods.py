@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from ggspatial._kernel import kernel
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.losses import Loss
 from ggspatial.boosting.pool import Binning, chain
@@ -40,14 +40,14 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    column: int, graph: SiteGraph, occupied: np.ndarray, team: Team
+    column: int, graph: SiteGraph, occupied: np.ndarray, threads: ThreadPool
 ) -> Neighbours:
     """Each site's nearest other sites among those with training rows."""
     adjacency = graph.adjacency()
     is_occupied = np.zeros(graph.n_sites, bool)
     is_occupied[occupied] = True
     sites = np.full((graph.n_sites, N_NEAREST), -1, np.int32)
-    team.map(
+    threads.map(
         lambda part: nearest_occupied(adjacency, is_occupied, part.start, sites[part]),
         slices(graph.n_sites, max(2048, graph.n_sites // 64)),
     )

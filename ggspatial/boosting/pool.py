@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.forest.codes import Binnings
 from ggspatial.graphs.coarsening import grow_cells
@@ -111,7 +111,7 @@ def draw_layer_binnings(
     graph: SiteGraph,
     occupied: np.ndarray,
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
 ) -> LayerBinnings:
     """Random tessellations of log-uniform sizes, and chains across the layer."""
     adjacency = graph.adjacency()
@@ -156,7 +156,7 @@ def draw_layer_binnings(
     sizes_and_rngs = list(zip(sizes, rng.spawn(N_TESSELLATIONS), strict=True))
     axes = [] if graph.coordinates is None else list(graph.coordinates.T)
     return LayerBinnings(
-        tessellations=team.map(tessellation, sizes_and_rngs),
-        chains=team.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
+        tessellations=threads.map(tessellation, sizes_and_rngs),
+        chains=threads.map(across, list(enumerate(rng.spawn(N_CHAINS)))),
         axes=[chain(column, axis, occupied) for axis in axes],
     )

@@ -258,8 +258,8 @@ def make_stations(
     A reading is 3 plus five independent parts, each with its standard deviation:
 
     - a lasting field with a range of 100 km (0.3), and each station's own level (0.1);
-    - weather with a range of 150 km, which passes in 3 days (0.5);
-    - each station's own spell, which passes in 10 days (0.15);
+    - weather with a range of 150 km and a temporal range of 3 days (0.5);
+    - a station-by-time effect with a temporal range of 10 days (0.15);
     - noise (0.1).
 
     Covariances fall exponentially. The share `missing` of the readings are left out of
@@ -277,8 +277,8 @@ def make_stations(
     def over_places(length: float) -> np.ndarray:
         return np.linalg.cholesky(np.exp(-distances / length))
 
-    def over_days(duration: float) -> np.ndarray:
-        kept = np.exp(-1 / duration)
+    def over_days(temporal_range: float) -> np.ndarray:
+        kept = np.exp(-1 / temporal_range)
         shocks = rng.normal(size=(n_stations, n_days))
         shocks[:, 1:] *= np.sqrt(1 - kept**2)
         return lfilter([1], [1, -kept], shocks)
@@ -286,8 +286,8 @@ def make_stations(
     lasting = 0.3 * over_places(100) @ rng.normal(size=n_stations)
     lasting += rng.normal(0, 0.1, n_stations)
     weather = over_places(150) @ over_days(3)
-    spells = over_days(10)
-    signals = 3 + lasting[:, None] + 0.5 * weather + 0.15 * spells
+    station_by_time = over_days(10)
+    signals = 3 + lasting[:, None] + 0.5 * weather + 0.15 * station_by_time
     station, day = np.nonzero(rng.random(signals.shape) >= missing)
     X = gpd.GeoDataFrame(
         {"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D")},

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._threads import Team, count_threads
+from ggspatial._threads import ThreadPool, count_threads
 from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
 from ggspatial.estimators.settings import checked
@@ -135,7 +135,7 @@ class GGModel(BaseEstimator):
         target = self._target(settings, y, None, len(X))
         rng = make_rng(settings.random_state)
         data = TrainingData.of(
-            X, None, target, str(y.name), settings, rng, self._team()
+            X, None, target, str(y.name), settings, rng, self._thread_pool()
         )
         return data, settings
 
@@ -160,8 +160,8 @@ class GGModel(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _team(self) -> Team:
-        return Team(count_threads(self.n_jobs))
+    def _thread_pool(self) -> ThreadPool:
+        return ThreadPool(count_threads(self.n_jobs))
 
     def _prepare(self, X: Any) -> tuple[Fitted, pd.DataFrame]:
         """What the model has learned, and `X` under its training labels."""
@@ -171,12 +171,12 @@ class GGModel(BaseEstimator):
     def _encode(self, X: Any) -> tuple[pd.DataFrame, Rows]:
         """The aligned table, and its encoded rows."""
         fitted, X = self._prepare(X)
-        return X, encode(fitted.schema, X, self._team())
+        return X, encode(fitted.schema, X, self._thread_pool())
 
     def _raw(self, X: Any) -> np.ndarray:
         """Raw scores, of shape (outputs, rows)."""
         fitted, X = self._prepare(X)
-        return fitted.raw(X, self._team())
+        return fitted.raw(X, self._thread_pool())
 
     def _staged(self, X: Any) -> Iterator[np.ndarray]:
         """Responses after each round.
@@ -185,8 +185,8 @@ class GGModel(BaseEstimator):
         """
         fitted = fitted_of(self)
         _, rows = self._encode(X)
-        team = self._team()
-        for raw in fitted.stages(rows, team):
+        threads = self._thread_pool()
+        for raw in fitted.stages(rows, threads):
             yield fitted.response.predictions(raw)
 
     @property
@@ -253,7 +253,9 @@ class GGModel(BaseEstimator):
         return raw[0] if len(raw) == 1 else raw.T
 
     def _draws(self, n_draws: int, random_state: Any) -> Draws:
-        return Draws(fitted_of(self), n_draws, make_rng(random_state), self._team())
+        return Draws(
+            fitted_of(self), n_draws, make_rng(random_state), self._thread_pool()
+        )
 
     @one_blas_thread()
     def sample_y(
@@ -275,7 +277,7 @@ class GGModel(BaseEstimator):
         _, rows = self._encode(X)
         classes = fitted.response.classes
         values = np.empty((len(X), n_samples), float if classes is None else np.uint8)
-        raw = fitted.score_with(rows, self._team())
+        raw = fitted.score_with(rows, self._thread_pool())
         keys = row_keys(fitted, X, rows, by_label=True)
         for block, drawn in draws.blocks(rows, raw, keys):
             values[block] = drawn
@@ -287,7 +289,7 @@ class GGModel(BaseEstimator):
         Kriging has no leaves.
         """
         _, rows = self._encode(X)
-        return routing.leaves(fitted_of(self).forest, rows.codes, self._team()).T
+        return routing.leaves(fitted_of(self).forest, rows.codes, self._thread_pool()).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ggspatial.load` opens.

@@ -124,7 +124,7 @@ class GGBoostIntensity(GGModel):
             is_event,
             np.append(np.ones(len(points)), shares / shares.mean()),
             layers=layers,
-            trials=False,
+            validation_splits=False,
         )
 
         fitted = fitted_of(self)

@@ -192,7 +192,7 @@ class Regressor(RegressorMixin, GGModel):
         def means_of(rows: Rows) -> np.ndarray:
             return means(fitted, calibration, rows, fitted.score(rows))
 
-        return np.concatenate(map_rows(fitted.schema, X, means_of, self._team()))
+        return np.concatenate(map_rows(fitted.schema, X, means_of, self._thread_pool()))
 
     def predict_exceedance(
         self, X: Any, threshold: float, *, of: Of = "response"
@@ -210,7 +210,9 @@ class Regressor(RegressorMixin, GGModel):
                 fitted, calibration, rows, fitted.score(rows), threshold, of
             )
 
-        return np.concatenate(map_rows(fitted.schema, X, chances_of, self._team()))
+        return np.concatenate(
+            map_rows(fitted.schema, X, chances_of, self._thread_pool())
+        )
 
     def _draws(self, n_draws: int, random_state: Any) -> Draws:
         self._calibration()
@@ -247,4 +249,4 @@ class Regressor(RegressorMixin, GGModel):
         def bounds_of(rows: Rows) -> np.ndarray:
             return bounds(fitted, calibration, rows, fitted.score(rows), coverage, of)
 
-        return np.vstack(map_rows(fitted.schema, X, bounds_of, self._team()))
+        return np.vstack(map_rows(fitted.schema, X, bounds_of, self._thread_pool()))

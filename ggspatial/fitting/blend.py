@@ -133,7 +133,7 @@ def blend(problem: Problem, learned: list[Learned]) -> Learned:
 def _mix(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Learned:
     by_row = np.array([each.scores.by_row for each in learned])
     weights = choose_weights(data, offsets, by_row)
-    by_trial = zip(*(each.scores.by_trial for each in learned), strict=True)
+    by_split = zip(*(each.scores.by_split for each in learned), strict=True)
     return learned[0]._replace(
         baseline=weights @ [each.baseline for each in learned],
         terms=[
@@ -143,6 +143,6 @@ def _mix(data: TrainingData, offsets: np.ndarray, learned: list[Learned]) -> Lea
         ],
         scores=HeldOutScores(
             by_row=np.tensordot(weights, by_row, 1),
-            by_trial=[np.tensordot(weights, scores, 1) for scores in by_trial],
+            by_split=[np.tensordot(weights, scores, 1) for scores in by_split],
         ),
     )

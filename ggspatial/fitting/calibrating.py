@@ -21,8 +21,8 @@ from ggspatial.model.uncertainty.calibration import (
     CountingError,
     with_prediction,
 )
+from ggspatial.model.uncertainty.footprint import usual_reach
 from ggspatial.model.uncertainty.growth import MIN_KNOWN_ROWS, Growth
-from ggspatial.model.uncertainty.newness import usual_reach
 
 N_FOLDS = 4
 SPREAD = Recipe(
@@ -132,7 +132,7 @@ def _learn_spread(
     factors = 1.0 if counting is None else counting.factors(rows, predicted)
     residuals = (data.target.y[held.rows] - predicted) / factors
     errors = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-100
-    errors /= _levels(errors, held.newness.distances == 0)
+    errors /= _levels(errors, held.to_data.distances == 0)
     thresholds = quantile_thresholds(predicted, PREDICTION_BINS)
     codes = with_prediction(rows.codes, predicted, thresholds)
     n_cells = len(thresholds) + 2
@@ -193,7 +193,7 @@ def calibrate(
     sources: Sources,
     held: HeldOutPredictions,
     tried: HeldOutPredictions | None,
-    passing: float | None,
+    decorrelation_time: float | None,
     rng: np.random.Generator,
     n_threads: int,
 ) -> Calibration | None:
@@ -216,14 +216,16 @@ def calibrate(
     spread_of_row[held.rows] = spreads
     errors = np.abs(y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
     places = tried.places(data)
-    reach = usual_reach(tried.newness.distances, places)
-    growth = Growth.learn(tried.newness, np.clip(errors, 1e-6, 1e6), reach, passing)
+    reach = usual_reach(tried.to_data.distances, places)
+    growth = Growth.learn(
+        tried.to_data, np.clip(errors, 1e-6, 1e6), reach, decorrelation_time
+    )
     scores = (y[held.rows] - held.predicted[0]) / spreads
-    growth = growth.matched_to(held.newness, np.abs(scores))
-    is_new = tried.newness.distances > 0
+    growth = growth.matched_to(held.to_data, np.abs(scores))
+    is_new = tried.to_data.distances > 0
     once_each = firsts(tried.rows[is_new])
     growth = replace(growth, n_places=_count_if_several(places[is_new][once_each]))
-    scores = scores / growth.factors(held.newness)
+    scores = scores / growth.factors(held.to_data)
     return replace(
         calibration,
         growth=growth,

@@ -31,7 +31,7 @@ VARIANCES = np.geomspace(1e-3, 0.95, 36) ** 2  # that are tried at each range
 MAIN_FEATURES = 10  # those with the most gain have an error of their own
 OUTLIER = 5  # mean absolute errors, at which a residual is clipped
 # The standard deviation of a pair's product. It allows for rows that come in several
-# trials, and pairs that come in blocks of several sizes.
+# validation splits, and pairs that come in blocks of several sizes.
 PAIR_NOISE = 2.0
 MAX_ROWS = 20_000  # are enough to measure the information in a row
 MOST_EXPLAINED = 3.0  # a prior variance need be no wider
@@ -214,17 +214,17 @@ def _gap_slope(sets: list[_Tried], usual_distance: float, regional: float) -> fl
 def _sets_by_use(
     problem: Problem, raws: list[np.ndarray], distances: np.ndarray, radius: float
 ) -> dict[Use, list[_Tried]]:
-    """The trials' rows that have a place, with lengths in units of `radius`."""
+    """The validation splits' placed rows, with lengths in units of `radius`."""
     data = problem.data
     sets: dict[Use, list[_Tried]] = {use: [] for use in Use}
-    trials = problem.held_out.trials
-    rows = np.concatenate([trial.scored for trial in trials])
-    uses = np.concatenate([trial.uses for trial in trials])
-    numbers = np.repeat(range(len(trials)), [len(trial.scored) for trial in trials])
+    splits = problem.held_out.splits
+    rows = np.concatenate([split.scored for split in splits])
+    uses = np.concatenate([split.uses for split in splits])
+    numbers = np.repeat(range(len(splits)), [len(split.scored) for split in splits])
     positions = data.rows.positions[rows] / radius
     is_placed = ~np.isnan(positions).any(axis=1)
     residuals = _residuals(data, rows, np.hstack(raws))
-    for number, use in product(range(len(trials)), Use):
+    for number, use in product(range(len(splits)), Use):
         chosen = np.flatnonzero((numbers == number) & (uses == use) & is_placed)
         if len(chosen) > 1:
             far = distances[chosen] / radius
@@ -234,9 +234,9 @@ def _sets_by_use(
 
 def _horizon(problem: Problem) -> float:
     """How long after the others the later dates that were tried are, on average."""
-    for trial in problem.held_out.trials:
-        if Use.LATER_DATES in trial.uses:
-            times = problem.data.rows.times[trial.scored]
+    for split in problem.held_out.splits:
+        if Use.LATER_DATES in split.uses:
+            times = problem.data.rows.times[split.scored]
             return float(times.mean() - times.min()) or 1.0
     return 1.0
 
@@ -247,20 +247,20 @@ def measure_correlation(
     tried: HeldOutPredictions | None,
     rng: np.random.Generator,
 ) -> Correlation:
-    """Of the blend's errors. `tried` are its predictions in the trials.
+    """Of the blend's errors. `tried` are its predictions in the validation splits.
 
     Kriging's covariance and the residuals describe the same errors, so they are
     averaged. The residuals count as the trees do in the blend's variance.
     """
     data = problem.data
-    raw, raws = model.scores.plus(problem.offsets, problem.held_out.trials)
+    raw, raws = model.scores.plus(problem.offsets, problem.held_out.splits)
     fields = [term for term in model.terms if isinstance(term, FieldTerm)]
     weight = max(1 - sum(term.share for term in fields), 1e-3) ** 2
     positions = data.rows.positions[data.placed]
     radius = float(np.sqrt(positions.var(axis=0).sum())) if len(positions) else 0.0
     sets: dict[Use, list[_Tried]] = {use: [] for use in Use}
     if tried is not None and radius:
-        sets = _sets_by_use(problem, raws, tried.newness.distances, radius)
+        sets = _sets_by_use(problem, raws, tried.to_data.distances, radius)
     radius = radius or 1.0
     near = sets[Use.NEW_PLACES]
     effects = _explained(data, raw) * model.gains / (model.gains.sum() or 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial._warnings import warn
 from ggspatial.boosting.booster import Sample
 from ggspatial.fitting.prices import is_price
@@ -84,11 +84,11 @@ def _placed(X: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[Lab
 
 
 def _encode_with_times(
-    schema: Schema, tables: list[pd.DataFrame], settings: Settings, team: Team
+    schema: Schema, tables: list[pd.DataFrame], settings: Settings, threads: ThreadPool
 ) -> tuple[Rows, Clock | None]:
     """The rows of the training table and any other, and the clock of the first."""
     # With no clock yet, a blank date stays unknown, as it should in training.
-    rows = Rows.concatenate([encode(schema, table, team) for table in tables])
+    rows = Rows.concatenate([encode(schema, table, threads) for table in tables])
     column = _choose_time(settings, schema)
     if column is None:
         return rows, None
@@ -124,7 +124,7 @@ class TrainingData:
         name: str,
         settings: Settings,
         rng: np.random.Generator,
-        team: Team,
+        threads: ThreadPool,
     ) -> "TrainingData":
         """Learn the schema from `X`, and encode both tables."""
         X, unused = _placed(X, settings)
@@ -139,7 +139,7 @@ class TrainingData:
                 groups=settings.groups,
                 unused=unused,
                 rng=rng,
-                team=team,
+                threads=threads,
             )
 
         schema = learned_from(X)
@@ -149,12 +149,12 @@ class TrainingData:
                 unused += twins
                 schema = learned_from(X)
         tables = [X] if X_val is None else [X, align(schema, X_val)]
-        rows, clock = _encode_with_times(schema, tables, settings, team)
+        rows, clock = _encode_with_times(schema, tables, settings, threads)
         training = rows if X_val is None else rows.take(np.arange(len(X)))
         if stations := find_stations(settings.layers, schema, training, target.y):
             schema = learned_from(at_stations(X, schema, stations))
             schema = with_wander(schema, stations.radius)
-            rows, clock = _encode_with_times(schema, tables, settings, team)
+            rows, clock = _encode_with_times(schema, tables, settings, threads)
         schema = replace(schema, clock=clock)
         schema = replace(schema, fingerprints=schema.fingerprint(rows.codes)[: len(X)])
         groups = None if settings.groups is None else select(X, settings.groups)

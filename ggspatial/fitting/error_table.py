@@ -22,7 +22,7 @@ def _statistics(
     mean = partial(np.average, weights=weights)
     statistics = {
         "n_rows": len(y),
-        "distance": float(np.median(predictions.newness.distances)),
+        "distance": float(np.median(predictions.to_data.distances)),
     }
     if target.classes is not None:
         is_right = predictions.predicted.argmax(axis=0) == y
@@ -86,6 +86,6 @@ def error_table(
             table[name] = _statistics(
                 target,
                 quick,
-                1.0 if growth is None else growth.shrinking(quick.newness),
+                1.0 if growth is None else growth.shrinking(quick.to_data),
             )
     return table

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Sources
 from ggspatial.boosting.losses import Loss
@@ -159,14 +159,19 @@ def fit_hedonic(
 
 
 def residuals_of(
-    schema: Schema, clock: Clock, trend: Trend, rows: Rows, target: Target, team: Team
+    schema: Schema,
+    clock: Clock,
+    trend: Trend,
+    rows: Rows,
+    target: Target,
+    threads: ThreadPool,
 ) -> Residuals:
     """As a fit finds them for its dated rows, but not rounded."""
     rng = np.random.default_rng(0)
     sample = Sample(rows.codes, target.y, target.weights, rows.offsets)
     graphs = [layer.graph for layer in schema.layers]
     features = schema.feature_binnings({})
-    sources = Sources.build(features, graphs, sample, False, rng, team)
+    sources = Sources.build(features, graphs, sample, False, rng, threads)
     linearised = Linearised(sample, target.loss, np.arange(rows.n_rows))
     history = history_of(schema, clock, rows, sources, linearised)
     found = fit_hedonic(history, sample_of(rows.times, rng), linearised, trend)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import apply_link
 from ggspatial.fitting.data import TrainingData
-from ggspatial.fitting.held_out_sets import Trial, Use, fold_of_each
+from ggspatial.fitting.held_out_sets import Use, ValidationSplit, fold_of_each
 from ggspatial.fitting.units import draw_folds, number_rows
-from ggspatial.model.uncertainty.newness import Footprint, Newness
+from ggspatial.model.uncertainty.footprint import DistanceToData, Footprint
 from ggspatial.trend.fitting import Forecast
 
 MAX_ROWS = 50_000
@@ -25,7 +25,7 @@ class HeldOutPredictions(NamedTuple):
 
     rows: np.ndarray
     predicted: np.ndarray  # (outputs or classes, rows), after the link
-    newness: Newness
+    to_data: DistanceToData
     uses: np.ndarray
 
     @classmethod
@@ -34,7 +34,7 @@ class HeldOutPredictions(NamedTuple):
         return cls(
             rows=np.concatenate([part.rows for part in parts]),
             predicted=np.hstack([part.predicted for part in parts]),
-            newness=Newness.concatenate([part.newness for part in parts]),
+            to_data=DistanceToData.concatenate([part.to_data for part in parts]),
             uses=np.concatenate([part.uses for part in parts]),
         )
 
@@ -47,7 +47,7 @@ class HeldOutPredictions(NamedTuple):
         return HeldOutPredictions(
             self.rows[which],
             self.predicted[:, which],
-            self.newness.take(which),
+            self.to_data.take(which),
             self.uses[which],
         )
 
@@ -62,14 +62,16 @@ def _predictions(
     """The predictions of the `scored` rows, by a fit that did without `unseen`."""
     predicted = apply_link(data.target.loss.link, raw)
     if not len(scored):
-        return HeldOutPredictions(scored, predicted, Newness.concatenate([]), uses)
+        return HeldOutPredictions(
+            scored, predicted, DistanceToData.concatenate([]), uses
+        )
     is_learned = data.has_weight
     is_learned[unseen] = False
     footprint = Footprint.of(data.rows, np.flatnonzero(is_learned[: data.n_training]))
-    newness = footprint.newness(data.rows.take(scored))
-    is_known = (uses == Use.NEW_PLACES) & (newness.distances == 0)
+    to_data = footprint.distance_to_data(data.rows.take(scored))
+    is_known = (uses == Use.NEW_PLACES) & (to_data.distances == 0)
     uses = np.where(is_known, Use.KNOWN_PLACES, uses)
-    return HeldOutPredictions(scored, predicted, newness, uses)
+    return HeldOutPredictions(scored, predicted, to_data, uses)
 
 
 def fold_predictions(
@@ -77,7 +79,7 @@ def fold_predictions(
     folds: list[np.ndarray],
     raw: np.ndarray,
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
 ) -> HeldOutPredictions:
     """One for each observation with a held-out score in `raw`, or for a sample."""
     candidates = np.append(data.originals, data.validation)
@@ -105,22 +107,25 @@ def fold_predictions(
         )
 
     return HeldOutPredictions.concatenate(
-        team.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0])
+        threads.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0])
     )
 
 
-def trial_predictions(
-    data: TrainingData, trials: list[Trial], raws: list[np.ndarray], team: Team
+def split_predictions(
+    data: TrainingData,
+    splits: list[ValidationSplit],
+    raws: list[np.ndarray],
+    threads: ThreadPool,
 ) -> HeldOutPredictions | None:
     """The quick fits' predictions. At later dates they know the trend."""
 
-    def of_trial(number: int) -> HeldOutPredictions:
-        trial = trials[number]
-        return _predictions(data, trial.unseen, trial.scored, raws[number], trial.uses)
+    def of_split(number: int) -> HeldOutPredictions:
+        split = splits[number]
+        return _predictions(data, split.unseen, split.scored, raws[number], split.uses)
 
-    if not trials:
+    if not splits:
         return None
-    return HeldOutPredictions.concatenate(team.map(of_trial, range(len(trials))))
+    return HeldOutPredictions.concatenate(threads.map(of_split, range(len(splits))))
 
 
 def as_forecast(

@@ -1,6 +1,6 @@
-"""The rows that are held out: the members' folds, and trials.
+"""The rows that are held out: the members' folds, and validation splits.
 
-A trial holds rows out as real ones are new: at known places, at new ones, in whole
+A split holds rows out as real ones are new: at known places, at new ones, in whole
 areas, and later.
 """
 
@@ -14,9 +14,9 @@ from ggspatial.fitting.units import RowUnits, number_rows
 from ggspatial.model.schema.rows import Rows
 
 MIN_ROWS = 30
-SMALL_ROWS = 5000  # below this there are more trials, so that every place is held out
-MAX_SCORED_ROWS = 20_000  # of each trial
-AREAS = (16, 64, 256)  # each trial cuts the ground into this many, three times over
+SMALL_ROWS = 5000  # below this there are more splits, so that every place is held out
+MAX_SCORED_ROWS = 20_000  # of each split
+AREAS = (16, 64, 256)  # each split cuts the ground into this many, three times over
 AREA_SHARE = 1 / 16  # of each cut are held out
 ROW_SHARE = 0.08
 
@@ -30,7 +30,7 @@ class Use(IntEnum):
     LATER_DATES = 3
 
 
-class Trial(NamedTuple):
+class ValidationSplit(NamedTuple):
     """The rows that one quick fit does without."""
 
     unseen: np.ndarray
@@ -56,27 +56,29 @@ def _areas(
     return (area < AREA_SHARE * n_areas)[places]
 
 
-def plan_trials(
+def plan_validation_splits(
     rows: Rows,
     units: RowUnits,
     usable: np.ndarray,
     cutoff: float | None,
     n_members: int,
     rng: np.random.Generator,
-) -> list[Trial]:
-    """Trials among the `usable` rows.
+) -> list[ValidationSplit]:
+    """Validation splits among the `usable` rows.
 
     Rows after `cutoff` are held out together, in the last.
     """
-    trials = []
+    splits = []
     is_original = units.is_original
 
     def add(among: np.ndarray, is_hidden: np.ndarray, uses: np.ndarray) -> None:
-        """Add a trial, if it leaves rows both to learn from and to score."""
+        """Add a split, if it leaves rows both to learn from and to score."""
         candidates = np.flatnonzero(is_hidden & is_original[among])
         if len(candidates) and np.count_nonzero(~is_hidden) >= MIN_ROWS / 3:
             scored = np.sort(rng.permutation(candidates)[:MAX_SCORED_ROWS])
-            trials.append(Trial(among[is_hidden], among[scored], uses[scored]))
+            splits.append(
+                ValidationSplit(among[is_hidden], among[scored], uses[scored])
+            )
 
     if len(usable) < MIN_ROWS:
         return []
@@ -85,13 +87,13 @@ def plan_trials(
         positions = rows.positions[placed]
         places = number_rows(positions.T, len(placed))
         n_places = places.max() + 1
-        n_trials = 2 if n_members == 1 else 6 if n_places < SMALL_ROWS else 3
+        n_splits = 2 if n_members == 1 else 6 if n_places < SMALL_ROWS else 3
         turn = rng.permutation(n_places)[places] % (
-            2 * n_trials if n_places >= SMALL_ROWS else max(n_trials, 4)
+            2 * n_splits if n_places >= SMALL_ROWS else max(n_splits, 4)
         )
         labels = units.labels[placed]
         copies = units.observations[placed]
-        for number in range(n_trials):
+        for number in range(n_splits):
             in_area = np.any(
                 [_areas(positions, places, n_areas, rng) for n_areas in AREAS], axis=0
             )
@@ -102,7 +104,7 @@ def plan_trials(
             add(placed, is_hidden, np.where(in_area, Use.NEW_AREAS, Use.NEW_PLACES))
     if cutoff is not None:
         add(usable, rows.times[usable] > cutoff, np.full(len(usable), Use.LATER_DATES))
-    return trials
+    return splits
 
 
 def fold_of_each(folds: list[np.ndarray], n_rows: int) -> np.ndarray:
@@ -117,12 +119,12 @@ class HeldOutSets(NamedTuple):
     """Every learner is fitted without each of these in turn, and scores it."""
 
     folds: list[np.ndarray]  # the members'; validation rows are one that all share
-    trials: list[Trial]
+    splits: list[ValidationSplit]
 
     @property
     def unseen(self) -> list[np.ndarray]:
         """The rows that each fit does without."""
-        return [*self.folds, *(trial.unseen for trial in self.trials)]
+        return [*self.folds, *(split.unseen for split in self.splits)]
 
     def gather(self, scores: list[np.ndarray], n_rows: int) -> "HeldOutScores":
         """From the scores, of shape (outputs, rows), of each of `unseen`."""
@@ -131,23 +133,25 @@ class HeldOutSets(NamedTuple):
         for fold, fold_scores in zip(self.folds, scores, strict=False):
             totals[:, fold] += fold_scores
             counts[fold] += 1
-        by_trial = [
-            unseen[:, np.searchsorted(trial.unseen, trial.scored)]
-            for trial, unseen in zip(
-                self.trials, scores[len(self.folds) :], strict=True
+        by_split = [
+            unseen[:, np.searchsorted(split.unseen, split.scored)]
+            for split, unseen in zip(
+                self.splits, scores[len(self.folds) :], strict=True
             )
         ]
-        return HeldOutScores(totals / np.where(counts, counts, np.nan), by_trial)
+        return HeldOutScores(totals / np.where(counts, counts, np.nan), by_split)
 
 
 class HeldOutScores(NamedTuple):
     """Raw scores by fits that did without the rows."""
 
     by_row: np.ndarray  # (outputs, rows): the mean over the folds that hold it, or NaN
-    by_trial: list[np.ndarray]  # (outputs, scored rows)
+    by_split: list[np.ndarray]  # (outputs, scored rows)
 
-    def plus(self, offsets: np.ndarray, trials: list[Trial]) -> "HeldOutScores":
+    def plus(
+        self, offsets: np.ndarray, splits: list[ValidationSplit]
+    ) -> "HeldOutScores":
         """With something added to each row's scores."""
-        pairs = zip(self.by_trial, trials, strict=True)
-        by_trial = [scores + offsets[trial.scored] for scores, trial in pairs]
-        return HeldOutScores(self.by_row + offsets, by_trial)
+        pairs = zip(self.by_split, splits, strict=True)
+        by_split = [scores + offsets[split.scored] for scores, split in pairs]
+        return HeldOutScores(self.by_row + offsets, by_split)

@@ -17,13 +17,13 @@ STRETCH_SD = 0.25  # of its prior about 1
 
 def stretched(learned: Learned, factor: float, shift: np.ndarray) -> Learned:
     """The learner whose scores are `factor` times these, plus `shift`."""
-    by_row, by_trial = learned.scores
+    by_row, by_split = learned.scores
     return learned._replace(
         baseline=factor * learned.baseline + shift,
         terms=[term.weighted(factor) for term in learned.terms],
         scores=HeldOutScores(
             factor * by_row + shift[:, None],
-            [factor * scores + shift[:, None] for scores in by_trial],
+            [factor * scores + shift[:, None] for scores in by_split],
         ),
     )
 
@@ -113,7 +113,9 @@ def levelled(problem: Problem, learned: Learned) -> Learned:
     offsets = problem.offsets[rows]
     weights = data.weights[rows]
     observed = _events(data, rows)
-    own = apply_link(link, offsets + learned.score(data.rows.take(rows), problem.team))
+    own = apply_link(
+        link, offsets + learned.score(data.rows.take(rows), problem.threads)
+    )
     held_out = apply_link(link, offsets + learned.scores.by_row[:, rows])
     exposures = bounded_exp(offsets) if link == "log" else 1.0
     by_kind = zip(own / exposures, held_out / exposures, observed > 0, strict=True)

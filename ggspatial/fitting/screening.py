@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.fitting.data import TrainingData
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.uncertainty.outliers import (
@@ -41,7 +41,11 @@ def _bands(fitted: Fitted, data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
 
 
 def with_screening(
-    fitted: Fitted, data: TrainingData, faults: np.ndarray, is_final: bool, team: Team
+    fitted: Fitted,
+    data: TrainingData,
+    faults: np.ndarray,
+    is_final: bool,
+    threads: ThreadPool,
 ) -> Fitted:
     """The model remembers the sales that had no weight, and estimates each of them."""
     if data.target.classes is not None:
@@ -50,7 +54,7 @@ def with_screening(
     screening = Screening(faults, is_final, *_bands(fitted, data))
     raw = fitted.held_out.raw.copy()
     if len(unlearned := np.flatnonzero(faults != Fault.NONE)):
-        raw[:, unlearned] = fitted.score_with(data.rows.take(unlearned), team)
+        raw[:, unlearned] = fitted.score_with(data.rows.take(unlearned), threads)
     return replace(
         fitted, screening=screening, held_out=replace(fitted.held_out, raw=raw)
     )

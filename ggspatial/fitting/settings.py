@@ -54,7 +54,8 @@ class Settings:
     smoothing: bool = True
     # Which training rows an earlier screening marked. They alone get no weight.
     suspects: np.ndarray | None = None
-    trials: bool = True  # whether quick fits measure the error at new places and dates
+    # Whether quick fits measure the error at new places and dates.
+    validation_splits: bool = True
 
     @property
     def given_recipe(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._threads import Team, count_threads
+from ggspatial._threads import ThreadPool, count_threads
 from ggspatial.boosting.committee import Plan, Sources
 from ggspatial.fitting.blend import blend
 from ggspatial.fitting.calibrating import calibrate
@@ -22,12 +22,12 @@ from ggspatial.fitting.held_out_predictions import (
     HeldOutPredictions,
     as_forecast,
     fold_predictions,
-    trial_predictions,
+    split_predictions,
 )
 from ggspatial.fitting.held_out_sets import (
     HeldOutSets,
     fold_of_each,
-    plan_trials,
+    plan_validation_splits,
 )
 from ggspatial.fitting.leaks import refuse_leaks
 from ggspatial.fitting.learners import field, network, trees
@@ -46,7 +46,7 @@ from ggspatial.model.schema.identities import Identities
 from ggspatial.model.terms import FieldTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
 from ggspatial.model.uncertainty.correlation import Correlation
-from ggspatial.model.uncertainty.newness import Footprint, usual_reach
+from ggspatial.model.uncertainty.footprint import Footprint, usual_reach
 from ggspatial.model.uncertainty.support import REFERENCE_ROWS, Support
 from ggspatial.trend.fitting import Forecast, latest_cutoff
 
@@ -72,13 +72,13 @@ def _draw_sources(
     data: TrainingData,
     plans: list[Plan],
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
 ) -> Sources:
     """The binnings that trees split, and whose cells the trend holds constant."""
     features = data.schema.feature_binnings(settings.monotone or {})
     graphs = [layer.graph for layer in data.schema.layers]
     with_neighbours = any(plan.recipe.neighbourhoods for plan in plans)
-    return Sources.build(features, graphs, data.sample(), with_neighbours, rng, team)
+    return Sources.build(features, graphs, data.sample(), with_neighbours, rng, threads)
 
 
 def _choose_held_out(
@@ -88,17 +88,19 @@ def _choose_held_out(
     forecast: Forecast | None,
     rng: np.random.Generator,
 ) -> HeldOutSets:
-    """There are trials if the members hold anything out."""
+    """There are validation splits if the members hold anything out."""
     folds = (
         [data.validation] if len(data.validation) else [plan.held_out for plan in plans]
     )
-    if not settings.trials or not (len(folds[0]) or plans[0].recipe.bagged):
+    if not settings.validation_splits or not (len(folds[0]) or plans[0].recipe.bagged):
         return HeldOutSets(folds, [])
     cutoff = None if forecast is None else forecast.cutoff
     if cutoff is None and data.schema.clock is not None:
         cutoff = latest_cutoff(data.rows.times[data.usable])
-    trials = plan_trials(data.rows, data.units, data.usable, cutoff, len(plans), rng)
-    return HeldOutSets(folds, trials)
+    splits = plan_validation_splits(
+        data.rows, data.units, data.usable, cutoff, len(plans), rng
+    )
+    return HeldOutSets(folds, splits)
 
 
 def _with_trend(
@@ -142,8 +144,8 @@ def _support(
         held_together=held_together,
         gains=gains,
         footprint=Footprint.of(data.rows, data.usable),
-        max_distance=usual_reach(held.newness.distances, held.places(data)),
-        max_horizon=float(held.newness.horizons.max(initial=0)),
+        max_distance=usual_reach(held.to_data.distances, held.places(data)),
+        max_horizon=float(held.to_data.horizons.max(initial=0)),
     )
 
 
@@ -162,15 +164,17 @@ def _measure_errors(
     rng: np.random.Generator,
 ) -> _Uncertainty:
     """From the blend's held-out scores to its errors, intervals and support."""
-    _, data, offsets, (folds, trials), _, sources, team = problem
-    raw, raw_by_trial = model.scores.plus(offsets, trials)
-    held = fold_predictions(data, folds, raw, rng, team)
-    tried = trial_predictions(data, trials, raw_by_trial, team)
+    _, data, offsets, (folds, splits), _, sources, threads = problem
+    raw, raw_by_split = model.scores.plus(offsets, splits)
+    held = fold_predictions(data, folds, raw, rng, threads)
+    tried = split_predictions(data, splits, raw_by_split, threads)
     calibration = None
     fields = [term.fields[0] for term in model.terms if isinstance(term, FieldTerm)]
     if data.target.classes is None:
-        passing = fields[0].decorrelation_time if fields else None
-        calibration = calibrate(data, sources, held, tried, passing, rng, team.size)
+        decorrelation_time = fields[0].decorrelation_time if fields else None
+        calibration = calibrate(
+            data, sources, held, tried, decorrelation_time, rng, threads.size
+        )
     if tried is not None and forecast is not None:
         tried = as_forecast(data, tried, forecast)
     growth = None if calibration is None else calibration.growth
@@ -200,19 +204,19 @@ def fit_model(
 ) -> Fitted:
     """Learn everything from a checked table. `target` runs on through `X_val`."""
     rng = make_rng(settings.random_state)
-    team = Team(count_threads(settings.n_jobs))
-    data = TrainingData.of(X, X_val, target, name, settings, rng, team)
+    threads = ThreadPool(count_threads(settings.n_jobs))
+    data = TrainingData.of(X, X_val, target, name, settings, rng, threads)
     faults = find_faults(X, X_val, data, name, settings)
     data = without_weight(data, faults)
     refuse_leaks(X, data, name, settings.trusted or ())
     plans = plan(settings, data, rng)
-    sources = _draw_sources(settings, data, plans, rng, team)
+    sources = _draw_sources(settings, data, plans, rng, threads)
     trend_rng, *learner_rngs, errors_rng, sets_rng = rng.spawn(3 + len(LEARNERS))
 
     forecast = learn_trend(settings, data, sources, trend_rng)
     held_out = _choose_held_out(settings, data, plans, forecast, sets_rng)
     offsets, trend_terms = _with_trend(data, forecast)
-    problem = Problem(settings, data, offsets, held_out, plans, sources, team)
+    problem = Problem(settings, data, offsets, held_out, plans, sources, threads)
     learned = _learn_each(problem, learner_rngs)
     model = blend(problem, learned)
     if settings.vertical_equity:
@@ -228,5 +232,5 @@ def fit_model(
         own_sales=learn_own_sales(X, problem, learned[0], model),
         **uncertainty._asdict(),
     )
-    fitted = with_underlying(fitted, data, team)
-    return with_screening(fitted, data, faults, settings.suspects is not None, team)
+    fitted = with_underlying(fitted, data, threads)
+    return with_screening(fitted, data, faults, settings.suspects is not None, threads)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import Quantile, apply_link
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.units import number_rows
@@ -50,10 +50,10 @@ class _Seen(NamedTuple):
 
     @classmethod
     def of(
-        cls, fitted: Fitted, data: TrainingData, listed: np.ndarray, team: Team
+        cls, fitted: Fitted, data: TrainingData, listed: np.ndarray, threads: ThreadPool
     ) -> "_Seen":
         rows = data.rows.take(listed)
-        own = apply_link(fitted.response.link, fitted.score_with(rows, team))[0]
+        own = apply_link(fitted.response.link, fitted.score_with(rows, threads))[0]
         held_out = apply_link(fitted.response.link, fitted.held_out.raw[:, listed])[0]
         filled = np.where(np.isnan(held_out), own, held_out)
         return cls(rows, data.target.y[listed], own, filled)
@@ -101,7 +101,7 @@ def _mean_error(
     usual = min(total * share, 2 * variation)
     if is_log:
         return MeanError(usual + total / n_rows, growth=min(total, MOST_GROWTH))
-    # What newness adds is a share of the whole variance, its outliers included.
+    # What distance adds is a share of the whole variance, its outliers included.
     scores = calibration.scores
     whole = np.mean(scores**2) / (np.mean(scores.clip(-OUTLYING, OUTLYING) ** 2) or 1)
     growth = total * (float(min(whole, 2)) if calibration.dispersion is None else 1)
@@ -197,10 +197,10 @@ def _own_rates(
     return [term]
 
 
-def _clipped(fitted: Fitted, data: TrainingData, team: Team) -> Fitted:
+def _clipped(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> Fitted:
     """With no negative prediction, and shifted to keep the training rows' total."""
     rows = data.usable
-    (own,) = fitted.score_with(data.rows.take(rows), team)
+    (own,) = fitted.score_with(data.rows.take(rows), threads)
     weights = data.weights[rows]
     mean = np.average(data.target.y[rows], weights=weights)
 
@@ -215,7 +215,7 @@ def _clipped(fitted: Fitted, data: TrainingData, team: Team) -> Fitted:
     )
 
 
-def with_underlying(fitted: Fitted, data: TrainingData, team: Team) -> Fitted:
+def with_underlying(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> Fitted:
     """With the error of its mean, unless it fits another quantile than the median."""
     calibration = fitted.calibration
     loss = data.target.loss
@@ -223,16 +223,16 @@ def with_underlying(fitted: Fitted, data: TrainingData, team: Team) -> Fitted:
         return fitted
     originals = data.originals
     sample = originals[:: 1 + len(originals) // MOST_ROWS]
-    seen = _Seen.of(fitted, data, sample, team)
+    seen = _Seen.of(fitted, data, sample, threads)
     leverage = float(np.clip(_leverage(fitted, calibration, seen), 0, 1))
     error = _mean_error(fitted, calibration, seen, leverage, len(originals))
     calibration = replace(calibration, mean_error=error)
     if calibration.dispersion is not None and loss.link == "identity":
-        fitted = _clipped(fitted, data, team)
+        fitted = _clipped(fitted, data, threads)
     if not _has_own_rates(calibration, data):
         return replace(fitted, calibration=calibration)
     if len(sample) < len(originals):
-        seen = _Seen.of(fitted, data, originals, team)
+        seen = _Seen.of(fitted, data, originals, threads)
     terms = _own_rates(calibration, data, seen, error.usual)
     usual = _heterogeneity(calibration.counts(seen.rows, seen.held_out))
     error = error._replace(usual=max(usual, error.usual))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest import routing, sweeping
 from ggspatial.forest.codes import MAX_NARROW_BINS, Binnings, Codes
 from ggspatial.forest.forest import Forest
@@ -44,7 +44,7 @@ class NarrowedForest:
         """Of shape (outputs, rows)."""
         trees = self.forest.trees
         if codes.n_rows < sweeping.MIN_ROWS:
-            return routing.sum_trees(self.original, trees, codes, Team(1))
+            return routing.sum_trees(self.original, trees, codes, ThreadPool(1))
         # In the order of their sites, rows read each table from end to end.
         order = (
             np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
@@ -53,5 +53,7 @@ class NarrowedForest:
         n_blocks = len(slices(codes.n_rows, routing.BLOCK_ROWS))
         for rows in np.array_split(order, n_blocks):
             narrowed = self._narrowed(codes.take(rows))
-            scores[:, rows] = routing.sum_trees(self.forest, trees, narrowed, Team(1))
+            scores[:, rows] = routing.sum_trees(
+                self.forest, trees, narrowed, ThreadPool(1)
+            )
         return scores

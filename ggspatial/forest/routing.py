@@ -3,7 +3,7 @@
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel, prefetch
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest import sweeping
 from ggspatial.forest.codes import Binnings, Codes, holds, partition
 from ggspatial.forest.forest import Forest
@@ -171,44 +171,44 @@ def _sum_leaves(
     codes: Codes,
     free: np.ndarray,
     n_totals: int,
-    team: Team,
+    threads: ThreadPool,
 ) -> np.ndarray:
     totals = np.zeros((n_totals, codes.n_rows))
     uncounted = np.empty(0, np.int64)
-    n_blocks = team.size * -(-codes.n_rows // (team.size * BLOCK_ROWS))
+    n_blocks = threads.size * -(-codes.n_rows // (threads.size * BLOCK_ROWS))
     blocks = slices(
         codes.n_rows, max(sweeping.MIN_ROWS, -(-codes.n_rows // max(1, n_blocks)))
     )
-    team.map(
+    threads.map(
         lambda rows: _pass(forest, trees, codes, free, rows, totals, uncounted), blocks
     )
     return totals
 
 
 def sum_trees(
-    forest: Forest, trees: np.ndarray, codes: Codes, team: Team
+    forest: Forest, trees: np.ndarray, codes: Codes, threads: ThreadPool
 ) -> np.ndarray:
     """What the given trees add to the raw scores, of shape (outputs, rows)."""
     return _sum_leaves(
-        forest, trees, codes, np.zeros(codes.n_columns, bool), forest.n_outputs, team
+        forest, trees, codes, np.zeros(codes.n_columns, bool), forest.n_outputs, threads
     )
 
 
 def leaves(
-    forest: Forest, codes: Codes, team: Team, batch: slice = slice(None)
+    forest: Forest, codes: Codes, threads: ThreadPool, batch: slice = slice(None)
 ) -> np.ndarray:
     """Each row's last node, counted from its tree's root, of shape (trees, rows)."""
     trees = forest.trees[batch].copy()
     numbered = forest.with_values(np.arange(len(forest.nodes)))
     trees["output"] = np.arange(len(trees))
     numbers = _sum_leaves(
-        numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), team
+        numbered, trees, codes, np.zeros(codes.n_columns, bool), len(trees), threads
     )
     return (numbers - trees["start"][:, None]).astype(np.int32)
 
 
 def mean_if_moved(
-    forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, team: Team
+    forest: Forest, codes: Codes, places: Codes, moved: np.ndarray, threads: ThreadPool
 ) -> np.ndarray:
     """The trees' mean for `codes`, with the `moved` columns taken from each place.
 
@@ -230,6 +230,8 @@ def mean_if_moved(
                 reached,
             )
 
-    team.map(count, slices(len(forest.trees), 256))
+    threads.map(count, slices(len(forest.trees), 256))
     weighted = forest.with_values(forest.nodes["value"] * reached / codes.n_rows)
-    return _sum_leaves(weighted, forest.trees, places, ~moved, forest.n_outputs, team)
+    return _sum_leaves(
+        weighted, forest.trees, places, ~moved, forest.n_outputs, threads
+    )

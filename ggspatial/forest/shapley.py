@@ -15,7 +15,7 @@ quadrature points are multiplied down the tree and summed back up, as in Linear 
 import numpy as np
 
 from ggspatial._kernel import allocating_kernel
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest.codes import Binnings, Codes, holds
 from ggspatial.forest.forest import Forest
 
@@ -124,7 +124,9 @@ def _add_trees(
                     share[i] += weight * here[i] * step
 
 
-def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.ndarray:
+def shapley_values(
+    forest: Forest, codes: Codes, output: int, threads: ThreadPool
+) -> np.ndarray:
     """Of shape (columns + 1, rows); the last is the mean over the training rows."""
     trees = forest.trees[forest.trees["output"] == output]
     most = (
@@ -155,6 +157,6 @@ def shapley_values(forest: Forest, codes: Codes, output: int, team: Team) -> np.
     return np.hstack(
         [
             np.empty((codes.n_columns + 1, 0)),
-            *team.map(block, slices(codes.n_rows, BLOCK_ROWS)),
+            *threads.map(block, slices(codes.n_rows, BLOCK_ROWS)),
         ]
     )

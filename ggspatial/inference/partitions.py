@@ -20,7 +20,7 @@ TEMPERATURES = np.geomspace(1, 0.25, 12)  # in units of that higher price
 RIDGE = 1e-4
 
 
-class Evidence(NamedTuple):
+class SiteLikelihood(NamedTuple):
     """Levels f at the sites gain f'scores - f'Qf / 2."""
 
     precision: sparse.csr_array  # Q
@@ -28,16 +28,16 @@ class Evidence(NamedTuple):
     edges: np.ndarray
     prices: np.ndarray  # of cutting each edge, in log likelihood
 
-    def contracted(self, labels: np.ndarray) -> "Evidence":
+    def contracted(self, labels: np.ndarray) -> "SiteLikelihood":
         """With each region as one site."""
         member = membership(labels)
-        return Evidence(
+        return SiteLikelihood(
             (member @ self.precision @ member.T).tocsr(),
             member @ self.scores,
             *merge_edges(labels[self.edges], self.prices),
         )
 
-    def discounted(self, factor: float) -> "Evidence":
+    def discounted(self, factor: float) -> "SiteLikelihood":
         return self._replace(prices=factor * self.prices)
 
     def levels(self) -> np.ndarray:
@@ -78,13 +78,13 @@ def connected(edges: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def merge(
-    evidence: Evidence, labels: np.ndarray, least: float
+    likelihood: SiteLikelihood, labels: np.ndarray, least: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Join regions whose border's margin is under `least`, the weakest first.
 
     Returns the labels, and the margins of the borders that went.
     """
-    regions = evidence.contracted(labels)
+    regions = likelihood.contracted(labels)
     removed = [np.empty(0)]
     while (margins := regions.margins()).min(initial=np.inf) < least:
         ranks = np.argsort(np.argsort(margins, kind="stable"))
@@ -157,18 +157,18 @@ def _sweep(
                     gradient[precision.column[at]] -= change * precision.value[at]
 
 
-def annealed(evidence: Evidence, labels: np.ndarray) -> np.ndarray:
+def annealed(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
     """The labels, after sites on the borders have moved to the side that suits them."""
-    levels = evidence.contracted(labels).levels()
+    levels = likelihood.contracted(labels).levels()
     labels = labels.astype(np.int32)
-    tensions = TENSION * evidence.prices
+    tensions = TENSION * likelihood.prices
     _sweep(
-        Sparse.of(evidence.precision),
-        evidence.precision.diagonal(),
-        Sparse.of(neighbours(len(labels), evidence.edges, tensions)),
+        Sparse.of(likelihood.precision),
+        likelihood.precision.diagonal(),
+        Sparse.of(neighbours(len(labels), likelihood.edges, tensions)),
         levels,
         labels,
-        evidence.scores - evidence.precision @ levels[labels],
+        likelihood.scores - likelihood.precision @ levels[labels],
         TEMPERATURES * tensions.sum() / max(len(tensions), 1),
     )
     return labels

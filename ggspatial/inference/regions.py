@@ -7,7 +7,7 @@ from scipy import sparse, stats
 from scipy.spatial import KDTree
 
 from ggspatial.inference import ward
-from ggspatial.inference.partitions import Evidence, connected, membership, merge
+from ggspatial.inference.partitions import SiteLikelihood, connected, membership, merge
 from ggspatial.inference.regression import Regression
 from ggspatial.inference.search import Graph
 from ggspatial.inference.surface import krige, noise_variances
@@ -111,7 +111,7 @@ def _supported(
     scatter, freedom = _scatter(fit, pieces[graph.site])
     dispersion = max(scatter / freedom, 1e-6) if freedom else 1.0
     weights = 1 / (noise_variances(fit) * dispersion)
-    independent = Evidence(
+    independent = SiteLikelihood(
         precision=sparse.diags_array(np.bincount(graph.site, weights)).tocsr(),
         scores=np.bincount(graph.site, weights * fit.means),
         edges=graph.edges,

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ggspatial.graphs.cuts import best_subset
 from ggspatial.inference.partitions import (
-    Evidence,
+    SiteLikelihood,
     annealed,
     connected,
     membership,
@@ -55,13 +55,13 @@ class Graph(NamedTuple):
     lengths: np.ndarray  # of the border that each edge crosses; a usual one is 1
 
 
-def _proposed(evidence: Evidence, labels: np.ndarray, cut: Cut) -> np.ndarray:
+def _proposed(likelihood: SiteLikelihood, labels: np.ndarray, cut: Cut) -> np.ndarray:
     """`labels`, divided by the minimum cut of what their levels leave unexplained."""
-    a, b = labels[evidence.edges.T]
-    inner = evidence.edges[a == b]
-    levels = evidence.contracted(labels).levels()
-    scores = evidence.scores - evidence.precision @ levels[labels]
-    variances = evidence.precision.diagonal()
+    a, b = labels[likelihood.edges.T]
+    inner = likelihood.edges[a == b]
+    levels = likelihood.contracted(labels).levels()
+    scores = likelihood.scores - likelihood.precision @ levels[labels]
+    variances = likelihood.precision.diagonal()
     near = neighbours(len(labels), inner) + sparse.eye_array(len(labels))
     counts = near.sum(axis=1)
     for _ in range(cut.n_smoothings):
@@ -71,27 +71,27 @@ def _proposed(evidence: Evidence, labels: np.ndarray, cut: Cut) -> np.ndarray:
     spread = np.sqrt(np.pi / 2) * np.mean(np.abs(scores) / deviations)
     if not len(inner) or spread < 1e-6:
         return labels
-    lengths = evidence.prices[a == b] / evidence.prices.mean()
+    lengths = likelihood.prices[a == b] / likelihood.prices.mean()
     costs = cut.cost * lengths * spread * deviations[inner].mean(axis=1)
     return connected(inner, best_subset(scores, inner, costs))
 
 
-def _placed(evidence: Evidence, labels: np.ndarray) -> np.ndarray:
-    return connected(evidence.edges, annealed(evidence, labels))
+def _placed(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
+    return connected(likelihood.edges, annealed(likelihood, labels))
 
 
-def _improved(evidence: Evidence, labels: np.ndarray) -> np.ndarray:
+def _improved(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
     """A better partition, in which every border earns its price."""
     for cut in CUTS if len(labels) > FEW_SITES else FINE_CUTS + CUTS:
-        labels = _proposed(evidence, labels, cut)
-        labels, _ = merge(evidence.discounted(DISCOUNT), labels, 0)
-        labels, _ = merge(evidence, _placed(evidence, labels), 0)
+        labels = _proposed(likelihood, labels, cut)
+        labels, _ = merge(likelihood.discounted(DISCOUNT), labels, 0)
+        labels, _ = merge(likelihood, _placed(likelihood, labels), 0)
     return labels
 
 
-def _peaks(evidence: Evidence, labels: np.ndarray) -> np.ndarray:
+def _peaks(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
     """The margin that each border of a partition has when it is the next to go."""
-    return merge(evidence, labels, np.inf)[1]
+    return merge(likelihood, labels, np.inf)[1]
 
 
 class NullTail(NamedTuple):
@@ -132,7 +132,7 @@ class _Whitened:
         root = sparse.diags_array(fit.local_variances**-0.5) @ _root_without_areas(fit)
         self.errors = root @ fit.means
         self.sites = (membership(graph.site) @ root.T).tocsr()
-        self.evidence = Evidence(
+        self.likelihood = SiteLikelihood(
             precision=(self.sites @ self.sites.T).tocsr(),
             scores=self.sites @ self.errors,
             edges=graph.edges,
@@ -146,7 +146,7 @@ class _Whitened:
         peaks = [np.zeros(TAIL_PEAKS + 1)]
         for _ in range(n_draws):
             scores = self.sites @ rng.permutation(self.errors)
-            noise = self.evidence._replace(scores=scores)
+            noise = self.likelihood._replace(scores=scores)
             peaks.append(_peaks(noise, _improved(noise, whole)))
         start, *largest = np.sort(np.concatenate(peaks))[-TAIL_PEAKS - 1 :]
         total_excess = max(float(np.sum(largest - start)), TAIL_PEAKS)
@@ -158,12 +158,12 @@ class _Whitened:
         A site near a border joins the side that its noise resembles.
         """
         rng = np.random.default_rng(0)
-        levels = self.evidence.contracted(labels).levels()
+        levels = self.likelihood.contracted(labels).levels()
         steps = self.sites.T @ levels[labels]
         changes = np.zeros((BOOTSTRAP_DRAWS, len(levels)))
         for change in changes:
             errors = steps + rng.permutation(self.errors - steps)
-            drawn = self.evidence._replace(scores=self.sites @ errors)
+            drawn = self.likelihood._replace(scores=self.sites @ errors)
             moved = annealed(drawn, annealed(drawn, labels))
             if len(np.unique(moved)) == len(levels):
                 change += drawn.contracted(moved).levels()
@@ -196,7 +196,7 @@ def _measured(
 
     Regions can also differ in level by way of their other neighbours.
     """
-    regions = whitened.evidence.contracted(labels)
+    regions = whitened.likelihood.contracted(labels)
     places = places_by_area(fit.areas)
     steps = measure_steps(fit, [(places[a], places[b]) for a, b in regions.edges])
     a, b = fit.unit * whitened.inflation(labels)[regions.edges.T]
@@ -226,26 +226,26 @@ def find_borders(fit: Regression, graph: Graph) -> Borders:
     """
     price = _price(fit)
     whitened = _Whitened(fit, graph, price)
-    evidence = whitened.evidence
-    whole = connected(graph.edges, np.zeros(len(evidence.scores), int))
+    likelihood = whitened.likelihood
+    whole = connected(graph.edges, np.zeros(len(likelihood.scores), int))
     none = np.empty(0)
     nothing = Borders(
         whole, np.empty((0, 2), int), none, none, measure_steps(fit, []), fit
     )
-    labels = _improved(evidence, whole)
-    if _peaks(evidence, labels).max(initial=0) < LEAST_MARGIN:
+    labels = _improved(likelihood, whole)
+    if _peaks(likelihood, labels).max(initial=0) < LEAST_MARGIN:
         return nothing
     tail = whitened.null_tail(whole)
-    labels, _ = merge(evidence, labels, tail.threshold)
+    labels, _ = merge(likelihood, labels, tail.threshold)
     for _ in range(MOST_ROUNDS):
         was_cut = np.not_equal(*labels[graph.edges.T])
         if not was_cut.any():
             return nothing
         fit = refit(fit, fit.problem, labels[graph.site])
         whitened = _Whitened(fit, graph, price)
-        evidence = whitened.evidence
-        labels, _ = merge(evidence, _improved(evidence, labels), tail.threshold)
-        labels, _ = merge(evidence, _placed(evidence, labels), tail.threshold)
+        likelihood = whitened.likelihood
+        labels, _ = merge(likelihood, _improved(likelihood, labels), tail.threshold)
+        labels, _ = merge(likelihood, _placed(likelihood, labels), tail.threshold)
         is_cut = np.not_equal(*labels[graph.edges.T])
         if np.sum(is_cut & ~was_cut) < SETTLED * is_cut.sum():
             break

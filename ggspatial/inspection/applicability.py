@@ -25,7 +25,7 @@ def support_columns(
             "a model saved in format version 1 holds too little of its training rows "
             "for this; refit it"
         )
-    distances, horizons, _ = fitted.newness(rows)
+    distances, horizons, _ = fitted.distance_to_data(rows)
     parts = [
         known.dissimilarities(fitted.schema, X.iloc[chunk], rows.take(chunk))
         for chunk in slices(len(X), CHUNK_ROWS)

@@ -23,7 +23,7 @@ def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
         X = X.assign(**{str(groups): np.arange(len(X))})
     # The model's own fit has warned of these rows.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return copy._fit(X[fitted.schema.labels], y, None, trials=False)
+        return copy._fit(X[fitted.schema.labels], y, None, validation_splits=False)
 
 
 def held_out_scores(

@@ -113,7 +113,9 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     if not len(X):
         raise ValueError("X has no rows to average over")
     places, moved = _places(fitted.schema, atlas)
-    effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
+    effect = (
+        sign * fitted.mean_if_moved(rows, places, moved, model._thread_pool())[index]
+    )
     codes = rows.codes.column(atlas.columns[0]).astype(int)
     n_rows = np.bincount(codes, minlength=len(effect) + 1)[1:]
     log_exposure = None

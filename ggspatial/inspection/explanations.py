@@ -21,7 +21,7 @@ def _shapley_table(model: GGModel, rows: Rows, index: int) -> dict[str, np.ndarr
     """Against the average training row."""
     fitted = fitted_of(model)
     schema = fitted.schema
-    *values, baseline = fitted.shapley_values(rows, index, model._team())
+    *values, baseline = fitted.shapley_values(rows, index, model._thread_pool())
     return {"baseline": baseline} | {
         schema.names[column]: values[column] for column in schema.table_order
     }

@@ -125,7 +125,7 @@ def add_up(
     refuse_too_many(members.shape[0], n_draws, "ask for fewer groups")
     draws = model._draws(n_draws, random_state=0)
     X, rows = model._encode(X)
-    raw = fitted.score_with(rows, model._team())
+    raw = fitted.score_with(rows, model._thread_pool())
     is_robust = getattr(model, "loss", None) in ROBUST_LOSSES
     keys = row_keys(fitted, X, rows) if of == "response" or is_robust else None
     estimates, drawn = _expected_and_drawn(draws, rows, raw, keys, members, threshold)

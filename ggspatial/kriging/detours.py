@@ -9,7 +9,7 @@ distances are close to those over land.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.graphs.graph import SiteGraph
 from ggspatial.graphs.paths import nearest_seed
 
@@ -24,13 +24,13 @@ def embed_detours(
     positions: np.ndarray,
     occupied: np.ndarray,
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
 ) -> np.ndarray:
     """Of shape (sites, dimensions), in the units of `positions` and the lengths."""
     landmarks = rng.permutation(occupied)[:N_LANDMARKS]
     adjacency = graph.adjacency()
     paths = np.column_stack(
-        team.map(
+        threads.map(
             lambda seed: nearest_seed(adjacency, seed)[1], list(landmarks[:, None])
         )
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ggspatial._checks import are_indices, require
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.coefficients import Coefficients
 from ggspatial.kriging.covariance import LARGEST, Covariance, lower_root
@@ -250,7 +250,7 @@ class Field:
         return factors
 
     def mean_at(
-        self, rows: Points, places: Points, sites: np.ndarray, team: Team
+        self, rows: Points, places: Points, sites: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         """The mean kriged score of `rows`, if they stood at each of some places."""
         sample = rows.take(background(len(rows.times)))
@@ -272,7 +272,7 @@ class Field:
             windows = np.unique(tiles.in_time(sample.times).parts)
             blocks = slices(len(sites), max(1, 8 * BLOCK_ROWS // len(windows)))
             at_block = partial(self._over_windows, tiles, parts, windows, places, sites)
-            means += np.concatenate(team.map(at_block, blocks))
+            means += np.concatenate(threads.map(at_block, blocks))
         return means
 
     def _over_windows(

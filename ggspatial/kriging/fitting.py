@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.forest.codes import Codes
 from ggspatial.graphs.graph import SiteGraph
 from ggspatial.kriging import dividing
@@ -143,7 +143,7 @@ def fit_field(
     is_learned: np.ndarray,
     folds: list[np.ndarray],
     rng: np.random.Generator,
-    team: Team,
+    threads: ThreadPool,
 ) -> Kriged:
     """Learn from the marked rows, which must have a place.
 
@@ -156,7 +156,7 @@ def fit_field(
     radius = float(np.sqrt((site_positions[occupied] ** 2).sum(axis=1).mean())) or 1.0
     detours = np.empty((len(site_positions), 0))
     if places.land is not None:
-        detours = embed_detours(places.land, site_positions, occupied, rng, team)
+        detours = embed_detours(places.land, site_positions, occupied, rng, threads)
     detours = np.pad(detours, [(1, 0), (0, 0)]).astype(np.float32)
     positions = (places.positions - origin).astype(np.float32)
     timeline, times = _timeline(places, is_learned, rng)
@@ -178,7 +178,7 @@ def fit_field(
     )
     division = _divide(observations, hyperparameters, rng)
     solver = Solver(
-        observations, hyperparameters, station_effects, division, folds, team
+        observations, hyperparameters, station_effects, division, folds, threads
     )
     solution = solver.solve()
 

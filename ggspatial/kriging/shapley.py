@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest.codes import Codes
 from ggspatial.kriging.factors import PLACE, TIME, Factor
 from ggspatial.kriging.field import BLOCK_ROWS, Field, background, spans_of
@@ -163,7 +163,7 @@ class _Game:
 
 
 def _kriged_shares(
-    products: _Products, points: Points, sites: np.ndarray, team: Team
+    products: _Products, points: Points, sites: np.ndarray, threads: ThreadPool
 ) -> tuple[np.ndarray, float]:
     """Each point's shares of the inputs, the place and the time; and the mean score."""
     field = products.field
@@ -183,19 +183,19 @@ def _kriged_shares(
             players = [*game.inputs, PLACE, TIME]
             shares[block, players] += game.shares(points.take(block), own)
 
-    team.map(add, slices(len(sites), POINTS_AT_ONCE))
+    threads.map(add, slices(len(sites), POINTS_AT_ONCE))
     return shares, sum(game.mean for game in games)
 
 
 def shapley_values(
-    field: Field, codes: Codes, points: Points, team: Team
+    field: Field, codes: Codes, points: Points, threads: ThreadPool
 ) -> np.ndarray:
     """Of shape (coded columns + 1, rows); the last is the mean score."""
     sites = codes.column(field.place)
     players = [*(curve.column for curve in field.curves), field.place]
     values = np.zeros((codes.n_columns + 1, codes.n_rows))
     for number in range(len(field.krigings)):
-        shares, mean = _kriged_shares(_Products(field, number), points, sites, team)
+        shares, mean = _kriged_shares(_Products(field, number), points, sites, threads)
         values[players] += shares.T[:TIME]
         if field.timeline is not None:
             values[field.timeline.column] += shares[:, TIME]

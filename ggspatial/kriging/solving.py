@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas, block_diag, lapack, solve_triangular
 from scipy.optimize import nnls
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.kriging.covariance import Covariance, invert, lower_root
 from ggspatial.kriging.dividing import Division
 from ggspatial.kriging.hyperparameters import Hyperparameters
@@ -75,7 +75,7 @@ class Solver:
         station_effects: StationEffects,
         division: Division,
         folds: list[np.ndarray],
-        team: Team,
+        threads: ThreadPool,
     ) -> None:
         """The covariance in `hyperparameters` is what is left to the tiles."""
         self.observations = observations
@@ -87,7 +87,7 @@ class Solver:
             and len(self.tiles.centres) == 1
         )
         self.folds = folds
-        self.team = team
+        self.threads = threads
         self.n_functions = len(hyperparameters.basis_variances)
         self.n_outputs = len(observations.likelihood.centre)
         self.is_held = np.zeros((len(folds) + 1, len(observations.sites)), bool)
@@ -197,8 +197,8 @@ class Solver:
         )
         matrices = np.tile(prior, (len(self.y), 1, 1))
         vectors = np.zeros(matrices.shape[:2])
-        for batch in slices(len(blocks), 8 * self.team.size):
-            for columns, moments in self.team.map(self._moments, blocks[batch]):
+        for batch in slices(len(blocks), 8 * self.threads.size):
+            for columns, moments in self.threads.map(self._moments, blocks[batch]):
                 matrices[:, columns[:, None], columns] += moments[:, :, :-1]
                 vectors[:, columns] += moments[:, :, -1]
         signs = signs_of(self.observations.inputs)
@@ -242,7 +242,7 @@ class Solver:
             )
 
         weights, sums = zip(
-            *self.team.map(krige_tile, range(len(tiles.centres))), strict=True
+            *self.threads.map(krige_tile, range(len(tiles.centres))), strict=True
         )
         scores = np.zeros(self.y.shape)
         for pairs, tile_sums in zip(pairs_of_tile, sums, strict=True):
@@ -267,7 +267,7 @@ class Solver:
 
     def solve(self) -> Solution:
         """A fold may list rows that are not among those learned from."""
-        self.team.map(self.set_working_response, self.blocks)
+        self.threads.map(self.set_working_response, self.blocks)
         coefficients, precisions = self.fit_global()
         weights, local = self.krige(coefficients)
         curves, levels = np.hsplit(coefficients, [self.n_functions])

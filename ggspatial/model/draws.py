@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 from scipy.stats import norm
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.losses import bounded_exp
 from ggspatial.kriging.keyed_noise import keyed_normals
 from ggspatial.model.fitted import Fitted
@@ -76,7 +76,11 @@ class Draws:
     """Some draws of the whole surface. Rows may be asked for in any parts or order."""
 
     def __init__(
-        self, fitted: Fitted, n_draws: int, rng: np.random.Generator, team: Team
+        self,
+        fitted: Fitted,
+        n_draws: int,
+        rng: np.random.Generator,
+        threads: ThreadPool,
     ) -> None:
         if not isinstance(n_draws, int | np.integer) or not 1 <= n_draws <= MAX_DRAWS:
             raise ValueError(
@@ -89,7 +93,7 @@ class Draws:
             )
         self.fitted = fitted
         self.n_draws = n_draws
-        self.team = team
+        self.threads = threads
         outputs = range(len(fitted.baseline))
         self.width = max(n_draws, LEAST_DRAWS)
         self.shared = [SharedErrors(fitted, k, self.width, rng) for k in outputs]
@@ -209,5 +213,5 @@ class Draws:
             own_keys = None if keys is None else keys[block]
             return block, self._draw(rows.take(block), raw[:, block], own_keys)
 
-        for batch in slices(len(blocks), self.team.size):
-            yield from self.team.map(drawn, blocks[batch])
+        for batch in slices(len(blocks), self.threads.size):
+            yield from self.threads.map(drawn, blocks[batch])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ggspatial._checks import require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
 from ggspatial.trend.drift import Drift
@@ -22,14 +22,16 @@ class DriftTerm:
     def score(self, rows: Rows) -> np.ndarray:
         return self.drift.score(rows.codes.column(self.place), rows.times)[None]
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         """Its mean over places is 0, as is its mean over times, so each gets half."""
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         values[[self.place, self.column]] = self.score(rows) / 2
         return values
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         if not moved[self.place]:
             return np.full((1, places.n_rows), self.score(rows).mean())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._checks import require
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.forest.forest import Forest
 from ggspatial.kriging.field import Field
 from ggspatial.model.parcels.own_sales import OwnSales
@@ -20,7 +20,7 @@ from ggspatial.model.schema.rows import Rows
 from ggspatial.model.terms import FieldTerm, ForestTerm, Term, TrendTerm
 from ggspatial.model.uncertainty.calibration import Calibration
 from ggspatial.model.uncertainty.correlation import Correlation
-from ggspatial.model.uncertainty.newness import Newness
+from ggspatial.model.uncertainty.footprint import DistanceToData
 from ggspatial.model.uncertainty.outliers import Screening
 from ggspatial.model.uncertainty.support import Support
 from ggspatial.trend.trend import Trend
@@ -102,11 +102,11 @@ class Fitted:
             return np.zeros(rows.n_rows)
         return self.trend.seasonal(rows.times)
 
-    def newness(self, rows: Rows) -> Newness:
+    def distance_to_data(self, rows: Rows) -> DistanceToData:
         """How far rows are from the training data. To a version 1 model none is new."""
         if self.support is None:
-            return Newness(*np.zeros((3, rows.n_rows)))
-        return self.support.footprint.newness(rows)
+            return DistanceToData(*np.zeros((3, rows.n_rows)))
+        return self.support.footprint.distance_to_data(rows)
 
     def training_rows(self, X: pd.DataFrame, rows: Rows) -> np.ndarray:
         """The training row that each row of an aligned table is, or -1."""
@@ -138,26 +138,30 @@ class Fitted:
             total = total + term.score(rows)
         return rows.offsets + total
 
-    def score_with(self, rows: Rows, team: Team) -> np.ndarray:
-        """Raw scores, chunk by chunk on the team's threads."""
+    def score_with(self, rows: Rows, threads: ThreadPool) -> np.ndarray:
+        """Raw scores, chunk by chunk on the pool's threads."""
         chunks = slices(rows.n_rows, CHUNK_ROWS // 4) or [slice(0, 0)]
-        return np.hstack(team.map(lambda chunk: self.score(rows.take(chunk)), chunks))
+        return np.hstack(
+            threads.map(lambda chunk: self.score(rows.take(chunk)), chunks)
+        )
 
-    def raw(self, X: pd.DataFrame, team: Team) -> np.ndarray:
+    def raw(self, X: pd.DataFrame, threads: ThreadPool) -> np.ndarray:
         """Raw scores of an aligned table, chunk by chunk."""
-        return np.hstack(map_rows(self.schema, X, self.score, team))
+        return np.hstack(map_rows(self.schema, X, self.score, threads))
 
-    def stages(self, rows: Rows, team: Team) -> Iterator[np.ndarray]:
+    def stages(self, rows: Rows, threads: ThreadPool) -> Iterator[np.ndarray]:
         """Raw scores after each round of the trees.
 
         The other terms are there from the start.
         """
         raw = self._sum(self.terms[1:], rows)
-        for added in self._forest_term.rounds(rows, team):
+        for added in self._forest_term.rounds(rows, threads):
             raw = raw + added
             yield raw
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         """Of shape (columns + 1, rows); the last is the baseline.
 
         Offsets are left out.
@@ -165,16 +169,16 @@ class Fitted:
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         values[-1] = self.baseline[output]
         for term in self.terms:
-            values += term.shapley_values(rows, output, team)
+            values += term.shapley_values(rows, output, threads)
         return values
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         """The rows' mean raw score with the `moved` columns taken from each place."""
         total = self.baseline[:, None] + rows.offsets.mean()
         for term in self.terms:
-            total = total + term.mean_if_moved(rows, places, moved, team)
+            total = total + term.mean_if_moved(rows, places, moved, threads)
         return total
 
     def check(self) -> None:

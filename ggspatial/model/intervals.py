@@ -13,8 +13,8 @@ from ggspatial.model.own_rates import OwnRateTerm
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.calibration import NORMAL_SCORES, Calibration
 from ggspatial.model.uncertainty.counts import Counts
+from ggspatial.model.uncertainty.footprint import DistanceToData
 from ggspatial.model.uncertainty.growth import widening
-from ggspatial.model.uncertainty.newness import Newness
 
 MEAN_ABSOLUTE_NORMAL = np.sqrt(2 / np.pi)
 # A new response, with its noise, or the mean that lies beneath it.
@@ -109,11 +109,11 @@ def error_scales(
     rows: Rows,
     predicted: np.ndarray,
     coverage: float = 0.9,
-    newness: Newness | None = None,
+    to_data: DistanceToData | None = None,
 ) -> np.ndarray:
     """The size of each row's error, that of carrying the trend on included."""
-    newness = fitted.newness(rows) if newness is None else newness
-    scales = calibration.scales(rows, predicted, newness, coverage)
+    to_data = fitted.distance_to_data(rows) if to_data is None else to_data
+    scales = calibration.scales(rows, predicted, to_data, coverage)
     if fitted.trend is None:
         return scales
     drift = MEAN_ABSOLUTE_NORMAL * fitted.trend.forecast_error(rows.times)
@@ -137,11 +137,11 @@ def _mean_variances(
     rows: Rows,
     predicted: np.ndarray,
     coverage: float,
-    newness: Newness,
+    to_data: DistanceToData,
 ) -> np.ndarray:
     """Of each row's mean; under a log link, over its square."""
     assert calibration.mean_error is not None
-    variances = calibration.mean_error.variances(calibration.factors(newness, coverage))
+    variances = calibration.mean_error.variances(calibration.factors(to_data, coverage))
     variances *= calibration.mean_units(rows, predicted) ** 2
     variances *= widening(calibration.n_groups, coverage) ** 2
     if fitted.trend is not None:
@@ -214,26 +214,26 @@ def predictive(
     raw: np.ndarray,
     of: Of = "response",
     coverage: float = 0.9,
-    newness: Newness | None = None,
+    to_data: DistanceToData | None = None,
 ) -> Predictive:
     """The distributions of rows with these raw scores.
 
     With few groups they are widened, as Student's t is at `coverage`.
     """
     check_target(calibration, of)
-    newness = fitted.newness(rows) if newness is None else newness
+    to_data = fitted.distance_to_data(rows) if to_data is None else to_data
     (predicted,) = apply_link(fitted.response.link, raw)
     if of == "response" and calibration.dispersion is None:
         return _Empirical(
             centres=predicted,
             scales=error_scales(
-                fitted, calibration, rows, predicted, coverage, newness
+                fitted, calibration, rows, predicted, coverage, to_data
             ),
             is_logged=fitted.response.is_logged,
             is_non_negative=calibration.is_non_negative,
             calibration=calibration,
         )
-    variances = _mean_variances(fitted, calibration, rows, predicted, coverage, newness)
+    variances = _mean_variances(fitted, calibration, rows, predicted, coverage, to_data)
     if of == "mean":
         return _of_mean(fitted, calibration, rows, raw, variances)
     return _of_counts(fitted, calibration, rows, predicted, variances)
@@ -246,11 +246,11 @@ def bounds(
     raw: np.ndarray,
     coverage: float,
     of: Of = "response",
-    newness: Newness | None = None,
+    to_data: DistanceToData | None = None,
 ) -> np.ndarray:
     """Of shape (rows, 2), in the response's units, for rows with these raw scores."""
     check_coverage(coverage)
-    found = predictive(fitted, calibration, rows, raw, of, coverage, newness)
+    found = predictive(fitted, calibration, rows, raw, of, coverage, to_data)
     return found.bounds(coverage)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._checks import require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
 
@@ -50,13 +50,15 @@ class OwnRateTerm:
         scores[0, found] = self.effects[numbers]
         return scores
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         values[self.place] = self.score(rows)[0]
         return values
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         if moved[self.place]:
             return self.score(places)

@@ -83,14 +83,14 @@ class SharedErrors:
         points = field.points(rows.codes, rows.positions, rows.times)
         return self.kriging.order(points)
 
-    def _of_newness(self, rows: Rows) -> np.ndarray:
+    def _of_distance(self, rows: Rows) -> np.ndarray:
         """The variance that drift and gaps add, of shape (ranges, rows)."""
         correlation = self.correlation
-        newness = self.footprint.newness(rows)
-        distances = newness.distances
+        to_data = self.footprint.distance_to_data(rows)
+        distances = to_data.distances
         # An area's drift is a random walk.
         longest = MOST_DRIFT / (correlation.drift.sum() + 1e-100)
-        steps = np.minimum(newness.horizons / correlation.horizon, longest)
+        steps = np.minimum(to_data.horizons / correlation.horizon, longest)
         variances = np.outer(correlation.drift, steps)
         beyond = np.maximum(distances - correlation.usual_distance, 0)
         in_gaps = np.minimum(correlation.gap_slope * beyond, MOST_GAP)
@@ -100,13 +100,13 @@ class SharedErrors:
             variance += shares * in_gaps
         return variances
 
-    def _measured(self, rows: Rows, of_newness: np.ndarray) -> np.ndarray:
+    def _measured(self, rows: Rows, of_distance: np.ndarray) -> np.ndarray:
         """The errors whose sizes were measured on held-out rows."""
         codes = codes_in(rows.codes, self.coefficients.columns)
         errors = self.coefficients.errors_at(codes, self.of_coefficients)
         positions = np.nan_to_num(rows.positions - self.footprint.origin)
         for regions, regional, added in zip(
-            self.regions, self.correlation.regional, of_newness, strict=False
+            self.regions, self.correlation.regional, of_distance, strict=False
         ):
             there = np.flatnonzero(regional + added)
             errors[there] += _scaled(
@@ -130,8 +130,8 @@ class SharedErrors:
 
     def at(self, rows: Rows, spreads: np.ndarray) -> np.ndarray:
         """In units of `spreads`, the sizes of the rows' whole errors: (rows, draws)."""
-        of_newness = self._of_newness(rows)
-        errors = self._measured(rows, of_newness)
+        of_distance = self._of_distance(rows)
+        errors = self._measured(rows, of_distance)
         if self.kriging is not None:
             errors += self._kriged(self.kriging, rows)
         of_trend = np.empty((rows.n_rows, 0))
@@ -140,7 +140,7 @@ class SharedErrors:
         factors = spreads**-2.0
         if self.correlation.is_relative:
             rest = np.maximum(1 - (of_trend**2).sum(axis=1), 0)
-            factors = rest / (1 + of_newness.sum(axis=0))
+            factors = rest / (1 + of_distance.sum(axis=0))
         errors = _scaled(errors, factors)
         errors += of_trend.astype(np.float32) @ self.of_trend
         return errors

@@ -9,7 +9,7 @@ import numpy as np
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import are_indices, are_moderate, require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
 from ggspatial.forest.narrowing import NarrowedForest
@@ -31,11 +31,13 @@ class Term(Protocol):
     def score(self, rows: Rows) -> np.ndarray:
         """What the term adds, of shape (outputs, rows). It runs on one thread."""
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         """Each coded column's share, and last the mean: (columns + 1, rows)."""
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         """The mean score with the `moved` columns of each place: (outputs, places)."""
 
@@ -66,19 +68,23 @@ class ForestTerm:
     def score(self, rows: Rows) -> np.ndarray:
         return self._narrowed.score(rows.codes)
 
-    def rounds(self, rows: Rows, team: Team) -> Iterator[np.ndarray]:
+    def rounds(self, rows: Rows, threads: ThreadPool) -> Iterator[np.ndarray]:
         """What each round adds, counting the members' rounds side by side."""
         trees = self.forest.trees[np.argsort(self.forest.trees["round"], kind="stable")]
         for round_ in np.split(trees, np.flatnonzero(np.diff(trees["round"])) + 1):
-            yield routing.sum_trees(self.forest, round_, rows.codes, team)
+            yield routing.sum_trees(self.forest, round_, rows.codes, threads)
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
-        return shapley_values(self.forest, rows.codes, output, team)
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
+        return shapley_values(self.forest, rows.codes, output, threads)
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
-        return routing.mean_if_moved(self.forest, rows.codes, places.codes, moved, team)
+        return routing.mean_if_moved(
+            self.forest, rows.codes, places.codes, moved, threads
+        )
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(self.forest.n_outputs == n_outputs, "outputs")
@@ -104,13 +110,17 @@ class FieldTerm:
         return np.array([field.score(rows.codes, points) for field in self.fields])
 
     @one_blas_thread()
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         field = self.fields[output]
-        return field_shapley.shapley_values(field, rows.codes, self._points(rows), team)
+        return field_shapley.shapley_values(
+            field, rows.codes, self._points(rows), threads
+        )
 
     @one_blas_thread()
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         place = self.fields[0].place
         if not moved[place]:
@@ -118,7 +128,8 @@ class FieldTerm:
         arguments = self._points(rows), self._points(places), places.codes.column(place)
         return np.array(
             [
-                field.curve_scores(rows.codes).mean() + field.mean_at(*arguments, team)
+                field.curve_scores(rows.codes).mean()
+                + field.mean_at(*arguments, threads)
                 for field in self.fields
             ]
         )
@@ -144,13 +155,15 @@ class TrendTerm:
     def score(self, rows: Rows) -> np.ndarray:
         return self.trend.score(rows.times)[None]
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         values[self.column] = self.trend.score(rows.times)
         return values
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         return np.full((1, places.n_rows), self.score(rows).mean())
 
@@ -186,14 +199,16 @@ class LookupTerm:
             total += effects
         return total
 
-    def shapley_values(self, rows: Rows, output: int, team: Team) -> np.ndarray:
+    def shapley_values(
+        self, rows: Rows, output: int, threads: ThreadPool
+    ) -> np.ndarray:
         values = np.zeros((rows.codes.n_columns + 1, rows.n_rows))
         for column, effects in self._by_column(rows):
             values[column] += effects[output]
         return values
 
     def mean_if_moved(
-        self, rows: Rows, places: Rows, moved: np.ndarray, team: Team
+        self, rows: Rows, places: Rows, moved: np.ndarray, threads: ThreadPool
     ) -> np.ndarray:
         total = np.zeros((len(self.effects), places.n_rows))
         for (column, here), (_, there) in zip(

@@ -69,7 +69,9 @@ def _raw_at(model: GGModel, X: pd.DataFrame, atlas: Atlas) -> np.ndarray:
     """The mean raw scores of the rows if they stood at each site: (outputs, sites)."""
     fitted = fitted_of(model)
     places, moved = rows_at(fitted.schema, atlas.positions, atlas.crs)
-    return fitted.mean_if_moved(model._encode(X)[1], places, moved, model._team())
+    return fitted.mean_if_moved(
+        model._encode(X)[1], places, moved, model._thread_pool()
+    )
 
 
 def _chances(fitted: Fitted, raw: np.ndarray, output: Any) -> np.ndarray:

@@ -13,7 +13,7 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.applicability import support_columns
 from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.valuation.parcels import value_parcels
-from ggspatial.inspection.valuation.rolls import COVERAGE, parcel_newness
+from ggspatial.inspection.valuation.rolls import COVERAGE, parcel_distance_to_data
 from ggspatial.model.intervals import bounds, usual_target
 from ggspatial.plot.subject import is_of_prices
 
@@ -43,7 +43,7 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
     raw[:, ~is_tested] = model._raw(X[~is_tested])
     is_held_out = is_training & is_tested
     is_learned = ~is_tested
-    newness = fitted.newness(rows)
+    to_data = fitted.distance_to_data(rows)
     if fitted.own_sales is not None:
         valued = value_parcels(model, fitted.own_sales, X, rows)
         if is_at_one_date and is_of_prices(model):
@@ -52,18 +52,18 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
         else:
             raw[:, ~is_held_out] -= valued.pulls[~is_held_out]
         is_learned[valued.links.parcel] = False
-        newness = parcel_newness(fitted, fitted.own_sales, rows, valued)
+        to_data = parcel_distance_to_data(fitted, fitted.own_sales, rows, valued)
     elif is_of_prices(model) and fitted.support is not None:
         footprint = fitted.support.footprint
         may_be_sold = footprint.has_places_of(rows, fitted.schema.same_place)
         is_learned |= may_be_sold & ~is_held_out
     ends = is_supported = None
     if fitted.support is not None:
-        is_near = newness.distances <= fitted.support.max_distance
+        is_near = to_data.distances <= fitted.support.max_distance
         is_supported = support_columns(fitted, X, rows)["supported"] & is_near
     if fitted.support is not None and fitted.calibration is not None:
         target = usual_target(fitted)
         ends = bounds(
-            fitted, fitted.calibration, rows, raw, COVERAGE, target, newness=newness
+            fitted, fitted.calibration, rows, raw, COVERAGE, target, to_data=to_data
         )
     return RowValues(raw, ends, is_supported, is_held_out, is_tested, is_learned)

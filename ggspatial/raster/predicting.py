@@ -52,7 +52,7 @@ def _results(
             results |= support_columns(fitted, X.iloc[share], part)
         return results
 
-    parts = model._team().map(of_share, shares)
+    parts = model._thread_pool().map(of_share, shares)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -155,7 +155,10 @@ def location_effect(
         places, moved = rows_at(
             fitted.schema, grid.centres(window)[is_inside], effects.atlas.crs
         )
-        effect = sign * fitted.mean_if_moved(rows, places, moved, model._team())[index]
+        effect = (
+            sign
+            * fitted.mean_if_moved(rows, places, moved, model._thread_pool())[index]
+        )
         return is_inside, list(effects.columns(fitted, effect).values())
 
     write_geotiff(path, grid, list(effects.columns(fitted, effects.effect)), values_of)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ggspatial.trend.quality import interpolation
-from ggspatial.trend.shrinkage import Walks, shrink
+from ggspatial.trend.shrinkage import RandomWalks, shrink
 
 MAX_KNOTS = 37
 POOLED_ROWS = 20  # the noise of all areas counts as so many rows of each
@@ -36,11 +36,13 @@ class Departures(NamedTuple):
     """Each area's level less the market's. It is straight between knots."""
 
     knots: np.ndarray
-    walks: Walks
+    walks: RandomWalks
 
     def take(self, areas: np.ndarray) -> "Departures":
         """Those of the listed areas."""
-        return Departures(self.knots, Walks(*(part[areas] for part in self.walks)))
+        return Departures(
+            self.knots, RandomWalks(*(part[areas] for part in self.walks))
+        )
 
     def at(self, times: np.ndarray, areas: np.ndarray) -> np.ndarray:
         """Each row's, in its own area."""
@@ -118,9 +120,9 @@ def _normal_equations(
     return grams - with_constant[:, :, None] * means[:, None]
 
 
-def fit_walks(
+def fit_random_walks(
     sales: Sales, areas: np.ndarray, n_areas: int, knots: np.ndarray, stride: int = 1
-) -> Walks:
+) -> RandomWalks:
     """Each area's departure from the market at the knots, by least squares."""
     shares = np.bincount(areas, sales.weights, n_areas)
     weights = sales.weights / sales.weights.mean()
@@ -147,7 +149,7 @@ def fit_walks(
         stride,
     )
     variance = pooled * unit**2
-    return Walks(
+    return RandomWalks(
         np.sqrt(variance) * walks.means,
         variance * walks.covariances,
         variance * walks.late_variances,
@@ -173,10 +175,10 @@ def fit_departures(
     """`areas` numbers each row's. One with no rows follows the market."""
     n_knots = min(len(market_knots), MAX_KNOTS)
     knots = np.linspace(market_knots[0], market_knots[-1], n_knots)
-    first = Departures(knots, fit_walks(sales, areas, n_areas, knots))
+    first = Departures(knots, fit_random_walks(sales, areas, n_areas, knots))
     residuals = _huberised(sales, areas, first.at(sales.times, areas))
     robust = sales._replace(residuals=residuals)
-    return Departures(knots, fit_walks(robust, areas, n_areas, knots))
+    return Departures(knots, fit_random_walks(robust, areas, n_areas, knots))
 
 
 def fit_crossed(

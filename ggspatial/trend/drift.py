@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ggspatial._checks import are_indices, are_moderate, require
-from ggspatial.trend.areas import Sales, centred, fit_walks
+from ggspatial.trend.areas import Sales, centred, fit_random_walks
 from ggspatial.trend.fitting import RECENT_YEARS
 from ggspatial.trend.trend import Trend, faded
 
@@ -72,7 +72,9 @@ def _fit(sales: Sales, tables: list[np.ndarray], trend: Trend) -> Drift:
     sizes = [int(table.max()) + 1 for table in tables]
     levels = np.vstack(
         [
-            fit_walks(sales, table[sales.sites].astype(int), size, knots, STRIDE).means
+            fit_random_walks(
+                sales, table[sales.sites].astype(int), size, knots, STRIDE
+            ).means
             for table, size in zip(tables, sizes, strict=True)
         ]
     )

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ggspatial.trend.areas import Sales
-from ggspatial.trend.quality import Evidence, HedonicRegression, interpolation
+from ggspatial.trend.quality import HedonicRegression, LevelLikelihood, interpolation
 from ggspatial.trend.trend import FADING_YEARS, N_HARMONICS, Trend, harmonics
 
 MIN_KNOTS, MAX_KNOTS = 24, 240  # between these, there is one for each month
@@ -122,16 +122,19 @@ def _choose_variances(covariances: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 
 class _Posterior:
-    """The line and the walk given the evidence, about their mean over the rows."""
+    """The line and the random walk given the data, about their mean over the rows."""
 
     def __init__(
-        self, evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray
+        self,
+        likelihood: LevelLikelihood,
+        factors: dict[str, np.ndarray],
+        shares: np.ndarray,
     ) -> None:
-        spreads, axes = np.linalg.eigh(evidence.precision)
+        spreads, axes = np.linalg.eigh(likelihood.precision)
         is_seen = spreads > 1e-9 * max(spreads[-1], 1)
         root = axes[:, is_seen] * np.sqrt(spreads[is_seen])
-        # The evidence as independent observations, each with a noise of 1.
-        self.data = evidence.gradient @ root / spreads[is_seen]
+        # The likelihood as independent observations, each with a noise of 1.
+        self.data = likelihood.gradient @ root / spreads[is_seen]
         self.seen = {part: root.T @ factors[part] for part in PARTS}
         self.covariances = np.array([seen @ seen.T for seen in self.seen.values()])
         self.centred = {part: factors[part] - shares @ factors[part] for part in PARTS}
@@ -183,10 +186,10 @@ class _Posterior:
 
 
 def _smooth(
-    evidence: Evidence, factors: dict[str, np.ndarray], shares: np.ndarray
+    likelihood: LevelLikelihood, factors: dict[str, np.ndarray], shares: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The levels, a root of their errors' covariance, and the season."""
-    posterior = _Posterior(evidence, factors, shares)
+    posterior = _Posterior(likelihood, factors, shares)
     chosen = _choose_variances(posterior.covariances, posterior.data)
     variances = dict(zip(PARTS, chosen, strict=True))
     levels, _, _ = posterior.levels(variances)
@@ -230,11 +233,11 @@ def fit_levels(history: History) -> Trend:
     n_steps = round(np.ptp(distinct) / np.diff(distinct).min())
     knots = np.linspace(distinct[0], distinct[-1], min(n_knots, n_steps + 1))
     at_knots = interpolation(history.times, knots)
-    evidence = HedonicRegression(
+    likelihood = HedonicRegression(
         at_knots, history.qualities, (history.y - mean) / unit, history.weights
-    ).evidence
+    ).likelihood
     shares = at_knots.T @ history.weights / history.weights.sum()
-    smoothed = _smooth(evidence, _prior_factors(knots, history), shares)
+    smoothed = _smooth(likelihood, _prior_factors(knots, history), shares)
     levels, error_basis, season = (unit * part for part in smoothed)
     trend = replace(
         _flat(history),

@@ -18,7 +18,7 @@ RIDGE = 2.0  # in rows
 ECHO = 0.9
 
 
-class Evidence(NamedTuple):
+class LevelLikelihood(NamedTuple):
     """The log likelihood of levels f: ``f @ gradient - f @ precision @ f / 2``."""
 
     precision: np.ndarray
@@ -100,7 +100,7 @@ class HedonicRegression:
         squares += self._penalties @ self._effects**2
         n_free = max(n_rows - np.count_nonzero(at_knots.sum(axis=0)), n_rows / 4)
         noise = max(squares / n_free, 1e-8)
-        self.evidence = Evidence(precision / noise, gradient / noise)
+        self.likelihood = LevelLikelihood(precision / noise, gradient / noise)
 
     def predict(
         self, at_knots: sparse.csr_array, qualities: list[np.ndarray]

@@ -35,7 +35,7 @@ APART = {0: 0.92, 3: 0.06, 7: 0.02}
 LEAST_CHANCE = 1e-3  # of a mix and a passing variance that is averaged over
 
 
-class Walks(NamedTuple):
+class RandomWalks(NamedTuple):
     """The posterior of each area's levels at the knots, about their mean."""
 
     means: np.ndarray  # (areas, knots)
@@ -119,7 +119,7 @@ def _posterior_chances(log_likelihoods: np.ndarray, powers: np.ndarray) -> np.nd
 
 def shrink(
     roots: np.ndarray, data: np.ndarray, shares: np.ndarray, stride: int
-) -> Walks:
+) -> RandomWalks:
     """From ``data = roots.T @ levels + standard normal noise`` in each area.
 
     The columns of an area's root are orthogonal. `shares` are the areas' parts of the
@@ -157,4 +157,6 @@ def shrink(
         late_variances += (chances[number] @ SCALES) * (
             diagonalised.priors @ late @ late
         )
-    return Walks(means, squares - means[:, :, None] * means[:, None], late_variances)
+    return RandomWalks(
+        means, squares - means[:, :, None] * means[:, None], late_variances
+    )

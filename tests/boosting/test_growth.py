@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from ggspatial import GGBoostRegressor, inspection
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.benchmark.ours import Variant
 from ggspatial.boosting.binning import digitize, quantile_thresholds
 from ggspatial.boosting.booster import Sample
@@ -175,7 +175,7 @@ def test_a_guided_spanning_tree_crosses_a_step_once():
 
 def test_a_neighbourhood_chain_uses_neither_a_sites_own_response_nor_held_out_ones(rng):
     graph = SiteGraph(100, np.array(nx.cycle_graph(100).edges), np.ones(100))
-    neighbours = find_neighbours(0, graph, np.arange(100), Team(1))
+    neighbours = find_neighbours(0, graph, np.arange(100), ThreadPool(1))
     codes = Codes(
         np.empty((0, 100), np.uint8), np.arange(1, 101, dtype=np.uint32)[None]
     )

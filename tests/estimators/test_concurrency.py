@@ -14,7 +14,7 @@ import pytest
 from sklearn.base import clone
 
 from ggspatial import GGBoostClassifier, _kernel, datasets
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.forest.codes import holds
 
 
@@ -75,7 +75,7 @@ def test_helper_threads_outlive_a_call():
         together.wait()
         return threading.current_thread()
 
-    threads = set(Team(3).map(meet, range(3)))
+    threads = set(ThreadPool(3).map(meet, range(3)))
     assert len(threads) == 3
     assert all(thread.is_alive() for thread in threads)
 

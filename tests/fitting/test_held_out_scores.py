@@ -98,6 +98,6 @@ def test_a_held_out_sets_responses_do_not_move_its_scores(
         np.nanmax(np.abs(after.by_row - before.by_row)) > 0.05
     )  # the other folds move
 
-    after = scores(with_reversed(problem, problem.held_out.trials[0].unseen))
+    after = scores(with_reversed(problem, problem.held_out.splits[0].unseen))
     # Gradients are rounded to a unit that all the rows set, which may break a tie.
-    np.testing.assert_allclose(after.by_trial[0], before.by_trial[0], atol=0.02)
+    np.testing.assert_allclose(after.by_split[0], before.by_split[0], atol=0.02)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import Softmax, SquaredError
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.member_plans import plan_members
@@ -12,7 +12,7 @@ from ggspatial.fitting.targets import Target
 def plans_for(target, rng, **settings):
     X = pd.DataFrame(rng.random((len(target.y), 3)))
     settings = Settings(**settings)
-    data = TrainingData.of(X, None, target, "y", settings, rng, Team(1))
+    data = TrainingData.of(X, None, target, "y", settings, rng, ThreadPool(1))
     return plan_members(settings, data, rng)
 
 

@@ -17,7 +17,7 @@ from ggspatial.inference.covariance import (
     Hyperparameters,
     Places,
 )
-from ggspatial.inference.partitions import Evidence
+from ggspatial.inference.partitions import SiteLikelihood
 from ggspatial.inference.precision import Precision, inverse_root
 from ggspatial.inference.vecchia import conditioning_sets
 
@@ -92,7 +92,7 @@ def test_a_margin_is_the_gain_in_log_likelihood_less_the_price(places, rng):
     dense = np.linalg.inv(of_fields(places._replace(areas=np.zeros(25))))
     values = rng.normal(size=25)
     chain = np.column_stack([np.arange(24), np.arange(1, 25)])
-    evidence = Evidence(
+    likelihood = SiteLikelihood(
         sparse.csr_array(dense), dense @ values, chain, np.full(24, 0.3)
     )
     labels = (np.arange(25) // 5 == 2).astype(int)
@@ -102,4 +102,4 @@ def test_a_margin_is_the_gain_in_log_likelihood_less_the_price(places, rng):
         return scores @ np.linalg.solve(columns.T @ dense @ columns, scores) / 2
 
     expected = gain(np.eye(2)[labels]) - gain(np.ones((25, 1))) - 2 * 0.3
-    assert evidence.contracted(labels).margins() == pytest.approx(expected, abs=0.01)
+    assert likelihood.contracted(labels).margins() == pytest.approx(expected, abs=0.01)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from ggspatial import GGBoostRegressor, datasets, inspection, load
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.estimators.base import fitted_of
 from ggspatial.model.parcels.ids import find_ids
 from ggspatial.model.parcels.leaving_out import influence
@@ -71,7 +71,9 @@ def test_kriging_without_rows_is_kriging_solved_again(committee, sales):
     rows = committee._encode(moved(sales.X[:2], 30))[1]
     points = field.points(rows.codes, rows.positions, rows.times)
     left_out = np.array([0, 0, 1]), np.array([0, 7, 1])
-    found = influence(field, points, rows.codes.column(field.place), left_out, Team(1))
+    found = influence(
+        field, points, rows.codes.column(field.place), left_out, ThreadPool(1)
+    )
 
     members = field.members[0]
     training = field.training.take(members.rows)

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern as MaternPeer
 
 from ggspatial import datasets, load
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import Logistic, Tweedie
 from ggspatial.estimators.base import fitted_of
 from ggspatial.kriging import dividing, fitting, likelihoods
@@ -123,7 +123,7 @@ def solved(observations, folds, with_station_effects=False):
         StationEffects(stations, covariance._replace(components=lasting)),
         dividing.Division(dividing.one_tile(rows, 3), [rows]),
         folds,
-        Team(1),
+        ThreadPool(1),
     )
     return hyperparameters, solver.solve()
 
@@ -319,7 +319,7 @@ def test_scores_and_shapley_values_match_brute_force(
         )
         for j in range(3)
     ]
-    found = term.shapley_values(new, 0, Team(1))[:, 0]
+    found = term.shapley_values(new, 0, ThreadPool(1))[:, 0]
     np.testing.assert_allclose(found, [*expected, worths[frozenset()]], atol=1e-5)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from ggspatial import GGBoostRegressor
+from ggspatial.model.uncertainty.footprint import DistanceToData
 from ggspatial.model.uncertainty.growth import Growth
-from ggspatial.model.uncertainty.newness import Newness
 
 
 def at(*distances):
     distances = np.array(distances, float)
-    return Newness(distances, np.zeros(len(distances)), distances)
+    return DistanceToData(distances, np.zeros(len(distances)), distances)
 
 
 def test_growth_with_distance_is_recovered_and_widened_for_few_places(rng):

@@ -5,7 +5,7 @@ import pytest
 
 from ggspatial import GGBoostRegressor
 from ggspatial.benchmark.studies.claims.truths import surface
-from ggspatial.model.uncertainty.newness import _kriging_variances
+from ggspatial.model.uncertainty.footprint import _kriging_variances
 
 
 def test_isolation_is_the_kriging_variance_of_a_linear_variogram(rng):

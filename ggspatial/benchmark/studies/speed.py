@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.models import MODELS
 from ggspatial.benchmark.ours import booster, table_of
@@ -139,7 +139,9 @@ def king_county() -> Rows:
     yield {"measure": "default fit (s)", "value": seconds}
     alone = booster(data, n_jobs=THREADS, kriging=False)
     yield {"measure": "with kriging=False (s)", "value": timed(alone.fit, X, y)[0]}
-    untried = timed(booster(data, n_jobs=THREADS)._fit, X, y, None, trials=False)[0]
+    untried = timed(
+        booster(data, n_jobs=THREADS)._fit, X, y, None, validation_splits=False
+    )[0]
     yield {"measure": "without the quick fits for new places (s)", "value": untried}
     serial = copy(model).set_params(n_jobs=1)
     yield {
@@ -250,12 +252,14 @@ def traversals() -> Rows:
     one = codes.take(np.arange(1))
     moved = np.arange(codes.n_columns) == codes.n_columns - 1
     jobs = {
-        "one row (walk)": lambda: routing.sum_trees(forest, forest.trees, one, Team(1)),
+        "one row (paths)": lambda: routing.sum_trees(
+            forest, forest.trees, one, ThreadPool(1)
+        ),
         "21,613 rows (sweep)": lambda: routing.sum_trees(
-            forest, forest.trees, codes, Team(1)
+            forest, forest.trees, codes, ThreadPool(1)
         ),
         "location effects (sweep both ways)": lambda: routing.mean_if_moved(
-            forest, codes, codes, moved, Team(1)
+            forest, codes, codes, moved, ThreadPool(1)
         ),
     }
     for label, job in jobs.items():

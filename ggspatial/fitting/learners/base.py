@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.committee import Plan, Sources
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.held_out_sets import HeldOutScores, HeldOutSets
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     held_out: HeldOutSets
     plans: list[Plan]
     sources: Sources
-    team: Team
+    threads: ThreadPool
 
 
 class Learned(NamedTuple):
@@ -38,7 +38,7 @@ class Learned(NamedTuple):
     gains: np.ndarray = np.empty(0)
     curves: tuple[np.ndarray, ...] = ()
 
-    def score(self, rows: Rows, team: Team) -> np.ndarray:
+    def score(self, rows: Rows, threads: ThreadPool) -> np.ndarray:
         """Of shape (outputs, rows), without the offsets."""
 
         def of_chunk(chunk: slice) -> np.ndarray:
@@ -47,7 +47,7 @@ class Learned(NamedTuple):
                 (term.score(part) for term in self.terms), self.baseline[:, None]
             )
 
-        return np.hstack(team.map(of_chunk, slices(rows.n_rows, CHUNK_ROWS // 4)))
+        return np.hstack(threads.map(of_chunk, slices(rows.n_rows, CHUNK_ROWS // 4)))
 
 
 class Learner(NamedTuple):

@@ -155,7 +155,7 @@ def learn(
         folds=problem.held_out.unseen,
         # Unlike members, it gains nothing from chance, so no seed moves it.
         rng=np.random.default_rng(0),
-        team=problem.team,
+        threads=problem.threads,
     )
     return Learned(
         baseline=kriged.constants,

@@ -1,10 +1,10 @@
-"""The committee of boosters. A quick one stands in for it in the trials."""
+"""The committee of boosters. A quick one stands in for it in validation splits."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Committee, Plan, fit_committee
 from ggspatial.boosting.recipe import Recipe
@@ -18,7 +18,7 @@ from ggspatial.model.terms import ForestTerm
 QUICK = Recipe(
     max_leaves=16, n_tessellations=1, n_arborescences=1, n_chains=2, reg_lambda=6.0
 )
-ROUNDS_SHARE = 0.12  # of the committee's rounds are spent on all the trials together
+ROUNDS_SHARE = 0.12  # of the committee's rounds are spent on all validation splits
 MIN_ROUNDS = 20
 MAX_RATE = 0.3
 
@@ -28,13 +28,13 @@ def applies(settings: Settings, data: TrainingData) -> bool:
     return True
 
 
-def _quick_recipe(committee: Committee, plans: list[Plan], n_trials: int) -> Recipe:
+def _quick_recipe(committee: Committee, plans: list[Plan], n_splits: int) -> Recipe:
     """A booster that goes as far as the members do, in fewer and longer steps."""
     recipe = plans[0].recipe
     n_rounds = len(committee.forest.trees) / committee.forest.n_outputs
     if recipe.bagged:
         return replace(QUICK, n_estimators=100, learning_rate=0.15)
-    n_estimators = max(MIN_ROUNDS, round(ROUNDS_SHARE * n_rounds / max(n_trials, 1)))
+    n_estimators = max(MIN_ROUNDS, round(ROUNDS_SHARE * n_rounds / max(n_splits, 1)))
     distance = recipe.learning_rate * n_rounds / len(plans) / recipe.overrun
     return replace(
         QUICK,
@@ -45,23 +45,23 @@ def _quick_recipe(committee: Committee, plans: list[Plan], n_trials: int) -> Rec
     )
 
 
-def _run_trials(
+def _run_splits(
     problem: Problem, sample: Sample, recipe: Recipe, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The scores of each trial's scored rows, of shape (outputs, rows)."""
-    trials = problem.held_out.trials
-    rngs = rng.spawn(len(trials))
+    """The scores of each split's scored rows, of shape (outputs, rows)."""
+    splits = problem.held_out.splits
+    rngs = rng.spawn(len(splits))
     loss = problem.data.target.loss
 
     def run(number: int) -> np.ndarray:
-        unseen = np.append(trials[number].unseen, problem.data.validation)
+        unseen = np.append(splits[number].unseen, problem.data.validation)
         plans = [Plan(recipe, np.empty(0, int), unseen)]
         quick = fit_committee(sample, loss, problem.sources, plans, rngs[number], 1)
-        codes = sample.codes.take(trials[number].scored)
-        scores = sum_trees(quick.forest, quick.forest.trees, codes, Team(1))
+        codes = sample.codes.take(splits[number].scored)
+        scores = sum_trees(quick.forest, quick.forest.trees, codes, ThreadPool(1))
         return quick.baseline[:, None] + scores
 
-    return problem.team.map(run, range(len(trials)))
+    return problem.threads.map(run, range(len(splits)))
 
 
 def learn(
@@ -77,16 +77,16 @@ def learn(
         problem.sources,
         problem.plans,
         rng,
-        problem.team.size,
+        problem.threads.size,
         bool(problem.settings.verbose),
     )
-    recipe = _quick_recipe(committee, problem.plans, len(problem.held_out.trials))
+    recipe = _quick_recipe(committee, problem.plans, len(problem.held_out.splits))
     return Learned(
         baseline=committee.baseline,
         terms=[ForestTerm(committee.forest)],
         scores=HeldOutScores(
             by_row=committee.held_out_raw - problem.offsets,
-            by_trial=_run_trials(problem, sample, recipe, rng),
+            by_split=_run_splits(problem, sample, recipe, rng),
         ),
         gains=committee.forest.gains(sample.codes.n_columns),
         curves=tuple(committee.curves),

@@ -97,7 +97,7 @@ def _from_prices(
     settings = checked(model._own_parameters())
     target = model._target(settings, y.iloc[given], None, len(given))
     residuals = residuals_of(
-        fitted.schema, clock, trend, rows.take(given), target, model._team()
+        fitted.schema, clock, trend, rows.take(given), target, model._thread_pool()
     )
     return residuals.among(found[given], n_training)
 

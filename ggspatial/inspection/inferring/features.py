@@ -123,7 +123,7 @@ def boosted_part(
         random_state=0,
     )
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        trees._fit(table, errors, weights, trials=False)
+        trees._fit(table, errors, weights, validation_splits=False)
     part = np.nan_to_num(fitted_of(trees).held_out.raw[0])
     if weights @ (errors - part) ** 2 >= 0.995 * weights @ errors**2:
         return None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.graphs.graph import SiteGraph, components, merge_edges
 from ggspatial.graphs.paths import nearest_seed
 from ggspatial.inference.partitions import membership, neighbours
@@ -36,7 +36,9 @@ def _embedded(graph: SiteGraph, occupied: np.ndarray) -> np.ndarray:
     )
     nowhere = np.zeros((graph.n_sites, 1))
     rng = np.random.default_rng(0)
-    return np.hstack([nowhere, embed_detours(joined, nowhere, occupied, rng, Team(1))])
+    return np.hstack(
+        [nowhere, embed_detours(joined, nowhere, occupied, rng, ThreadPool(1))]
+    )
 
 
 def _site_positions(schema: Schema, column: int, occupied: np.ndarray) -> np.ndarray:
@@ -49,7 +51,7 @@ def _site_positions(schema: Schema, column: int, occupied: np.ndarray) -> np.nda
     if geography is None or geography.outline is None:
         return positions
     rng = np.random.default_rng(0)
-    detours = embed_detours(graph, positions, occupied, rng, Team(1))
+    detours = embed_detours(graph, positions, occupied, rng, ThreadPool(1))
     return np.hstack([positions, detours])
 
 

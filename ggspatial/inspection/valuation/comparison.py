@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.forest.codes import Codes
@@ -39,7 +39,7 @@ CANDIDATES = 8  # times as many sales as are wanted are tried against `max_adjus
 
 
 def _shared_leaves(
-    forest: Forest, sold: Codes, stride: int, team: Team
+    forest: Forest, sold: Codes, stride: int, threads: ThreadPool
 ) -> Callable[[Codes], np.ndarray]:
     """A function giving the share of trees in which subjects share sales' leaves."""
     n_trees = len(forest.trees[::stride])
@@ -51,7 +51,7 @@ def _shared_leaves(
         """A row for each row, with a 1 at each leaf that it reaches in these trees."""
         chosen = slice(batch.start, batch.stop, stride)
         leaf = (
-            leaves(forest, codes, team, chosen) + forest.trees["start"][chosen, None]
+            leaves(forest, codes, threads, chosen) + forest.trees["start"][chosen, None]
         ).T
         starts = np.arange(len(leaf) + 1) * leaf.shape[1]
         return sparse.csr_array(
@@ -169,7 +169,7 @@ def _grid(
     prices: np.ndarray,
     pairs: _Pairs,
     valued: Valued,
-    team: Team,
+    threads: ThreadPool,
 ) -> dict[str, np.ndarray]:
     """The distance and the adjustments of each pair."""
     # An own sale has the same pull at both ends of its adjustments.
@@ -182,7 +182,7 @@ def _grid(
             fitted, subjects.take(subject), sold.take(sale), prices[sale], pulls[block]
         )
 
-    grids = team.map(of_block, slices(len(pairs.sale), 4096) or [slice(0, 0)])
+    grids = threads.map(of_block, slices(len(pairs.sale), 4096) or [slice(0, 0)])
     columns = {
         name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]
     }
@@ -314,16 +314,16 @@ def comparables(
         last_times=_last_times(fitted, X, subjects),
         is_usable=np.isin(np.arange(len(table)), distinct) & ~is_suspect,
     )
-    team = model._team()
+    threads = model._thread_pool()
     stride = 1 if price is None else max(1, len(fitted.forest.trees) // GRID_TREES)
-    similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, team)
+    similarity_to = _shared_leaves(fitted.forest, sold.codes, stride, threads)
     tried = limits if max_adjustment is None else limits._replace(n=CANDIDATES * n)
     own = _own_sales(fitted, (X, subjects), (table, sold), distinct)
     pairs = _find_pairs(subjects, sold, own, similarity_to, tried)
     grid = {}
     if numbers is not None:
         valued = _as_in_the_roll(model, X, subjects, table)
-        grid = _grid(fitted, subjects, sold, numbers, pairs, valued, team)
+        grid = _grid(fitted, subjects, sold, numbers, pairs, valued, threads)
         is_apart = pairs.is_own & (own_sales == "apart")
         grid, pairs = _reconciled(grid, pairs, is_apart, n, max_adjustment)
         grid["prediction"] = fitted.response.predictions(valued.raw)[pairs.subject]

@@ -48,12 +48,14 @@ def own_sales_from(
     """For a model that does not keep its sales, from their held-out raw scores."""
     fitted = fitted_of(model)
     schema = fitted.schema
-    team = model._team()
+    threads = model._thread_pool()
     sales, sold = model._encode(sales)
-    pulls = np.nan_to_num(fitted.score_with(sold, team) - held_out)[0]
+    pulls = np.nan_to_num(fitted.score_with(sold, threads) - held_out)[0]
     if schema.clock is not None and fitted.trend is not None:
         later = at_times(schema, sold, np.full(len(sales), schema.clock.last))
-        changes = fitted.score_with(later, team)[0] - fitted.score_with(sold, team)[0]
+        changes = (
+            fitted.score_with(later, threads)[0] - fitted.score_with(sold, threads)[0]
+        )
         changes -= fitted.trend.score(later.times) - fitted.trend.score(sold.times)
         pulls *= lasting_share(pulls, changes)
     kept = distinct_sales(fitted, sales, sold, None)
@@ -79,10 +81,10 @@ def value_parcels(
 ) -> Valued:
     """Each parcel's result depends on its own row alone."""
     fitted = fitted_of(model)
-    team = model._team()
-    raw = fitted.score_with(rows, team) - fitted.season(rows)
+    threads = model._thread_pool()
+    raw = fitted.score_with(rows, threads) - fitted.season(rows)
     if own_sales is None:
         return Valued(raw, np.zeros(len(X)), Links.concatenate([]))
     links = own_sales.register.link(fitted.schema, X, rows, is_lenient=True)
-    pulls = own_sales.on_scores(fitted.forest, fitted.fields, rows, links, team)
+    pulls = own_sales.on_scores(fitted.forest, fitted.fields, rows, links, threads)
     return Valued(raw - pulls, pulls, links)

@@ -30,7 +30,7 @@ from ggspatial.model.intervals import bounds
 from ggspatial.model.parcels.own_sales import OwnSales
 from ggspatial.model.schema.encoding import CHUNK_ROWS
 from ggspatial.model.schema.rows import Rows
-from ggspatial.model.uncertainty.newness import Newness
+from ggspatial.model.uncertainty.footprint import DistanceToData
 
 COVERAGE = 0.9
 # Matching has failed if less than this share of the sales, or parcels, find the other.
@@ -110,34 +110,40 @@ def _count_matches(
     return n_matched, len(kept)
 
 
-def parcel_newness(
+def parcel_distance_to_data(
     fitted: Fitted, own_sales: OwnSales | None, rows: Rows, valued: Valued
-) -> Newness:
+) -> DistanceToData:
     """A place where only the parcel itself was sold is not among its neighbours."""
-    newness = fitted.newness(rows)
+    to_data = fitted.distance_to_data(rows)
     if own_sales is None or fitted.support is None:
-        return newness
+        return to_data
     alone = own_sales.register.sold_alone(valued.links)
-    without = fitted.support.footprint.newness(rows.take(alone), without_nearest=True)
-    newness.distances[alone] = without.distances
-    newness.isolations[alone] = without.isolations
-    return newness
+    without = fitted.support.footprint.distance_to_data(
+        rows.take(alone), without_nearest=True
+    )
+    to_data.distances[alone] = without.distances
+    to_data.isolations[alone] = without.isolations
+    return to_data
 
 
 def _are_supported(
-    fitted: Fitted, X: pd.DataFrame, rows: Rows, newness: Newness
+    fitted: Fitted, X: pd.DataFrame, rows: Rows, to_data: DistanceToData
 ) -> np.ndarray:
     supported = support_columns(fitted, X, rows)["supported"]
     assert fitted.support is not None
-    return supported & (newness.distances <= fitted.support.max_distance)
+    return supported & (to_data.distances <= fitted.support.max_distance)
 
 
 def _value_columns(
-    model: Regressor, X: pd.DataFrame, rows: Rows, raw: np.ndarray, newness: Newness
+    model: Regressor,
+    X: pd.DataFrame,
+    rows: Rows,
+    raw: np.ndarray,
+    to_data: DistanceToData,
 ) -> dict[str, np.ndarray]:
     fitted = fitted_of(model)
     calibration = model._calibration()
-    supported = _are_supported(fitted, X, rows, newness)
+    supported = _are_supported(fitted, X, rows, to_data)
     chunks = np.split(np.arange(len(X)), range(CHUNK_ROWS, len(X), CHUNK_ROWS))
     ends = [
         bounds(
@@ -146,7 +152,7 @@ def _value_columns(
             rows.take(chunk),
             raw[:, chunk],
             COVERAGE,
-            newness=newness.take(chunk),
+            to_data=to_data.take(chunk),
         )
         for chunk in chunks
     ]
@@ -211,9 +217,9 @@ def _split_by_lots(
     except ValueError as error:
         raise ValueError(f"for the model of land, {error}") from error
     valued = value_parcels(lots, own_sales, X, rows)
-    newness = parcel_newness(fitted, own_sales, rows, valued)
+    to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
     land = fitted.response.predictions(valued.raw)
-    supported = _are_supported(fitted, X, rows, newness) & (land >= 0)
+    supported = _are_supported(fitted, X, rows, to_data) & (land >= 0)
     return split_columns(values, land, "land") | {"land_supported": supported}
 
 
@@ -315,8 +321,8 @@ def roll(
     if sales is not None:
         n_matched, n_sales = _count_matches(model, X, rows, sales)
 
-    newness = parcel_newness(fitted, own_sales, rows, valued)
-    columns = _value_columns(model, X, rows, valued.raw, newness)
+    to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
+    columns = _value_columns(model, X, rows, valued.raw, to_data)
     columns["repeated"] = find_repeated(fitted, *_as_given(model, parcels, rows))
     values = columns["value"]
     if isinstance(land, GGModel):

@@ -61,8 +61,8 @@ from ggspatial.model.uncertainty.calibration import (
     MeanError,
 )
 from ggspatial.model.uncertainty.counts import Dispersion
+from ggspatial.model.uncertainty.footprint import Footprint
 from ggspatial.model.uncertainty.growth import Growth
-from ggspatial.model.uncertainty.newness import Footprint
 from ggspatial.model.uncertainty.outliers import Screening
 from ggspatial.model.uncertainty.support import Axis, Support
 from ggspatial.trend.drift import Drift
@@ -260,7 +260,7 @@ GROWTH = Record(
     same_place=Number(NON_NEGATIVE),
     ranges=Array("<f8", "ranges of growth", bounds=POSITIVE),
     horizon=Number(NON_NEGATIVE),
-    passing=Number(POSITIVE),
+    passing=Renamed("decorrelation_time", Number(POSITIVE)),
     sizes=Array("<f8", "ranges of growth + 4", bounds=NON_NEGATIVE),
     gap_ranges=Array("<f8", "ranges of gaps", bounds=POSITIVE),
     gap_sizes=Array("<f8", "ranges of gaps", bounds=NON_NEGATIVE),

@@ -24,7 +24,7 @@ def _schema_from_1(schema: Entry) -> Entry:
 
 
 def _calibration_from_1(calibration: Entry, link: str, get: Get) -> Entry:
-    """Version 1 kept only the sizes of residuals, and knew nothing of newness."""
+    """Version 1 kept only the sizes of residuals, not how they grow with distance."""
     fields = calibration["fields"]
     spread = fields["spread"]["fields"]
     (baseline,) = get(spread.pop("baseline")["array"]).tolist()

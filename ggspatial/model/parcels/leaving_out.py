@@ -11,7 +11,7 @@ from scipy.linalg import cho_solve
 from scipy.sparse.linalg import spsolve
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.kriging.field import BLOCK_ROWS, Field
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.tiles import shares_of
@@ -54,7 +54,7 @@ def influence(
     points: Points,
     sites: np.ndarray,
     left_out: tuple[np.ndarray, np.ndarray],
-    team: Team,
+    threads: ThreadPool,
 ) -> np.ndarray:
     """What some training rows add to each point's score.
 
@@ -75,7 +75,7 @@ def influence(
         .merge(pd.DataFrame(memberships), on=["row", "tile"])
     )
     by_tile = list(pairs.groupby("tile"))
-    parts = team.map(lambda item: _in_tile(field, item[0], points, item[1]), by_tile)
+    parts = threads.map(lambda item: _in_tile(field, item[0], points, item[1]), by_tile)
     total = np.zeros(len(sites))
     for (_, some), part in zip(by_tile, parts, strict=True):
         np.add.at(total, some.point.to_numpy(), part)

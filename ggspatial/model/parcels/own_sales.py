@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ggspatial._checks import are_indices, require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.forest.codes import Codes
 from ggspatial.forest.forest import Forest
 from ggspatial.forest.routing import sum_trees
@@ -20,12 +20,12 @@ from ggspatial.model.schema.rows import Rows
 
 
 def member_scores(
-    forest: Forest, n_members: int, codes: Codes, team: Team
+    forest: Forest, n_members: int, codes: Codes, threads: ThreadPool
 ) -> np.ndarray:
     """What each member's trees would add by themselves, of shape (members, rows)."""
     trees = forest.trees
     sums = [
-        sum_trees(forest, trees[trees["member"] == member], codes, team)[0]
+        sum_trees(forest, trees[trees["member"] == member], codes, threads)[0]
         for member in range(n_members)
     ]
     return n_members * np.array(sums)
@@ -44,14 +44,14 @@ class OwnSales:
     pulls: np.ndarray  # what those two leave to be taken out
 
     def _on_trees(
-        self, forest: Forest, rows: Rows, links: Links, team: Team
+        self, forest: Forest, rows: Rows, links: Links, threads: ThreadPool
     ) -> np.ndarray:
         """A member that lacks a sale falls short, by its pull, of those with all."""
         n_members = len(self.member_baselines)
         links = links.take(self.members[links.sale] >= 0)
         if not len(links.sale):
             return np.zeros(rows.n_rows)
-        scores = member_scores(forest, n_members, rows.codes, team)
+        scores = member_scores(forest, n_members, rows.codes, threads)
         scores += self.member_baselines[:, None]
         lacks_sale = np.zeros(scores.shape, bool)
         lacks_sale[self.members[links.sale], links.parcel] = True
@@ -61,7 +61,12 @@ class OwnSales:
         return scores.mean(axis=0) - without_any
 
     def on_scores(
-        self, forest: Forest, fields: list[Field], rows: Rows, links: Links, team: Team
+        self,
+        forest: Forest,
+        fields: list[Field],
+        rows: Rows,
+        links: Links,
+        threads: ThreadPool,
     ) -> np.ndarray:
         """What the linked sales add to each row's raw score."""
         total = np.zeros(rows.n_rows)
@@ -69,7 +74,7 @@ class OwnSales:
         rows = rows.take(sold)
         links = Links(parcel, links.sale)
         total[sold] = np.bincount(parcel, self.pulls[links.sale], len(sold))
-        total[sold] += self._on_trees(forest, rows, links, team)
+        total[sold] += self._on_trees(forest, rows, links, threads)
         kriged = links.take(self.field_rows[links.sale] >= 0)
         if len(kriged.sale):
             (field,) = fields
@@ -78,7 +83,7 @@ class OwnSales:
                 field.points(rows.codes, rows.positions, rows.times),
                 rows.codes.column(field.place),
                 (kriged.parcel, self.field_rows[kriged.sale]),
-                team,
+                threads,
             )
         return total
 

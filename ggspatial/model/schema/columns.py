@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from ggspatial._checks import require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.pool import NO_TABLE, Binning, Shape
 from ggspatial.forest.codes import Codes
 from ggspatial.layers import Contiguity, Layer, Sites, Tessellation
@@ -79,7 +79,7 @@ class Schema:
         groups: Label | None,
         unused: Sequence[Label],
         rng: np.random.Generator,
-        team: Team,
+        threads: ThreadPool,
     ) -> "Schema":
         """Build the layers, and bin every column that has no other role."""
         chosen = _choose_layers(layers, X)
@@ -102,7 +102,7 @@ class Schema:
             else slice(None)
         )
         columns = [X[label] for label in X.columns if label not in taken]
-        features = team.map(
+        features = threads.map(
             lambda column: Feature.learn(column, max_bins, sample), columns
         )
         features.sort(key=lambda feature: not feature.is_narrow)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from ggspatial._threads import Team, slices
+from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.binning import digitize
 from ggspatial.forest.codes import Codes
 from ggspatial.layers.columns import (
@@ -161,7 +161,10 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, InputWarnings]
 
 
 def map_rows(
-    schema: Schema, X: pd.DataFrame, function: Callable[[Rows], Result], team: Team
+    schema: Schema,
+    X: pd.DataFrame,
+    function: Callable[[Rows], Result],
+    threads: ThreadPool,
 ) -> list[Result]:
     """Call `function` on each encoded chunk of an aligned table, in order.
 
@@ -175,9 +178,9 @@ def map_rows(
 
     if not len(X):
         return [function(blank_rows(schema, 0))]
-    share = (len(X) + team.size - 1) // team.size
+    share = (len(X) + threads.size - 1) // threads.size
     try:
-        done = team.map(on_chunk, slices(len(X), min(CHUNK_ROWS, max(256, share))))
+        done = threads.map(on_chunk, slices(len(X), min(CHUNK_ROWS, max(256, share))))
     except RowsError:
         done = None
     if done is None:
@@ -187,6 +190,6 @@ def map_rows(
     return [result for result, _ in done]
 
 
-def encode(schema: Schema, X: pd.DataFrame, team: Team) -> Rows:
+def encode(schema: Schema, X: pd.DataFrame, threads: ThreadPool) -> Rows:
     """All the rows of an aligned table."""
-    return Rows.concatenate(map_rows(schema, X, lambda rows: rows, team))
+    return Rows.concatenate(map_rows(schema, X, lambda rows: rows, threads))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from ggspatial._checks import LARGEST, are_moderate, check_coverage, require
-from ggspatial._threads import Team
+from ggspatial._threads import ThreadPool
 from ggspatial.boosting.binning import digitize
 from ggspatial.boosting.losses import bounded_exp
 from ggspatial.forest.codes import Codes
@@ -17,8 +17,8 @@ from ggspatial.forest.routing import sum_trees
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.counts import Counts, Dispersion, Doubt
+from ggspatial.model.uncertainty.footprint import DistanceToData
 from ggspatial.model.uncertainty.growth import Growth, widening
-from ggspatial.model.uncertainty.newness import Newness
 
 MIN_ROWS = 9  # the fewest that can give 90% coverage
 PREDICTION_BINS = 32
@@ -58,7 +58,7 @@ class MeanError(NamedTuple):
     """The variance of the error of a row's mean, in `Calibration.mean_units`."""
 
     usual: float  # at rows as new as the held-out ones
-    growth: float  # what is added when a residual's variance doubles with newness
+    growth: float  # what is added when a residual's variance doubles with distance
 
     def variances(self, factors: np.ndarray) -> np.ndarray:
         """Given `Growth.factors`. Noise stays as it is, so all of a change is here."""
@@ -68,7 +68,7 @@ class MeanError(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration:
-    """An error is a spread, times a factor for newness, times a draw from `scores`.
+    """An error is a spread, times a factor for distance, times a draw from `scores`.
 
     Counts, and amounts with zeros, follow their `dispersion` instead.
     """
@@ -80,7 +80,7 @@ class Calibration:
     # Ascending. Each was divided by a spread that was fitted without its row.
     scores: np.ndarray
     is_signed: bool  # version 1 kept only their sizes
-    growth: Growth | None  # None if no trials were made
+    growth: Growth | None  # None if there were no validation splits
     n_groups: int  # that the scores come from, if those had several rows each; else 0
     is_non_negative: bool  # every training response was
     is_of_whole_counts: bool  # likewise, and they are treated as counts
@@ -138,7 +138,7 @@ class Calibration:
     def _learned(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """The log of each row's spread over the usual one."""
         codes = with_prediction(rows.codes, predicted, self.thresholds)
-        return sum_trees(self.spread, self.spread.trees, codes, Team(1))[0]
+        return sum_trees(self.spread, self.spread.trees, codes, ThreadPool(1))[0]
 
     def spreads(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """Each row's mean absolute error, were it no newer than the held-out rows."""
@@ -147,17 +147,21 @@ class Calibration:
             return spreads
         return spreads * self.counting.factors(rows, predicted)
 
-    def factors(self, newness: Newness, coverage: float) -> np.ndarray:
-        """By how much each row's newness multiplies its error."""
+    def factors(self, to_data: DistanceToData, coverage: float) -> np.ndarray:
+        """By how much each row's distance to the training data multiplies its error."""
         if self.growth is None:
-            return np.ones(len(newness.distances))
-        return self.growth.factors(newness, widening(self.growth.n_places, coverage))
+            return np.ones(len(to_data.distances))
+        return self.growth.factors(to_data, widening(self.growth.n_places, coverage))
 
     def scales(
-        self, rows: Rows, predicted: np.ndarray, newness: Newness, coverage: float
+        self,
+        rows: Rows,
+        predicted: np.ndarray,
+        to_data: DistanceToData,
+        coverage: float,
     ) -> np.ndarray:
         """What `multiples` are multiplied by, for each row."""
-        return self.spreads(rows, predicted) * self.factors(newness, coverage)
+        return self.spreads(rows, predicted) * self.factors(to_data, coverage)
 
     def mean_units(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """What each row's `mean_error` is measured in, as a raw score.

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtri, stdtrit
 
-from ggspatial.model.uncertainty.newness import Newness
+from ggspatial.model.uncertainty.footprint import DistanceToData
 
 N_RANGES = 4
 N_GAP_RANGES = 6
@@ -84,7 +84,7 @@ class Growth:
     same_place: float
     ranges: np.ndarray  # of the curves of distance
     horizon: float  # the longest seen; 0 if no later dates were tried
-    passing: float  # the time in which what the last date says of the next ones fades
+    decorrelation_time: float  # in which what the last date says of later ones fades
     # The variance at known places, at new ones, of each curve of distance, and of two
     # curves of time.
     sizes: np.ndarray
@@ -98,32 +98,32 @@ class Growth:
     @classmethod
     def learn(
         cls,
-        newness: Newness,
+        to_data: DistanceToData,
         errors: np.ndarray,
         reach: float,
-        passing: float | None = None,
+        decorrelation_time: float | None = None,
     ) -> "Growth":
         """Fit the quick fits' mean absolute `errors`, with ranges up to `reach`."""
-        distances = newness.distances[newness.distances > 0]
+        distances = to_data.distances[to_data.distances > 0]
         ranges = gap_ranges = np.empty(0)
         same_place = 0.0
         if len(distances):
             ranges = np.geomspace(np.median(distances), reach, N_RANGES)
-            usual = np.median(newness.isolations[newness.distances > 0])
+            usual = np.median(to_data.isolations[to_data.distances > 0])
             gap_ranges = np.geomspace(usual, max(reach, usual), N_GAP_RANGES)
             if len(errors) - len(distances) >= MIN_KNOWN_ROWS:
                 same_place = float(np.quantile(distances, 0.1) / 10)
-        horizon = float(newness.horizons.max())
+        horizon = float(to_data.horizons.max())
         shape = cls(
             same_place=same_place,
             ranges=ranges,
             horizon=horizon,
-            passing=min(passing or horizon / 20, horizon) or 1.0,
+            decorrelation_time=min(decorrelation_time or horizon / 20, horizon) or 1.0,
             sizes=np.empty(0),
             gap_ranges=gap_ranges,
             gap_sizes=np.empty(0),
         )
-        curves = np.array(shape._curves(newness))
+        curves = np.array(shape._curves(to_data))
         unit = errors.mean()
         prior = _prior(len(ranges), len(gap_ranges))
         sizes = _likeliest_sizes(curves, errors / unit, prior)
@@ -132,9 +132,9 @@ class Growth:
         sizes, gap_sizes = np.split(sizes * unit**2, [len(sizes) - len(gap_ranges)])
         return replace(shape, sizes=sizes, gap_sizes=gap_sizes)
 
-    def matched_to(self, newness: Newness, errors: np.ndarray) -> "Growth":
+    def matched_to(self, to_data: DistanceToData, errors: np.ndarray) -> "Growth":
         """Correct for the quick fits' weakness, given the model's absolute errors."""
-        variances = self.quick_variances(newness)
+        variances = self.quick_variances(to_data)
         strength = np.mean(errors / np.sqrt(variances)) ** 2
         return replace(
             self,
@@ -142,9 +142,9 @@ class Growth:
             strength=float(np.clip(strength, 1e-6, 1)),
         )
 
-    def _curves(self, newness: Newness) -> list[np.ndarray]:
+    def _curves(self, to_data: DistanceToData) -> list[np.ndarray]:
         """What `sizes` and then `gap_sizes` are multiplied by, for rows so new."""
-        distances, horizons, isolations = newness
+        distances, horizons, isolations = to_data
         along = np.minimum(horizons / (self.horizon or np.inf), MAX_HORIZONS)
         rising = [-np.expm1(-distances / range_) for range_ in self.ranges]
         is_known = (
@@ -161,35 +161,37 @@ class Growth:
             is_known,
             1 - is_known,
             *rising,
-            -np.expm1(-horizons / self.passing) * (self.horizon > 0),
+            -np.expm1(-horizons / self.decorrelation_time) * (self.horizon > 0),
             np.log1p(along),
             *gaps,
         ]
 
-    def quick_variances(self, newness: Newness) -> np.ndarray:
+    def quick_variances(self, to_data: DistanceToData) -> np.ndarray:
         """Of the quick fits' errors at rows so new."""
-        total = np.zeros(len(newness.distances))
+        total = np.zeros(len(to_data.distances))
         sizes = [*self.sizes, *self.gap_sizes]
-        for size, curve in zip(sizes, self._curves(newness), strict=True):
+        for size, curve in zip(sizes, self._curves(to_data), strict=True):
             total += size * curve
         return total
 
-    def factors(self, newness: Newness, new_places_widening: float = 1.0) -> np.ndarray:
+    def factors(
+        self, to_data: DistanceToData, new_places_widening: float = 1.0
+    ) -> np.ndarray:
         """The model's error at rows so new, over that at the folds' rows.
 
         Up to the usual level the quick fits' variance is scaled by the model's
-        strength. What lies above it comes of newness, which a stronger model would meet
+        strength. What lies above it comes of distance, which a stronger model meets
         just the same.
         """
-        variances = self.quick_variances(newness)
+        variances = self.quick_variances(to_data)
         excess = np.maximum(variances - self.usual, 0)
         model_variances = (
             self.strength * (variances - excess) + new_places_widening**2 * excess
         )
         return np.sqrt(model_variances / (self.strength * self.usual))
 
-    def shrinking(self, newness: Newness) -> np.ndarray:
+    def shrinking(self, to_data: DistanceToData) -> np.ndarray:
         """The model's error over the quick fits', at rows so new."""
-        return self.factors(newness) * np.sqrt(
-            self.strength * self.usual / self.quick_variances(newness)
+        return self.factors(to_data) * np.sqrt(
+            self.strength * self.usual / self.quick_variances(to_data)
         )

@@ -13,7 +13,7 @@ from ggspatial._threads import slices
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.features import Feature
 from ggspatial.model.schema.rows import Rows
-from ggspatial.model.uncertainty.newness import Footprint
+from ggspatial.model.uncertainty.footprint import Footprint
 
 REFERENCE_ROWS = 2000
 BLOCK_ROWS = 128

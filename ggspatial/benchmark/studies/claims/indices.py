@@ -38,7 +38,7 @@ def _sales(n: int, seed: int) -> tuple[gpd.GeoDataFrame, pd.Series, Any, Any]:
 def _for_index(X: gpd.GeoDataFrame, y: pd.Series, seed: int) -> GGBoostRegressor:
     """An index is fitted before the trees, so one tree will do."""
     model = GGBoostRegressor(n_members=1, n_estimators=1, n_jobs=1, random_state=seed)
-    return model._fit(X, y, None, trials=False)
+    return model._fit(X, y, None, validation_splits=False)
 
 
 def _is_held(table: pd.DataFrame, truths: np.ndarray) -> np.ndarray:

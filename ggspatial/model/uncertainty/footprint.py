@@ -47,8 +47,8 @@ def _kriging_variances(offsets: np.ndarray) -> np.ndarray:
     return 1 / weights.sum(axis=(1, 2))
 
 
-class Newness(NamedTuple):
-    """Of each of some rows. Each is 0 where it does not apply or is unknown."""
+class DistanceToData(NamedTuple):
+    """Each row's distance to the training data; 0 where unknown or not applicable."""
 
     distances: np.ndarray  # to the nearest training place
     horizons: np.ndarray  # the time past the last training date, or before the first
@@ -57,7 +57,7 @@ class Newness(NamedTuple):
     isolations: np.ndarray
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Newness"]) -> "Newness":
+    def concatenate(cls, parts: Sequence["DistanceToData"]) -> "DistanceToData":
         """The rows of each part in turn."""
         return cls(
             *(
@@ -66,9 +66,9 @@ class Newness(NamedTuple):
             )
         )
 
-    def take(self, rows: np.ndarray) -> "Newness":
+    def take(self, rows: np.ndarray) -> "DistanceToData":
         """That of the listed rows."""
-        return Newness(*(values[rows] for values in self))
+        return DistanceToData(*(values[rows] for values in self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +117,9 @@ class Footprint:
         distances[is_placed] = index.query(positions)[0]
         return distances
 
-    def newness(self, rows: Rows, without_nearest: bool = False) -> Newness:
+    def distance_to_data(
+        self, rows: Rows, without_nearest: bool = False
+    ) -> DistanceToData:
         """How far each row is from here, or would be without its nearest place."""
         distances, isolations = np.zeros((2, rows.n_rows))
         placed = np.flatnonzero(~np.isnan(rows.positions).any(axis=1))
@@ -130,7 +132,7 @@ class Footprint:
             distances[listed] = found[:, 0]
             offsets = self._index.data[neighbours] - positions[:, None]
             isolations[listed] = _kriging_variances(offsets)
-        return Newness(distances, self.horizons(rows), isolations)
+        return DistanceToData(distances, self.horizons(rows), isolations)
 
     def horizons(self, rows: Rows) -> np.ndarray:
         """How long after the last date each row is, or before the first."""
