@@ -21,7 +21,7 @@ from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.assessed_values import study_values
 from ggspatial.layers.columns import geometry_columns
 from ggspatial.report.assessed import write_study
-from ggspatial.validation.ratios import region_of
+from ggspatial.validation.groups import region_of
 
 PRINTED = ["n", "median_ratio", "cod", "prd", "prb"]
 PRINTED_ROWS = 40

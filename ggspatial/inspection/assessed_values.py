@@ -14,8 +14,9 @@ from ggspatial.inspection.valuation.rolls import market_levels, roll
 from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_numbers, geometry_columns, kind_of, select
 from ggspatial.model.ratios import value_proxy
+from ggspatial.validation.groups import group_labels
 from ggspatial.validation.ratio_trend import rise_to
-from ggspatial.validation.ratios import group_labels, ratio_study
+from ggspatial.validation.ratios import ratio_study
 from ggspatial.validation.standard import VERTICAL, with_level_error
 
 FIFTHS = ["cheapest", "second", "third", "fourth", "dearest"]

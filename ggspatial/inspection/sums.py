@@ -11,9 +11,9 @@ from ggspatial._blas import one_blas_thread
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.inputs import column_of
-from ggspatial.inspection.membership import in_polygons
 from ggspatial.inspection.repeats import without_copies
 from ggspatial.layers.columns import finite_numbers, refuse_rows
+from ggspatial.layers.membership import in_polygons
 from ggspatial.model.draws import Draws, refuse_too_many
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.intervals import Of, exceedances, means

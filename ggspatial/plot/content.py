@@ -29,7 +29,7 @@ from ggspatial.plot.keys import (
 from ggspatial.plot.lattice import lattice_of, redrawn
 from ggspatial.plot.row_content import Facts, RowContent, Wanted, row_content
 from ggspatial.plot.subject import Subject, period_of, times_of, with_unit
-from ggspatial.validation.ratios import region_of
+from ggspatial.validation.groups import region_of
 
 
 class Areas(NamedTuple):

@@ -21,7 +21,7 @@ from ggspatial.layers.siting import jitter
 from ggspatial.layers.triangulation import HALF_GLOBE
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.keys import significant
-from ggspatial.validation.ratios import region_of
+from ggspatial.validation.groups import region_of
 
 # Between these, there are as many hexagons as sites: finer ones would trace the cells.
 MIN_CELLS, MAX_CELLS = 500, 6000

@@ -12,8 +12,8 @@ from scipy import sparse
 from ggspatial._blas import one_blas_thread
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.membership import as_polygons
 from ggspatial.inspection.sums import add_up, check_options, with_results
+from ggspatial.layers.membership import as_polygons
 from ggspatial.model.intervals import usual_target
 from ggspatial.raster.areas import cell_areas, polygon_areas, read_area
 from ggspatial.raster.bands import open_bands

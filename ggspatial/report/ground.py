@@ -30,7 +30,7 @@ from ggspatial.plot.maps import (
 from ggspatial.report.ratios import Ratios, region_ratios
 from ggspatial.report.sections import MAP, Evidence, Finding, Picture, Section
 from ggspatial.report.totals import totals_by
-from ggspatial.validation.ratios import region_of
+from ggspatial.validation.groups import region_of
 
 PATTERN_LEVEL = 0.05
 N_KINDS = 3  # of unsupported row that are named

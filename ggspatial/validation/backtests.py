@@ -1,8 +1,6 @@
 """Forecasts against what then happened: with a refit for each period, or with none."""
 
-import warnings
-from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,210 +10,21 @@ from tqdm import tqdm
 from ggspatial._checks import check_coverage
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.fitting.units import number_rows
 from ggspatial.layers.columns import (
     as_column,
-    as_numbers,
-    finite_numbers,
-    kind_of,
-    refuse_rows,
-    select,
 )
-from ggspatial.layers.times import as_seconds, time_zone_of
 from ggspatial.model.schema.clock import without_isolated
-from ggspatial.model.schema.features import ISO_DATE
 from ggspatial.model.schema.frames import as_frame
-from ggspatial.validation.drifting import ALL, drift_table, steady_error
-from ggspatial.validation.ratios import group_labels
-
-Period = Literal["month", "quarter", "year"]
-FREQUENCIES = {"month": "M", "quarter": "Q", "year": "Y"}
-MIDDLE = 0.1  # the coverage of an interval whose centre is the model's median
-
-
-class _Sales(NamedTuple):
-    """The dated rows."""
-
-    X: pd.DataFrame
-    y: pd.Series
-    times: np.ndarray
-    periods: pd.Categorical
-    regions: pd.Categorical
-
-    def take(self, rows: np.ndarray) -> "_Sales":
-        return _Sales(
-            self.X.iloc[rows],
-            self.y.iloc[rows],
-            self.times[rows],
-            self.periods[rows],
-            self.regions[rows],
-        )
-
-
-def _holds_dates(column: pd.Series) -> bool:
-    if pd.api.types.infer_dtype(column) == "string":
-        return bool(column.dropna().str.fullmatch(ISO_DATE).all())
-    return kind_of(column) == "date"
-
-
-def _time_column(X: pd.DataFrame, *names: Any) -> pd.Series:
-    """The first that is given, or else the only column of dates."""
-    for name in names:
-        if np.ndim(name):
-            return as_column(name, "time", X)
-        if name is not None:
-            return select(X, name)
-    plain = X.select_dtypes(exclude="geometry")
-    dates = [label for label in plain if _holds_dates(X[label])]
-    if len(dates) != 1:
-        raise ValueError(
-            f"periods need one column of dates, and there are {len(dates)}; name it "
-            "with time= (on the command line, --date)"
-        )
-    return X[dates[0]]
-
-
-def _periods(times: np.ndarray, is_date: bool, period: Period | None) -> pd.Categorical:
-    """Such as 2024Q1. Each whole number is a period, such as a year."""
-    if period not in (None, *FREQUENCIES):
-        raise ValueError(f"period must be one of {list(FREQUENCIES)}, not {period!r}")
-    if is_date:
-        dates = pd.to_datetime(np.floor(times), unit="s")
-        periods = pd.Categorical(dates.to_period(FREQUENCIES[period or "quarter"]))
-        return periods.rename_categories(str)
-    if period not in (None, "year"):
-        raise ValueError(
-            f"the time column holds numbers, which have no {period}s; each whole "
-            "number is a period, so leave period out or convert the column to dates"
-        )
-    return pd.Categorical(np.floor(times)).rename_categories("{:.0f}".format)
-
-
-def _regions(X: pd.DataFrame, by: Any) -> pd.Categorical:
-    """Several labels are joined by commas."""
-    if by is None:
-        return pd.Categorical(np.full(len(X), ALL))
-    columns = group_labels(by, X, X)
-    codes = [
-        pd.factorize(each, sort=True, use_na_sentinel=False)[0] for each in columns
-    ]
-    _, first, regions = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-    labels = [column.iloc[first].astype(object).fillna("blank") for column in columns]
-    names = labels[0].tolist()
-    if len(labels) > 1:
-        names = [", ".join(map(str, parts)) for parts in zip(*labels, strict=True)]
-    if ALL in names:
-        raise ValueError(f"by has the label {ALL!r}, which names the totals; rename it")
-    return pd.Categorical.from_codes(regions.ravel(), pd.Index(names, dtype=object))
-
-
-def _read(
-    model: GGModel,
-    X: pd.DataFrame,
-    y: pd.Series,
-    by: Any,
-    period: Period | None,
-    column: pd.Series,
-    times: np.ndarray,
-) -> _Sales:
-    """Check the input once. A warning counts the rows with no time."""
-    values = finite_numbers(y)
-    if model.get_params().get("target_transform") == "log":
-        refuse_rows(y, values <= 0, "zero or negative", "a log target must be positive")
-    is_dated = ~np.isnan(times)
-    if not is_dated.any():
-        raise ValueError(f"no row has a {column.name!r}, so none has a period")
-    if not is_dated.all():
-        warn(
-            "undated",
-            f"{np.count_nonzero(~is_dated):,} of {len(X):,} rows have no usable "
-            f"{column.name!r}, so they have no period and are left out "
-            f"(first: index {X.index[~is_dated].tolist()[0]!r})",
-        )
-    periods = _periods(times, kind_of(column) != "number", period)
-    return _Sales(X, y, times, periods, _regions(X, by)).take(np.flatnonzero(is_dated))
-
-
-def _times(column: pd.Series) -> np.ndarray:
-    if kind_of(column) == "number":
-        return as_numbers(column)
-    return as_seconds(column, time_zone_of(column))
-
-
-def _forecasts(model: Any, sales: _Sales, coverage: float) -> pd.DataFrame:
-    """What a fitted model says of sales that it has not seen."""
-    fitted = fitted_of(model)
-    _, rows = model._encode(sales.X)
-    observed = as_numbers(sales.y)
-    predicted = median = model.predict(sales.X)
-    is_covered = np.full(len(observed), np.nan)
-    if fitted.calibration is not None:
-        median = model.predict_interval(sales.X, MIDDLE).mean(axis=1)
-        with suppress(ValueError):  # too few rows were held out for this coverage
-            lower, upper = model.predict_interval(sales.X, coverage).T
-            is_covered = ((lower <= observed) & (observed <= upper)).astype(float)
-    is_logged = fitted.response.is_logged
-    trend_error = steady_error(fitted.trend, rows.times)
-    if not fitted.response.is_logarithmic:
-        trend_error /= np.maximum(np.abs(predicted), 1e-100)
-    places = np.arange(rows.n_rows)
-    if fitted.schema.place is not None:
-        places = number_rows(rows.positions.T, rows.n_rows)
-    return pd.DataFrame(
-        {
-            "period": sales.periods,
-            "region": sales.regions,
-            "place": places,
-            "time": sales.times,
-            "observed": observed,
-            "predicted": predicted,
-            "median": median,
-            "error": np.log(predicted / observed)
-            if is_logged
-            else predicted - observed,
-            "is_covered": is_covered,
-            "trend_error": trend_error,
-            "n_training": fitted.held_out.raw.shape[1],
-        }
-    )
-
-
-def _response(X: pd.DataFrame, y: Any) -> pd.Series:
-    """Under its own name, which tells a fit whether it is a price."""
-    if isinstance(y, str):
-        return select(X, y)
-    name = getattr(y, "name", None)
-    return as_column(y, "y", X).rename(name if isinstance(name, str) else "y")
-
-
-def _chosen_time(model: GGModel, X: pd.DataFrame, y: pd.Series) -> Any:
-    """The label of the time column that a fit would take, if it would take one."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return model._as_training_data(X, y)[0].schema.time
-
-
-def _market_sales(sales: _Sales, is_non_market: np.ndarray) -> _Sales:
-    """Those that can judge a model. A warning counts the others."""
-    if is_non_market.any():
-        warn(
-            "not scored",
-            f"{is_non_market.sum():,} of {len(sales.y):,} sales are not at market "
-            "prices, and are not scored "
-            f"(first: index {sales.X.index[is_non_market].tolist()[0]!r})",
-        )
-    return sales.take(np.flatnonzero(~is_non_market))
-
-
-def _are_non_market(model: GGModel, sales: _Sales) -> np.ndarray:
-    """Which of some new sales a refit of this fitted model would give no weight."""
-    fitted = fitted_of(model)
-    _, X = model._prepare(sales.X)
-    if (groups := fitted.schema.groups) is not None and groups not in sales.X:
-        X = X.assign(**{str(groups): np.arange(len(X))})
-    try:
-        return model._are_non_market(X, sales.y.rename(fitted.response.name))
-    except ValueError:  # they are too few to fit, or the model's loss was not saved
-        return np.zeros(len(X), bool)
+from ggspatial.validation.dated_sales import (
+    Period,
+    chosen_time,
+    read_sales,
+    response_of,
+    time_column,
+    times_of,
+)
+from ggspatial.validation.drifting import drift_table
+from ggspatial.validation.forecasts import are_non_market, forecasts_of, market_sales
 
 
 def _check(model: GGModel, coverage: float) -> None:
@@ -285,10 +94,10 @@ def backtest(
     """
     _check(model, coverage)
     X = as_frame(X)
-    y = _response(X, y)
-    column = _time_column(X, _chosen_time(model, X, y) if time is None else time)
-    times = without_isolated(column, _times(column))
-    sales = _read(model, X, y, by, period, column, times)
+    y = response_of(X, y)
+    column = time_column(X, chosen_time(model, X, y) if time is None else time)
+    times = without_isolated(column, times_of(column))
+    sales = read_sales(model, X, y, by, period, column, times)
     weights = None
     if sample_weight is not None:
         weights = as_column(sample_weight, "sample_weight", X)[~np.isnan(times)]
@@ -301,7 +110,7 @@ def backtest(
         )
     is_tested = sales.periods.codes >= len(names) - n_periods
     is_non_market = model._are_non_market(sales.X, sales.y)[is_tested]
-    tested = _market_sales(sales.take(np.flatnonzero(is_tested)), is_non_market)
+    tested = market_sales(sales.take(np.flatnonzero(is_tested)), is_non_market)
     forecasts = []
     is_quiet = not model.get_params().get("verbose")
     for number in tqdm(
@@ -312,7 +121,7 @@ def backtest(
         copy = clone(model).set_params(verbose=False)
         copy.fit(past.X, past.y, None if weights is None else weights[is_past])
         now = tested.take(np.flatnonzero(tested.periods.codes == number))
-        found = _forecasts(copy, now, coverage)
+        found = forecasts_of(copy, now, coverage)
         forecasts.append(found.assign(place=found["place"] + number * len(X)))
     return drift_table(pd.concat(forecasts, ignore_index=True), by is not None)
 
@@ -357,10 +166,10 @@ def monitor(
     _check(model, coverage)
     fitted = fitted_of(model)
     X = as_frame(X)
-    column = _time_column(X, time, fitted.schema.time)
+    column = time_column(X, time, fitted.schema.time)
     features = [each for each in fitted.schema.features if each.label == column.name]
-    times = features[0].times(column) if features else _times(column)
-    sales = _read(model, X, _response(X, y), by, period, column, times)
+    times = features[0].times(column) if features else times_of(column)
+    sales = read_sales(model, X, response_of(X, y), by, period, column, times)
     is_new = fitted.training_rows(*model._encode(sales.X)) < 0
     if not is_new.any():
         raise ValueError(
@@ -374,6 +183,6 @@ def monitor(
             "rows, which are left out",
         )
     sales = sales.take(np.flatnonzero(is_new))
-    sales = _market_sales(sales, _are_non_market(model, sales))
-    forecasts = _forecasts(model, sales, coverage)
+    sales = market_sales(sales, are_non_market(model, sales))
+    forecasts = forecasts_of(model, sales, coverage)
     return drift_table(forecasts, by is not None)

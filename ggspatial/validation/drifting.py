@@ -12,8 +12,6 @@ import pandas as pd
 from scipy import stats
 
 from ggspatial.model.ratios import ratio_statistics
-from ggspatial.trend.fitting import RECENT_YEARS
-from ggspatial.trend.trend import Trend, faded
 from ggspatial.validation.standard import EXTREME, are_kept
 
 ALL = "all"
@@ -25,16 +23,6 @@ MEDIAN_ERROR, RANGE_EFFICIENCY = 0.929, 0.37
 # The end of a fitted line has this many times the variance of a mean.
 END_VARIANCE = 4.0
 RATIO_COLUMNS = ["median_ratio", "lower", "upper", "cod", "n_trimmed"]
-
-
-def steady_error(trend: Trend | None, times: np.ndarray) -> np.ndarray:
-    """The trend's standard error at each time, if the market goes on as it has."""
-    if trend is None:
-        return np.zeros(len(times))
-    beyond = np.maximum(times - trend.knots[-1], 0)
-    recent = min(RECENT_YEARS * trend.year, np.ptp(trend.knots)) or trend.year
-    levels = np.interp(times, trend.knots, trend.errors) * (1 + beyond / recent)
-    return np.hypot(levels, trend.slope * (beyond - faded(beyond, trend.fading)))
 
 
 def _design_effect(sales: pd.DataFrame, signs: np.ndarray) -> float:
@@ -95,7 +83,7 @@ def drift_table(sales: pd.DataFrame, has_regions: bool) -> pd.DataFrame:
     """A row for each period and for all, in each region and in all.
 
     ``period`` and ``region`` are ordered categories. The other columns of `sales` are
-    those of `backtests._forecasts`.
+    those of `forecasts_of`.
     """
     is_positive = bool((sales[["observed", "predicted", "median"]] > 0).all(axis=None))
     shares = sales.groupby("region", observed=True)["region"].transform("size")

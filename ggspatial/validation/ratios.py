@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -14,12 +13,10 @@ from ggspatial.layers.columns import (
     as_column,
     as_numbers,
     finite_numbers,
-    is_reordering,
     refuse_rows,
-    select,
 )
-from ggspatial.layers.space import Space, as_geoseries
 from ggspatial.model.ratios import ratio_statistics
+from ggspatial.validation.groups import group_labels, in_order_of, number_groups
 from ggspatial.validation.standard import (
     EXTREME,
     MIN_SALES,
@@ -32,65 +29,6 @@ from ggspatial.validation.standard import (
 )
 
 
-def group_labels(by: Any, X: Any, rows: pd.DataFrame) -> list[pd.Series]:
-    """Each of the columns that `by` names or holds."""
-    if isinstance(by, gpd.GeoDataFrame):
-        return [as_column(region_of(X, by), "region", rows)]
-    if isinstance(by, pd.DataFrame):
-        by = [by[label] for label in by]
-    is_several = isinstance(by, list | tuple) and (
-        len(by) != len(rows)
-        or all(isinstance(part, pd.Series | np.ndarray) for part in by)
-    )
-    columns = []
-    for part in by if is_several else [by]:
-        if isinstance(part, str):
-            if not isinstance(X, pd.DataFrame):
-                raise ValueError(
-                    f"by must have one label for each of the {len(rows):,} sales, "
-                    "or name columns of a table given as X"
-                )
-            part = select(X, part)
-        column = as_column(_in_order_of(rows, part, "by"), "by", rows)
-        columns.append(column.rename(getattr(part, "name", None) or "by"))
-    return columns
-
-
-def region_of(X: Any, regions: gpd.GeoDataFrame) -> np.ndarray:
-    """The label of the polygon that holds each row, or else of the nearest."""
-    if not isinstance(X, gpd.GeoDataFrame | gpd.GeoSeries):
-        raise ValueError("grouping by regions needs X, a GeoDataFrame of the sales")
-    space = Space.around(X.geometry, X.crs)
-    polygons = as_geoseries(regions, None, "regions")
-    in_plane = gpd.GeoSeries(space.shapes(polygons))
-    points = space.points(X.geometry)
-    # A polygon round the far side of the globe is turned inside out in the plane.
-    places = gpd.points_from_xy(*space.unproject(points).T, crs=X.crs)
-    if space.on_globe:
-        places = places.to_crs(polygons.crs)
-    polygon, row = places.sindex.query(polygons.make_valid(), predicate="intersects")
-    nearest = np.full(len(points), len(polygons))
-    np.minimum.at(nearest, row, polygon)
-    is_outside = nearest == len(polygons)
-    outside = gpd.points_from_xy(*points[is_outside].T)
-    nearest[is_outside] = in_plane.sindex.nearest(outside, return_all=False)[1]
-    return np.asarray(regions.get("region", regions.index))[nearest]
-
-
-def _in_order_of(rows: pd.DataFrame, values: Any, name: str) -> Any:
-    """Labelled values follow their labels if those are the sales', in another order."""
-    if isinstance(values, pd.Series | pd.DataFrame) and is_reordering(
-        values.index, rows.index
-    ):
-        warn(
-            f"order of {name}",
-            f"{name} has the index of sale_price in another order, "
-            "and is paired with it by label",
-        )
-        return values.loc[rows.index]
-    return values
-
-
 def paired(
     sale_price: Any, estimate: Any
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -101,7 +39,7 @@ def paired(
         else range(len(sale_price))
     )
     if isinstance(sale_price, pd.Series):
-        estimate = _in_order_of(rows, estimate, "estimate")
+        estimate = in_order_of(rows, estimate, "estimate")
     estimates = as_column(estimate, "estimate", rows)
     prices = as_column(sale_price, "sale_price", rows)
     is_valued = ~np.isnan(as_numbers(estimates))
@@ -191,7 +129,7 @@ def ratio_study(
     """
     rows, prices, estimates = paired(sale_price, estimate)
     if isinstance(sale_price, pd.Series):
-        X = _in_order_of(rows, X, "X")
+        X = in_order_of(rows, X, "X")
     if trim is not None and not trim >= 0:
         raise ValueError(f"trim must be 0 or more interquartile ranges, not {trim!r}")
     valued = np.flatnonzero(~np.isnan(estimates))
@@ -199,16 +137,10 @@ def ratio_study(
     members = [valued]
     if by is not None:
         columns = [column.iloc[valued] for column in group_labels(by, X, rows)]
-        codes = [
-            pd.factorize(column, sort=True, use_na_sentinel=False)[0]
-            for column in columns
-        ]
-        _, first, group = np.unique(
-            codes, axis=1, return_index=True, return_inverse=True
-        )
-        names = zip(*(column.iloc[first].tolist() for column in columns), strict=True)
+        groups = number_groups(columns)
+        names = zip(*(column.tolist() for column in groups.labels), strict=True)
         labels += [name if len(name) > 1 else name[0] for name in names]
-        members += [valued[part] for part in grouped(group.ravel(), len(first))]
+        members += [valued[part] for part in grouped(groups.of_rows, len(labels) - 1)]
     seed = int(make_rng(random_state).integers(1 << 62))
     if iaao and trim is None:
         trim = EXTREME

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ggspatial import GGBoostRegressor, datasets, plot
+from ggspatial import GGBoostRegressor, datasets, load, plot
 from ggspatial.benchmark.studies.claims import indices
 from ggspatial.validation import backtest, monitor, ratio_study
 
@@ -79,6 +79,20 @@ def test_deeds_for_a_dollar_are_not_scored(n_rows, dated_model, later):
     with pytest.warns(UserWarning, match=f"2 of {n_rows} sales are not at market"):
         table = monitor(dated_model, X, price)
     pd.testing.assert_frame_equal(table, monitor(dated_model, X[2:], price[2:]))
+
+
+def test_nor_are_they_for_a_saved_custom_loss_or_a_single_group(dated, later, tmp_path):
+    def squared_error(y, raw):
+        return raw - y, np.ones(len(y))
+
+    X = dated.X[:100].assign(street=np.arange(100))
+    model = small_model(loss=squared_error, groups="street", n_estimators=2)
+    model.fit(X, dated.frame.price[:100]).save(tmp_path / "model.ggb")
+    X, price = later[0][:15], later[1][:15].copy()
+    price[:2] = 1
+    for fitted, new in [(load(tmp_path / "model.ggb"), X), (model, X.assign(street=1))]:
+        with pytest.warns(UserWarning, match="2 of 15 sales are not at market"):
+            assert monitor(fitted, new, price).n["all"] == 13
 
 
 def test_a_backtest_does_not_score_them_either(dated):

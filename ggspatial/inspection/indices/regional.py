@@ -11,15 +11,15 @@ from ggspatial._warnings import warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import checked
 from ggspatial.fitting.hedonic import residuals_of
-from ggspatial.inspection.membership import in_polygons
 from ggspatial.inspection.time import clock_of
 from ggspatial.layers.columns import as_column, select
+from ggspatial.layers.membership import in_polygons
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.frames import as_frame
 from ggspatial.model.schema.rows import Rows
 from ggspatial.trend.areas import Departures, Sales, fit_crossed
 from ggspatial.trend.trend import Residuals, Trend
-from ggspatial.validation.ratios import group_labels
+from ggspatial.validation.groups import group_labels, number_groups
 
 LEAST_GIVEN = 0.9  # of the training sales must come with y
 MOST_AMBIGUOUS = 0.02  # the share of the sales that may be taken for their twins
@@ -50,26 +50,17 @@ def _of_labels(X: pd.DataFrame, given: Any) -> Membership:
     """A region for each combination of labels that occurs."""
     if isinstance(given, list) and any(isinstance(part, Real) for part in given):
         given = as_column(given, "regions", X)
-    columns = group_labels(given, X, X)
-    if not columns:
-        raise ValueError("regions names no column; give at least one")
-    codes = [
-        pd.factorize(each, sort=True, use_na_sentinel=False)[0] for each in columns
-    ]
-    classes, first, regions = np.unique(
-        codes, axis=1, return_index=True, return_inverse=True
-    )
-    values = [column.iloc[first] for column in columns]
-    if len(columns) == 1:
-        labels = pd.Index(values[0], name="region")
+    groups = number_groups(group_labels(given, X, X))
+    if len(groups.labels) == 1:
+        labels = pd.Index(groups.labels[0], name="region")
     else:
         names = [
             part if isinstance(part, str) else getattr(part, "name", None)
             for part in given
         ]
         names = [name or f"region_{k + 1}" for k, name in enumerate(names)]
-        labels = pd.MultiIndex.from_arrays(values, names=names)
-    return Membership(np.arange(len(X)), regions.ravel(), labels, list(classes))
+        labels = pd.MultiIndex.from_arrays(groups.labels, names=names)
+    return Membership(np.arange(len(X)), groups.of_rows, labels, list(groups.codes))
 
 
 def membership(X: pd.DataFrame, regions: Any) -> Membership:

@@ -11,7 +11,7 @@ from ggspatial._warnings import warn
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.faces import segments_of
 from ggspatial.inspection.inferring.ground import Ground
-from ggspatial.inspection.membership import as_polygons, in_polygons
+from ggspatial.layers.membership import as_polygons, in_polygons
 from ggspatial.layers.space import Space, geometry_of
 
 # Polygons this near, as a share of the smaller one's width, share a border.

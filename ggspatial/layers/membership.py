@@ -94,13 +94,8 @@ def _off_edges(shapes: np.ndarray, xy: np.ndarray, step: float) -> np.ndarray:
     return tried[np.arange(len(xy)), best]
 
 
-def in_polygons(
-    X: pd.DataFrame, by: Any, fate: str = "are in no total"
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a polygon and a row in it. A warning counts the rows in none."""
-    if not len(X):
-        return np.empty(0, int), np.empty(0, int)
-    rows = gpd.GeoSeries(X[geometry_of(X, "grouping by polygons")])
+def _pairs(rows: gpd.GeoSeries, by: Any) -> np.ndarray:
+    """Of a polygon and a row in it, of shape (2, pairs)."""
     polygons = as_polygons(by, rows.crs)
     shapes = _wrapped(polygons)
     xy = _places(rows, polygons)
@@ -113,7 +108,17 @@ def in_polygons(
     pairs = _holding(shapes, xy)
     # No step leads into a very sharp corner.
     is_in_corner = ~np.isin(on_edge, pairs[1])
-    polygon, row = np.hstack([pairs, touching[:, first[is_in_corner]]])
+    return np.hstack([pairs, touching[:, first[is_in_corner]]])
+
+
+def in_polygons(
+    X: pd.DataFrame, by: Any, fate: str = "are in no total"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a polygon and a row in it. A warning counts the rows in none."""
+    if not len(X):
+        return np.empty(0, int), np.empty(0, int)
+    rows = gpd.GeoSeries(X[geometry_of(X, "grouping by polygons")])
+    polygon, row = _pairs(rows, by)
     if len(outside := X.index.delete(row)):
         warn(
             "outside",
@@ -121,3 +126,18 @@ def in_polygons(
             f"(first: index {outside.tolist()[0]!r})",
         )
     return polygon, row
+
+
+def nearest_shape(rows: gpd.GeoSeries, shapes: gpd.GeoSeries) -> np.ndarray:
+    """The first of the shapes that holds each row, or else the nearest."""
+    space = Space.around(rows, rows.crs)
+    in_plane = gpd.GeoSeries(space.shapes(shapes))
+    # A polygon round the far side of the globe is turned inside out in that plane.
+    is_polygon = shapely.get_dimensions(shapes.to_numpy()) == 2
+    shape, row = _pairs(rows, shapes.where(is_polygon))
+    nearest = np.full(len(rows), len(shapes))
+    np.minimum.at(nearest, row, shape)
+    is_outside = nearest == len(shapes)
+    outside = shapely.points(space.points(rows)[is_outside])
+    nearest[is_outside] = in_plane.sindex.nearest(outside, return_all=False)[1]
+    return nearest
