@@ -12,18 +12,20 @@ from ggspatial.graphs.graph import SiteGraph
 from ggspatial.kriging import dividing
 from ggspatial.kriging.coefficients import Coefficients
 from ggspatial.kriging.components import time_scale
+from ggspatial.kriging.covariance import Covariance
 from ggspatial.kriging.detours import embed_detours
 from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
 from ggspatial.kriging.hyperparameters import Hyperparameters, learn_hyperparameters
 from ggspatial.kriging.inputs import FieldInput, codes_in
 from ggspatial.kriging.likelihoods import Likelihood
 from ggspatial.kriging.observations import Observations
-from ggspatial.kriging.solving import Solution, Solver, StationEffects
+from ggspatial.kriging.points import Points
+from ggspatial.kriging.solving import Solver, StationEffects
+from ggspatial.kriging.tiles import OverlappingTiles
 
 # Up to here the whole table is solved exactly. Like features far apart say something
 # that tiles miss, so a table with features may be larger.
 ONE_TILE_ROWS, ONE_TILE_ROWS_WITH_FEATURES = 1000, 2600
-MAX_STATIONS = 1000  # more stations than this are left to the tiles
 
 
 class Places(NamedTuple):
@@ -66,27 +68,33 @@ def _is_small(observations: Observations) -> bool:
 
 
 def _with_station_effects(
-    observations: Observations, hyperparameters: Hyperparameters
-) -> tuple[StationEffects, Hyperparameters]:
+    observations: Observations,
+    hyperparameters: Hyperparameters,
+    rng: np.random.Generator,
+) -> tuple[StationEffects | None, Hyperparameters]:
     """The station effects, and the hyperparameters that they leave to the tiles.
 
-    If the rows return to a few stations, what lasts is one level at each. Tiles are
-    then free to be short in time.
+    If the rows return to stations, what lasts is one level at each. Tiles are then
+    free to be short in time.
     """
+    if _is_small(observations) or not observations.has_stations:
+        return None, hyperparameters
+    covariance, _, anisotropy, _ = hyperparameters
     rows = observations.learned
     stations = rows[np.unique(observations.places[rows], return_index=True)[1]]
-    covariance = hyperparameters.covariance
+    if len(stations) <= ONE_TILE_ROWS:
+        tiles = dividing.one_tile(stations, len(anisotropy))
+        division = dividing.Division(tiles, [stations])
+    else:
+        points = Points.at(observations.coordinates(stations, anisotropy))
+        division = dividing.divide(stations, points, 0.0, rng)
     lasting = [
         part for part in covariance.components if not part.split_at_place()[1].factors
     ]
-    is_worthwhile = observations.has_stations and not _is_small(observations)
-    if not is_worthwhile or len(stations) > MAX_STATIONS:
-        stations = stations[:0]
-        lasting = []
     rest = [part for part in covariance.components if part not in lasting]
-    station_effects = StationEffects(stations, covariance._replace(components=lasting))
-    return station_effects, hyperparameters._replace(
-        covariance=covariance._replace(components=rest)
+    return (
+        StationEffects(covariance._replace(components=lasting), division),
+        hyperparameters._replace(covariance=covariance._replace(components=rest)),
     )
 
 
@@ -104,26 +112,16 @@ def _divide(
     return dividing.Division(tiles, blocks)
 
 
-def _krigings(
-    solver: Solver, solution: Solution, output: int, kept: np.ndarray
-) -> list[Kriging]:
-    """One output's tiles and station effects, with their rows counted among `kept`."""
-    stations, lasting = solver.station_effects
-    parts = [(solver.hyperparameters.covariance, solver.tiles, solution.weights)]
-    if len(stations):
-        everywhere = dividing.one_tile(stations, len(solver.hyperparameters.anisotropy))
-        parts.append((lasting, everywhere, solution.station_weights))
-    return [
-        Kriging(
-            covariance,
-            replace(
-                tiles,
-                rows=np.searchsorted(kept, tiles.rows),
-                weights=weights[output].astype(np.float32),
-            ),
-        )
-        for covariance, tiles, weights in parts
-    ]
+def _weighted(
+    covariance: Covariance,
+    tiles: OverlappingTiles,
+    weights: np.ndarray,
+    kept: np.ndarray,
+) -> Kriging:
+    """With these weights, and with the tiles' rows counted among `kept`."""
+    rows = np.searchsorted(kept, tiles.rows)
+    tiles = replace(tiles, rows=rows, weights=weights.astype(np.float32))
+    return Kriging(covariance, tiles)
 
 
 def _curves(inputs: list[FieldInput], coefficients: np.ndarray) -> list[Curve]:
@@ -174,7 +172,7 @@ def fit_field(
         likelihood=likelihood,
     )
     station_effects, hyperparameters = _with_station_effects(
-        observations, learn_hyperparameters(observations, rng)
+        observations, learn_hyperparameters(observations, rng), rng
     )
     division = _divide(observations, hyperparameters, rng)
     solver = Solver(
@@ -183,11 +181,17 @@ def fit_field(
     solution = solver.solve()
 
     unit = likelihood.unit
-    kept = np.union1d(division.tiles.rows, station_effects.rows)
+    parts = [(hyperparameters.covariance, division.tiles)]
+    if station_effects:
+        parts.append((station_effects.covariance, station_effects.division.tiles))
+    kept = np.unique(np.concatenate([tiles.rows for _, tiles in parts]))
     fields = [
         Field(
             curves=_curves(inputs, unit * coefficients[1:]),
-            krigings=_krigings(solver, solution, output, kept),
+            krigings=[
+                _weighted(*part, weights[output], kept)
+                for part, weights in zip(parts, solution.weights, strict=True)
+            ],
             place=places.column,
             origin=origin,
             anisotropy=hyperparameters.anisotropy / radius,

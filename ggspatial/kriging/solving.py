@@ -6,11 +6,12 @@ leaves. All of it is done again without each fold, the working response and the 
 of outliers too, so that nothing that scores a held-out row has seen its response.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, block_diag, lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 from scipy.optimize import nnls
 
 from ggspatial._threads import ThreadPool, slices
@@ -20,17 +21,18 @@ from ggspatial.kriging.hyperparameters import Hyperparameters
 from ggspatial.kriging.inputs import signs_of
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
-from ggspatial.kriging.tiles import grouped, shares_of
+from ggspatial.kriging.tiles import OverlappingTiles, grouped, shares_of
 
 CURVE_BLOCKS = 150  # enough rows to fix the curves
 BLOCK_ROWS = 2048
 
 
 class StationEffects(NamedTuple):
-    """A row at each station, and the components that their lasting levels carry."""
+    """The components that the stations' lasting levels carry, and where they lie."""
 
-    rows: np.ndarray
     covariance: Covariance
+    # Of one row at each station. The levels in each block are solved for together.
+    division: Division
 
 
 class Solution(NamedTuple):
@@ -39,8 +41,8 @@ class Solution(NamedTuple):
     # Each has a row for each output.
     coefficients: np.ndarray  # of the constant and the curves' functions
     covariances: np.ndarray  # of those
-    station_weights: np.ndarray
-    weights: np.ndarray  # of each tile's members in turn
+    # Of each tile's members in turn, and then the same for any stations' tiles.
+    weights: list[np.ndarray]
     noises: np.ndarray  # of each row
     held_out: list[np.ndarray]
 
@@ -72,7 +74,7 @@ class Solver:
         self,
         observations: Observations,
         hyperparameters: Hyperparameters,
-        station_effects: StationEffects,
+        station_effects: StationEffects | None,
         division: Division,
         folds: list[np.ndarray],
         threads: ThreadPool,
@@ -85,6 +87,7 @@ class Solver:
         self.is_one_tile = (
             len(self.tiles.rows) == len(observations.learned)
             and len(self.tiles.centres) == 1
+            and not station_effects
         )
         self.folds = folds
         self.threads = threads
@@ -98,38 +101,10 @@ class Solver:
         self.noises = np.zeros(shape)
         # With one tile: each fit's rows, and their precision matrix times their table.
         self._solved: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self.stations = self.points(station_effects.rows)
-        self.station_of_place = np.zeros(observations.places.max() + 1, int)
-        self.station_of_place[observations.places[station_effects.rows]] = np.arange(
-            len(station_effects.rows)
-        )
-        self.level_precision = np.empty((0, 0))
-        if len(station_effects.rows):
-            levels = station_effects.covariance.between(self.stations, self.stations)
-            self.level_precision = invert(levels, np.full(len(levels), 1e-8))
 
     def points(self, rows: np.ndarray) -> Points:
         """The listed rows as the covariance sees them."""
         return self.observations.points(rows, self.hyperparameters.anisotropy)
-
-    def curves(self, rows: np.ndarray) -> np.ndarray:
-        """The curves' functions at the listed rows."""
-        return self.observations.design(rows)
-
-    def design(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The global part's columns that these training rows use, and their values."""
-        curves = self.curves(rows)
-        if not len(self.station_effects.rows):
-            return np.arange(self.n_functions), curves
-        stations = self.station_of_place[self.observations.places[rows]]
-        present = np.unique(stations)
-        columns = np.append(np.arange(self.n_functions), self.n_functions + present)
-        return columns, np.hstack([curves, stations[:, None] == present])
-
-    def residuals(self, rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """What each fit's global part leaves, of shape (fits, rows)."""
-        columns, design = self.design(rows)
-        return self.y[:, rows] - coefficients[:, columns] @ design.T
 
     def signal(self, rows: np.ndarray) -> np.ndarray:
         """The covariance that is left to the tiles."""
@@ -153,12 +128,12 @@ class Solver:
 
     def set_working_response(self, rows: np.ndarray) -> None:
         """Set a block's working responses and noises, from its own rows alone."""
-        curves = self.curves(rows)
+        curves = self.observations.design(rows)
         prior = (
             self.signal(rows)
             + (curves * self.hyperparameters.basis_variances) @ curves.T
         )
-        if len(self.station_effects.rows):
+        if self.station_effects:
             points = self.points(rows)
             prior += self.station_effects.covariance.between(points, points)
         noise = self.hyperparameters.noise
@@ -170,10 +145,11 @@ class Solver:
             self.y[np.ix_(fits, rows[kept])] = y
             self.noises[np.ix_(fits, rows[kept])] = sampling + noise.nugget
 
-    def _moments(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A block's columns, and each fit's normal equations in them; y comes last."""
-        columns, design = self.design(rows)
-        moments = np.zeros((len(self.y), len(columns), len(columns) + 1))
+    def _moments(self, rows: np.ndarray, stations: np.ndarray) -> np.ndarray:
+        """Each fit's normal equations in the curves and some places; y comes last."""
+        is_at = self.observations.places[rows, None] == stations
+        design = np.hstack([self.observations.design(rows), is_at])
+        moments = np.zeros((len(self.y), design.shape[1], design.shape[1] + 1))
         for fit, kept, root in self.roots(rows):
             table = np.column_stack([design[kept], self.y[fit, rows[kept]]])
             whitened = blas.dtrsm(1.0, root, table.T, side=1, lower=1, trans_a=1)
@@ -183,46 +159,101 @@ class Solver:
                     kept,
                     blas.dtrsm(1.0, root, whitened, side=1, lower=1),
                 )
-        return columns, moments
+        return moments
 
-    def fit_global(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each fit's curves' coefficients and stations' levels, and their precision."""
-        blocks = self.blocks
-        if self.is_one_tile:
-            blocks = [self.tiles.rows]
-        elif not len(self.station_effects.rows):
-            blocks = blocks[:: 1 + len(blocks) // CURVE_BLOCKS]
-        prior = block_diag(
-            np.diag(1 / self.hyperparameters.basis_variances), self.level_precision
-        )
-        matrices = np.tile(prior, (len(self.y), 1, 1))
-        vectors = np.zeros(matrices.shape[:2])
+    def _normal_equations(
+        self, blocks: list[np.ndarray], stations: np.ndarray
+    ) -> np.ndarray:
+        """The sum of the blocks' moments. `stations` are their places."""
+        n_functions = self.n_functions
+        size = n_functions + len(stations)
+        total = np.zeros((len(self.y), size, size + 1))
+
+        def of_block(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            present = np.flatnonzero(np.isin(stations, self.observations.places[rows]))
+            columns = np.append(np.arange(n_functions), n_functions + present)
+            return columns, self._moments(rows, stations[present])
+
         for batch in slices(len(blocks), 8 * self.threads.size):
-            for columns, moments in self.threads.map(self._moments, blocks[batch]):
-                matrices[:, columns[:, None], columns] += moments[:, :, :-1]
-                vectors[:, columns] += moments[:, :, -1]
-        signs = signs_of(self.observations.inputs)
-        solutions = [
-            _signed_solution(matrix, vector, signs)
-            for matrix, vector in zip(matrices, vectors, strict=True)
-        ]
-        return np.array(solutions), matrices
+            for columns, moments in self.threads.map(of_block, blocks[batch]):
+                total[:, columns[:, None], np.append(columns, size)] += moments
+        return total
 
-    def _weights(self, members: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    def _level_precision(self, stations: np.ndarray) -> np.ndarray:
+        """The prior precision of the levels at these rows."""
+        assert self.station_effects is not None
+        points = self.points(stations)
+        levels = self.station_effects.covariance.between(points, points)
+        return invert(levels, np.full(len(levels), 1e-8))
+
+    def _eliminate(self, stations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The curves' normal equations with these stations' levels eliminated.
+
+        Second is the regression of each function, and of y, on the levels.
+        """
+        places = self.observations.places
+        is_included = np.isin(places, places[stations])
+        blocks = [rows[is_included[rows]] for rows in self.blocks]
+        equations = self._normal_equations(list(filter(len, blocks)), places[stations])
+        levels = np.s_[self.n_functions : -1]
+        of_curves, of_levels = np.split(equations, [self.n_functions], axis=1)
+        regressions = np.linalg.solve(
+            of_levels[..., levels] + self._level_precision(stations),
+            np.delete(of_levels, levels, axis=2),
+        )
+        explained = of_curves[..., levels] @ regressions
+        return np.delete(of_curves, levels, axis=2) - explained, regressions
+
+    def fit_global(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each fit's curves' coefficients, their precision, and each place's level."""
+        groups = self.station_effects.division.blocks if self.station_effects else []
+        eliminated = [self._eliminate(stations) for stations in groups]
+        if groups:
+            equations = np.sum([reduced for reduced, _ in eliminated], axis=0)
+        else:
+            blocks = [self.tiles.rows] if self.is_one_tile else self.blocks
+            blocks = blocks[:: 1 + len(blocks) // CURVE_BLOCKS]
+            equations = self._normal_equations(blocks, np.empty(0, int))
+        prior = np.diag(1 / self.hyperparameters.basis_variances)
+        precisions = equations[..., :-1] + prior
+        signs = signs_of(self.observations.inputs)
+        solve = partial(_signed_solution, signs=signs)
+        coefficients = np.array(list(map(solve, precisions, equations[..., -1])))
+        places = self.observations.places
+        levels = np.zeros((len(self.y), places.max() + 1))
+        for stations, (_, regressions) in zip(groups, eliminated, strict=True):
+            of_curves = np.vecdot(regressions[..., :-1], coefficients[:, None])
+            levels[:, places[stations]] = regressions[..., -1] - of_curves
+        return coefficients, precisions, levels
+
+    def _weights(
+        self, coefficients: np.ndarray, levels: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
         """Each fit's kriging weights of a tile's members."""
         alphas = np.zeros((len(self.y), len(members)))
         if self.is_one_tile:
             for fit, (kept, solved) in self._solved.items():
                 alphas[fit, kept] = solved[-1] - coefficients[fit] @ solved[:-1]
             return alphas
-        residuals = self.residuals(members, coefficients)
+        curves = coefficients @ self.observations.design(members).T
+        residuals = self.y[:, members] - curves
+        residuals -= levels[:, self.observations.places[members]]
         for fit, kept, root in self.roots(members):
             alphas[fit, kept], _ = lapack.dpotrs(root, residuals[fit, kept], lower=True)
         return alphas
 
-    def krige(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _station_weights(self, levels: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """Each fit's weights that give a tile of stations their levels."""
+        places = self.observations.places[members]
+        return levels[:, places] @ self._level_precision(members)
+
+    def krige(
+        self,
+        covariance: Covariance,
+        tiles: OverlappingTiles,
+        weights_of: Callable[[np.ndarray], np.ndarray],
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The last fits' weights, and each fit's local scores of the held-out rows."""
-        tiles = self.tiles
         held = np.flatnonzero(self.is_held.any(axis=0))
         coordinates = self.observations.coordinates(
             held, self.hyperparameters.anisotropy
@@ -235,11 +266,14 @@ class Solver:
 
         def krige_tile(tile: int) -> tuple[np.ndarray, np.ndarray]:
             members = tiles.rows[tiles.start[tile] : tiles.start[tile + 1]]
-            alphas = self._weights(members, coefficients)
+            alphas = weights_of(members)
+            points = self.points(members)
             rows = held[shares.points[pairs_of_tile[tile]]]
-            return alphas[-self.n_outputs :], self._sums(
-                self.hyperparameters.covariance, members, alphas, rows
-            )
+            sums = np.empty((len(alphas), len(rows)))
+            for block in slices(len(rows), BLOCK_ROWS):
+                others = self.points(rows[block])
+                sums[:, block] = alphas @ covariance.between(points, others)
+            return alphas[-self.n_outputs :], sums
 
         weights, sums = zip(
             *self.threads.map(krige_tile, range(len(tiles.centres))), strict=True
@@ -249,47 +283,28 @@ class Solver:
             scores[:, held[shares.points[pairs]]] += shares.shares[pairs] * tile_sums
         return np.hstack(weights), scores
 
-    def _sums(
-        self,
-        covariance: Covariance,
-        members: np.ndarray,
-        weights: np.ndarray,
-        rows: np.ndarray,
-    ) -> np.ndarray:
-        """Some rows' weighted covariances with `members`, of shape (fits, rows)."""
-        points = self.points(members)
-        sums = np.empty((len(weights), len(rows)))
-        for block in slices(len(rows), BLOCK_ROWS):
-            sums[:, block] = weights @ covariance.between(
-                points, self.points(rows[block])
-            )
-        return sums
-
     def solve(self) -> Solution:
         """A fold may list rows that are not among those learned from."""
         self.threads.map(self.set_working_response, self.blocks)
-        coefficients, precisions = self.fit_global()
-        weights, local = self.krige(coefficients)
-        curves, levels = np.hsplit(coefficients, [self.n_functions])
-        level_weights = levels @ self.level_precision
-        stations, lasting = self.station_effects
+        coefficients, precisions, levels = self.fit_global()
+        of_rows = partial(self._weights, coefficients, levels)
+        kriged = [self.krige(self.hyperparameters.covariance, self.tiles, of_rows)]
+        if self.station_effects:
+            lasting, (tiles, _) = self.station_effects
+            of_stations = partial(self._station_weights, levels)
+            kriged.append(self.krige(lasting, tiles, of_stations))
         *by_fold, whole = slices(len(self.y), self.n_outputs)
         held_out = []
         for fits, fold in zip(by_fold, self.folds, strict=True):
-            scores = local[fits, fold]
+            scores = np.sum([local[fits, fold] for _, local in kriged], axis=0)
             for block in slices(len(fold), BLOCK_ROWS):
-                scores[:, block] += curves[fits] @ self.curves(fold[block]).T
-            placed = np.flatnonzero(self.observations.sites[fold])
-            scores[:, placed] += self._sums(
-                lasting, stations, level_weights[fits], fold[placed]
-            )
+                curves = self.observations.design(fold[block])
+                scores[:, block] += coefficients[fits] @ curves.T
             held_out.append(scores)
-        n_functions = self.n_functions
         return Solution(
-            coefficients=curves[whole],
-            covariances=np.linalg.inv(precisions[whole])[:, :n_functions, :n_functions],
-            station_weights=level_weights[whole],
-            weights=weights,
+            coefficients=coefficients[whole],
+            covariances=np.linalg.inv(precisions[whole]),
+            weights=[weights for weights, _ in kriged],
             noises=self.noises[whole],
             held_out=held_out,
         )

@@ -6,6 +6,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from ggspatial import GGBoostRegressor, datasets, inspection, load
+from ggspatial.estimators.base import fitted_of
+from ggspatial.kriging import dividing, fitting
 
 FEW = {"n_members": 2, "n_estimators": 30, "random_state": 0}
 
@@ -118,3 +120,25 @@ def test_a_wide_gap_is_filled_nearly_as_exact_kriging_fills_it(quick, points, rn
     )
     missed = model.predict(points(xy[~is_known])) - exact
     assert np.mean(missed**2) < 0.1 * np.mean((exact - y[~is_known]) ** 2)
+
+
+def test_more_stations_than_one_tile_holds_keep_their_effects(quick, monkeypatch):
+    data = datasets.make_stations(60, 20, random_state=0)
+    much_later = data.X.assign(date=data.X.date + np.timedelta64(60, "D"))
+    monkeypatch.setattr(fitting, "ONE_TILE_ROWS", 60)
+    exact = quick(kriging=True, n_estimators=1).fit(data.X, data.y)
+    monkeypatch.setattr(fitting, "ONE_TILE_ROWS", 59)
+    with monkeypatch.context() as patched:
+        # Only the stations, which have no scale of time, get small tiles.
+        divide = dividing.divide
+
+        def in_small_tiles(rows, points, time_scale, rng):
+            patched.setattr(dividing, "TILE_ROWS", 220 if time_scale else 20)
+            return divide(rows, points, time_scale, rng)
+
+        patched.setattr(dividing, "divide", in_small_tiles)
+        tiled = quick(kriging=True, n_estimators=1).fit(data.X, data.y)
+    assert len(fitted_of(tiled).fields[0].krigings[1].tiles.centres) == 3
+    with pytest.warns(UserWarning, match="far outside the training dates"):
+        levels = [model.predict(much_later) for model in (exact, tiled)]
+    assert np.corrcoef(levels)[0, 1] > 0.97

@@ -115,12 +115,16 @@ def solved(observations, folds, with_station_effects=False):
         if with_station_effects and not part.split_at_place()[1].factors
     ]
     rest = [part for part in covariance.components if part not in lasting]
-    stations = ALL[12 : 12 + 12 * with_station_effects]
+    stations = ALL[12:24]
+    station_effects = StationEffects(
+        covariance._replace(components=lasting),
+        dividing.Division(dividing.one_tile(stations, 3), [stations]),
+    )
     rows = observations.learned
     solver = Solver(
         observations,
         hyperparameters._replace(covariance=covariance._replace(components=rest)),
-        StationEffects(stations, covariance._replace(components=lasting)),
+        station_effects if with_station_effects else None,
         dividing.Division(dividing.one_tile(rows, 3), [rows]),
         folds,
         ThreadPool(1),
