@@ -21,7 +21,7 @@ from ggspatial.graphs.paths import nearest_occupied
 
 N_NEAREST = 48
 SCALES = (1.5, 5.0, 16.0)  # the neighbour of rank r weighs exp(-r / scale)
-MAX_COVARIATES = 200  # wider tables get no linear trend
+MAX_COVARIATES = 200  # a wider table keeps its strongest, and fewer the wider it is
 # With more classes, each member takes a random few. Each costs a dozen tables of the
 # sites.
 MAX_SIGNALS = 10
@@ -64,6 +64,19 @@ def _normal_scores(codes: np.ndarray) -> np.ndarray:
         by_code[0] = 0
         scores[:, j] = by_code[column]
     return scores
+
+
+def _strongest(codes: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """The codes of the columns that correlate most with the signals."""
+    if len(codes) <= MAX_COVARIATES:
+        return codes
+    centred = signals - signals.mean(axis=0)
+    strengths = [
+        np.sum((scores.T @ centred) ** 2) / (scores.var() or np.inf)
+        for scores in map(_normal_scores, codes[:, None])
+    ]
+    count = max(MAX_COVARIATES**2 // len(codes), N_COVARIATE_CHAINS)
+    return codes[np.argsort(strengths)[-count:]]
 
 
 def _trends(
@@ -127,10 +140,7 @@ def neighbourhood_chains(
     signals = loss.signals(sample.y[rows], sample.offset_of(rows)).T
     if signals.shape[1] > MAX_SIGNALS:
         signals = signals[:, np.sort(rng.permutation(signals.shape[1])[:MAX_SIGNALS])]
-    n_covariates = len(sample.codes.narrow)
-    if n_covariates > MAX_COVARIATES:
-        n_covariates = 0
-    covariates = _normal_scores(sample.codes.narrow[:n_covariates, rows])
+    covariates = _normal_scores(_strongest(sample.codes.narrow[:, rows], signals))
     fold = rng.integers(N_TREND_FOLDS, size=n_sites)
     trends = _trends(covariates, signals, weights, fold[site])[fold]
 
