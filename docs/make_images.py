@@ -76,7 +76,7 @@ def king_county():
     save(plot.regions(model, X, y=price, ax=right), "king-county")
     save(plot.waterfall(model, X.iloc[[5]]), "waterfall")
 
-    model.set_params(n_members=1).fit(X, price)
+    model.set_params(n_members=1, kriging=False).fit(X, price)
     save(plot.candidate_graph(model), "candidate-graph")
     save(plot.tree(model, 0), "tree")
     save(plot.partition_grid(model), "partition-grid")

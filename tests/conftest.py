@@ -16,7 +16,7 @@ def rng():
 
 @pytest.fixture(scope="session")
 def quick():
-    """Makes a small single booster."""
+    """Makes a small single booster, which is not kriged unless that is asked for."""
 
     def make(*arguments, kind=GGBoostRegressor, **settings):
         defaults = {
@@ -25,6 +25,8 @@ def quick():
             "learning_rate": 0.2,
             "early_stopping": False,
         }
+        if "n_members" not in settings:
+            defaults["kriging"] = False
         return kind(*arguments, **defaults | {"random_state": 0} | settings)
 
     return make

@@ -98,10 +98,8 @@ def published(
 ) -> np.ndarray:
     """One booster with the slides' recipe."""
     layers = [Tessellation()] if layers_for(data) == "auto" else layers_for(data)
-    model = Variant(
-        booster(data, layers=layers, n_members=1, n_jobs=threads), (PUBLISHED,)
-    )
-    return fit_predict(model, data, train, test)
+    model = booster(data, layers=layers, n_members=1, kriging=False, n_jobs=threads)
+    return fit_predict(Variant(model, (PUBLISHED,)), data, train, test)
 
 
 def forest(

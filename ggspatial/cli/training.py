@@ -336,7 +336,7 @@ def _print_terms(model: Any) -> None:
     if fitted.field_share:
         print(f"Kriging has {fitted.field_share:.0%} of the blend with the trees.")
     elif model.kriging:
-        settings = Settings(kriging=model.kriging, n_members=model.n_members)
+        settings = Settings(kriging=model.kriging)
         n_outputs, n_rows = fitted.held_out.raw.shape
         lack = field.obstacle(settings, fitted.schema, n_rows, n_outputs)
         reason = f"it needs {lack}" if lack else "it did not help on held-out rows"

@@ -116,8 +116,8 @@ class GGBoostRegressor(Boosted, Regressor):
         The column of ``X`` that is added to the raw score.
     kriging : "auto", True or False, default "auto"
         Blend the trees with a Gaussian process over place and features. "auto" does if
-        a layer has distances, unless ``n_members`` is 1 or there are over 12 classes.
-        True raises where it cannot.
+        a layer has distances, unless there are over 12 classes. True raises where it
+        cannot.
     time : "auto", str, int or None, default "auto"
         The date or numeric column along which a trend is fitted and carried on. "auto"
         takes the date feature if there is exactly one, unless it is monotone or

@@ -109,7 +109,7 @@ def test_codes_agree_with_searchsorted(max_bins, rng):
 
 def test_a_symmetric_trees_level_shares_one_split(sales):
     model = Variant(
-        GGBoostRegressor(n_members=1, n_estimators=5, random_state=0),
+        GGBoostRegressor(n_members=1, kriging=False, n_estimators=5, random_state=0),
         (Recipe(symmetric=True, max_leaves=8),),
     )
     model = model.fit(sales.X, sales.y)
@@ -129,7 +129,7 @@ def test_a_symmetric_trees_level_shares_one_split(sales):
 @pytest.mark.parametrize("overrun", [1.0, 2.5])
 def test_a_member_keeps_its_best_rounds_times_the_overrun(overrun, sales):
     model = Variant(
-        GGBoostRegressor(n_members=1, random_state=0),
+        GGBoostRegressor(n_members=1, kriging=False, random_state=0),
         (Recipe(overrun=overrun, learning_rate=0.5),),
     ).fit(sales.X, sales.y)
     best_rounds = inspection.learning_curve(model).loss.argmin() + 1
@@ -191,3 +191,16 @@ def test_a_neighbourhood_chain_uses_neither_a_sites_own_response_nor_held_out_on
     only_row_20 = cells(1.0 * (np.arange(100) == 20))
     assert (only_row_20[:, 20] == 1).all() and only_row_20[:, 21].max() > 1
     assert (cells(1.0 * (np.arange(100) == 70)) == 1).all()
+
+
+def test_a_wide_table_keeps_the_nearby_means_of_its_strongest_covariate(rng):
+    graph = SiteGraph(200, np.array(nx.path_graph(200).edges), np.ones(199))
+    neighbours = find_neighbours(400, graph, np.arange(200), ThreadPool(1))
+    narrow = rng.integers(1, 201, (400, 200), np.uint8)
+    narrow[333] = 1 + np.arange(200)
+    y = narrow[333] + rng.normal(0, 20, 200)
+    sample = Sample(Codes(narrow, narrow[[333]].astype(np.uint32)), y, None, None)
+    chains = neighbourhood_chains(neighbours, sample, SquaredError(), y < np.inf, rng)
+    # At the second scale: the response, its residual, and then the covariates.
+    assert len(chains) == 16
+    assert np.corrcoef(chains[4].table[1:], narrow[333])[0, 1] > 0.99

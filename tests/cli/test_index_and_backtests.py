@@ -11,7 +11,7 @@ import shapely
 from ggspatial import inspection, load
 from ggspatial.cli import main
 
-FIT = "--target price --log --use sqft,sold_on --members 1 --threads 1"
+FIT = "--target price --log --use sqft,sold_on --members 1 --no-kriging --threads 1"
 
 
 @pytest.fixture(scope="module")

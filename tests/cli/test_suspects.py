@@ -33,7 +33,7 @@ def test_evaluate_scores_market_prices_alone(run):
     sales = pd.read_csv("sales.csv")
     sales.loc[::50, "price"] = 1
     sales.assign(recorded=sales.sold).to_csv("raw.csv", index=False)
-    options = "--target price --log --members 1 --folds time --n-folds 2"
+    options = "--target price --log --members 1 --no-kriging --folds time --n-folds 2"
     printed = run(f"evaluate raw.csv {options}")
     assert "6 sales that are not market prices" in printed
     assert float(re.search(r"RMSE of logs +([\d.]+)", printed)[1]) < 0.5
@@ -42,5 +42,5 @@ def test_evaluate_scores_market_prices_alone(run):
 def test_text_that_names_each_row_is_no_feature(run):
     sales = pd.read_csv("sales.csv")[:60]
     sales.assign(owner=[f"owner {n}" for n in range(60)]).to_csv("in.csv", index=False)
-    printed = run("fit in.csv --target price --members 1 -o m.ggb")
+    printed = run("fit in.csv --target price --members 1 --no-kriging -o m.ggb")
     assert "'owner' looks like an id and is left out" in printed

@@ -45,6 +45,7 @@ def test_a_lone_booster_learns_from_the_rows_that_it_held_out():
     y = np.arange(200.0) + 100 * (np.arange(200) % 2)
     model = GGBoostRegressor(
         n_members=1,
+        kriging=False,
         n_estimators=30,
         learning_rate=1,
         subsample=1.0,

@@ -35,7 +35,7 @@ def test_a_booster_that_never_stops_keeps_the_total(tables):
     X, new = tables
     y = 1 * (np.arange(len(X)) < 2)
     model = GGBoostRegressor(loss="poisson", n_members=1, early_stopping=False)
-    model.set_params(random_state=0).fit(X, y)
+    model.set_params(kriging=False, random_state=0).fit(X, y)
     assert model.predict(new).mean() == pytest.approx(y.mean(), rel=0.12)
 
 
@@ -53,7 +53,7 @@ def test_a_single_booster_keeps_the_share_of_a_clustered_class(points):
     X, new = (points(rng.random((n, 2))) for n in (600, 3000))
     nearest = np.argsort(X.distance(X.geometry[0]).to_numpy())
     y = np.isin(np.arange(600), nearest[:60:5])
-    model = GGBoostClassifier(n_members=1)
+    model = GGBoostClassifier(n_members=1, kriging=False)
     shares = [
         model.set_params(random_state=seed).fit(X, y).predict_proba(new)[:, 1].mean()
         for seed in range(4)

@@ -44,14 +44,8 @@ def test_where_it_cannot_work_auto_is_off_and_true_says_why(quick, sales):
         quick([], kriging=True).fit(sales.X, sales.y)
 
 
-def test_a_single_booster_is_kriged_only_on_request(quick, sales):
-    X = sales.X[:100]
-    y = sales.y[:100]
-    assert (
-        quick().fit(X, y).kriging_share_
-        == 0
-        < quick(kriging=True).fit(X, y).kriging_share_
-    )
+def test_a_single_booster_is_kriged_too(quick, sales):
+    assert quick(n_members=1).fit(sales.X[:100], sales.y[:100]).kriging_share_ > 0
 
 
 def test_everything_includes_the_field(committee, sales):

@@ -89,7 +89,7 @@ def fit(points):
     def make(y, **settings):
         places = np.random.default_rng(1).random((540, 2))
         model = GGBoostRegressor(
-            n_members=1, early_stopping=0.5, random_state=0, **settings
+            n_members=1, kriging=False, early_stopping=0.5, random_state=0, **settings
         )
         return model.fit(points(places[:500]), y), points(places[500:])
 

@@ -22,7 +22,7 @@ def years_of(dates):
 def rough_fit(X, y, **settings):
     """An index does not depend on the learners, so they may be poor."""
     model = GGBoostRegressor(n_members=1, n_estimators=1, n_jobs=1, random_state=0)
-    return model.set_params(**settings).fit(X, y)
+    return model.set_params(**{"kriging": False} | settings).fit(X, y)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,12 @@ from ggspatial.validation import backtest, monitor, ratio_study
 
 def small_model(**settings):
     model = GGBoostRegressor(
-        target_transform="log", n_members=1, n_estimators=20, n_jobs=1, random_state=0
+        target_transform="log",
+        n_members=1,
+        kriging=False,
+        n_estimators=20,
+        n_jobs=1,
+        random_state=0,
     )
     return model.set_params(**settings)
 

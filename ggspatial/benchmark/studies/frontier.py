@@ -19,12 +19,13 @@ from ggspatial.datasets import Dataset
 BUDGETS: dict[str, dict[str, Any]] = {
     "one booster, 100 rounds": {
         "n_members": 1,
+        "kriging": False,
         "n_estimators": 100,
         "learning_rate": 0.2,
         "early_stopping": False,
     },
-    "one booster": {"n_members": 1},
-    "one booster and kriging": {"n_members": 1, "kriging": True},
+    "one booster": {"n_members": 1, "kriging": False},
+    "one booster and kriging": {"n_members": 1},
     "default": {},
     "rate 0.04": {"learning_rate": 0.04},
 }

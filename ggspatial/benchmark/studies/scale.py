@@ -89,8 +89,8 @@ def building() -> Rows:
     def row(label: str, layer: Any, X: pd.DataFrame) -> dict[str, Any]:
         seconds, sites = timed(layer.build, X, rng)
         model = GGBoostRegressor(
-            [sites], n_members=1, n_estimators=10, early_stopping=False, n_jobs=THREADS
-        )
+            [sites], n_members=1, kriging=False, n_estimators=10, early_stopping=False
+        ).set_params(n_jobs=THREADS)
         return {
             "layer": label,
             "build (s)": round(seconds, 2),

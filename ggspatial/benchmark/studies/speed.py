@@ -39,6 +39,9 @@ def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
         "random_state": 0,
     }
     ours: dict[str, Any] = shared | {
+        "n_members": 1,
+        "kriging": False,
+        "early_stopping": False,
         "max_leaves": 31,
         "min_samples_leaf": 20,
         "subsample": 1.0,
@@ -46,10 +49,8 @@ def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
         "max_bins": 255,
     }
     return {
-        "ggspatial": GGBoostRegressor(n_members=1, early_stopping=False, **ours),
-        "ggspatial, layers=[]": GGBoostRegressor(
-            [], n_members=1, early_stopping=False, **ours
-        ),
+        "ggspatial": GGBoostRegressor(**ours),
+        "ggspatial, layers=[]": GGBoostRegressor([], **ours),
         "LightGBM": LGBMRegressor(
             num_leaves=31, min_child_samples=20, max_bin=255, verbose=-1, **shared
         ),
@@ -158,7 +159,7 @@ def king_county() -> Rows:
         "measure": "LightGBM+ with three sizes and a refit (s)",
         "value": timed(MODELS["lightgbm+"].predict, data, train, test, THREADS)[0],
     }
-    alone = booster(data, n_members=1, n_jobs=THREADS).fit(X, y)
+    alone = booster(data, n_members=1, kriging=False, n_jobs=THREADS).fit(X, y)
     peer = matched(alone.n_trees_)["LightGBM"].set_params(
         num_leaves=int(alone.apply(X).max() + 2) // 2
     )

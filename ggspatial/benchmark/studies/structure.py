@@ -98,6 +98,7 @@ def pm10() -> Rows:
         layers=[Tessellation(), Cycle("season", "year")],
         max_bins=5000,
         n_members=1,
+        kriging=False,
         **shared,
     )
     yield {"model": "ggspatial", "MSE": cross_validate(model, data, [(train, test)])}
@@ -155,6 +156,8 @@ def umap() -> Rows:
         yield {
             "model": label,
             "MSE": cross_validate(
-                booster(task, layers=layers, n_members=1), task, random_folds(data, 0)
+                booster(task, layers=layers, n_members=1, kriging=False),
+                task,
+                random_folds(data, 0),
             ),
         }

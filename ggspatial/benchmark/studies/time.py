@@ -121,7 +121,9 @@ def _resale_errors(data: Dataset) -> tuple[float, float]:
         train = np.delete(np.arange(len(y)), resold)
         X = data.X.iloc[train]
         # An index is fitted before the trees, so one tree will do.
-        model = booster(data, n_members=1, n_estimators=1, n_jobs=THREADS)
+        model = booster(
+            data, n_members=1, n_estimators=1, kriging=False, n_jobs=THREADS
+        )
         model.fit(X, y[train])
         city = _with_season(inspection.price_index(model, n_ahead=0)).to_numpy()
         table = inspection.price_index(model, X, zones[train], n_ahead=0)

@@ -36,8 +36,6 @@ def obstacle(settings: Settings, schema: Schema, n_rows: int, n_outputs: int) ->
         return "a layer with distances: geometry, or a Manifold"
     if n_rows < MIN_ROWS:
         return f"at least {MIN_ROWS} rows with a place"
-    if settings.kriging == "auto" and settings.n_members == 1:
-        return "a committee, or kriging=True"
     if settings.kriging == "auto" and n_outputs > MAX_CLASSES:
         return f"at most {MAX_CLASSES} classes, or kriging=True"
     return ""

@@ -38,7 +38,7 @@ def _sales(n: int, seed: int) -> tuple[gpd.GeoDataFrame, pd.Series, Any, Any]:
 def _for_index(X: gpd.GeoDataFrame, y: pd.Series, seed: int) -> GGBoostRegressor:
     """An index is fitted before the trees, so one tree will do."""
     model = GGBoostRegressor(n_members=1, n_estimators=1, n_jobs=1, random_state=seed)
-    return model._fit(X, y, None, validation_splits=False)
+    return model._fit(X, y, None, kriging=False, validation_splits=False)
 
 
 def _is_held(table: pd.DataFrame, truths: np.ndarray) -> np.ndarray:
@@ -115,7 +115,8 @@ def drift_marks(n_counties: int = 24) -> Iterator[Claim]:
         model = GGBoostRegressor(
             target_transform="log", n_members=1, learning_rate=0.2, n_jobs=1
         )
-        model.set_params(random_state=seed).fit(X[~is_new], prices[~is_new])
+        model.set_params(kriging=False, random_state=seed)
+        model.fit(X[~is_new], prices[~is_new])
         X, prices, zones = X[is_new], prices[is_new], zones[is_new]
 
         steady = validation.monitor(model, X, prices, zones)

@@ -125,12 +125,11 @@ def _fits(
 
 def non_market_sales(n_rows: int = 1200, n_tables: int = 10) -> Iterator[Claim]:
     """The share of sales to which a fit gives no weight."""
+    one_tree = {"n_members": 1, "n_estimators": 1, "early_stopping": False}
     for truth, change in (HONEST | PLANTED).items():
         is_honest = truth in HONEST
         marks = []
-        for market, model in _fits(
-            change, n_rows, n_tables, n_members=1, n_estimators=1, early_stopping=False
-        ):
+        for market, model in _fits(change, n_rows, n_tables, kriging=False, **one_tree):
             is_marked = fitted_of(model).faults > 0
             marks.append(is_marked if is_honest else is_marked[market.is_planted])
         share = float(np.concatenate(marks).mean())
