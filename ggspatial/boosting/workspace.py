@@ -12,7 +12,7 @@ from ggspatial.boosting.mailboxes import allocate_mailboxes
 from ggspatial.boosting.pool import Pool
 from ggspatial.boosting.recipe import Recipe
 from ggspatial.boosting.scan import Rules
-from ggspatial.forest.codes import Codes, narrowed
+from ggspatial.forest.codes import Codes
 from ggspatial.forest.forest import NODE
 
 # Rows that the tree learns from, and rows that only follow it to a leaf.
@@ -173,8 +173,8 @@ def allocate(
     n_updates = n_rows * len(candidates.chosen)
     n_shards = max(1, min(n_threads, n_updates // SHARD_UPDATES))
     if n_rows * len(pool.shape) <= NARROWED_BYTES:
-        codes, binnings = narrowed(codes, pool.binnings)
-        pool = pool._replace(binnings=binnings)
+        codes = pool.binnings.narrowed_codes(codes)
+        pool = pool._replace(binnings=pool.binnings.narrowed())
     max_depth = min(recipe.max_depth or n_rows, n_rows)
     max_leaves = max(
         1,

@@ -77,21 +77,32 @@ class Binnings(NamedTuple):
         cells[is_wide] = self.tables[self.table_start[:-1][is_wide] + cells[is_wide]]
         return cells
 
+    @property
+    def _fit_in_bytes(self) -> np.ndarray:
+        return (np.diff(self.table_start) > 0) & (self.n_cells <= MAX_NARROW_BINS + 1)
 
-def narrowed(codes: Codes, binnings: Binnings) -> tuple[Codes, Binnings]:
-    """The same cells, with a narrow column for each wide binning that fits in bytes."""
-    is_wide = binnings.column >= len(codes.narrow)
-    moved = np.flatnonzero(is_wide & (binnings.n_cells <= MAX_NARROW_BINS + 1))
-    if not len(moved):
-        return codes, binnings
-    cells = [
-        binnings.table(binning).astype(np.uint8)[codes.column(binnings.column[binning])]
-        for binning in moved.tolist()
-    ]
-    columns = binnings.column + is_wide * np.int32(len(moved))
-    columns[moved] = len(codes.narrow) + np.arange(len(moved))
-    narrow = np.vstack([codes.narrow, *cells])
-    return Codes(narrow, codes.wide), binnings._replace(column=columns)
+    def narrowed(self) -> "Binnings":
+        """With a narrow column of its own for each wide binning that fits in bytes."""
+        is_moved = self._fit_in_bytes
+        # The new columns come first.
+        columns = np.where(
+            is_moved, is_moved.cumsum() - 1, self.column + is_moved.sum()
+        )
+        tables = [
+            self.tables[:0] if moved else self.table(binning)
+            for binning, moved in enumerate(is_moved)
+        ]
+        return Binnings.of(columns.tolist(), self.n_cells.tolist(), tables)
+
+    def narrowed_codes(self, codes: Codes) -> Codes:
+        """Those that give each row the same cells under `narrowed`."""
+        moved = np.flatnonzero(self._fit_in_bytes).tolist()
+        if not moved:
+            return codes
+        cells = np.empty((len(moved), codes.n_rows), np.uint8)
+        for row, binning in zip(cells, moved, strict=True):
+            row[:] = self.table(binning).take(codes.column(self.column[binning]))
+        return Codes(np.vstack([cells, codes.narrow]), codes.wide)
 
 
 @inner_kernel

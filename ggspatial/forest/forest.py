@@ -70,6 +70,11 @@ class Forest:
         """Which splits are plain thresholds; see `find_cutoffs`."""
         return find_cutoffs(self.nodes, self.bits, self.binnings)
 
+    @cached_property
+    def narrowed(self) -> "Forest":
+        """The same trees, for `Binnings.narrowed_codes`."""
+        return replace(self, binnings=self.binnings.narrowed())
+
     def nodes_of(self, tree: int) -> np.ndarray:
         """A view of one tree's nodes, root first."""
         return self.nodes[self.trees["start"][tree] : self.trees["stop"][tree]]
@@ -114,73 +119,44 @@ class Forest:
         trees = self.trees
         nodes = self.nodes
         column, n_cells, table_start, tables = self.binnings
-        require(len(column) == len(n_cells) == len(table_start) - 1, "binnings")
-        require((column >= 0) & (column < len(n_codes)), "columns")
+        require(are_indices(column, len(n_codes)), "columns")
+        require(are_indices(n_cells - 1, 1 << 16), "cells")
         needed = np.asarray(n_codes, np.int64)[column]
         narrow = column < n_narrow
-        require(
-            np.array_equal(table_start, np.cumsum([0, *np.where(narrow, 0, needed)])),
-            "tables",
-        )
-        require(
-            table_start[-1] == len(tables)
-            and (n_cells[narrow] == needed[narrow]).all(),
-            "tables",
-        )
-        require(
-            [
-                self.binnings.table(b).max() < n_cells[b]
-                for b in np.flatnonzero(~narrow).tolist()
-            ],
-            "cells",
-        )
+        require(table_start == np.cumsum([0, *np.where(narrow, 0, needed)]), "tables")
+        require(table_start[-1] == len(tables), "tables")
+        require(n_cells[narrow] == needed[narrow], "tables")
+        require(tables < np.repeat(n_cells, np.diff(table_start)), "cells")
 
         sizes = trees["stop"] - trees["start"]
-        require(
-            np.array_equal(
-                np.append(trees["start"], len(nodes)), np.append(0, trees["stop"])
-            ),
-            "trees",
-        )
-        require(
-            (sizes > 0) & (trees["stop"] > 0) & (trees["stop"] <= len(nodes)), "trees"
-        )
-        require((trees["output"] >= 0) & (trees["output"] < self.n_outputs), "outputs")
-        require((nodes["binning"] >= -1) & (nodes["binning"] < len(column)), "splits")
-        require(
-            are_moderate(nodes["value"]) and np.isfinite(nodes["gain"]).all(), "values"
-        )
-        require(nodes["gain"] >= 0, "gains")
-        require((n_cells >= 1) & (n_cells <= 1 << 16), "cells")
+        starts = np.append(trees["start"], len(nodes))
+        require(starts == np.append(0, trees["stop"]), "trees")
+        require(are_indices(starts, len(nodes) + 1) and (sizes > 0).all(), "trees")
+        require(are_indices(trees["output"], self.n_outputs), "outputs")
+        require(are_indices(nodes["binning"] + 1, len(column) + 1), "splits")
+        require(are_moderate(nodes["value"]), "values")
+        require(np.isfinite(nodes["gain"]) & (nodes["gain"] >= 0), "gains")
         at = np.flatnonzero(nodes["binning"] >= 0)
         splits = nodes[at]
         tree = np.repeat(trees, sizes)[at]
         left = tree["start"] + splits["left"]
         require((left > at) & (left + 1 < tree["stop"]), "children")
-        require(
-            np.bincount(
-                np.concatenate([left, left + 1, trees["start"]]), minlength=len(nodes)
-            )
-            == 1,
-            "children",
-        )
+        reached = np.concatenate([left, left + 1, trees["start"]])
+        require(np.bincount(reached, minlength=len(nodes)) == 1, "children")
         n_bytes = (n_cells[splits["binning"]].astype(np.int64) + 7) // 8
         require(
             (splits["bits"] >= 0) & (splits["bits"] <= len(self.bits) - n_bytes),
             "split sets",
         )
         cover = nodes["cover"]
-        require((cover >= 0) & (cover < 1 << 40), "row counts")
+        require(are_indices(cover, 1 << 40), "row counts")
         require((cover[left] > 0) & (cover[left + 1] > 0), "row counts")
         require(cover[left] + cover[left + 1] == cover[at], "row counts")
         for cut in self.cuts:
             require(
-                are_indices(cut.node, len(nodes)) and nodes["binning"][cut.node] >= 0,
+                cut.node < len(nodes) and nodes["binning"][cut.node] >= 0,
                 "arborescences",
             )
             n_vertices = n_cells[nodes["binning"][cut.node]] - 1
-            require(
-                len(cut.parents) == n_vertices
-                and are_indices(cut.parents + 1, n_vertices + 1),
-                "arborescences",
-            )
+            require(len(cut.parents) == n_vertices, "arborescences")
+            require(are_indices(cut.parents + 1, n_vertices + 1), "arborescences")

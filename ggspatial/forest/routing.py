@@ -194,6 +194,24 @@ def sum_trees(
     )
 
 
+def score(forest: Forest, codes: Codes) -> np.ndarray:
+    """`sum_trees` of all the trees on one thread, with the same bits.
+
+    Many rows look each binning of a layer up only once. Its chains are then plain
+    thresholds, which halves the time of a sweep.
+    """
+    alone = ThreadPool(1)
+    if codes.n_rows < sweeping.MIN_ROWS:
+        return sum_trees(forest, forest.trees, codes, alone)
+    # In the order of their sites, rows read each table from end to end.
+    order = np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
+    scores = np.empty((forest.n_outputs, codes.n_rows))
+    for rows in np.array_split(order, len(slices(codes.n_rows, BLOCK_ROWS))):
+        narrowed = forest.binnings.narrowed_codes(codes.take(rows))
+        scores[:, rows] = sum_trees(forest.narrowed, forest.trees, narrowed, alone)
+    return scores
+
+
 def leaves(
     forest: Forest, codes: Codes, threads: ThreadPool, batch: slice = slice(None)
 ) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ggspatial.kriging.points import Points
-from ggspatial.kriging.tiles import OverlappingTiles, grouped
+from ggspatial.kriging.tiles import Tiles, grouped
 
 TILE_ROWS = 220  # a tile's own, on average
 BORDER_ROWS = 130
@@ -27,16 +27,16 @@ MAX_POINT_ROWS = 64  # at one place and time, so that a crowd leaves room for ot
 class Division(NamedTuple):
     """Tiles with no weights yet, and each row once in a block of near rows."""
 
-    tiles: OverlappingTiles
+    tiles: Tiles
     blocks: list[np.ndarray]
 
 
 def _tiles_about(
     edges: np.ndarray, centres: list[np.ndarray], members: list[np.ndarray]
-) -> OverlappingTiles:
+) -> Tiles:
     """`centres` are listed by window, and `members` by tile."""
     rows = np.concatenate([np.empty(0, int), *members])
-    return OverlappingTiles(
+    return Tiles(
         edges=edges,
         window_of_tile=np.repeat(
             np.arange(len(centres)), [len(part) for part in centres]
@@ -48,7 +48,7 @@ def _tiles_about(
     )
 
 
-def one_tile(rows: np.ndarray, n_dimensions: int) -> OverlappingTiles:
+def one_tile(rows: np.ndarray, n_dimensions: int) -> Tiles:
     """All places and times learn from these rows."""
     return _tiles_about(np.array([0.0, 1.0]), [np.zeros((1, n_dimensions))], [rows])
 

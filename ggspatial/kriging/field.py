@@ -140,8 +140,14 @@ class Field:
     @cached_property
     def members(self) -> list[Members]:
         """Those of each of `krigings`, with weights in the units of the score."""
-        unscaled = [kriging.tiles.members(self.sites) for kriging in self.krigings]
-        return [part._replace(weights=self.unit * part.weights) for part in unscaled]
+        return [
+            Members(
+                tiles.start,
+                tiles.rows.astype(int),
+                self.unit * tiles.weights.astype(float),
+            )
+            for _, tiles in self.krigings
+        ]
 
     @cached_property
     def largest_tile(self) -> int:
@@ -292,7 +298,7 @@ class Field:
             total += self.kriged(covariance, members, places, shares)
         return total
 
-    def check(self, n_codes: list[int], n_axes: int) -> None:
+    def check(self, n_codes: list[int]) -> None:
         """Raise ValueError unless the parts fit together, and fit such rows."""
         columns = [curve.column for curve in self.curves]
         players = [self.place, *columns]
@@ -303,8 +309,8 @@ class Field:
             require(len(curve.values) == n_codes[curve.column], "curves")
             require(are_indices(codes, len(curve.values)), "training rows")
         require(len(self.detours) == n_codes[self.place], "axes")
-        require(len(self.origin) == n_axes, "axes")
-        require(len(self.anisotropy) == n_axes + self.detours.shape[1], "axes")
+        n_dimensions = len(self.origin) + self.detours.shape[1]
+        require(len(self.anisotropy) == n_dimensions, "axes")
         self.coefficients.check()
         require(self.coefficients.columns in ([], columns), "coefficients")
         require(len(self.covariance.components) <= MAX_COMPONENTS, "covariances")

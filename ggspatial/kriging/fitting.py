@@ -21,7 +21,7 @@ from ggspatial.kriging.likelihoods import Likelihood
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.solving import Solver, StationEffects
-from ggspatial.kriging.tiles import OverlappingTiles
+from ggspatial.kriging.tiles import Tiles
 
 # Up to here the whole table is solved exactly. Like features far apart say something
 # that tiles miss, so a table with features may be larger.
@@ -114,7 +114,7 @@ def _divide(
 
 def _weighted(
     covariance: Covariance,
-    tiles: OverlappingTiles,
+    tiles: Tiles,
     weights: np.ndarray,
     kept: np.ndarray,
 ) -> Kriging:

@@ -17,7 +17,7 @@ from ggspatial.kriging.fourier import PriorDraws
 from ggspatial.kriging.inputs import codes_in
 from ggspatial.kriging.keyed_noise import keyed_normals
 from ggspatial.kriging.points import Points
-from ggspatial.kriging.tiles import OverlappingTiles, grouped, shares_of
+from ggspatial.kriging.tiles import grouped, shares_of
 
 KEPT_WEIGHTS = 1 << 26  # tiles' weights are kept between calls, up to this many
 
@@ -57,7 +57,6 @@ class KrigingErrors:
     def order(self, points: Points) -> np.ndarray:
         """The points tile by tile, so that a tile is done with before it is dropped."""
         tiles = self.field.krigings[0].tiles
-        assert isinstance(tiles, OverlappingTiles)
         windows = np.searchsorted(tiles.edges[1:-1], points.times)
         _, nearest = tiles.nearest(points.coordinates, windows, 1)
         return np.argsort(nearest[:, 0], kind="stable")

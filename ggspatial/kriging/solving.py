@@ -21,7 +21,7 @@ from ggspatial.kriging.hyperparameters import Hyperparameters
 from ggspatial.kriging.inputs import signs_of
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
-from ggspatial.kriging.tiles import OverlappingTiles, grouped, shares_of
+from ggspatial.kriging.tiles import Tiles, grouped, shares_of
 
 CURVE_BLOCKS = 150  # enough rows to fix the curves
 BLOCK_ROWS = 2048
@@ -250,7 +250,7 @@ class Solver:
     def krige(
         self,
         covariance: Covariance,
-        tiles: OverlappingTiles,
+        tiles: Tiles,
         weights_of: Callable[[np.ndarray], np.ndarray],
     ) -> tuple[np.ndarray, np.ndarray]:
         """The last fits' weights, and each fit's local scores of the held-out rows."""

@@ -6,14 +6,13 @@ over the tiles near it, so its share of a tile is a share in time, times one in 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ggspatial._checks import require
 from ggspatial.kriging.covariance import LARGEST
-from ggspatial.kriging.kernels import Members
 
 # Shares pass from one tile to the next over this much of a tile, so there are no seams.
 BLENDING = 0.15
@@ -27,48 +26,6 @@ class Shares(NamedTuple):
     points: np.ndarray
     parts: np.ndarray
     shares: np.ndarray
-
-
-class Tiles(Protocol):
-    """Which training rows a point's score takes, with their weights."""
-
-    @property
-    def window_of_tile(self) -> np.ndarray:
-        """The window that each tile lies in."""
-
-    def members(self, sites: np.ndarray) -> Members:
-        """Of each tile, given the training rows' site codes."""
-
-    def in_time(self, times: np.ndarray) -> Shares:
-        """The windows of some points."""
-
-    def in_place(
-        self, coordinates: np.ndarray, sites: np.ndarray, windows: np.ndarray
-    ) -> Shares:
-        """The tiles of some points, each within a given window."""
-
-    def check(self) -> None:
-        """Raise ValueError unless the parts fit together."""
-
-
-def shares_of(
-    tiles: Tiles, coordinates: np.ndarray, times: np.ndarray, sites: np.ndarray
-) -> Shares:
-    """Each point's tiles."""
-    points, windows, in_time = tiles.in_time(times)
-    pairs, found, in_place = tiles.in_place(coordinates[points], sites[points], windows)
-    return Shares(points[pairs], found, in_time[pairs] * in_place)
-
-
-def in_each_window(
-    tiles: Tiles, coordinates: np.ndarray, sites: np.ndarray, windows: np.ndarray
-) -> Shares:
-    """Some places' tiles in each of some windows."""
-    points = np.arange(len(sites)).repeat(len(windows))
-    found = tiles.in_place(
-        coordinates[points], sites[points], np.tile(windows, len(sites))
-    )
-    return found._replace(points=points[found.points])
 
 
 def grouped(labels: np.ndarray, n_groups: int) -> list[np.ndarray]:
@@ -89,7 +46,7 @@ def positive_shares(parts: np.ndarray, shares: np.ndarray) -> Shares:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class OverlappingTiles:
+class Tiles:
     """Each has the ground nearest to its centre, and learns from rows beyond it too."""
 
     edges: np.ndarray  # of the windows, from the first time to the last
@@ -100,10 +57,8 @@ class OverlappingTiles:
     rows: np.ndarray
     weights: np.ndarray
 
-    def members(self, sites: np.ndarray) -> Members:
-        return Members(self.start, self.rows.astype(int), self.weights.astype(float))
-
     def in_time(self, times: np.ndarray) -> Shares:
+        """The windows of some points."""
         borders = self.edges[1:-1]
         if not len(borders):
             return Shares(
@@ -132,6 +87,7 @@ class OverlappingTiles:
     def in_place(
         self, coordinates: np.ndarray, sites: np.ndarray, windows: np.ndarray
     ) -> Shares:
+        """The tiles of some points, each within a given window."""
         distances, tiles = self.nearest(coordinates, windows, MAX_SHARED + 1)
         excess = distances - distances[:, :1]
         # The last candidate gets nothing, so that no share jumps when it is replaced.
@@ -143,7 +99,28 @@ class OverlappingTiles:
         return positive_shares(tiles, shares * (sites > 0)[:, None])
 
     def check(self) -> None:
+        """Raise ValueError unless the parts fit together."""
         require(np.diff(self.edges) > 1e-100, "windows")
         windows = np.arange(len(self.edges) - 1)
         require(np.array_equal(np.unique(self.window_of_tile), windows), "windows")
         require(self.start[0] == 0 and self.start[-1] == len(self.rows), "tiles")
+
+
+def shares_of(
+    tiles: Tiles, coordinates: np.ndarray, times: np.ndarray, sites: np.ndarray
+) -> Shares:
+    """Each point's tiles."""
+    points, windows, in_time = tiles.in_time(times)
+    pairs, found, in_place = tiles.in_place(coordinates[points], sites[points], windows)
+    return Shares(points[pairs], found, in_time[pairs] * in_place)
+
+
+def in_each_window(
+    tiles: Tiles, coordinates: np.ndarray, sites: np.ndarray, windows: np.ndarray
+) -> Shares:
+    """Some places' tiles in each of some windows."""
+    points = np.arange(len(sites)).repeat(len(windows))
+    found = tiles.in_place(
+        coordinates[points], sites[points], np.tile(windows, len(sites))
+    )
+    return found._replace(points=points[found.points])

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._checks import are_indices, are_moderate, require
+from ggspatial._checks import require
 from ggspatial._threads import ThreadPool
 from ggspatial.forest import routing
 from ggspatial.forest.forest import Forest
-from ggspatial.forest.narrowing import NarrowedForest
 from ggspatial.forest.shapley import shapley_values
 from ggspatial.kriging import shapley as field_shapley
 from ggspatial.kriging.field import Field
@@ -61,12 +59,8 @@ class ForestTerm:
     def weighted(self, factor: float, share: float = 1.0) -> LearnedTerm:
         return ForestTerm(self.forest.times(factor))
 
-    @cached_property
-    def _narrowed(self) -> NarrowedForest:
-        return NarrowedForest(self.forest)
-
     def score(self, rows: Rows) -> np.ndarray:
-        return self._narrowed.score(rows.codes)
+        return routing.score(self.forest, rows.codes)
 
     def rounds(self, rows: Rows, threads: ThreadPool) -> Iterator[np.ndarray]:
         """What each round adds, counting the members' rounds side by side."""
@@ -87,7 +81,6 @@ class ForestTerm:
         )
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(self.forest.n_outputs == n_outputs, "outputs")
         self.forest.check(schema.n_codes, schema.n_narrow)
 
 
@@ -135,12 +128,9 @@ class FieldTerm:
         )
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(
-            len(self.fields) == n_outputs and 0 <= self.share <= 1, "kriging's outputs"
-        )
         for field in self.fields:
             require(field.place == schema.place, "kriging's layers")
-            field.check(schema.n_codes, schema.site_positions.shape[1])
+            field.check(schema.n_codes)
         shapes = {(len(field.anisotropy), len(field.curves)) for field in self.fields}
         require(len(shapes) == 1, "kriging's outputs")
 
@@ -218,11 +208,6 @@ class LookupTerm:
         return total
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(are_indices(self.columns, len(schema.n_codes)), "effects' columns")
         starts = np.cumsum([0, *np.array(schema.n_codes)[self.columns]])
-        require(
-            np.array_equal(self.starts, starts)
-            and self.effects.shape == (n_outputs, starts[-1]),
-            "effects",
-        )
-        require(are_moderate(self.effects), "effects")
+        require(np.array_equal(self.starts, starts), "effects")
+        require(self.effects.shape[1] == starts[-1], "effects")

@@ -6,7 +6,7 @@ import pytest
 from ggspatial import GGBoostClassifier, GGForestRegressor, datasets
 from ggspatial._kernel import kernel
 from ggspatial.boosting import grower, mailboxes, workspace
-from ggspatial.forest.codes import Binnings, Codes, narrowed
+from ggspatial.forest.codes import Binnings, Codes
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_narrowed_codes_give_every_row_the_same_cells(rng):
     tables = [np.arange(1000, dtype=np.uint16) % count for count in n_cells]
     tables[0] = tables[4] = np.empty(0, np.uint16)
     binnings = Binnings.of([1, 2, 3, 3, 0], n_cells, tables)
-    new_codes, new_binnings = narrowed(codes, binnings)
+    new_codes, new_binnings = binnings.narrowed_codes(codes), binnings.narrowed()
     assert len(new_codes.narrow) == 4
     for row in range(50):
         np.testing.assert_array_equal(

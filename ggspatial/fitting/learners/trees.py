@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ggspatial._threads import ThreadPool
 from ggspatial.boosting.booster import Sample
 from ggspatial.boosting.committee import Committee, Plan, fit_committee
 from ggspatial.boosting.recipe import Recipe
@@ -12,7 +11,7 @@ from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.held_out_sets import HeldOutScores
 from ggspatial.fitting.learners.base import Learned, Problem
 from ggspatial.fitting.settings import Settings
-from ggspatial.forest.routing import sum_trees
+from ggspatial.forest import routing
 from ggspatial.model.terms import ForestTerm
 
 QUICK = Recipe(
@@ -58,8 +57,7 @@ def _run_splits(
         plans = [Plan(recipe, np.empty(0, int), unseen)]
         quick = fit_committee(sample, loss, problem.sources, plans, rngs[number], 1)
         codes = sample.codes.take(splits[number].scored)
-        scores = sum_trees(quick.forest, quick.forest.trees, codes, ThreadPool(1))
-        return quick.baseline[:, None] + scores
+        return quick.baseline[:, None] + routing.score(quick.forest, codes)
 
     return problem.threads.map(run, range(len(splits)))
 

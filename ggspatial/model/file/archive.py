@@ -13,7 +13,7 @@ import shapely
 from ggspatial._atomic import atomic_path
 from ggspatial.model.file.codec import FITTED, VERSION
 from ggspatial.model.file.entry_types import Get, Value
-from ggspatial.model.file.migrations import MIGRATIONS
+from ggspatial.model.file.migrations import migrated
 from ggspatial.model.fitted import Fitted
 
 FORMAT = "ggspatial model"
@@ -130,7 +130,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
         try:
             entry = document["fitted"]
             for version in range(document["version"], VERSION):
-                entry = MIGRATIONS[version](entry, partial(_read_array, archive))
+                entry = migrated(entry, version, partial(_read_array, archive))
             get = _each_once(partial(_read_array, archive))
             fitted = FITTED.read(entry, get)
             FITTED.check(fitted, {}, "parts")

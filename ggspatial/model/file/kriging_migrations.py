@@ -1,53 +1,24 @@
 """The kriged fields of older model files. `migrations.py` calls these."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ggspatial.kriging.kernels import Members
-from ggspatial.kriging.tiles import Shares, grouped, positive_shares
+from ggspatial.kriging.tiles import Shares, Tiles, positive_shares
 from ggspatial.model.file.entry_types import Array, Entry, Get, record, records
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tessellations:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Tessellations(Tiles):
     """Version 2's tiles: several divisions of the sites, whose scores are added."""
 
-    # (tessellations, site codes). Tiles count from 1, and an unknown site has 0.
-    cell_of_site: np.ndarray
-    weights: np.ndarray  # (tessellations, rows); 0 where one leaves the row out
-
-    @cached_property
-    def _tiles(self) -> np.ndarray:
-        """`cell_of_site`, counting on from one tessellation to the next."""
-        n_each = int(self.cell_of_site.max()) + 1
-        return self.cell_of_site + n_each * np.arange(len(self.weights))[:, None]
-
-    @property
-    def window_of_tile(self) -> np.ndarray:
-        return np.zeros(self._tiles.max() + 1, int)
-
-    def members(self, sites: np.ndarray) -> Members:
-        which, rows = np.nonzero(self.weights)
-        groups = grouped(self._tiles[which, sites[rows]], len(self.window_of_tile))
-        order = np.concatenate(groups)
-        start = np.cumsum([0, *map(len, groups)])
-        return Members(
-            start, rows[order], self.weights[which, rows][order].astype(float)
-        )
-
-    def in_time(self, times: np.ndarray) -> Shares:
-        return positive_shares(np.zeros((len(times), 1), int), np.ones((len(times), 1)))
+    tile_of_site: np.ndarray  # (divisions, site codes)
 
     def in_place(
         self, coordinates: np.ndarray, sites: np.ndarray, windows: np.ndarray
     ) -> Shares:
-        tiles = self._tiles[:, sites].T
+        tiles = self.tile_of_site[:, sites].T
         return positive_shares(tiles, np.ones(tiles.shape))
-
-    def check(self) -> None:
-        """The record's declaration covers everything."""
 
 
 def field_from_2(field: Entry, get: Get) -> None:
@@ -85,7 +56,6 @@ def field_from_2(field: Entry, get: Get) -> None:
     field["krigings"] = [
         record("Kriging", covariance=field.pop("covariance"), cells=cells)
     ]
-    field["timeline"] = field["row_times"] = field["noises"] = None
 
 
 def _level_alone(variance: float) -> Entry:
@@ -107,6 +77,29 @@ def _component_from_3(fields: Entry) -> None:
         factors.append(record("FeatureKernel"))
 
 
+def _tessellations_from_3(fields: Entry, field: Entry, get: Get) -> None:
+    """Each division had a weight for every row, which was 0 if it left the row out."""
+    cells = Array("<u4").read(fields.pop("cell_of_site"), get)
+    weights = Array("<f4").read(fields["weights"], get)
+    sites = Array("<u4").read(field["sites"], get)
+    keys = cells + (np.arange(len(cells))[:, None] << 32)
+    distinct, tiles = np.unique(keys, return_inverse=True)
+    divisions, rows = np.nonzero(weights)
+    of_member = tiles[divisions, sites[rows]]
+    order = np.argsort(of_member, kind="stable")
+    fields |= {
+        "edges": np.array([0.0, 1.0]),
+        "window_of_cell": np.zeros(len(distinct), np.int64),
+        "centres": np.zeros(
+            (len(distinct), len(Array("<f8").read(field["metric"], get)))
+        ),
+        "start": np.searchsorted(of_member[order], np.arange(len(distinct) + 1)),
+        "rows": rows[order].astype(np.uint32),
+        "weights": weights[divisions, rows][order],
+        "tile_of_site": tiles,
+    }
+
+
 def kriging_from_3(fitted: Entry, get: Get) -> None:
     """Version 3 kept no covariance of coefficients. Its noises give the level's."""
     n_outputs = len(Array("<f8").read(fitted["fields"]["baseline"], get))
@@ -124,6 +117,8 @@ def kriging_from_3(fitted: Entry, get: Get) -> None:
             variance = 0.0 if noises is None else 1 / np.sum(1 / noises)
             field["coefficients"] = _level_alone(variance)
             field["scale"] = field["unit"] / (term["share"] or 1)
+            for tiles in records(field, "Tessellations"):
+                _tessellations_from_3(tiles, field, get)
     for correlation in records(fitted, "Correlation"):
         overall = correlation.pop("overall")
         correlation |= {

@@ -19,7 +19,7 @@ from ggspatial.kriging.factors import (
 )
 from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
 from ggspatial.kriging.points import Relevance
-from ggspatial.kriging.tiles import OverlappingTiles
+from ggspatial.kriging.tiles import Tiles
 from ggspatial.model.file.entry_types import (
     FLAG,
     NON_NEGATIVE,
@@ -63,44 +63,26 @@ RELEVANCE = Record(
     weights=Array("<f8", "curves", bounds=Bounds(0, MAX_RELEVANCE)),
     is_category=Array("|b1", "curves"),
 )
+TILES: dict[str, Array | Renamed] = {
+    "edges": Array("<f8", None),
+    "window_of_cell": Renamed(
+        "window_of_tile", Array("<i8", "tiles", may_be_empty=False)
+    ),
+    "centres": Array("<f8", "tiles", "dimensions", bounds=SCALED),
+    "start": Array("<i8", "tiles + 1", is_ascending=True),
+    "rows": Array("<u4", "members", among="kriged rows"),
+    "weights": Array("<f4", "members"),
+}
+TILE_OF_SITE = Array("<i8", None, "site codes", among="tiles", may_be_empty=False)
+TILING = OneOf(
+    Record("OverlappingCells", Tiles, **TILES),
+    Record("Tessellations", Tessellations, **TILES, tile_of_site=TILE_OF_SITE),
+)
+COVARIANCE = Record(
+    "Covariance", Covariance, components=ListOf(COMPONENT), relevance=RELEVANCE
+)
 KRIGING = Record(
-    "Kriging",
-    Kriging,
-    covariance=Record(
-        "Covariance",
-        Covariance,
-        components=ListOf(COMPONENT),
-        relevance=RELEVANCE,
-    ),
-    cells=Renamed(
-        "tiles",
-        OneOf(
-            Record(
-                "OverlappingCells",
-                OverlappingTiles,
-                edges=Array("<f8", None),
-                window_of_cell=Renamed(
-                    "window_of_tile", Array("<i8", "tiles", may_be_empty=False)
-                ),
-                centres=Array("<f8", "tiles", "dimensions", bounds=SCALED),
-                start=Array("<i8", "tiles + 1", is_ascending=True),
-                rows=Array("<u4", "members", among="kriged rows"),
-                weights=Array("<f4", "members"),
-            ),
-            Record(
-                "Tessellations",
-                Tessellations,
-                cell_of_site=Array(
-                    "<u4",
-                    "divisions",
-                    "site codes",
-                    among="site codes",
-                    may_be_empty=False,
-                ),
-                weights=Array("<f4", "divisions", "kriged rows"),
-            ),
-        ),
-    ),
+    "Kriging", Kriging, covariance=COVARIANCE, cells=Renamed("tiles", TILING)
 )
 CURVE = Record(
     "Curve",
