@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from ggspatial.cli.effect_options import Asking
 from ggspatial.cli.options import (
     Bordering,
     Comparing,
@@ -181,6 +182,24 @@ def map_(
         titling,
         label,
     )
+
+
+@app.command()
+@spread_options
+def effects(
+    model: Model,
+    data: Data,
+    output: Annotated[Path, _output(f"{TABLE_OR_CHART}; with --map, .gpkg too")],
+    target: Observed = None,
+    threads: Threads = None,
+    *,
+    asking: Asking,
+    reading: Reading,
+) -> None:
+    """Give what each feature adds, with intervals: a table, a curve or a map."""
+    from ggspatial.cli.effects import effects
+
+    effects(model, data, output, target, asking, Using(threads=threads), reading)
 
 
 @app.command()

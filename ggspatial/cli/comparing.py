@@ -17,6 +17,7 @@ from ggspatial.cli.inputs import (
     with_observed,
 )
 from ggspatial.cli.options import Comparing, Reading, Using
+from ggspatial.cli.schedules import read_schedule
 from ggspatial.layers.columns import geometry_columns, key_of
 
 
@@ -32,6 +33,9 @@ def compare(
     """Write a line for each pair: the subject's columns, the grid, and the sale's."""
     check_suffix(output, TABLES)
     model = open_model(model_path, using)
+    schedule = None
+    if comparing.schedule is not None:
+        schedule = read_schedule(model, comparing.schedule, reading)
     subjects = read_input(model, path, reading, using)
     sales = read_other(model, comparing.sales, comparing.sales_layer, reading)
     sold, prices = with_observed(model, sales, target)
@@ -57,6 +61,7 @@ def compare(
         max_age=comparing.max_age,
         match=matched,
         max_adjustment=comparing.max_adjustment,
+        schedule=schedule,
     )
     if n_suspects := found.attrs["n_suspects"]:
         note(f"left out {n_suspects:,} sales whose price is suspect; see `screen`")

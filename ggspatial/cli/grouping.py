@@ -60,9 +60,11 @@ def read_regions(table: Table, rows: pd.Index, grouping: Grouping) -> Regions:
     return Regions([_labels(table, name, rows) for name in names] or None, names)
 
 
-def write_chart(draw: Callable[[Axes], object], output: Path) -> None:
+def write_chart(
+    draw: Callable[[Axes], object], output: Path, size: tuple[float, float] = (8, 4.5)
+) -> None:
     """Write what `draw` puts on new axes, whole or not at all."""
-    figure = Figure((8, 4.5), layout="constrained")
+    figure = Figure(size, layout="constrained")
     draw(figure.subplots())
     with atomic_path(output) as scratch:
         figure.savefig(scratch, dpi=200)

@@ -22,7 +22,7 @@ from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.loading import load
 from ggspatial.inspection.time import clock_of
 from ggspatial.layers.base import locator_of
-from ggspatial.layers.columns import Label, as_text, refuse_rows
+from ggspatial.layers.columns import Label, as_text, key_of, refuse_rows
 from ggspatial.layers.geography import Geography
 
 
@@ -41,6 +41,12 @@ def named_columns(table: Table, given: list[str] | None) -> list[str]:
         for text in given or []
         for name in ([text] if table.find(text) else text.split(","))
     ]
+
+
+def feature_named(model: Any, name: str) -> Label:
+    """The label of one of the model's features, however its name is spelled."""
+    labels = [feature.label for feature in fitted_of(model).schema.features]
+    return {key_of(label): label for label in labels}.get(key_of(name), name)
 
 
 def open_model(path: Path, using: Using) -> Any:

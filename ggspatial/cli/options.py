@@ -342,6 +342,10 @@ class Comparing:
         float | None,
         Option(help="The largest gross adjustment, such as 0.25.", min=0),
     ] = None
+    schedule: Annotated[
+        Path | None,
+        Option(help="Your own adjustments: a table of feature, value and amount."),
+    ] = None
 
 
 @dataclass(frozen=True)

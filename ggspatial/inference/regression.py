@@ -237,10 +237,11 @@ def regress(problem: Problem, areas: np.ndarray) -> Regression:
 
 
 def refit(fit: Regression, problem: Problem, areas: np.ndarray) -> Regression:
-    """From an earlier fit of the same rows, with other areas or further columns."""
-    n_added = problem.columns.shape[1] - fit.problem.columns.shape[1]
-    fit = replace(fit, problem=problem, areas=areas)
-    if n_added:
+    """From an earlier fit of the same rows, with other areas, columns or offsets."""
+    has_other_columns = problem.columns is not fit.problem.columns
+    values = fit.values - (problem.offsets - fit.problem.offsets) / fit.unit
+    fit = replace(fit, problem=problem, areas=areas, values=values)
+    if has_other_columns:
         coefficients = least_squares(fit.precision, problem.columns, fit.values)
         fit = replace(fit, coefficients=coefficients)
     return _settled(fit, n_steps=2)

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import check_coverage
@@ -124,7 +123,8 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     return SiteEffects(atlas, effect, n_rows, codes - 1, log_exposure, output)
 
 
-def _by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
+def by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
+    """A table of the sites in the study area, from a value for each of the layer's."""
     site, geometry = atlas.ground
     x, y = atlas.positions[site].T
     table = atlas.frame(
@@ -149,7 +149,7 @@ def site_table(
 ) -> gpd.GeoDataFrame:
     """The table of `location_effect`."""
     columns = effects.columns(fitted, effects.effect) | bounds
-    return _by_site(effects.atlas, columns | {"n_rows": effects.n_rows})
+    return by_site(effects.atlas, columns | {"n_rows": effects.n_rows})
 
 
 @one_blas_thread()
@@ -214,65 +214,3 @@ def location_effect(
     effects = site_effects(model, X, layer, output)
     bounds = site_bounds(model, X, y, effects, coverage)
     return site_table(fitted_of(model), effects, bounds)
-
-
-@one_warning_each()
-def feature_effect(
-    model: GGModel,
-    X: Any,
-    feature: Any,
-    values: Any = None,
-    *,
-    layer: str | None = None,
-    output: Any = None,
-) -> gpd.GeoDataFrame:
-    """How the effect of changing one feature varies with place.
-
-    Parameters
-    ----------
-    model, X, layer, output
-        As in `location_effect`.
-    feature : column label
-    values : pair, optional
-        The change is from the first to the second. By default, from the lower to the
-        upper quartile of `X`, or between a category's two commonest levels.
-
-    Returns
-    -------
-    GeoDataFrame
-        For each site, ``effect``: the change in `location_effect`; and ``percent`` for
-        a log scale. ``attrs["values"]`` describes the pair.
-    """
-    fitted, X = model._prepare(X)
-    kinds = {f.label: f.kind for f in fitted.schema.features}
-    if feature not in kinds:
-        raise ValueError(
-            f"{feature!r} is not one of the model's features, "
-            f"which begin {list(kinds)[:8]}"
-        )
-    if values is None:
-        column = X[feature].dropna().sort_values()
-        values = column.value_counts().index[:2].tolist()
-        if kinds[feature] != "category" and len(values) == 2:
-            quartiles = column.iloc[[len(column) // 4, 3 * len(column) // 4]].tolist()
-            values = (
-                quartiles
-                if quartiles[0] != quartiles[1]
-                else column.iloc[[0, -1]].tolist()
-            )
-    if len(values) != 2:
-        raise ValueError(f"give two values of {feature!r} to compare")
-    ends = []
-    for value in values:
-        changed = X.copy(deep=False)
-        changed[feature] = pd.Series([value]).repeat(len(X)).array
-        ends.append(site_effects(model, changed, layer, output))
-    change = ends[1].effect - ends[0].effect
-    percent = (
-        {"percent": 100 * np.expm1(change)} if fitted.response.is_logarithmic else {}
-    )
-    table = _by_site(ends[0].atlas, {"effect": change} | percent)
-    table.attrs["values"] = [
-        f"{value:,.6g}" if isinstance(value, float) else str(value) for value in values
-    ]
-    return table

@@ -10,22 +10,25 @@ from ggspatial.plot.charts import (
     variogram,
     waterfall,
 )
-from ggspatial.plot.maps import (
+from ggspatial.plot.effects import (
+    average_effects,
+    coefficients,
+    effect_curve,
     feature_effect,
-    location_effect,
-    regions,
-    residuals,
-    support,
 )
+from ggspatial.plot.maps import location_effect, regions, residuals, support
 from ggspatial.plot.steps import borders, jumps
 from ggspatial.plot.time import backtest, price_index
 from ggspatial.plot.trees import candidate_graph, partition, partition_grid, tree
 from ggspatial.plot.web import interactive
 
 __all__ = [
+    "average_effects",
     "backtest",
     "borders",
     "candidate_graph",
+    "coefficients",
+    "effect_curve",
     "feature_effect",
     "importances",
     "interactive",

@@ -18,7 +18,8 @@ from ggspatial.plot.keys import significant
 from ggspatial.validation.ratios import paired
 
 
-def _tidy(ax: Axes, title: str) -> Axes:
+def tidy(ax: Axes, title: str) -> Axes:
+    """Give a chart its title, and take off half its frame."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(title, loc="left", color=INK)
     return ax
@@ -74,7 +75,7 @@ def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
     ax.invert_yaxis()
     ax.set_xlabel("share of the trees' gain")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    return _tidy(ax, "Importance")
+    return tidy(ax, "Importance")
 
 
 def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
@@ -107,7 +108,7 @@ def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
         ax.yaxis.set_minor_formatter(
             "{x:.3g}" if table.loss.max() < 30 * table.loss.min() else ""
         )
-    return _tidy(ax, "Learning curves (a dot marks the last round kept)")
+    return tidy(ax, "Learning curves (a dot marks the last round kept)")
 
 
 def waterfall(
@@ -186,7 +187,7 @@ def waterfall(
         )
     )
     baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
-    return _tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")
+    return tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")
 
 
 def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
@@ -243,7 +244,7 @@ def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
     )
     ax.set(xlabel="median value of each group", ylabel="estimate over price")
     ax.legend(frameon=False)
-    return _tidy(ax, "Ratios from the cheapest homes to the dearest")
+    return tidy(ax, "Ratios from the cheapest homes to the dearest")
 
 
 def draw_variogram(ax: Axes, fitted: Fitted, table: pd.DataFrame, axis: str) -> Axes:
@@ -276,7 +277,7 @@ def draw_variogram(ax: Axes, fitted: Fitted, table: pd.DataFrame, axis: str) -> 
     ax.set_ylim(bottom=0)
     ax.set(xlabel=literal(label), ylabel=literal(f"semivariance of {raw_unit(fitted)}"))
     ax.legend(frameon=False)
-    return _tidy(ax, f"Variogram in {axis}")
+    return tidy(ax, f"Variogram in {axis}")
 
 
 def variogram(

@@ -241,63 +241,6 @@ def regions(
     return furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
-def feature_effect(
-    model: GGModel,
-    X: Any,
-    feature: Any,
-    values: Any = None,
-    *,
-    layer: str | None = None,
-    output: Any = None,
-    cmap: Any = None,
-    points: bool = False,
-    scale_bar: bool = True,
-    basemap: Any = False,
-    ax: Axes | None = None,
-) -> Axes:
-    """Map `inspection.feature_effect`.
-
-    An effect with one sign everywhere gets sequential colours.
-
-    Parameters
-    ----------
-    model, X, feature, values, layer, output
-        As in `inspection.feature_effect`.
-    cmap, points, scale_bar, basemap, ax
-        As in `location_effect`.
-
-    Returns
-    -------
-    Axes
-    """
-    fitted = fitted_of(model)
-    ax = axes(ax)
-    table = inspection.feature_effect(
-        model, X, feature, values, layer=layer, output=output
-    )
-    shown = table.percent if fitted.response.is_logarithmic else table.effect
-    label = (
-        f"change in {fitted.response.name} (%)"
-        if fitted.response.is_logarithmic
-        else f"change in {raw_unit(fitted)}"
-    )
-    low, high = np.quantile(shown, [1 - SHOWN_SHARE, SHOWN_SHARE])
-    if low * high > 0:
-        colouring = ScalarMappable(Normalize(low, high), cmap or "viridis")
-        draw_shapes(ax, table.geometry, colouring.to_rgba(shown.to_numpy()))
-        side_bar(ax, colouring, label, "both")
-    else:
-        scale = Scale.of(
-            table.effect, fitted.response.is_logarithmic, SHOWN_SHARE, cmap
-        )
-        draw_shapes(ax, table.geometry, scale.colours(table.effect))
-        scale.legend(ax, label)
-    title = "Changing {} from {} to {}".format(feature, *table.attrs["values"])
-    atlas = atlas_of(fitted, layer)
-    finish(ax, atlas, title, scale_bar)
-    return furnish(ax, model, X if points else None, atlas.crs, basemap)
-
-
 def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
     """Polygons if all the rows are, and else points."""
     shapes = table.geometry.to_numpy()

@@ -118,14 +118,9 @@ def test_output_chooses_a_class(quick, sales):
 def test_effects_equal_moving_the_rows(n_rows, committee, sales):
     X = sales.X[:n_rows].assign(age=lambda X: X.age.mask(X.index % 7 == 0))
     effect = inspection.location_effect(committee, X)
-    slope = inspection.feature_effect(committee, X, "sqft", (1200, 2500))
-    for index, site in effect.sample(8, random_state=0).iterrows():
+    for _, site in effect.sample(8, random_state=0).iterrows():
         moved = X.set_geometry([shapely.Point(site.x, site.y)] * len(X), crs=X.crs)
         assert site.effect == pytest.approx(committee.predict_raw(moved).mean())
-        change = committee.predict_raw(moved.assign(sqft=2500)) - committee.predict_raw(
-            moved.assign(sqft=1200)
-        )
-        assert slope.percent[index] == pytest.approx(100 * np.expm1(change.mean()))
 
 
 def test_a_partition_gives_a_chosen_rows_leaf_weight(quick, sales):

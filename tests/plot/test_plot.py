@@ -34,6 +34,8 @@ PICTURES = {
     "location_effect": lambda X, y: (X,),
     "regions": lambda X, y: (X, 3),
     "feature_effect": lambda X, y: (X, "sqft"),
+    "coefficients": lambda X, y: (X, y, "sqft"),
+    "effect_curve": lambda X, y: (X, y, "age"),
     "waterfall": lambda X, y: (X[:1],),
     "residuals": lambda X, y: (X, y),
     "support": lambda X, y: (X.set_geometry(X.translate(500)),),

@@ -15,6 +15,7 @@ from ggspatial.benchmark.markdown import as_markdown
 from ggspatial.benchmark.studies import (
     ablation,
     claims,
+    coefficients,
     frontier,
     intervals,
     modelling,
@@ -39,6 +40,8 @@ STUDIES = {
         structure.pm10,
         structure.umap,
         regions.regions,
+        coefficients.coefficients,
+        coefficients.many_coefficients,
         ablation.ablation,
         modelling.losses,
         responses.responses,

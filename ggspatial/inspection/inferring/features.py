@@ -6,6 +6,7 @@ the features in no fixed way.
 
 import warnings
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,17 @@ from numpy.polynomial.legendre import legvander
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.forest.codes import Codes
+from ggspatial.inference.regression import Regression
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.rows import Rows
 
 MOST_COLUMNS = 100
 ROWS_PER_COLUMN = 12
 CURVE_COLUMNS = 5
 LEAST_BOOSTED_ROWS = 200
 N_FOLDS = 5
+AVERAGED_ROWS = 1000
 
 
 def feature_columns(schema: Schema, left_out: Collection[int]) -> list[int]:
@@ -36,7 +40,7 @@ def _is_ordered(schema: Schema, column: int) -> bool:
     return schema.features[column].kind != "category"
 
 
-def _bin_values(thresholds: np.ndarray) -> np.ndarray:
+def bin_values(thresholds: np.ndarray) -> np.ndarray:
     """About the middle of each code's bin. A blank takes the middle bin's."""
     finite = thresholds[np.isfinite(thresholds)]
     if len(finite) < 2:
@@ -51,7 +55,7 @@ def _curve(schema: Schema, column: int, codes: np.ndarray) -> Iterator[np.ndarra
     """The value, and polynomials of its rank, which no extreme value can sway."""
     n_codes = schema.n_codes[column]
     if column not in schema.locators:
-        yield _bin_values(schema.features[column].thresholds)[codes]
+        yield bin_values(schema.features[column].thresholds)[codes]
     if not codes.all():
         yield codes == 0
     ranks = np.append(0, np.linspace(-1, 1, n_codes - 1))
@@ -90,18 +94,43 @@ def curves(fitted: Fitted, codes: Codes, columns: list[int]) -> np.ndarray:
     return np.reshape(chosen, (-1, codes.n_rows)).T.copy()
 
 
+class BoostedPart(NamedTuple):
+    """Trees whose features are labelled by their coded columns."""
+
+    trees: GGBoostRegressor
+    rows: Rows
+    scores: np.ndarray  # of each row, by trees that have not seen it
+
+    def dependence(self, column: int) -> np.ndarray:
+        """The trees' partial dependence on one column, at each row's value."""
+        fitted = fitted_of(self.trees)
+        labels = [feature.label for feature in fitted.schema.features]
+        if column not in labels:
+            return np.zeros(self.rows.n_rows)
+        is_moved = np.array(labels) == column
+        _, firsts, which = np.unique(
+            self.rows.codes.column(labels.index(column)),
+            return_index=True,
+            return_inverse=True,
+        )
+        stride = -(-self.rows.n_rows // AVERAGED_ROWS)
+        averaged = self.rows.take(slice(None, None, stride))
+        threads = self.trees._thread_pool()
+        means = fitted.mean_if_moved(
+            averaged, self.rows.take(firsts), is_moved, threads
+        )
+        return means[0, which] - means[0, which].mean()
+
+
 def boosted_part(
     schema: Schema,
     codes: Codes,
     columns: list[int],
-    errors: np.ndarray,
-    weights: np.ndarray,
+    fit: Regression,
     n_jobs: int | None,
-) -> np.ndarray | None:
-    """What trees of the features make of each row's error without having seen it.
-
-    It is standardised, or None if they explain nothing.
-    """
+) -> BoostedPart | None:
+    """What trees of the features make of a fit's errors, if they explain any."""
+    errors, weights = fit.errors, fit.weights
     columns = [column for column in columns if np.ptp(codes.column(column))]
     if not columns or len(errors) < LEAST_BOOSTED_ROWS or not errors.std():
         return None
@@ -124,7 +153,8 @@ def boosted_part(
     )
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         trees._fit(table, errors, weights, validation_splits=False)
+        _, rows = trees._encode(table)
     part = np.nan_to_num(fitted_of(trees).held_out.raw[0])
     if weights @ (errors - part) ** 2 >= 0.995 * weights @ errors**2:
         return None
-    return (part - part.mean()) / part.std()
+    return BoostedPart(trees, rows, part)

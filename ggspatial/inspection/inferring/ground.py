@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from ggspatial._threads import ThreadPool
@@ -70,6 +71,13 @@ def _own_positions(schema: Schema, column: int, positions: np.ndarray) -> np.nda
     return positions + given.origin - wanted.origin
 
 
+def _placed(at_sites: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Rows' own positions, with their sites' for whatever those leave unknown."""
+    n_further = at_sites.shape[1] - own.shape[1]
+    own = np.pad(own, [(0, 0), (0, n_further)], constant_values=np.nan)
+    return np.where(np.isnan(own), at_sites, own)
+
+
 def _shared_lengths(geography: Geography, pairs: np.ndarray) -> np.ndarray:
     """How far the border of each pair of polygons runs, against their own widths.
 
@@ -105,6 +113,8 @@ class Ground:
     areas: np.ndarray
     unscaled: np.ndarray  # its position as the schema has it
     site_positions: np.ndarray  # of every site, on the scale of `positions`
+    centre: np.ndarray  # of that scale
+    spread: float
 
     @classmethod
     def of(
@@ -119,10 +129,8 @@ class Ground:
             )
         sites = sites[rows]
         site_positions = _site_positions(schema, column, np.unique(sites))
-        positions = site_positions[sites]
         own = _own_positions(schema, column, seen.positions[rows])
-        n_axes = own.shape[1]
-        positions[:, :n_axes] = np.where(np.isnan(own), positions[:, :n_axes], own)
+        positions = _placed(site_positions[sites], own)
         centre = positions.mean(axis=0)
         spread = np.sqrt(positions.var(axis=0).sum()) or 1.0
         scaled = (positions - centre) / spread
@@ -145,6 +153,20 @@ class Ground:
             areas=areas[rows[first]],
             unscaled=positions[first],
             site_positions=(site_positions - centre) / spread,
+            centre=centre,
+            spread=spread,
+        )
+
+    def locate(self, table: pd.DataFrame) -> np.ndarray:
+        """The positions of other rows, on this ground's scale; NaN where unknown."""
+        located = self.schema.locators[self.column].search(table)
+        at_sites = self.site_positions[located.site]
+        at_sites[located.site < 0] = np.nan
+        if self.column != self.schema.place or located.position is None:
+            return at_sites
+        n_axes = located.position.shape[1]
+        return _placed(
+            at_sites, (located.position - self.centre[:n_axes]) / self.spread
         )
 
     @cached_property

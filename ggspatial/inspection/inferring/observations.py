@@ -45,6 +45,22 @@ def observe(model: GGModel, X: Any, y: Any) -> tuple[pd.DataFrame, Observations]
     return X, Observations(rows.codes, rows.positions, rows.offsets, values)
 
 
+def usable_rows(fitted: Fitted, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
+    """The rows whose `y` the loss could take; none if there is no `y`."""
+    if y is None:
+        return X[:0], None
+    y = as_column(y, "y", X)
+    values = fitted.response.as_fitted(y)
+    can_be_negative = fitted.response.link == "identity"
+    is_usable = np.isfinite(values) & (can_be_negative | (values >= 0))
+    return X[is_usable], y[is_usable]
+
+
+def n_held(fitted: Fitted) -> int:
+    """How many training rows kriging holds."""
+    return len(fitted.fields[0].sites) if fitted.fields else 0
+
+
 def _working_response(field: Field, noises: np.ndarray) -> tuple[np.ndarray, ...]:
     """The rows that have a kriging weight, and their response less its mean.
 

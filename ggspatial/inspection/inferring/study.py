@@ -80,6 +80,25 @@ def _response(
     return _Response(offsets, start, linearise, loss.link != "identity")
 
 
+def problem_of(
+    model: GGModel,
+    seen: Observations,
+    rows: np.ndarray,
+    ground: Ground | None,
+    columns: np.ndarray,
+    output: Any,
+) -> Problem:
+    """Of the listed rows, which are the ground's. With none they share one place."""
+    positions = np.zeros((1, 1)) if ground is None else ground.positions
+    return Problem(
+        positions=positions,
+        sets=sets_of(positions),
+        place=np.zeros(len(rows), int) if ground is None else ground.place,
+        columns=columns,
+        **_response(model, seen, rows, output)._asdict(),
+    )
+
+
 @one_blas_thread()
 def study_of(
     model: GGModel,
@@ -100,16 +119,12 @@ def study_of(
     ground = Ground.of(schema, column, seen, areas)
     codes = seen.codes.take(ground.rows)
     features = feature_columns(schema, [column, *left_out])
-    problem = Problem(
-        positions=ground.positions,
-        sets=sets_of(ground.positions),
-        place=ground.place,
-        columns=curves(fitted, codes, features),
-        **_response(model, seen, ground.rows, output)._asdict(),
-    )
+    columns = curves(fitted, codes, features)
+    problem = problem_of(model, seen, ground.rows, ground, columns, output)
     fit = regress(problem, ground.areas)
-    part = boosted_part(schema, codes, features, fit.errors, fit.weights, model.n_jobs)
+    part = boosted_part(schema, codes, features, fit, model.n_jobs)
     if part is not None:
-        problem = replace(problem, columns=np.column_stack([problem.columns, part]))
+        scores = (part.scores - part.scores.mean()) / part.scores.std()
+        problem = replace(problem, columns=np.column_stack([columns, scores]))
         fit = refit(fit, problem, ground.areas)
     return Study(ground, fit)

@@ -12,10 +12,15 @@ from ggspatial._blas import one_blas_thread
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inference.regions import Terrain, terrain_of
 from ggspatial.inference.search import Borders, find_borders
-from ggspatial.inspection.inferring.observations import Observations, held_by, observe
+from ggspatial.inspection.inferring.observations import (
+    Observations,
+    held_by,
+    n_held,
+    observe,
+    usable_rows,
+)
 from ggspatial.inspection.inferring.study import Study, study_of
 from ggspatial.inspection.inputs import choose_output
-from ggspatial.layers.columns import as_column
 from ggspatial.model.fitted import Fitted
 
 LEAST_ROWS = 10
@@ -68,16 +73,10 @@ def best_survey(
 ) -> Survey | None:
     """Of the rows with a usable `y`, or of the model's own if they are more."""
     fitted, X = model._prepare(X)
-    n_held = len(fitted.fields[0].sites) if fitted.fields else 0
-    is_usable = np.zeros(len(X), bool)
-    if y is not None:
-        y = as_column(y, "y", X)
-        values = fitted.response.as_fitted(y)
-        can_be_negative = fitted.response.link == "identity"
-        is_usable = np.isfinite(values) & (can_be_negative | (values >= 0))
-    seen = held_by(fitted, column, output) if n_held > is_usable.sum() else None
+    usable, y = usable_rows(fitted, X, y)
+    seen = held_by(fitted, column, output) if n_held(fitted) > len(usable) else None
     if seen is not None:
         seen = _at_exact_positions(seen, model._encode(X)[1].positions)
-    if seen is None and is_usable.sum() >= LEAST_ROWS:
-        _, seen = observe(model, X[is_usable], y[is_usable])
+    if seen is None and len(usable) >= LEAST_ROWS:
+        _, seen = observe(model, usable, y)
     return None if seen is None else survey_of(model, seen, column, output)

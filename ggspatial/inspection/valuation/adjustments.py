@@ -3,18 +3,22 @@
 import numpy as np
 
 from ggspatial.inspection.differences import in_money, parts_of, steps_between
+from ggspatial.inspection.valuation.rates import Rate
+from ggspatial.layers.columns import Label
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.encoding import at_times
 from ggspatial.model.schema.rows import Rows
 
 # In reconciling, a twin's price is as uncertain as a gross adjustment of this much.
 TWIN_ADJUSTMENT = 0.2
+TIME = "time_adjustment"
+OTHER = "adjustment_other"
 
 
-def adjust(
+def model_steps(
     fitted: Fitted, subjects: Rows, sales: Rows, prices: np.ndarray, pulls: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The grid's columns, for pairs of a subject and a sale.
+    """What the model adds for each difference, for pairs of a subject and a sale.
 
     The sale is first moved to the subject's date, without that date's season. The
     steps then end at the subject's value in the roll, which lacks the `pulls` of its
@@ -32,16 +36,54 @@ def adjust(
     if fitted.response.is_logarithmic:
         time_step = prices * np.expm1(time_step)
         steps = in_money(prices + time_step, steps)
-    carried = prices + time_step
+    return {TIME: time_step} | {
+        f"adjustment_{name}": step for name, step in zip(parts, steps, strict=True)
+    }
+
+
+def _at_rates(
+    amounts: dict[str, np.ndarray], rates: dict[Label, Rate]
+) -> dict[str, np.ndarray]:
+    """The same adjustments, but for those that a rate can give."""
+    amounts = dict(amounts)
+    for label, rate in rates.items():
+        name = f"adjustment_{label}"
+        found = rate.money * rate.units + 0.0  # which has no negative zero
+        amounts[name] = np.where(np.isnan(found), amounts[name], found)
+    return amounts
+
+
+def adjust(
+    prices: np.ndarray,
+    by_model: dict[str, np.ndarray],
+    measured: dict[Label, Rate],
+    scheduled: dict[Label, Rate],
+) -> dict[str, np.ndarray]:
+    """The grid's columns.
+
+    What the measured rates leave of the model's own steps is one further adjustment, so
+    that all lead to the model's value. A schedule then departs from that.
+    """
+    amounts = _at_rates(by_model, measured)
+    other = sum(by_model.values()) - sum(amounts.values())
+    amounts = _at_rates(amounts, scheduled)
+    amounts[OTHER + "_" * (OTHER in amounts)] = np.asarray(other)
+    carried = prices + amounts[TIME]
+    steps = np.array([step for name, step in amounts.items() if name != TIME])
     sizes = np.where(carried == 0, np.nan, np.abs(carried))
+    rates = {}
+    for label, rate in (measured | scheduled).items():
+        rates[f"rate_{label}"] = rate.money
+        rates[f"rate_{label}_lower"] = np.broadcast_to(rate.lower, len(prices))
+        rates[f"rate_{label}_upper"] = np.broadcast_to(rate.upper, len(prices))
     return {
         "sale_price": prices,
-        "time_adjustment": time_step,
-        **{f"adjustment_{name}": step for name, step in zip(parts, steps, strict=True)},
+        **amounts,
         "adjusted_price": carried + steps.sum(axis=0),
         # Only amounts have "adjustment" in their names, so that those add up.
         "gross_share": np.abs(steps).sum(axis=0) / sizes,
         "net_share": steps.sum(axis=0) / sizes,
+        **rates,
     }
 
 

@@ -1,6 +1,6 @@
 """Comparable sales."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from ggspatial._checks import check_coverage
 from ggspatial._threads import ThreadPool, slices
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
@@ -18,12 +19,17 @@ from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.inputs import column_of
 from ggspatial.inspection.repeats import register_of
 from ggspatial.inspection.time import clock_of
-from ggspatial.inspection.valuation.adjustments import adjust, reconcile
+from ggspatial.inspection.valuation.adjustments import adjust, model_steps, reconcile
 from ggspatial.inspection.valuation.parcels import (
     Valued,
     distinct_sales,
     own_sales_from,
     value_parcels,
+)
+from ggspatial.inspection.valuation.rates import (
+    Compared,
+    measured_rates,
+    scheduled_rates,
 )
 from ggspatial.inspection.valuation.screening import suspects_among
 from ggspatial.layers.columns import as_text, finite_numbers, select
@@ -162,7 +168,7 @@ def _find_pairs(
     return _Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _grid(
+def _model_steps(
     fitted: Fitted,
     subjects: Rows,
     sold: Rows,
@@ -171,23 +177,19 @@ def _grid(
     valued: Valued,
     threads: ThreadPool,
 ) -> dict[str, np.ndarray]:
-    """The distance and the adjustments of each pair."""
+    """What the model adds for each difference of each pair."""
     # An own sale has the same pull at both ends of its adjustments.
     pulls = np.where(pairs.is_own, 0, valued.pulls[pairs.subject])
 
     def of_block(block: slice) -> dict[str, np.ndarray]:
         subject = pairs.subject[block]
         sale = pairs.sale[block]
-        return adjust(
+        return model_steps(
             fitted, subjects.take(subject), sold.take(sale), prices[sale], pulls[block]
         )
 
     grids = threads.map(of_block, slices(len(pairs.sale), 4096) or [slice(0, 0)])
-    columns = {
-        name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]
-    }
-    has_places = fitted.schema.place is not None
-    return {"distance": np.where(has_places, pairs.distance, np.nan)} | columns
+    return {name: np.concatenate([grid[name] for grid in grids]) for name in grids[0]}
 
 
 def _as_in_the_roll(
@@ -243,6 +245,8 @@ def comparables(
     max_age: float | None = None,
     match: Sequence[Any] | str = (),
     max_adjustment: float | None = None,
+    schedule: Mapping[Any, Any] | None = None,
+    coverage: float = 0.9,
 ) -> pd.DataFrame:
     """For each row of `X`, the `n` `sales` that share its leaf in the most trees.
 
@@ -273,16 +277,23 @@ def comparables(
         Columns in which a sale must equal the subject, such as a waterfront.
     max_adjustment : float, optional
         The largest ``gross_share``, such as 0.25. The 8 `n` likest are tried.
+    schedule : mapping, optional
+        Your own adjustments, by feature: money for one unit, or a mapping from the
+        feature's values or levels to what each is worth.
+    coverage : float, default 0.9
+        Of the rates' intervals.
 
     Returns
     -------
     DataFrame or GeoDataFrame
         Those rows of `sales`, indexed by ``(row, sale)``, with ``similarity``: the
         share of the trees. The grid adds ``distance``, ``sale_price``,
-        ``time_adjustment``, an ``adjustment_`` for each feature and layer, and their
-        sum ``adjusted_price``. The time adjustment leaves out the season of the
-        subject's date. ``gross_share`` adds up the others' sizes, and
-        ``net_share`` the others, as shares of the price at that date.
+        ``time_adjustment``, an ``adjustment_`` for each feature and layer,
+        ``adjustment_other`` for whatever else the model adds, and their sum
+        ``adjusted_price``. A feature ``sqft`` is adjusted at the subject's
+        ``rate_sqft``, from ``rate_sqft_lower`` to ``rate_sqft_upper``. The time
+        adjustment leaves out the season of the subject's date. ``gross_share`` adds up
+        the others' sizes, and ``net_share`` the others, as shares of the price then.
         ``reconciled_value`` is the subject's mean adjusted price, in which less
         adjusted sales count more. ``prediction`` is its value in the `roll`, to which
         the adjustments lead. A subject with too few sales in its limits gets fewer,
@@ -297,6 +308,9 @@ def comparables(
         max_age *= DAY
     if max_adjustment is not None and (price is None or not max_adjustment >= 0):
         raise ValueError("max_adjustment needs price, and must be 0 or more")
+    if schedule and price is None:
+        raise ValueError("a schedule needs price")
+    check_coverage(coverage)
     prices = None if price is None else column_of(table, price, "price")
     is_suspect = np.zeros(len(table), bool)
     if prices is not None:
@@ -323,10 +337,20 @@ def comparables(
     grid = {}
     if numbers is not None:
         valued = _as_in_the_roll(model, X, subjects, table)
-        grid = _grid(fitted, subjects, sold, numbers, pairs, valued, threads)
+        values = fitted.response.predictions(valued.raw)
+        compared = Compared(X, table, pairs.subject, pairs.sale)
+        grid["distance"] = np.where(fitted.schema.place is None, np.nan, pairs.distance)
+        grid |= adjust(
+            numbers[pairs.sale],
+            scheduled=scheduled_rates(fitted, schedule or {}, compared),
+            by_model=_model_steps(
+                fitted, subjects, sold, numbers, pairs, valued, threads
+            ),
+            measured=measured_rates(model, compared, numbers, values, coverage),
+        )
         is_apart = pairs.is_own & (own_sales == "apart")
         grid, pairs = _reconciled(grid, pairs, is_apart, n, max_adjustment)
-        grid["prediction"] = fitted.response.predictions(valued.raw)[pairs.subject]
+        grid["prediction"] = values[pairs.subject]
     _warn_if_short(pairs, limits, len(X))
 
     result = (sales if isinstance(sales, pd.DataFrame) else table).iloc[pairs.sale]

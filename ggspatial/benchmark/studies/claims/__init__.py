@@ -3,6 +3,7 @@
 from ggspatial.benchmark.studies.claims import (
     borders,
     diagnostics,
+    effects,
     grid_totals,
     indices,
     predictions,
@@ -43,6 +44,9 @@ SIMULATIONS: list[Simulation] = [
     borders.planted_borders,
     borders.planted_regions,
     borders.effect_intervals,
+    effects.coefficient_bands,
+    effects.constant_effects,
+    effects.maps_of_halves,
 ]
 
 

@@ -31,7 +31,7 @@ def _table(xy: np.ndarray, **columns: np.ndarray) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy))
 
 
-def _sketch(
+def sketch(
     X: gpd.GeoDataFrame, y: np.ndarray, kind: Any = None, **settings: Any
 ) -> Any:
     """A model of one tree. Given X and y, tests take only its layer and its link."""
@@ -61,7 +61,7 @@ def given_border_tests(n_draws: int = 100) -> Iterator[Claim]:
     is_east = cells[:, 0] > 4
     field = _gaussian_field(np.exp(-(cdist(xy, xy) ** 2) / (2 * 100**2)), rng)
     X = _table(xy)
-    model = _sketch(X, field())
+    model = sketch(X, field())
     are_found = np.zeros((2, n_draws), bool)
     for draw in range(n_draws):
         y = field() + rng.normal(size=len(xy))
@@ -96,7 +96,7 @@ def given_border_intervals(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Cl
             size = rng.normal(size=n_rows) + 2 * levels[district]
             y = respond(0.3 * field() + levels[district] + 0.5 * np.tanh(size))
             X = _table(xy, size=size)
-            model = model or _sketch(X, y, **settings)
+            model = model or sketch(X, y, **settings)
             table = inspection.jumps(model, X, y, district)
             truth = levels[table["b"]] - levels[table["a"]]
             is_covered += list((table["lower"] < truth) & (truth < table["upper"]))
@@ -110,7 +110,7 @@ def false_borders(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Claim]:
     has_border = []
     for xy in (rng.random((n_rows, 2)), rng.normal(towns, 0.05)):
         X = _table(xy)
-        model = _sketch(X, xy[:, 0])
+        model = sketch(X, xy[:, 0])
         for draw in range(n_draws):
             surface = _waves(xy, rng) if draw % 2 else xy[:, 0]
             y = surface + NOISE * rng.standard_t(3, n_rows)
@@ -134,7 +134,7 @@ def planted_borders(shapes: tuple[str, ...] = tuple(SHAPES)) -> Iterator[Claim]:
         is_inside = shapely.contains_xy(SHAPES[name], *xy.T)
         y = _waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, len(xy))
         X = _table(xy)
-        table = inspection.borders(_sketch(X, y), X=X, y=y)
+        table = inspection.borders(sketch(X, y), X=X, y=y)
         drawn = table.union_all()
         truth = SHAPES[name].boundary
         jump = table["jump"] @ table.length / (drawn.length or 1)
