@@ -25,6 +25,7 @@ nav:
   - intervals.md
   - maps.md
   - borders.md
+  - effects.md
   - roll.md
   - stations.md
   - rates.md
@@ -34,6 +35,7 @@ nav:
   - tuning.md
   - modelling.md
   - migrating.md
+  - gwr.md
   - command-line.md
   - claims.md
   - benchmarks.md

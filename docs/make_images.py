@@ -75,6 +75,9 @@ def king_county():
     plot.location_effect(model, X, ax=left)
     save(plot.regions(model, X, y=price, ax=right), "king-county")
     save(plot.waterfall(model, X.iloc[[5]]), "waterfall")
+    left, right = pair(5.5)
+    plot.effect_curve(model, X, price, "yr_built", ax=left)
+    save(plot.coefficients(model, X, price, "sqft_living", ax=right), "effects")
 
     model.set_params(n_members=1, kriging=False).fit(X, price)
     save(plot.candidate_graph(model), "candidate-graph")

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from ggspatial._blas import one_blas_thread
@@ -35,6 +36,7 @@ from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import Label, as_column
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.columns import Schema
+from ggspatial.model.schema.features import Feature
 
 LEAST_ROWS = 20
 MOST_VARIABLES = 300
@@ -71,17 +73,28 @@ def sample_of(model: GGModel, X: Any, y: Any) -> Sample:
     return Sample(seen, numbers)
 
 
-def held_sample(fitted: Fitted, column: int | None, output: Any) -> Sample | None:
+def _values_of_codes(feature: Feature, column: pd.Series) -> np.ndarray:
+    """The mean of a column's values in each bin, or else about the bin's middle."""
+    if feature.kind == "category":
+        return np.arange(feature.n_bins + 1)
+    values = np.append(np.nan, bin_values(feature.thresholds)[1:])
+    given = pd.Series(feature.values(column))
+    means = given.groupby(feature.encode(column)[0]).mean()
+    values[means.index] = means
+    return values
+
+
+def held_sample(
+    fitted: Fitted, X: pd.DataFrame, column: int | None, output: Any
+) -> Sample | None:
     """The training rows as kriging holds them: its own features, by their bins."""
     seen = None if column is None else held_by(fitted, column, output)
     if seen is None:
         return None
     numbers = {}
     for number, feature in enumerate(fitted.schema.features):
-        codes = seen.codes.column(number)
-        values = np.append(np.nan, bin_values(feature.thresholds)[1:])
-        is_category = feature.kind == "category"
-        numbers[number] = numbers_of(feature, codes if is_category else values[codes])
+        values = _values_of_codes(feature, X[feature.label])
+        numbers[number] = numbers_of(feature, values[seen.codes.column(number)])
     return Sample(seen, numbers)
 
 
@@ -243,10 +256,12 @@ def best_study(
 ) -> EffectsStudy | None:
     """Of the rows with a usable `y`, or of the model's own if they are more."""
     fitted, X = model._prepare(X)
-    X, y = usable_rows(fitted, X, y)
-    sample = held_sample(fitted, column, output) if n_held(fitted) > len(X) else None
-    if sample is None and len(X):
-        sample = sample_of(model, X, y)
+    usable, y = usable_rows(fitted, X, y)
+    sample = None
+    if n_held(fitted) > len(usable):
+        sample = held_sample(fitted, X, column, output)
+    if sample is None and len(usable):
+        sample = sample_of(model, usable, y)
     if sample is None or len(sample.seen.y) < LEAST_ROWS:
         return None
     return effects_study(model, sample, column, output)
