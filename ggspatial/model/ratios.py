@@ -12,6 +12,20 @@ RANGES = {
     "prd": (0.98, 1.03),
     "prb": (-0.05, 0.05),
 }
+LEAST_MKI = 0.95  # Quintos (2020)
+# With fewer sales, the MKI is uncertain by more than about 0.01.
+MIN_LATEST = 1000
+
+
+def are_latest(times: np.ndarray, year: float) -> np.ndarray:
+    """Whether each sale is of the last year, or among the `MIN_LATEST` latest.
+
+    Those say most about a roll. If too few are dated, all count.
+    """
+    dated = np.sort(times[~np.isnan(times)])
+    if len(dated) <= MIN_LATEST:
+        return np.ones(len(times), bool)
+    return times >= min(dated[-1] - year, dated[-MIN_LATEST])
 
 
 def value_proxy(estimate: np.ndarray, price: np.ndarray) -> np.ndarray:

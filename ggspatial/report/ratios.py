@@ -9,7 +9,11 @@ from ggspatial import plot
 from ggspatial.inspection.assessed_values import carried_prices
 from ggspatial.inspection.time import time_of
 from ggspatial.layers.columns import finite_numbers
-from ggspatial.model.ratios import ratio_statistics
+from ggspatial.model.ratios import (
+    LEAST_MKI,
+    are_latest,
+    ratio_statistics,
+)
 from ggspatial.report.sections import Evidence, Finding, Part, Picture, Section
 from ggspatial.report.verdicts import (
     STARS,
@@ -116,6 +120,30 @@ def _method(evidence: Evidence, ratios: Ratios, study: pd.Series) -> str:
     return f"{text} {method(study)}"
 
 
+def _latest(evidence: Evidence, ratios: Ratios) -> list[Part]:
+    """Vertical equity among the latest sales, if there are older ones too."""
+    if (clock := evidence.fitted.schema.clock) is None:
+        return []
+    times = evidence.model._encode(evidence.X)[1].times[ratios.is_studied]
+    is_latest = are_latest(times, clock.year)
+    if is_latest.all():
+        return []
+    prices, values = ratios.prices[is_latest], ratios.values[is_latest]
+    study = ratio_study(prices, values, iaao=True).iloc[0]
+    text = (
+        f"Among the {len(prices):,} sales since {evidence.date(times[is_latest].min())}"
+        f" the PRD is {study.prd:.3f}, the PRB {study.prb:+.3f} and the MKI "
+        f"{study.mki:.3f}. They can differ from those of all the sales, since cheap "
+        "and dear homes do not rise alike."
+    )
+    if getattr(evidence.model, "vertical_equity", False):
+        text += (
+            " The model was tuned to pass the PRD and PRB on all its sales, and to "
+            f"reach an MKI of {LEAST_MKI} on its latest, which say most about a roll."
+        )
+    return [text]
+
+
 def _untested(evidence: Evidence, ratios: Ratios) -> str:
     """A sentence if most of the roll is not supported, and else nothing."""
     if ratios.roll is None:
@@ -165,6 +193,7 @@ def ratio_section(evidence: Evidence, ratios: Ratios) -> Section:
     parts: list[Part] = [
         _method(evidence, ratios, study),
         standard_table(study, ratios.cod_range),
+        *_latest(evidence, ratios),
         Picture.of(
             "Ratios by value",
             lambda ax: plot.ratios(ratios.prices, ratios.values, ax=ax),

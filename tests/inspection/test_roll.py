@@ -92,6 +92,19 @@ def test_vertical_equity_passes_new_sales_and_everything_agrees(market):
     assert 0.87 < price.between(*model.predict_interval(X).T).mean() < 0.93
 
 
+def test_vertical_equity_is_tuned_for_the_roll(rng):
+    """The market soars, which at the dates of sale hides inequity."""
+    data = datasets.make_sales(5000, trend=0.3, random_state=2)
+    years = (pd.Timestamp("2024") - data.X.sold_on).dt.days / 365.25
+    price = data.frame.price * np.exp(rng.normal(0, 0.12, 5000))
+    model = GGBoostRegressor(vertical_equity=True, n_members=3, kriging=False)
+    model.set_params(early_stopping=1 / 3, **SETTINGS).fit(data.X[:2500], price[:2500])
+    values = inspection.roll(model, data.X, "2024-01-01").value
+    carried = price * np.exp(0.3 * years)
+    study = ratio_study(carried[years < 1.6], values[years < 1.6], iaao=True).iloc[0]
+    assert study.mki == pytest.approx(0.953, abs=0.02)
+
+
 def test_comparables_match_keep_to_their_limit_and_reconcile(market):
     model, X, price, _ = market
     subjects = X[-30:].assign(sold_on=pd.Timestamp("2024"))
