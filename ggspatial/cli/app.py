@@ -26,7 +26,7 @@ from ggspatial.cli.options import (
     Using,
     spread_options,
 )
-from ggspatial.cli.page_options import Assessing, Titling
+from ggspatial.cli.page_options import Assessing, Splitting, Titling
 from ggspatial.cli.time_options import Grouping, Indexing, Judging
 
 app = typer.Typer(
@@ -267,6 +267,7 @@ def report(
     ] = None,
     *,
     studying: Studying,
+    splitting: Splitting,
     dividing: Dividing,
     titling: Titling,
     reading: Reading,
@@ -284,6 +285,7 @@ def report(
         reading,
         titling,
         previous_as_of,
+        splitting,
     )
 
 

@@ -27,6 +27,18 @@ class Titling:
 
 
 @dataclass(frozen=True)
+class Splitting:
+    """What parts a report's roll into land and building."""
+
+    land: Annotated[
+        str | None, Option(help="A model of empty lots, or a column of land values.")
+    ] = None
+    building: Annotated[
+        str | None, Option(help="A column of depreciated building costs.")
+    ] = None
+
+
+@dataclass(frozen=True)
 class Assessing:
     """Which values are studied, and by what standard."""
 

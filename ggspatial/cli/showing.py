@@ -12,17 +12,23 @@ from ggspatial.cli.files.spelling import note
 from ggspatial.cli.files.writing import check_suffix, write_table
 from ggspatial.cli.inputs import Input, as_of, open_model, read_input, with_observed
 from ggspatial.cli.options import Dividing, Reading, Studying, Using
-from ggspatial.cli.page_options import Titling
+from ggspatial.cli.page_options import Splitting, Titling
 from ggspatial.cli.parcel_ids import id_columns, with_parcel_ids
 from ggspatial.cli.scoring import RASTERS
 from ggspatial.cli.training import is_id
-from ggspatial.cli.valuing import read_previous
+from ggspatial.cli.valuing import (
+    _read_amounts,
+    _read_land,
+    _with_columns_of,
+    read_previous,
+)
 from ggspatial.estimators.base import fitted_of
 from ggspatial.report import write_map, write_report
 
 PICTURES = (".png", ".pdf", ".svg")
 POLYGONS = (".gpkg", ".geojson")
 UNTITLED = Titling()
+UNSPLIT = Splitting()
 
 
 def chosen_class(model: Any, label: str | None, is_needed: bool) -> Any:
@@ -152,6 +158,7 @@ def report(
     reading: Reading,
     titling: Titling = UNTITLED,
     previous_as_of: str | None = None,
+    splitting: Splitting = UNSPLIT,
 ) -> None:
     """Write the report on the rows that have an observed value."""
     check_suffix(output, (".html",))
@@ -160,10 +167,18 @@ def report(
     X, y = with_observed(model, found, target)
     found = found._replace(X=X)
     previous = read_previous(model, found, studying.previous, reading)
-    if isinstance(previous, pd.Series):
-        previous = previous.to_numpy()
     chosen = chosen_class(model, dividing.class_, is_needed=False)
     earlier = as_of(model, Using(previous_as_of), "--previous-as-of")
+    using = Using(studying.as_of, threads=studying.threads)
+    land = _read_land(found, splitting.land, using)
+    building = _read_amounts(found, splitting.building)
+    found = found._replace(
+        X=_with_columns_of([previous, land], X, path, reading, using)
+    )
+    previous, land, building = (
+        given.to_numpy() if isinstance(given, pd.Series) else given
+        for given in (previous, land, building)
+    )
     write_report(
         model,
         _by_id(model, found),
@@ -175,6 +190,8 @@ def report(
         as_of=next(iter(as_of(model, Using(studying.as_of)).values()), None),
         previous=previous,
         previous_as_of=next(iter(earlier.values()), None),
+        land=land,
+        building=building,
         property_type=studying.property_type,
         cod_range=studying.cod_range,
         include=_included(dividing),

@@ -10,15 +10,20 @@ import shapely
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects, rows_at, site_effects
+from ggspatial.inspection.inputs import choose_output
 from ggspatial.inspection.submarkets import regions_of
 from ggspatial.inspection.valuation.rolls import at_date
+from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_column
 from ggspatial.layers.geography import Geography
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import amount, heading
+from ggspatial.plot.border_content import ShownBorders, shown_borders
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.keys import (
+    MOST_LOG_RATIO,
     Key,
+    change_words,
     diverging_key,
     fact_texts,
     percent,
@@ -28,7 +33,7 @@ from ggspatial.plot.keys import (
 )
 from ggspatial.plot.lattice import lattice_of, redrawn
 from ggspatial.plot.row_content import Facts, RowContent, Wanted, row_content
-from ggspatial.plot.subject import Subject, period_of, times_of, with_unit
+from ggspatial.plot.subject import Subject, is_of_prices, period_of, times_of, with_unit
 from ggspatial.validation.groups import region_of
 
 
@@ -49,6 +54,7 @@ class Content(NamedTuple):
     region_effects: list[str]
     region_bands: list[str]  # their colours by `effect_key`
     bands: Areas
+    borders: ShownBorders
     geography: Geography
     site_facts: Facts
     rows: RowContent
@@ -81,6 +87,62 @@ def _chances(fitted: Fitted, raw: np.ndarray, output: Any) -> np.ndarray:
     return fitted.response.predictions(raw)[:, column]
 
 
+def market_prices(model: GGModel, X: pd.DataFrame, y: Any) -> Any:
+    """`y`, blank where it is no market price: one $1 deed can hide a border."""
+    if y is None or not is_of_prices(model):
+        return y
+    y = as_column(y, "y", X)
+    is_blank = y.isna().to_numpy(copy=True)
+    if not is_blank.all():
+        is_blank[~is_blank] = find_suspects(
+            model, X[~is_blank], y[~is_blank]
+        ).non_market
+    return y.mask(is_blank)
+
+
+def _region_of_sites(atlas: Atlas, regions: gpd.GeoDataFrame) -> np.ndarray:
+    """Counted from 0."""
+    points = gpd.GeoSeries.from_xy(*atlas.positions.T, crs=atlas.crs)
+    return region_of(points, regions) - 1
+
+
+def _with_chances(
+    model: GGModel, X: pd.DataFrame, effects: SiteEffects, regions: gpd.GeoDataFrame
+) -> gpd.GeoDataFrame:
+    fitted = fitted_of(model)
+    labels = _region_of_sites(effects.atlas, regions)
+    weights = effects.n_rows + 1e-9
+    sums = [
+        np.bincount(labels, weights * scores, len(regions))
+        for scores in _raw_at(model, X, effects.atlas)
+    ]
+    sizes = np.maximum(np.bincount(labels, weights, len(regions)), 1e-30)
+    index, sign = choose_output(fitted, effects.output)
+
+    def chances(column: str) -> pd.Series:
+        raw = np.array(sums) / sizes
+        shifts = np.nan_to_num(regions[column] - regions["effect"])
+        raw[index] += sign * shifts.clip(-MOST_LOG_RATIO, MOST_LOG_RATIO)
+        return pd.Series(_chances(fitted, raw, effects.output).clip(0, 1))
+
+    lower, upper = (chances(end).map(percent) for end in ("lower", "upper"))
+    return regions.assign(
+        probability=chances("effect"),
+        words=chances("effect").map(percent),
+        interval=(lower + " to " + upper).where(lower != upper, lower),
+    )
+
+
+def _with_changes(
+    fitted: Fitted, effects: SiteEffects, regions: gpd.GeoDataFrame
+) -> gpd.GeoDataFrame:
+    ends = regions[["lower", "upper"]].to_numpy() - effects.average
+    return regions.assign(
+        words=[change_words(fitted.response, each) for each in regions["relative"]],
+        interval=[change_words(fitted.response, *each) for each in ends],
+    )
+
+
 def shown_regions(
     model: GGModel,
     X: pd.DataFrame,
@@ -89,39 +151,27 @@ def shown_regions(
     n_regions: int | None,
     compactness: float,
     disclosure: Disclosure,
-    output: Any,
 ) -> gpd.GeoDataFrame:
     """The table of `inspection.regions`, with only such medians as a page may hold.
 
-    A classifier's gains the ``probability`` of `output` for an average row.
+    It gains each effect in ``words``, and its ``interval`` if it has one. A
+    classifier's are of the ``probability`` for an average row.
     """
-    fitted, atlas = fitted_of(model), effects.atlas
+    fitted = fitted_of(model)
     table = regions_of(model, X, y, effects, n_regions, compactness)
-
-    def of_sites() -> np.ndarray:
-        points = gpd.GeoSeries.from_xy(*atlas.positions.T, crs=atlas.crs)
-        return region_of(points, table) - 1
-
     if fitted.response.classes is not None:
-        labels = of_sites()
-        weights = effects.n_rows + 1e-9
-        sums = [
-            np.bincount(labels, weights * scores, len(table))
-            for scores in _raw_at(model, X, atlas)
-        ]
-        means = np.array(sums) / np.maximum(
-            np.bincount(labels, weights, len(table)), 1e-30
-        )
-        return table.assign(probability=_chances(fitted, means, output))
-    is_observed = np.ones(len(X), bool)
-    if y is not None:
-        is_observed = as_column(y, "y", X).notna().to_numpy()
-    n_observed = table.n_rows
-    if not is_observed.all():
-        sites = effects.site_of_row[is_observed & (effects.site_of_row >= 0)]
-        n_observed = np.bincount(of_sites()[sites], minlength=len(table))
-    medians = table["median"].where(n_observed >= disclosure.min_rows)
-    return table.assign(median=medians.map(disclosure.rounded))
+        table = _with_chances(model, X, effects, table)
+    else:
+        table = _with_changes(fitted, effects, table)
+        n_observed = table.n_rows
+        if y is not None and (is_blank := as_column(y, "y", X).isna().to_numpy()).any():
+            sites = effects.site_of_row[~is_blank & (effects.site_of_row >= 0)]
+            labels = _region_of_sites(effects.atlas, table)[sites]
+            n_observed = np.bincount(labels, minlength=len(table))
+        medians = table["median"].where(n_observed >= disclosure.min_rows)
+        table["median"] = medians.map(disclosure.rounded)
+    table["interval"] = table["interval"].where(np.isfinite(table["lower"]), "")
+    return table
 
 
 class _Surface(NamedTuple):
@@ -130,7 +180,6 @@ class _Surface(NamedTuple):
     key: Key
     of_sites: np.ndarray  # as the key takes them
     of_regions: np.ndarray
-    region_words: list[str]
     site_facts: Facts
 
 
@@ -148,7 +197,6 @@ def _surface_of_chances(
         key=probability_key(title),
         of_sites=chances,
         of_regions=regions.probability.to_numpy(),
-        region_words=list(map(percent, regions.probability)),
         site_facts={f"{title} here": fact_texts(pd.Series(chances).map(percent))},
     )
 
@@ -175,7 +223,6 @@ def _surface_of_effects(
         key=diverging_key(title, relative[atlas.sites[0]], as_percent),
         of_sites=relative,
         of_regions=regions.relative.to_numpy(),
-        region_words=[signed(value, as_percent) for value in regions.relative],
         site_facts={
             title: fact_texts(words),
             f"{what}, for an average row here": fact_texts(pd.Series(values)),
@@ -187,14 +234,14 @@ def _region_tips(
     regions: pd.DataFrame, surface: _Surface, median: str
 ) -> list[list[str]]:
     tips = []
-    for region, words in zip(
-        regions.to_dict("records"), surface.region_words, strict=True
-    ):
+    for region in regions.to_dict("records"):
         tip = [
             f"Region {region['region']}",
-            f"{surface.key.title}: {words}",
-            f"Rows: {region['n_rows']:,}",
+            f"{surface.key.title}: {region['words']}",
         ]
+        if region["interval"] and len(regions) > 1:
+            tip.append(f"90% interval: {region['interval']}")
+        tip.append(f"Rows: {region['n_rows']:,}")
         if not np.isnan(region.get("median", np.nan)) and "rate" not in region:
             tip.append(f"{median}: {amount(region['median'])}")
         tips.append(tip)
@@ -228,10 +275,10 @@ def map_content(
     median = with_unit(f"Median {what if y is None else name}", unit)
     what = with_unit(heading(what), unit)
 
-    table = shown_regions(
-        model, X, y, effects, n_regions, compactness, disclosure, output
-    )
+    y = market_prices(model, X, y)
+    table = shown_regions(model, X, y, effects, n_regions, compactness, disclosure)
     atlas, table = redrawn(effects, X, table, disclosure)
+    borders = shown_borders(model, X, y, effects, atlas, disclosure)
     is_exact = disclosure.observed or disclosure.places
     is_exact |= effects.atlas.geography.patches_are_area
     if atlas is effects.atlas and not is_exact:
@@ -249,7 +296,7 @@ def map_content(
         subject=subject,
         effect_key=key,
         regions=Areas(table.geometry, colours, _region_tips(table, surface, median)),
-        region_effects=surface.region_words,
+        region_effects=table["words"].tolist(),
         region_bands=[
             key.colours[class_] for class_ in key.classify(surface.of_regions)
         ],
@@ -258,6 +305,7 @@ def map_content(
             [key.colours[class_] for class_ in band],
             [[key.labels[class_], key.title] for class_ in band],
         ),
+        borders=borders,
         geography=atlas.geography,
         site_facts=surface.site_facts,
         rows=row_content(model, X, what, wanted),

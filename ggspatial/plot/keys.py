@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.ticker import MaxNLocator
 
+from ggspatial.model.response import Response
 from ggspatial.model.wording import amount
 
 PERCENT_BREAKS = (
@@ -18,6 +19,8 @@ PERCENT_BREAKS = (
     [10, 25, 50, 100],
     [20, 50, 100, 200],
 )
+MOST_LOG_RATIO = 50
+ODDS_LINKS = ("logit", "softmax")
 DIVERGING = [
     "#1b4f93",
     "#3f8ac4",
@@ -41,9 +44,34 @@ def signed(value: float, as_percent: bool) -> str:
     return "0%" if text == "+0%" else text.replace("-", "\N{MINUS SIGN}")
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 sale" or "1,200 sales"."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
 def significant(value: float, digits: int = 3) -> float:
     """Rounded to so many significant digits."""
     return float(f"{value:.{digits}g}")
+
+
+def _bare_change(response: Response, change: float) -> str:
+    ratio = float(np.exp(min(change, MOST_LOG_RATIO)))
+    if response.link in ODDS_LINKS:
+        return f"\N{MULTIPLICATION SIGN}{amount(significant(ratio))}"
+    if response.link == "proportions":
+        return signed(significant(100 * change, 2), False)
+    if not response.is_logarithmic:
+        return signed(significant(change), False)
+    share = significant(100 * (ratio - 1), 3 if ratio >= 2 else 2)
+    return signed(share, False) + "%"
+
+
+def change_words(response: Response, *changes: float) -> str:
+    """A change of the raw score, or the two ends of its interval, in words."""
+    unit = " in the odds" if response.link in ODDS_LINKS else ""
+    if response.link == "proportions":
+        unit = " points"
+    return " to ".join(_bare_change(response, each) for each in changes) + unit
 
 
 class Key(NamedTuple):

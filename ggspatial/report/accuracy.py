@@ -25,6 +25,7 @@ MAX_LEVELS = 15  # of such a column
 MIN_VARIOGRAM_ROWS = 30
 RISE_ERRORS = 3  # standard errors by which near pairs must be more alike than far
 RISEN_SHARE = 0.9  # of the variogram's rise, at which correlation is said to end
+CONCLUSION_ROWS = 100  # behind an error that the top of the page gives
 MAX_DATES = 400  # of a series; more are pooled
 CALIBRATION_ROWS = 30  # of a tenth whose gap is reported
 
@@ -103,7 +104,9 @@ def _error_here(evidence: Evidence) -> list[Finding]:
         ]
     observed = finite_numbers(evidence.observed)
     errors = np.abs(evidence.predicted - observed)
-    text = f"On these rows the mean absolute error is {amount(errors.mean())}."
+    has_suspects = (evidence.is_held_out & ~evidence.is_scored).any()
+    rows = "these rows, suspects aside," if has_suspects else "these rows"
+    text = f"On {rows} the mean absolute error is {amount(errors.mean())}."
     if observed.min() > 0:
         text += (
             f" Half of the predictions are within {np.median(errors / observed):.1%}."
@@ -158,8 +161,10 @@ def errors_section(evidence: Evidence) -> Section:
     )
     findings = _error_here(evidence)
     measure = "Accuracy" if "Accuracy" in table else "Mean abs. error"
-    if len(table) > 1:
-        by_use = [f"{value} {use.lower()}" for use, value in table[measure].items()]
+    n_rows = [use["n_rows"] for use in (evidence.fitted.held_out.errors or {}).values()]
+    sure = table[np.array(n_rows) >= CONCLUSION_ROWS]
+    if len(sure) > 1:
+        by_use = [f"{value} {use.lower()}" for use, value in sure[measure].items()]
         name = "accuracy" if measure == "Accuracy" else "mean absolute error"
         findings.append(Finding(f"In fitting, the {name} was {', '.join(by_use)}."))
     return Section("Errors by use", [text, table] if len(table) else [], findings)

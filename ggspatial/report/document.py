@@ -13,10 +13,10 @@ from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_column, finite_numbers
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.subject import Subject, is_of_prices, period_of, times_of
-from ggspatial.report import accuracy, ratios, valuation
-from ggspatial.report.ground import ground_sections
+from ggspatial.report import accuracy, ground, market, ratios, regions, valuation
 from ggspatial.report.pages import write_sections
 from ggspatial.report.sections import Evidence, Section
+from ggspatial.report.totals import totals_by
 from ggspatial.validation.standard import cod_range_of
 
 
@@ -51,6 +51,52 @@ def _scope(evidence: Evidence) -> str:
     return text
 
 
+def _sections(
+    evidence: Evidence,
+    study: ratios.Ratios | None,
+    division: regions.Division | None,
+    has_previous: bool,
+) -> list[Section | None]:
+    """In the order of the page. Only an assessor's has a `study`."""
+    labels = None if division is None else division.labels
+    roll, as_of = (None, None) if study is None else (study.roll, study.as_of)
+    totals = totals_by(evidence, labels, roll, as_of)
+    sections: list[Section | None] = []
+    if study is not None:
+        sections.append(ratios.ratio_section(evidence, study))
+    if roll is not None:
+        sections += [
+            valuation.roll_section(evidence, roll, totals, as_of, has_previous),
+            valuation.land_section(evidence, roll),
+        ]
+    sections += [
+        accuracy.errors_section(evidence),
+        accuracy.kinds_section(evidence),
+        valuation.suspects_section(evidence),
+    ]
+    if evidence.fitted.response.classes is not None:
+        sections.append(accuracy.calibration_section(evidence))
+    elif study is None:
+        sections += [
+            accuracy.variogram_section(evidence),
+            accuracy.series_section(evidence),
+        ]
+    if division is not None:
+        sections += [
+            regions.regions_section(evidence, division, totals, study),
+            regions.borders_section(evidence, division),
+        ]
+    if study is not None:
+        sections.append(market.index_section(evidence, labels))
+    sections += [
+        ground.residuals_section(evidence),
+        ground.support_section(evidence, labels, study),
+    ]
+    if study is not None:
+        sections.append(accuracy.variogram_section(evidence))
+    return [*sections, accuracy.data_section(evidence)]
+
+
 @one_warning_each()
 def write_report(
     model: GGModel,
@@ -64,6 +110,8 @@ def write_report(
     as_of: Any = None,
     previous: Any = None,
     previous_as_of: Any = None,
+    land: Any = None,
+    building: Any = None,
     property_type: str | None = None,
     cod_range: tuple[float, float] | None = None,
     include: Collection[str] = (),
@@ -89,6 +137,8 @@ def write_report(
         test it for sales chasing.
     previous, previous_as_of : optional
         With `as_of`, as in `inspection.roll`. By default, this model a year earlier.
+    land, building : optional
+        With `as_of`, as in `inspection.roll`. The page then gives the two apart.
     property_type, cod_range : optional
         As in `validation.ratio_study`. Either, or `as_of`, asks for a ratio study
         whatever the target is named.
@@ -103,8 +153,10 @@ def write_report(
     disclosure = Disclosure.of(include)
     fitted, X = model._prepare(X)
     y = as_column(y, "y", X)
-    if as_of is None and (previous is not None or previous_as_of is not None):
-        raise ValueError("previous goes with as_of")
+    of_roll = {"previous_as_of": previous_as_of, "land": land, "building": building}
+    for name, given in ({"previous": previous} | of_roll).items():
+        if as_of is None and given is not None:
+            raise ValueError(f"{name} goes with as_of")
     classes = fitted.response.classes
     if classes is not None and output is None:
         output = classes[1] if len(classes) == 2 else y[y.isin(classes)].mode()[0]
@@ -118,36 +170,13 @@ def write_report(
     )
 
     study = None
-    sections: list[Section | None] = []
     if is_valuation:
-        roll = (
-            None
-            if as_of is None
-            else valuation.roll_of(evidence, as_of, previous, previous_as_of)
-        )
+        roll = None
+        if as_of is not None:
+            roll = valuation.roll_of(evidence, as_of, previous, **of_roll)
         study = ratios.Ratios.of(evidence, roll, as_of, cod_range)
-        sections += [
-            ratios.ratio_section(evidence, study),
-            valuation.roll_section(evidence, roll, as_of, previous is not None),
-        ]
-    sections += [
-        accuracy.errors_section(evidence),
-        accuracy.kinds_section(evidence),
-        valuation.suspects_section(evidence),
-    ]
-    if classes is not None:
-        sections.append(accuracy.calibration_section(evidence))
-    elif is_valuation:
-        sections.append(valuation.index_section(evidence))
-    else:
-        sections += [
-            accuracy.variogram_section(evidence),
-            accuracy.series_section(evidence),
-        ]
-    sections += ground_sections(evidence, study, n_regions, compactness)
-    if is_valuation:
-        sections.append(accuracy.variogram_section(evidence))
-    sections.append(accuracy.data_section(evidence))
+    division = regions.Division.of(evidence, n_regions, compactness)
+    sections = _sections(evidence, study, division, has_previous=previous is not None)
     period = period_of(times_of(model, X), disclosure)
     subject = Subject(
         title or f"A model of {evidence.name}", evidence.name, unit, period

@@ -1,99 +1,29 @@
-"""The report's maps: regions with their totals, residuals and support."""
-
-from functools import partial
+"""The report's maps: residuals and support."""
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from matplotlib.axes import Axes
 
 from ggspatial import inspection
-from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.autocorrelation import morans_i
 from ggspatial.inspection.diagnostics import residuals_of
-from ggspatial.inspection.effects import site_effects
 from ggspatial.inspection.valuation.rolls import at_date
 from ggspatial.layers.columns import as_numbers, geometry_columns
-from ggspatial.model.wording import amount, heading
-from ggspatial.plot.canvas import draw_shapes, finish
-from ggspatial.plot.content import label_points, shown_regions
+from ggspatial.model.wording import heading
 from ggspatial.plot.disclosure import pooled
-from ggspatial.plot.keys import are_years, fact_texts, percent, ranked_colours, signed
-from ggspatial.plot.lattice import redrawn
+from ggspatial.plot.keys import are_years, fact_texts
 from ggspatial.plot.maps import (
-    draw_regions,
     draw_residuals,
     draw_support,
     residual_scale,
 )
-from ggspatial.report.ratios import Ratios, region_ratios
+from ggspatial.report.ratios import Ratios
 from ggspatial.report.sections import MAP, Evidence, Finding, Picture, Section
-from ggspatial.report.totals import totals_by
-from ggspatial.validation.groups import region_of
 
 PATTERN_LEVEL = 0.05
 N_KINDS = 3  # of unsupported row that are named
 TAIL = 0.02  # of the supported rows lie beyond a value that is called extreme
-
-
-def _draw_chances(ax: Axes, atlas: Atlas, regions: gpd.GeoDataFrame) -> Axes:
-    """A classifier's regions, each with its number and its probability."""
-    colours = ranked_colours(regions.probability.to_numpy() - 0.5)
-    draw_shapes(ax, regions.geometry, colours, "#555555", 0.6)
-    badge = {"boxstyle": "round", "fc": "white", "lw": 0.5}
-    for region, centre in zip(
-        regions.itertuples(), label_points(regions.geometry), strict=True
-    ):
-        words = f"{region.region}: {percent(region.probability)}"
-        ax.annotate(words, centre, ha="center", va="center", fontsize=8, bbox=badge)
-    return finish(ax, atlas, f"{len(regions)} learned regions")
-
-
-def regions_section(
-    evidence: Evidence,
-    atlas: Atlas,
-    regions: gpd.GeoDataFrame,
-    labels: np.ndarray | None,
-    ratios: Ratios | None,
-) -> Section:
-    """The map of regions, and a line on each. `labels` are the rows' regions."""
-    fitted = evidence.fitted
-    draw = partial(draw_regions, fitted=fitted, atlas=atlas, table=regions)
-    if "probability" in regions:
-        draw = partial(_draw_chances, atlas=atlas, regions=regions)
-    picture = Picture.of("A map of the regions", draw, MAP)
-    by_region = regions.set_index("region")
-    table = pd.DataFrame({"Rows": by_region.n_rows.map("{:,}".format)})
-    text = (
-        "Regions run from the highest, number 1, to the lowest. The effect of place is "
-        "how the same rows would fare there, against the average place."
-    )
-    if "probability" in by_region:
-        table[f"Probability of {evidence.output}"] = by_region.probability.map(percent)
-        text = (
-            "Regions run from the highest, number 1, to the lowest. Each has the "
-            f"probability of {evidence.output} that an average row would have there."
-        )
-    else:
-        as_percent = fitted.response.is_logarithmic
-        table["Effect of place"] = [
-            signed(each, as_percent) for each in by_region.relative
-        ]
-    if "rate" in by_region:
-        table[f"Per unit of {fitted.schema.exposure}"] = by_region.rate.map(amount)
-    elif "median" in by_region:
-        table[f"Median {evidence.name}"] = by_region["median"].map(
-            amount, na_action="ignore"
-        )
-    if labels is not None:
-        roll, as_of = (None, None) if ratios is None else (ratios.roll, ratios.as_of)
-        table = table.join(totals_by(evidence, labels, roll, as_of))
-    parts = [text, picture, table.astype(object).fillna("")]
-    if ratios is None or labels is None:
-        return Section("Regions", parts)
-    study = region_ratios(evidence, ratios, labels)
-    return Section("Regions", [*parts, *study.parts], study.findings)
 
 
 def _pattern(residuals: gpd.GeoDataFrame) -> str:
@@ -228,33 +158,3 @@ def support_section(
         "A map of the support", lambda ax: draw_support(ax, table), MAP
     )
     return Section("Support", [text, f"{finding} {where}", picture], [Finding(finding)])
-
-
-def ground_sections(
-    evidence: Evidence, ratios: Ratios | None, n_regions: int | None, compactness: float
-) -> list[Section | None]:
-    """Those that the model and the rows allow."""
-    section = labels = None
-    if evidence.fitted.schema.geographies:
-        model, X, disclosure = evidence.model, evidence.X, evidence.disclosure
-        effects = site_effects(model, X, None, evidence.output)
-        n_regions = n_regions and min(n_regions, len(effects.atlas.ground[0]))
-        regions = shown_regions(
-            model,
-            X,
-            evidence.y,
-            effects,
-            n_regions,
-            compactness,
-            disclosure,
-            evidence.output,
-        )
-        if shapes := geometry_columns(X):
-            labels = region_of(gpd.GeoSeries(X[shapes[0]]), regions)
-        atlas, regions = redrawn(effects, X, regions, disclosure)
-        section = regions_section(evidence, atlas, regions, labels, ratios)
-    return [
-        section,
-        residuals_section(evidence),
-        support_section(evidence, labels, ratios),
-    ]

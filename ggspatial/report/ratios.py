@@ -14,6 +14,7 @@ from ggspatial.model.ratios import (
     are_latest,
     ratio_statistics,
 )
+from ggspatial.plot.keys import counted
 from ggspatial.report.sections import Evidence, Finding, Part, Picture, Section
 from ggspatial.report.verdicts import (
     STARS,
@@ -112,11 +113,11 @@ def _method(evidence: Evidence, ratios: Ratios, study: pd.Series) -> str:
     is_valid = _are_valid(evidence)
     if n_invalid := np.sum(evidence.is_held_out & ~is_valid):
         text += (
-            f" {n_invalid:,} sales are no market prices, such as $1 deeds, and are "
-            "left out. Other suspect sales stay in."
+            f" Left out: {counted(n_invalid, 'sale')} at no market price, such as "
+            "a $1 deed. Other suspect sales stay in."
         )
     if n_lacking := np.sum(is_valid & ~ratios.is_studied):
-        text += f" {n_lacking:,} sales have no positive ratio, and are left out."
+        text += f" Left out: {counted(n_lacking, 'sale')} with no positive ratio."
     return f"{text} {method(study)}"
 
 

@@ -89,6 +89,13 @@ class Evidence:
         return self.is_held_out & ~self.screened.suspect.to_numpy()
 
     @property
+    def market_y(self) -> pd.Series:
+        """Of every row, but blank where it is no market price."""
+        if self.screened is None:
+            return self.y
+        return self.y.mask(self.screened.non_market.to_numpy())
+
+    @property
     def observed(self) -> pd.Series:
         """Of those rows."""
         return self.y[self.is_scored]

@@ -1,30 +1,31 @@
-"""An assessor's sections: suspect sales, the roll and the index."""
+"""An assessor's sections: suspect sales, and the roll."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ggspatial import inspection, plot
+from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.time import time_of
-from ggspatial.inspection.valuation.rolls import market_levels
 from ggspatial.layers.columns import finite_numbers
 from ggspatial.model.wording import amount, heading
-from ggspatial.plot.keys import fact_texts, signed
+from ggspatial.plot.keys import counted, fact_texts
 from ggspatial.plot.row_content import ids_of
 from ggspatial.plot.subject import times_of
-from ggspatial.report.sections import Evidence, Finding, Listing, Part, Picture, Section
-from ggspatial.report.totals import totals_by
+from ggspatial.report.sections import Evidence, Finding, Listing, Part, Section
+from ggspatial.report.totals import WHOLE
 
 LISTED_CHANGES = 10  # the largest; every unusual one is listed too
-N_BANDS = 5
+FIFTHS = pd.Index(
+    ["Cheapest", "Second", "Third", "Fourth", "Dearest"], name="fifth by value"
+)
+N_BANDS = len(FIFTHS)
 
 
 def roll_of(
-    evidence: Evidence, as_of: Any, previous: Any, previous_as_of: Any
+    evidence: Evidence, as_of: Any, previous: Any, **options: Any
 ) -> pd.DataFrame:
-    """The roll that the user would make of these rows."""
+    """The roll that the user would make of these rows, with any of its options."""
     model, X = evidence.model, evidence.X
     previous = model if previous is None else previous
     sold = {}
@@ -32,9 +33,7 @@ def roll_of(
     if any(fitted.own_sales is None for fitted in fits):
         is_held_out = evidence.is_held_out
         sold = {"sales": X[is_held_out], "price": evidence.y[is_held_out]}
-    return inspection.roll(
-        model, X, as_of, previous=previous, previous_as_of=previous_as_of, **sold
-    )
+    return inspection.roll(model, X, as_of, previous=previous, **options, **sold)
 
 
 def _listing(
@@ -85,10 +84,15 @@ def _percent(change: float) -> str:
     return "" if np.isnan(change) else f"{change:+z.1%}"
 
 
+def _fifths(parcels: pd.DataFrame) -> np.ndarray:
+    """The band of each parcel's value."""
+    ranks = parcels.value.rank(method="first").to_numpy() - 1
+    return N_BANDS * ranks // len(parcels)
+
+
 def _changes_by_value(parcels: pd.DataFrame) -> pd.DataFrame:
     """Each line is of the same parcels."""
-    ranks = parcels.value.rank(method="first").to_numpy() - 1
-    bands = parcels.groupby(N_BANDS * ranks // len(parcels))
+    bands = parcels.groupby(_fifths(parcels))
     lower, middle, upper = (
         bands.change.quantile(share).map(_percent) for share in (0.1, 0.5, 0.9)
     )
@@ -99,8 +103,7 @@ def _changes_by_value(parcels: pd.DataFrame) -> pd.DataFrame:
             "8 in 10 changed by": (lower + " to " + upper).where(middle != "", ""),
         }
     )
-    fifths = ["Cheapest", "Second", "Third", "Fourth", "Dearest"]
-    return table.set_axis(pd.Index(fifths, name="fifth by value"))
+    return table.set_axis(FIFTHS)
 
 
 def _largest_changes(evidence: Evidence, roll: pd.DataFrame) -> list[Part]:
@@ -125,18 +128,19 @@ def _largest_changes(evidence: Evidence, roll: pd.DataFrame) -> list[Part]:
 
 
 def roll_section(
-    evidence: Evidence, roll: pd.DataFrame | None, as_of: Any, has_previous: bool
-) -> Section | None:
+    evidence: Evidence,
+    roll: pd.DataFrame,
+    totals: pd.DataFrame,
+    as_of: Any,
+    has_previous: bool,
+) -> Section:
     """The values of these parcels, and their change."""
-    if roll is None:
-        return None
     parcels = pd.DataFrame(roll[~roll.repeated])
     text = (
         f"As of {evidence.given_date(as_of)} these {len(parcels):,} parcels are worth "
         f"{amount(parcels.value.sum())} in all"
     )
-    total = totals_by(evidence, np.zeros(len(roll), int), roll, as_of)
-    text += f" (90% range {total['90% range'].item()})." if len(total) else "."
+    text += f" (90% range {totals['90% range'][WHOLE]})." if len(totals) else "."
     earlier = "the previous roll"
     if date := roll.attrs.get("previous_as_of"):
         whose = "the previous" if has_previous else "this"
@@ -156,47 +160,48 @@ def roll_section(
     return Section("The roll and its change", parts, [Finding(text)])
 
 
-def _yearly_rises(evidence: Evidence) -> pd.DataFrame:
-    """The index's change in each calendar year, or in the part that training has."""
-    fitted = evidence.fitted
-    clock = fitted.schema.clock
-    assert clock is not None
-    if not clock.is_date:
-        return pd.DataFrame()
-    first, last = clock.values(np.array([clock.first, clock.last]))
-    years = np.arange(first.year, last.year + 1)
-    starts = [time_of(fitted, f"{year}-01-01", "year") for year in years[1:]]
-    ends = np.array([clock.first, *starts, clock.last])
-    rises = np.diff(market_levels(fitted, ends))
-    texts = [
-        _percent(np.expm1(rise))
-        if fitted.response.is_logarithmic
-        else signed(rise, False)
-        for rise in rises
-    ]
-    dates = list(map(evidence.date, ends))
-    return pd.DataFrame(
-        {"Change": texts, "From": dates[:-1], "To": dates[1:]},
-        pd.Index(years, name="year"),
+def _split_by_value(parcels: pd.DataFrame) -> pd.DataFrame:
+    bands = parcels.groupby(_fifths(parcels))
+    shares = bands.land.sum() / bands.value.sum()
+    table = pd.DataFrame(
+        {
+            "Mean land": bands.land.mean().map(amount),
+            "Mean building": bands.building.mean().map(amount),
+            "Land's share": shares.map("{:.0%}".format),
+        }
     )
+    return table.set_axis(FIFTHS)
 
 
-def index_section(evidence: Evidence) -> Section | None:
-    """The market over time."""
-    clock = evidence.fitted.schema.clock
-    if clock is None or evidence.fitted.trend is None:
+def land_section(evidence: Evidence, roll: pd.DataFrame) -> Section | None:
+    """Land and building apart, if the roll has them."""
+    if "land" not in roll:
         return None
-    text = (
-        f"How {evidence.name} has moved for rows of the same kind and place, without "
-        f"the season. The training data run to {evidence.date(clock.last)}; after "
-        "that the line is a forecast."
+    title = "Land and building"
+    parcels = pd.DataFrame(roll[~roll.repeated & roll.land.notna()])
+    min_rows = evidence.disclosure.min_rows
+    if len(parcels) < min_rows:
+        return Section(title, ["Too few parcels have the two apart."])
+    land, building = parcels.land.sum(), parcels.building.sum()
+    finding = (
+        f"In {len(parcels):,} parcels, land is {amount(land)} and buildings are "
+        f"{amount(building)}: land is {land / (land + building):.0%} of their value."
     )
-    picture = Picture.of(
-        "The index over time", lambda ax: plot.price_index(evidence.model, ax=ax)
-    )
-    rises = _yearly_rises(evidence)
-    findings = [
-        Finding(f"From {start} to {end} the market moved by {change}.")
-        for change, start, end in rises.tail(1).to_numpy()
-    ]
-    return Section("Price index", [text, picture, rises], findings)
+    given, rest = "land", "building"
+    if "building_exceeds_value" in parcels:
+        given, rest = rest, given
+    text = f"{finding} The {given} is valued apart, and the {rest} is the rest."
+    if n_cut := parcels[f"{given}_exceeds_value"].sum():
+        text += (
+            f" In {counted(n_cut, 'parcel')} the {given} alone exceeds the value, and "
+            "is cut down to it."
+        )
+    if "land_supported" in parcels and not parcels.land_supported.all():
+        n_unsupported = np.sum(~parcels.land_supported)
+        text += (
+            f" The model of land does not support {counted(n_unsupported, 'parcel')}."
+        )
+    parts: list[Part] = [text]
+    if len(parcels) >= N_BANDS * min_rows:
+        parts.append(_split_by_value(parcels))
+    return Section(title, parts, [Finding(finding)])

@@ -13,6 +13,7 @@ import shapely
 from ggspatial._extras import import_extra
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel
+from ggspatial.plot.border_content import label_spots
 from ggspatial.plot.canvas import INK
 from ggspatial.plot.content import Areas, Content, label_points, map_content
 from ggspatial.plot.disclosure import Disclosure
@@ -27,6 +28,14 @@ MAX_POLYGONS = 20_000  # more are drawn as dots
 OUTLINE_ERROR = 0.005  # of a polygon's width
 CLEAR = "#00000000"  # a place that has no row at the chosen date
 HEMISPHERE = 1e7  # metres from its centre
+BORDER_WIDTHS = (1.5, 5.0)  # in pixels, of no jump and of the largest
+LABEL = {
+    "text_align": "center",
+    "text_baseline": "middle",
+    "text_color": INK,
+    "text_font_size": "11px",
+    "text_font_style": "bold",
+}
 
 
 def _fits_mercator(shapes: gpd.GeoSeries) -> bool:
@@ -93,6 +102,16 @@ class _Plane:
                 )
         return columns
 
+    def lines(self, shapes: np.ndarray) -> dict[str, list[Any]]:
+        """As Bokeh takes them: each part's coordinates, and the ``shape`` it is of."""
+        parts, owners = shapely.get_parts(shapes.copy(), return_index=True)
+        paths = [shapely.get_coordinates(part).round(self.digits) for part in parts]
+        return {
+            "xs": [path[:, 0].tolist() for path in paths],
+            "ys": [path[:, 1].tolist() for path in paths],
+            "shape": owners.tolist(),
+        }
+
 
 class _Places(NamedTuple):
     """The distinct shapes of the rows, in the page's coordinates."""
@@ -119,6 +138,51 @@ class _Places(NamedTuple):
         if rows.dates is None or not has_stations or len(rows.dates[1]) < 2:
             return []
         return rows.dates[1]
+
+
+def _add_borders(figure: Any, borders: pd.DataFrame, plane: _Plane) -> None:
+    """Lines as wide as their jumps, and each one's number."""
+    lines = plane.place(borders.geometry)
+    parts = plane.lines(lines)
+    shares = (borders["jump"] / borders["jump"].max()).to_numpy(float)
+    parts["width"] = np.interp(shares, [0, 1], BORDER_WIDTHS)[parts["shape"]].tolist()
+    # The script colours the border that the box describes.
+    parts["colour"] = [INK] * len(parts["shape"])
+    figure.multi_line(
+        "xs",
+        "ys",
+        source=parts,
+        line_width="width",
+        line_color="colour",
+        line_join="round",
+        line_cap="round",
+        name="borders",
+    )
+    x, y = label_spots(lines).T
+    figure.text(
+        x,
+        y,
+        borders["size"].str.split().str[0].tolist() if len(borders) else [],
+        background_fill_color="white",
+        border_line_color=INK,
+        border_radius=3,
+        padding=2,
+        name="jumps",
+        **LABEL,
+    )
+
+
+def _border_tips(borders: pd.DataFrame) -> list[list[str]]:
+    return [
+        [
+            f"Border {number}"
+            + ", the largest jump" * (rank == 0 and len(borders) > 1),
+            f"Jump: {border['size']}",
+            f"90% interval: {border['interval']}",
+            f"Higher side: {border['side']}",
+        ]
+        for rank, (number, border) in enumerate(borders.iterrows())
+    ]
 
 
 def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
@@ -177,13 +241,8 @@ def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
     x, y = label_points(gpd.GeoSeries(plane.place(content.regions.shapes))).T
     numbers = [str(number) for number in range(1, len(x) + 1)]
     figure.scatter(x, y, size=19, fill_color="white", line_color=INK, name="badges")
-    text = {
-        "text_align": "center",
-        "text_baseline": "middle",
-        "text_font_size": "11px",
-        "text_font_style": "bold",
-    }
-    figure.text(x, y, numbers, text_color=INK, name="numbers", **text)
+    figure.text(x, y, numbers, name="numbers", **LABEL)
+    _add_borders(figure, content.borders.table, plane)
     figure.scatter(
         [], [], size=20, fill_color=None, line_color="black", line_width=3, name="mark"
     )
@@ -235,7 +294,7 @@ def write_map(
     unit: str | None = None,
     label: Any = None,
 ) -> None:
-    """Write a map of regions, values, errors and certainty that answers a tap.
+    """Write a map of regions, borders, values, errors and certainty that answers a tap.
 
     It needs the ``maps`` extra to write, and nothing to read. A street map is offered,
     and only that uses the network. The page holds the place and the prediction of each
@@ -281,6 +340,7 @@ def write_map(
             "metres": plane.metres,
             "radius": EARTH_RADIUS if plane.has_streets else None,
             "regions": content.regions.tips,
+            "borders": _border_tips(content.borders.table),
             "sites": _sites(content, plane),
             "facts": _listed(content.rows.facts),
             "nNames": len(content.rows.names),

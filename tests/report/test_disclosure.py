@@ -64,12 +64,18 @@ def columns_of(figure):
         yield from columns_of(list(figure.values()))
 
 
+def flattened(nested):
+    if not isinstance(nested, list):
+        return [nested]
+    return [value for part in nested for value in flattened(part)]
+
+
 def vertices(data):
     """Of every outline on the page."""
     axes = {"xs": [], "ys": []}
     for name, shapes in columns_of(data["figure"]):
         if name in axes:
-            axes[name] += [v for s in shapes for p in s for ring in p for v in ring]
+            axes[name] += flattened(shapes)
     return np.column_stack(list(axes.values()))
 
 
@@ -84,7 +90,7 @@ def test_a_map_holds_only_what_is_asked_for(
     options = {"y": price, "include": [*include, "places"]} if include else {"y": price}
     write_map(small_model, X, tmp_path / "map.html", 2, **options)
     data = payload(tmp_path / "map.html")
-    words = json.dumps([data["facts"], data["regions"]])
+    words = json.dumps([data["facts"], data["regions"], data["borders"]])
     assert given_away(words, X, price) == expected
     has_errors = "errors" in dict(columns_of(data["figure"])) or "Error" in words
     assert has_errors == ("observed" in include)
@@ -123,6 +129,35 @@ def test_training_places_follow_from_neither_sites_nor_outlines(
 
     assert max(shares()) < 0.05
     assert min(shares(include="places")) > 0.5
+
+
+def test_a_border_is_drawn_on_the_lattice_and_near_its_place(stepped, tmp_path):
+    model, X, price = stepped
+    locate = model.layers_[0].locate
+    sites = KDTree(locate.space.unproject(locate.sites))
+    shares = []
+    for include in ([], ["places"]):
+        path = tmp_path / "map.html"
+        write_map(model, X[:600], path, y=price[:600], include=include)
+        columns = list(columns_of(payload(path)["figure"]))
+        last = dict(columns[: [name for name, _ in columns].index("shape")])
+        xy = np.column_stack([np.concatenate(last[axis]) for axis in ("xs", "ys")])
+        to_truth = np.minimum(abs(xy[:, 0] - 2500), abs(xy.sum(axis=1) - 14_500) / 1.41)
+        assert np.quantile(to_truth, 0.8) < 400
+        nearest, second = sites.query(xy, 2)[0].T
+        shares.append(np.mean(second - nearest < 1))
+    assert shares[0] < 0.05 and shares[1] > 0.9
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_jump_round_a_few_rows_is_withheld(quick, points, rng, tmp_path):
+    X = points(rng.uniform(size=(300, 2)))
+    is_few = X.distance(shapely.Point(0.5, 0.5)).rank() <= 8
+    y = pd.Series(is_few + rng.normal(0, 0.1, 300), name="depth")
+    model = quick(n_estimators=5).fit(X, y)
+    for include, n_shown in (([], 0), (["observed"], 1)):
+        write_map(model, X, tmp_path / "map.html", y=y, include=include)
+        assert len(payload(tmp_path / "map.html")["borders"]) == n_shown
 
 
 @pytest.mark.filterwarnings("ignore:.*islands")

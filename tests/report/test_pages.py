@@ -361,7 +361,7 @@ def test_the_map_draws_answers_a_tap_and_keeps_text_as_text(
     region = inspection.regions(model, X, 5, y=price)[2:3]
     tip = tap(page, region.representative_point())
     assert tip[0] == "Region 3"
-    assert tip[3] == f"Median {HOSTILE}: {region['median'].item():,.0f}"
+    assert tip[4] == f"Median {HOSTILE}: {region['median'].item():,.0f}"
     page.click("[data-view=rows]")
     westmost = X.geometry.x.idxmin()
     tip = tap(page, X.geometry[[westmost]])
@@ -418,6 +418,76 @@ def test_the_report_opens_with_its_verdict_on_the_roll(
     assert page.evaluate(
         "[...document.images].every((image) => image.naturalWidth > 300)"
     )
+
+
+def ends(text):
+    return [number(end) for end in text.split(" to ")]
+
+
+def test_the_map_finds_the_largest_border_and_answers_a_tap_on_another(
+    phone, stepped, points, tmp_path
+):
+    model, X, price = stepped
+    write_map(model, X, tmp_path / "map.html", y=price)
+    page = phone(tmp_path / "map.html")
+    tap(page, X.geometry[1:])
+    region, record = page.locator("#tip div").all_inner_texts()
+    assert "90% interval" in region and "Predicted" not in region
+    assert record.startswith("One record here\nPredicted price")
+
+    page.click("[data-view=borders]")
+    assert lines(page)[0].endswith("the largest jump")
+    largest = facts(page)
+    assert number(largest["Jump"]) == pytest.approx(60, abs=5)
+    lower, upper = ends(largest["90% interval"])
+    assert lower < number(largest["Jump"]) < upper
+    assert largest["Higher side"] == "north-east"
+    tap(page, points([[2500, 2000]], 3857))
+    other = facts(page)
+    assert number(other["Jump"]) == pytest.approx(30, abs=4)
+    assert other["Higher side"] == "west"
+    page.click("#next")
+    assert facts(page) == largest
+    tap(page, points([[6000, 2000]], 3857))
+    assert not facts(page)
+
+
+def cells(page, title, heading):
+    """The table with this heading in a section, as lines of text."""
+    section = page.locator("section", has=page.locator(f"h2:text-is('{title}')"))
+    table = section.locator("table", has=page.locator(f"th:text-is('{heading}')"))
+    texts = table.first.evaluate(
+        """(table) => [...table.rows]
+        .map((row) => [...row.cells].map((cell) => cell.textContent))"""
+    )
+    return pd.DataFrame(texts[1:], columns=texts[0]).set_index(texts[0][0])
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_the_report_gives_borders_rises_and_land(phone, stepped, tmp_path):
+    model, X, price = stepped
+    path = tmp_path / "report.html"
+    land = np.full(len(X), 1e5)
+    write_report(model, X, price, path, as_of="2024-01-01", land=land)
+    page = phone(path)
+    conclusions = page.inner_text("#conclusions")
+    borders = cells(page, "Borders", "Jump")
+    np.testing.assert_allclose(borders.Jump.map(number), [60, 30], atol=5)
+    assert f"largest jump is {borders.Jump.iloc[0]}" in conclusions
+
+    regions = cells(page, "Regions", "Effect of place")
+    lower, upper = np.transpose(regions["90% interval"].map(ends).tolist())
+    assert regions["Effect of place"].map(number).between(lower, upper).all()
+    rises = cells(page, "Price index", "95% band")
+    for region, truth in ((0, 12), (-1, 5)):
+        lower, upper = ends(rises["95% band"].iloc[region])
+        assert lower < truth < upper < lower + 15
+    assert number(rises.Change.iloc[0]) > number(rises.Change.iloc[-1]) + 2
+
+    total = inspection.roll(model, X, "2024-01-01").value.sum()
+    assert f"land is 90,000,000 and buildings are {total - 9e7:,.0f}" in conclusions
+    totals = regions["Total as of 2024-01-01"].map(number)
+    assert totals.sum() == pytest.approx(total, rel=0.005)
 
 
 def test_only_years_are_written_as_years():

@@ -53,7 +53,7 @@ def test_totals_count_a_resold_house_once(options, report, small_model, dated):
     if options:
         values = inspection.roll(small_model, X, "2024-01-01").value
         assert f"100 parcels are worth {values.sum():,.0f} in all" in words
-    total = re.search(r"90% range 1 140 \S+ \S+ (\S+)", words)[1]
+    total = re.search(r"90% range 1 140 \S+ (\S+)", words)[1]
     assert float(total.replace(",", "")) == pytest.approx(values.sum(), rel=0.04)
 
 

@@ -26,6 +26,22 @@ function pointNear(points, x, y, reach, counts = () => true) {
   return found
 }
 
+// The shape of the nearest line within reach, or -1.
+function lineNear(lines, x, y, reach) {
+  let found = -1
+  let least = reach
+  lines.xs.forEach((px, part) => {
+    const py = lines.ys[part]
+    for (let i = 1; i < px.length; i++) {
+      const [dx, dy] = [px[i] - px[i - 1], py[i] - py[i - 1]]
+      const along = Math.min(Math.max(((x - px[i - 1]) * dx + (y - py[i - 1]) * dy) / (dx * dx + dy * dy), 0), 1)
+      const gap = Math.hypot(px[i - 1] + along * dx - x, py[i - 1] + along * dy - y)
+      if (gap < least) [found, least] = [lines.shape[part], gap]
+    }
+  })
+  return found
+}
+
 function siteAt(sites, x, y) {
   return sites.ofPatch[shapeAt(sites.patches, x, y)] ?? pointNear(sites, x, y, Infinity)
 }

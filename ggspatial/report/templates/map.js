@@ -10,6 +10,7 @@
                  width: xs.end - xs.start, height: ys.end - ys.start}
   const source = named("plain").data_source
   const places = source.data
+  const borders = named("borders").data_source
   const nPlaces = places.x.length
   const arePolygons = "xs" in places
   const colourings = Object.keys(data.classes)
@@ -18,6 +19,7 @@
   const FINGERTIP = 18  // pixels
   const DOT = 6  // pixels within which a dot answers, where the ground under it can too
   const NO_ROW = 255  // a class beyond every key
+  const [INK, CHOSEN] = ["#222222", "#d4145a"]  // of borders
   const rowsAt = Array.from({length: nPlaces}, () => [])
   data.placeOf.forEach((place, row) => rowsAt[place].push(row))
   let standing = []  // the row whose colour each place has, if any
@@ -75,35 +77,56 @@
   }
 
   function spotAt(x, y) {
+    if (view === "borders") return {x, y, place: -1, border: lineNear(borders.data, x, y, FINGERTIP * perPixel())}
     if (arePolygons) return {x, y, place: shapeAt(places, x, y)}
     const reach = isOfRows() ? FINGERTIP : view === "regions" ? DOT : 0
     return {x, y, place: pointNear(places, x, y, reach * perPixel())}
   }
 
+  // Blocks of lines, each under its own heading.
   function describe(spot) {
+    if (view === "borders") {
+      return [data.borders[spot?.border] ?? [data.borders.length ? "Point at a line, or tap it." : "No border to show: see below"]]
+    }
+    if (!spot) return [[hint]]
     const region = data.regions[spot.region ?? shapeAt(named("regions").data_source.data, spot.x, spot.y)]
     const row = standing[spot.place]
     const ofRow = row === undefined ? [] : linesOf(data.facts, row)
     if (isOfRows() && spot.place >= 0) {
       const names = linesOf(data.facts.slice(0, data.nNames), rowsAt[spot.place][0])
-      return ofRow.length ? ofRow : [...names, "No record at this date"]
+      return [ofRow.length ? ofRow : [...names, "No record at this date"]]
     }
-    if (view === "regions") return region ? [...region, ...ofRow] : ofRow.length ? ofRow : [hint]
-    if (!region) return [hint]
-    return [`This spot, in ${region[0].toLowerCase()}`, ...linesOf(data.sites.facts, siteAt(data.sites, spot.x, spot.y))]
+    if (view === "regions" && ofRow.length) return [region, ["One record here", ...ofRow]].filter(Boolean)
+    if (!region) return [[hint]]
+    if (view === "regions") return [region]
+    return [[`This spot, in ${region[0].toLowerCase()}`, ...linesOf(data.sites.facts, siteAt(data.sites, spot.x, spot.y))]]
+  }
+
+  function say(blocks) {
+    tip.replaceChildren(...blocks.map((lines) => Object.assign(document.createElement("div"), {textContent: lines.join("\n")})))
+  }
+
+  function borderSpot(border) {
+    const {x, y} = named("jumps").data_source.data
+    return {x: x[border], y: y[border], border, place: -1}
   }
 
   function pin(spot) {
     pinned = spot
     const isOnDot = spot?.place >= 0 && !arePolygons
     const [x, y] = isOnDot ? [places.x[spot.place], places.y[spot.place]] : [spot?.x, spot?.y]
-    named("mark").data_source.data = spot ? {x: [x], y: [y]} : {x: [], y: []}
-    tip.textContent = spot ? describe(spot).join("\n") : hint
+    named("mark").data_source.data = spot && view !== "borders" ? {x: [x], y: [y]} : {x: [], y: []}
+    borders.data = {...borders.data, colour: borders.data.shape.map((border) => border === spot?.border ? CHOSEN : INK)}
+    say(describe(spot))
     const rows = spot?.place >= 0 && view !== "effect" ? choices(spot.place) : []
     byId("box").className = spot ? "pinned" : ""
     byId("close").hidden = !spot
     byId("next").hidden = rows.length < 2
     byId("next").textContent = `${rows.indexOf(standing[spot?.place]) + 1} of ${rows.length} here \u203a`
+    if (spot?.border >= 0) {
+      byId("next").hidden = data.borders.length < 2
+      byId("next").textContent = `${spot.border + 1} of ${data.borders.length} \u203a`
+    }
     if (spot) byId("box").scrollIntoView({block: "start"})
   }
 
@@ -116,8 +139,9 @@
     const opacity = streets?.checked ? 0.6 : 1
     named("effect").visible = view === "effect"
     named("effect").glyph.fill_alpha = opacity
-    named("regions").glyph.setv({fill_alpha: view === "regions" ? opacity : 0, line_alpha: view === "regions" ? 1 : 0.35})
-    named("plain").visible = !isOfRows()
+    named("borders").visible = named("jumps").visible = view === "borders"
+    named("regions").glyph.setv({fill_alpha: {regions: opacity, borders: 0.35}[view] ?? 0, line_alpha: view === "regions" ? 1 : 0.35})
+    named("plain").visible = !isOfRows() && view !== "borders"
     for (const name of colourings) {
       named(name).visible = view === name
       if (arePolygons) named(name).glyph.fill_alpha = opacity
@@ -127,7 +151,8 @@
     for (const button of all("[data-view]")) button.setAttribute("aria-pressed", button.dataset.view === view)
     for (const part of all("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(view)
     paint()
-    pin(view !== "effect" && pinned?.place >= 0 ? pinned : null)
+    if (view === "borders") pin(data.borders.length ? borderSpot(0) : null)
+    else pin(view !== "effect" && pinned?.place >= 0 ? pinned : null)
   }
 
   function lookUp(wanted) {
@@ -137,7 +162,7 @@
     show()
     if (!found) {
       pin(null)
-      tip.textContent = `No record on this map is named ${wanted}`
+      say([[`No record on this map is named ${wanted}`]])
       return
     }
     const place = data.placeOf[found[0]]
@@ -161,10 +186,11 @@
     pressed = null
   }, true)
   map.addEventListener("pointermove", (event) => {
-    if (!pinned && !event.buttons) tip.textContent = describe(spotOf(event)).join("\n")
+    if (!pinned && !event.buttons) say(describe(spotOf(event)))
   }, true)
   byId("close").onclick = () => pin(null)
   byId("next").onclick = () => {
+    if (view === "borders") return pin(borderSpot((pinned.border + 1) % data.borders.length))
     const rows = choices(pinned.place)
     stand(rows[(rows.indexOf(standing[pinned.place]) + 1) % rows.length])
     pin(pinned)
@@ -192,6 +218,11 @@
     const region = Number(button.dataset.region)
     const {x, y} = named("badges").data_source.data
     button.onclick = () => pin({x: x[region], y: y[region], region, place: -1})
+  }
+  for (const button of all("[data-border]")) button.onclick = () => {
+    const spot = borderSpot(Number(button.dataset.border))
+    pin(spot)
+    if (perPixel() < 0.99 * wholePerPixel()) look(spot.x, spot.y, perPixel())
   }
   for (const button of all("[data-view]")) button.onclick = () => { view = button.dataset.view; show() }
   for (const button of all("[data-zoom]")) button.onclick = () => zoom(Number(button.dataset.zoom))
