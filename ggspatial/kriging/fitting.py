@@ -15,9 +15,13 @@ from ggspatial.kriging.components import time_scale
 from ggspatial.kriging.covariance import Covariance
 from ggspatial.kriging.detours import embed_detours
 from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
-from ggspatial.kriging.hyperparameters import Hyperparameters, learn_hyperparameters
+from ggspatial.kriging.hyperparameters import (
+    Hyperparameters,
+    learn_hyperparameters,
+    with_validated_noise,
+)
 from ggspatial.kriging.inputs import FieldInput, codes_in
-from ggspatial.kriging.likelihoods import Likelihood
+from ggspatial.kriging.likelihoods import GaussianLikelihood, Likelihood
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.solving import Solver, StationEffects
@@ -175,6 +179,11 @@ def fit_field(
         observations, learn_hyperparameters(observations, rng), rng
     )
     division = _divide(observations, hyperparameters, rng)
+    is_survey = isinstance(likelihood, GaussianLikelihood) and likelihood.is_survey
+    if is_survey and not station_effects:
+        hyperparameters = with_validated_noise(
+            observations, hyperparameters, division.blocks
+        )
     solver = Solver(
         observations, hyperparameters, station_effects, division, folds, threads
     )

@@ -11,7 +11,9 @@ from scipy.linalg import lapack
 
 from ggspatial.kriging.covariance import lower_root
 
-DEGREES_OF_FREEDOM = 4  # of the Student's t by which outliers lose weight
+# Of the Student's t by which outliers lose weight. In one survey of place alone, most
+# large errors are real peaks and steps, so its tails are lighter.
+DEGREES_OF_FREEDOM, DEGREES_OF_FREEDOM_OF_SURVEY = 4, 12
 # Weights are kept this near their mean. A heavier row would have too little noise.
 WEIGHT_RANGE = (1e-9, 1e2)
 # A wild row must not excuse its neighbours, nor one with no neighbours be excused.
@@ -70,13 +72,14 @@ class GaussianLikelihood:
     dispersion_range = (0.0, np.inf)
 
     def __init__(
-        self, y: np.ndarray, weights: np.ndarray, is_of_place_alone: bool = False
+        self, y: np.ndarray, weights: np.ndarray, has_inputs: bool, has_times: bool
     ) -> None:
         """With no features, large errors are mostly those of borders and rough ground.
 
         Smoothing over them does harm, so an outlier must stand out from its neighbours.
         """
-        self.is_of_place_alone = is_of_place_alone
+        self.has_inputs = has_inputs
+        self.is_survey = not (has_inputs or has_times)
         self.centre = np.average(y, axis=1, weights=weights)
         squares = (y - self.centre[:, None]) ** 2
         self.unit = (
@@ -98,9 +101,10 @@ class GaussianLikelihood:
         alpha = y @ inverse_root.T @ inverse_root
         # Each row's leave-one-out error, over its standard deviation.
         squared_z = alpha**2 / np.einsum("ij,ij->j", inverse_root, inverse_root)
-        if self.is_of_place_alone:
+        if not self.has_inputs:
             squared_z /= np.maximum(_among_neighbours(squared_z, inverse_root), 1)
-        factors = (DEGREES_OF_FREEDOM + squared_z) / (DEGREES_OF_FREEDOM + 1)
+        freedom = DEGREES_OF_FREEDOM_OF_SURVEY if self.is_survey else DEGREES_OF_FREEDOM
+        factors = (freedom + squared_z) / (freedom + 1)
         return WorkingResponse(y, sampling * np.maximum(factors, 1))
 
 

@@ -86,7 +86,7 @@ def observations(rng):
         places=station,
         learned=ALL[2:],
         likelihood=likelihoods.GaussianLikelihood(
-            rng.normal(size=(1, N_ROWS)), rng.uniform(0.5, 2, N_ROWS)
+            rng.normal(size=(1, N_ROWS)), rng.uniform(0.5, 2, N_ROWS), True, True
         ),
     )
 

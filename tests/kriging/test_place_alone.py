@@ -1,9 +1,15 @@
 """Borders and gaps, in tables with no features."""
 
 import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
 
 from ggspatial.kriging import dividing
+from ggspatial.kriging.covariance import Component, Covariance
+from ggspatial.kriging.factors import Matern
+from ggspatial.kriging.hyperparameters import Hyperparameters, with_validated_noise
 from ggspatial.kriging.likelihoods import GaussianLikelihood, Noise
+from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.tiles import shares_of
 
@@ -12,7 +18,9 @@ def test_a_lone_outlier_loses_more_weight_than_the_rows_at_a_border():
     along = np.linspace(0, 1, 100)
     y = (along > 0.5) + 1.0 * (np.arange(100) == 20)
     signal = 0.5 * np.exp(-np.abs(along[:, None] - along))
-    likelihood = GaussianLikelihood(y[None], np.ones(100), is_of_place_alone=True)
+    likelihood = GaussianLikelihood(
+        y[None], np.ones(100), has_inputs=False, has_times=True
+    )
     _, (noises,) = likelihood.working_response(
         np.arange(100), signal, Noise(0.01), True
     )
@@ -28,3 +36,28 @@ def test_the_middle_of_a_gap_learns_from_the_rows_on_its_rim(rng):
         rows = grid[tiles.rows[tiles.start[tile] : tiles.start[tile + 1]]]
         # The border and the thin samples alone bring about 25 of them.
         assert np.sum(np.linalg.norm(rows, axis=1) < 21) >= 30
+
+
+@pytest.mark.parametrize("excess", [1, 2, 4])
+def test_noise_is_halved_until_it_is_the_true_one(excess, rng):
+    xy = rng.random((400, 2))
+    root = np.linalg.cholesky(np.exp(-cdist(xy, xy) / 0.2) + 0.2 * np.eye(400))
+    y = (rng.normal(size=(15, 400)) @ root.T).ravel()  # fifteen surveys of the places
+    rows = np.arange(len(y))
+    likelihood = GaussianLikelihood(y[None], np.ones(len(y)), False, False)
+    observations = Observations(
+        inputs=[],
+        codes=np.empty((0, len(y)), int),
+        sites=np.zeros(len(y), int),
+        positions=np.tile(xy, (15, 1)),
+        detours=np.empty((1, 0)),
+        times=np.zeros(len(y)),
+        places=rows,
+        learned=rows,
+        likelihood=likelihood,
+    )
+    variance = likelihood.unit**-2
+    covariance = Covariance([Component(variance, [Matern(0.2)])])
+    given = Hyperparameters(covariance, Noise(excess * 0.2 * variance), np.eye(2), None)
+    found = with_validated_noise(observations, given, np.split(rows, 15))
+    assert found.noise.dispersion == pytest.approx(0.2 * variance)

@@ -102,12 +102,12 @@ def _dispersion_range(target: Target) -> tuple[float, float]:
 
 
 def _likelihood(
-    target: Target, offsets: np.ndarray, weights: np.ndarray, has_inputs: bool
+    target: Target, offsets: np.ndarray, weights: np.ndarray, **kind: bool
 ) -> Likelihood:
     """A loss of residuals gets a robust field, and leaves its shift to the blend."""
     y, loss, *_ = target
     if loss.unit_hessian:
-        return GaussianLikelihood((y - offsets)[None], weights, not has_inputs)
+        return GaussianLikelihood((y - offsets)[None], weights, **kind)
 
     def linearise(rows: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         working, hessians = loss.working_response(y[rows], raw + offsets[rows])
@@ -137,6 +137,7 @@ def learn(
     time = None if schema.clock is None else schema.clock.column
     inputs = _inputs(problem, earlier[0].gains, is_learned)
     weights = is_learned * data.weights
+    kind = {"has_inputs": bool(inputs), "has_times": time is not None}
     kriged = fit_field(
         codes=data.rows.codes,
         inputs=inputs,
@@ -148,7 +149,7 @@ def learn(
             time,
             data.rows.times,
         ),
-        likelihood=_likelihood(data.target, problem.offsets, weights, bool(inputs)),
+        likelihood=_likelihood(data.target, problem.offsets, weights, **kind),
         is_learned=is_learned,
         folds=problem.held_out.unseen,
         # Unlike members, it gains nothing from chance, so no seed moves it.
