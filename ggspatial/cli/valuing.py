@@ -127,10 +127,10 @@ def _print_summary(values: pd.DataFrame, n_rows: int, output: Path) -> None:
         f"{(~once.supported).sum():,} are not supported."
     )
     if n_repeated:
-        print(f"{n_repeated:,} more rows repeat a parcel, and are not added.")
+        print(f"{n_repeated:,} more rows repeat a parcel, and have no value.")
     print(
-        f"Matched {facts['n_matched']:,} of {facts['n_sales']:,} sales to their "
-        "parcels, which are valued without them."
+        f"Matched {facts['n_matched']:,} of the {facts['n_sales']:,} sales that the "
+        "model learned from to their parcels, which are valued without them."
     )
     if "land" in once:
         part = "land" if "land_exceeds_value" in once else "building"

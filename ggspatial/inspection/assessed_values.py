@@ -10,7 +10,7 @@ from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.inputs import column_of
 from ggspatial.inspection.time import time_of
-from ggspatial.inspection.valuation.rolls import market_levels, roll
+from ggspatial.inspection.valuation.rolls import market_levels, value_every_row
 from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_numbers, geometry_columns, kind_of, select
 from ggspatial.model.ratios import value_proxy
@@ -133,7 +133,7 @@ class Comparison(NamedTuple):
         dates = None if has_index else _dates(sales, date, as_of)
         if model is not None:
             fitted, X = model._prepare(sales)
-            rolls["model"] = roll(
+            rolls["model"] = value_every_row(
                 model, X, as_of if has_index else None
             ).value.to_numpy()
             is_kept &= rolls["model"] > 0

@@ -108,10 +108,7 @@ def register_of(fitted: Fitted, sales: pd.DataFrame, sold: Rows) -> Register:
 
 
 def find_repeated(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
-    """True for all but the latest row of each parcel; of equals, all but the first.
-
-    A warning counts those that are written twice with no other date.
-    """
+    """True for all but the latest row of each parcel; of equals, all but the first."""
     schema = fitted.schema
     if not len(X):
         return np.zeros(0, bool)
@@ -125,7 +122,6 @@ def find_repeated(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
     ]
     parcels = components(len(X), np.vstack(pairs))
     table = pd.DataFrame({"parcel": parcels, "time": rows.times})
-    _warn_of_copies(X, table.duplicated().to_numpy(), "are marked as repeated")
     latest_first = table.sort_values("time", ascending=False, kind="stable")
     return latest_first.parcel.duplicated().sort_index().to_numpy()
 
@@ -152,16 +148,16 @@ def without_copies(
     copies = number_copies(fitted.schema, *model._encode(X))
     pairs = pd.DataFrame({"group": group, "copy": copies[row], "weight": weights[row]})
     is_copy = pairs.duplicated().to_numpy()
-    _warn_of_copies(X, np.isin(np.arange(len(X)), row[is_copy]), "are added once")
+    warn_of_copies(X, np.isin(np.arange(len(X)), row[is_copy]), "are added once")
     return group[~is_copy], row[~is_copy]
 
 
-def _warn_of_copies(X: pd.DataFrame, is_copy: np.ndarray, outcome: str) -> None:
+def warn_of_copies(X: pd.DataFrame, is_copy: np.ndarray, outcome: str) -> None:
     """Count the rows that repeat another, if there are any."""
     if is_copy.any():
         warn(
             "copies",
-            f"{is_copy.sum():,} of {len(X):,} rows repeat an earlier one (first: index "
+            f"{is_copy.sum():,} of {len(X):,} rows repeat another (first: index "
             f"{X.index[is_copy].tolist()[0]!r}), and {outcome}; if they are distinct, "
             "give each its own id",
         )

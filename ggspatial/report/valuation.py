@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.valuation.rolls import value_every_row
 from ggspatial.layers.columns import finite_numbers
 from ggspatial.model.wording import amount, heading
 from ggspatial.plot.keys import counted, fact_texts
@@ -33,7 +33,7 @@ def roll_of(
     if any(fitted.own_sales is None for fitted in fits):
         is_held_out = evidence.is_held_out
         sold = {"sales": X[is_held_out], "price": evidence.y[is_held_out]}
-    return inspection.roll(model, X, as_of, previous=previous, **options, **sold)
+    return value_every_row(model, X, as_of, previous=previous, **options, **sold)
 
 
 def _listing(

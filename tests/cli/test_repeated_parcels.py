@@ -21,8 +21,10 @@ def test_a_roll_adds_a_parcel_once(parcels, run):
     expected = run("roll homes.ggb with_twin.csv -o roll.csv").splitlines()[0]
     assert "Valued 101 of 101" in expected
     printed = run("roll homes.ggb twice.csv -o roll.csv")
-    assert expected in printed and "Matched 100 of 300 sales" in printed
-    assert pd.read_csv("roll.csv").repeated.tolist() == [False] * 101 + [True] * 10
+    assert expected in printed and "Matched 100 of the 300 sales" in printed
+    roll = pd.read_csv("roll.csv")
+    assert roll.repeated.tolist() == [False] * 101 + [True] * 10
+    assert roll.value.isna().equals(roll.repeated)
 
 
 def test_so_does_a_total(parcels, run):

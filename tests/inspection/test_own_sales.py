@@ -120,7 +120,7 @@ def test_flats_at_one_point_are_told_apart_by_id_or_by_features(flats):
 def test_sales_that_match_almost_no_parcel_are_refused(committee, sales):
     with pytest.raises(ValueError, match=r"only \d of 600 sales match"):
         inspection.roll(committee, moved(sales.X, 3000), sales=sales.X)
-    half = inspection.roll(committee, sales.X[:300], sales=sales.X)
+    half = inspection.roll(committee, sales.X[:300], sales=sales.X[200:])
     assert (half.attrs["n_matched"], half.attrs["n_sales"]) == (300, 600)
 
 
@@ -206,14 +206,22 @@ def test_a_parcel_written_twice_or_resold_counts_once(dated_model, dated):
     X = dated.X[:200]
     once = inspection.roll(dated_model, X, DATE).value.sum()
     twice = pd.concat([X, X[:20]], ignore_index=True).drop(columns="sold_on")
-    with pytest.warns(UserWarning, match="20 of 220 rows repeat an earlier one"):
-        roll = inspection.roll(dated_model, twice, DATE)
+    with pytest.warns(UserWarning, match="20 of 220 rows repeat another"):
+        roll = inspection.roll(dated_model, twice, DATE, building=np.ones(220))
     assert roll.index[roll.repeated].tolist() == list(range(200, 220))
-    assert roll.attrs["total"] == pytest.approx(once)
+    assert roll.value.sum() == pytest.approx(once) == roll.attrs["total"]
+    assert roll.building.sum() == 200
+    # Next year, the blank copies come first, and only places pair the parcels.
+    changes = inspection.roll(
+        dated_model, X, DATE, previous=roll[::-1].set_axis(range(220))
+    ).change
+    np.testing.assert_allclose(changes, 0, atol=1e-9)
 
     earlier = X[:20].assign(sold_on=pd.Timestamp("2019-06-01"), age=X.age - 3)
-    roll = inspection.roll(dated_model, pd.concat([earlier, X]), DATE)
+    with pytest.warns(UserWarning, match="their values are blank"):
+        roll = inspection.roll(dated_model, pd.concat([earlier, X]), DATE)
     assert roll.repeated.tolist() == [True] * 20 + [False] * 200
+    assert roll.value.sum() == pytest.approx(once)
 
 
 def test_twin_flats_are_no_copies(dated_model, dated):
@@ -276,7 +284,7 @@ def test_a_parcel_under_two_spellings_of_its_id_is_one(flats):
     with pytest.warns(UserWarning, match="400 of 800 rows repeat"):
         roll = inspection.roll(model, twice, previous=last)
     assert roll.attrs["total"] == pytest.approx(last.value.sum())
-    np.testing.assert_allclose(roll.previous, np.tile(last.value, 2))
+    np.testing.assert_allclose(roll.previous[:400], last.value)
     grids = [
         inspection.comparables(model, X[:5], sales, price=prices)
         for sales, prices in [(X, price), (twice, np.tile(price, 2))]

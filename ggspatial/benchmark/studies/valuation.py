@@ -10,6 +10,7 @@ from ggspatial import datasets, inspection
 from ggspatial.benchmark.studies.measuring import THREADS, Rows
 from ggspatial.benchmark.tasks import random_folds
 from ggspatial.estimators.boosted import GGBoostRegressor
+from ggspatial.inspection.valuation.rolls import value_every_row
 from ggspatial.validation import ratio_study
 
 N_SALES = 8000
@@ -141,13 +142,13 @@ def rolls() -> Rows:
 
     def cod(X: pd.DataFrame, price: pd.Series, values: Any = None) -> float:
         if values is None:
-            values = inspection.roll(model, X, AS_OF).value
+            values = value_every_row(model, X, AS_OF).value
         carried = price / level.reindex(X.sale_date, method="ffill").to_numpy()
         return ratio_study(carried, values).cod["all"]
 
     gaps = np.log(
-        inspection.roll(model, year.X_next, AS_OF).value
-        / inspection.roll(other, year.X_next, AS_OF).value
+        value_every_row(model, year.X_next, AS_OF).value
+        / value_every_row(other, year.X_next, AS_OF).value
     )
     measures = {
         "COD of unsold parcels": cod(year.X_unused, year.price_unused),

@@ -84,6 +84,8 @@ def _values_by_place(
     here: np.ndarray, there: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
     """The one value that each place had, or NaN."""
+    has_value = ~np.isnan(values)  # a repeated row has none
+    there, values = there[has_value], values[has_value]
     index = KDTree(there)
     distances, nearest = index.query(here)
     is_found = distances <= SAME_POINT
@@ -99,7 +101,7 @@ def _values_by_place(
             "neither ids nor the index pair the parcels with the previous ones, and "
             f"places cannot, since {cause}; {REMEDY}"
         )
-    return np.where(is_found, values[nearest], np.nan)
+    return np.where(is_found, np.append(values, np.nan)[nearest], np.nan)
 
 
 def _counts_rows(index: pd.Index) -> bool:
@@ -204,7 +206,10 @@ def _refuse_if_unrelated(rows: Rows, values: np.ndarray, previous: np.ndarray) -
 def previous_values(
     schema: Schema, X: pd.DataFrame, rows: Rows, previous: Any, values: np.ndarray
 ) -> np.ndarray:
-    """Of each parcel, whose new `values` are given; NaN for one that had none."""
+    """Of each parcel; NaN for one that had none.
+
+    `values` are the new ones, and NaN in rows that repeat a parcel.
+    """
     if isinstance(previous, pd.DataFrame):
         found = _values_of_roll(schema, X, previous)
     elif isinstance(previous, pd.Series):
@@ -213,7 +218,7 @@ def previous_values(
         found = as_numbers(column_of(X, previous, "previous"))
     if not isinstance(previous, str | int):
         _refuse_if_unrelated(rows, values, found)
-    if n_lacking := np.count_nonzero(~(found > 0)):
+    if n_lacking := np.count_nonzero(~(found > 0) & ~np.isnan(values)):
         warn(
             "no previous value",
             f"{n_lacking:,} of {len(X):,} parcels have no positive previous value, "

@@ -14,7 +14,7 @@ from ggspatial.inspection.applicability import support_columns
 from ggspatial.inspection.cross_fitting import held_out_scores
 from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.inputs import column_of
-from ggspatial.inspection.repeats import find_repeated, register_of
+from ggspatial.inspection.repeats import find_repeated, register_of, warn_of_copies
 from ggspatial.inspection.time import time_of
 from ggspatial.inspection.valuation.changes import change_columns, previous_values
 from ggspatial.inspection.valuation.land import given_amounts, split_columns
@@ -89,10 +89,8 @@ def _own_sales(model: GGModel, rows: Rows, sales: Any, price: Any) -> OwnSales |
     return own_sales_from(model, sales, held_out)
 
 
-def _count_matches(
-    model: GGModel, X: pd.DataFrame, rows: Rows, sales: Any
-) -> tuple[int, int]:
-    """How many of the sales are of these parcels, and how many there are."""
+def _refuse_unmatched(model: GGModel, X: pd.DataFrame, rows: Rows, sales: Any) -> None:
+    """Raise ValueError if almost none of the sales is of these parcels."""
     fitted = fitted_of(model)
     sales, sold = model._encode(sales)
     kept = distinct_sales(fitted, sales, sold, None)
@@ -107,7 +105,6 @@ def _count_matches(
             "parcels, by id or by place and features; check both tables' ids and "
             "coordinates, or leave the sales out if these parcels were not sold"
         )
-    return n_matched, len(kept)
 
 
 def parcel_distance_to_data(
@@ -231,6 +228,72 @@ def _check_earlier_date(model: GGModel, previous: Any, previous_as_of: Any) -> N
 
 
 @one_warning_each()
+def value_every_row(
+    model: GGModel,
+    parcels: Any,
+    as_of: Any = None,
+    *,
+    sales: Any = None,
+    price: Any = None,
+    previous: Any = None,
+    previous_as_of: Any = None,
+    land: Any = None,
+    building: Any = None,
+) -> pd.DataFrame:
+    """As `roll`, but repeated rows keep their values, as a study of sales needs."""
+    fitted = fitted_of(model)
+    others = [each for each in (previous, land) if isinstance(each, GGModel)]
+    if not isinstance(model, Regressor) or not all(map(is_regressor, others)):
+        raise ValueError("a roll needs a regression model")
+    if land is not None and building is not None:
+        raise ValueError("give land or building, not both: the other is the rest")
+    if previous_as_of is not None:
+        _check_earlier_date(model, previous, previous_as_of)
+    if price is not None and sales is None:
+        raise ValueError("price goes with sales")
+    X, rows = at_date(model, parcels, as_of)
+    own_sales = _own_sales(model, rows, sales, price)
+    valued = value_parcels(model, own_sales, X, rows)
+    if sales is not None:
+        _refuse_unmatched(model, X, rows, sales)
+
+    to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
+    columns = _value_columns(model, X, rows, valued.raw, to_data)
+    columns["repeated"] = find_repeated(fitted, *_as_given(model, parcels, rows))
+    values = columns["value"]
+    once = np.where(columns["repeated"], np.nan, values)
+    if isinstance(land, GGModel):
+        columns |= _split_by_lots(land, parcels, as_of, values)
+    elif land is not None or building is not None:
+        part, given = ("building", building) if land is None else ("land", land)
+        columns |= split_columns(values, given_amounts(X, given, part), part)
+
+    dates = {"as_of": _in_words(fitted, as_of)}
+    if isinstance(previous, GGModel):
+        earlier = previous_as_of
+        if earlier is None:
+            earlier = year_before(fitted, as_of)
+        dates["previous_as_of"] = _in_words(fitted_of(previous), earlier)
+        before = _earlier_values(previous, parcels, earlier, sales, price)
+        columns |= change_columns(rows, values, before)
+        columns["market_change"] = _market_change(fitted, rows, earlier, before)
+        columns["other_change"] = columns["change"] - columns["market_change"]
+    elif previous is not None:
+        before = previous_values(fitted.schema, X, rows, previous, once)
+        columns |= change_columns(rows, values, before)
+
+    table = pd.DataFrame(columns, X.index)
+    if shapes := geometry_columns(X):
+        table = gpd.GeoDataFrame(table, geometry=X[shapes[0]].array)
+    table.attrs = {
+        "total": float(np.nansum(once)),
+        "n_matched": len(np.unique(valued.links.sale)),
+        "n_sales": 0 if own_sales is None else own_sales.register.n_sales,
+        **dates,
+    }
+    return table
+
+
 def roll(
     model: GGModel,
     parcels: Any,
@@ -258,8 +321,8 @@ def roll(
         Or a number, for a numeric time column. A model with none refuses it.
     sales : table with the training columns, optional
         The training sales, as a check: if almost none of them is of these parcels, the
-        roll is refused. They change no value. A model saved before format version 4
-        needs them.
+        roll is refused. They change nothing in it. A model saved before format
+        version 4 needs them.
     price : column label or array of shape (n_sales,), optional
         Such a model needs this too, unless it held every sale out.
     previous : fitted regressor, roll, column label or array, optional
@@ -280,7 +343,8 @@ def roll(
     DataFrame or GeoDataFrame
         With the index and geometry of `parcels`: ``value``, its 90% bounds ``lower``
         and ``upper``, and ``supported`` as in `support`. ``repeated`` marks the further
-        rows of a parcel that is written twice or was resold; leave them out of sums.
+        rows of a parcel that is written twice or was resold. Their numbers are NaN, so
+        a sum has each parcel once.
         With `previous` there are also ``previous``, ``change`` (0.05 is a rise of 5%)
         and ``unusual_change``, which marks those far from their 20 nearest neighbours'.
         With a model, ``change`` is the sum of ``market_change``, by the index, and
@@ -290,9 +354,9 @@ def roll(
         is negative: ``land_exceeds_value`` or ``building_exceeds_value`` marks a part
         that was cut down to the value. ``land_supported`` is the lots' model's support.
 
-        ``attrs`` has the ``total``, with each parcel once; how many (``n_matched``) of
-        the sales (``n_sales``) are of these parcels; and, as text, the dates ``as_of``
-        and ``previous_as_of`` at which models valued them.
+        ``attrs`` has the ``total``; how many (``n_matched``) of the sales that the
+        model learned from (``n_sales``) are of these parcels; and, as text, the dates
+        ``as_of`` and ``previous_as_of`` at which models valued them.
 
     Examples
     --------
@@ -303,51 +367,20 @@ def roll(
     >>> list(roll(model, sales.X, "2024-01-01"))
     ['value', 'lower', 'upper', 'supported', 'repeated', 'geometry']
     """
-    fitted = fitted_of(model)
-    others = [each for each in (previous, land) if isinstance(each, GGModel)]
-    if not isinstance(model, Regressor) or not all(map(is_regressor, others)):
-        raise ValueError("a roll needs a regression model")
-    if land is not None and building is not None:
-        raise ValueError("give land or building, not both: the other is the rest")
-    if previous_as_of is not None:
-        _check_earlier_date(model, previous, previous_as_of)
-    if price is not None and sales is None:
-        raise ValueError("price goes with sales")
-    X, rows = at_date(model, parcels, as_of)
-    own_sales = _own_sales(model, rows, sales, price)
-    valued = value_parcels(model, own_sales, X, rows)
-    n_matched = len(np.unique(valued.links.sale))
-    n_sales = 0 if own_sales is None else own_sales.register.n_sales
-    if sales is not None:
-        n_matched, n_sales = _count_matches(model, X, rows, sales)
-
-    to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
-    columns = _value_columns(model, X, rows, valued.raw, to_data)
-    columns["repeated"] = find_repeated(fitted, *_as_given(model, parcels, rows))
-    values = columns["value"]
-    if isinstance(land, GGModel):
-        columns |= _split_by_lots(land, parcels, as_of, values)
-    elif land is not None or building is not None:
-        part, given = ("building", building) if land is None else ("land", land)
-        columns |= split_columns(values, given_amounts(X, given, part), part)
-
-    dates = {"as_of": _in_words(fitted, as_of)}
-    if isinstance(previous, GGModel):
-        earlier = previous_as_of
-        if earlier is None:
-            earlier = year_before(fitted, as_of)
-        dates["previous_as_of"] = _in_words(fitted_of(previous), earlier)
-        before = _earlier_values(previous, parcels, earlier, sales, price)
-        columns |= change_columns(rows, values, before)
-        columns["market_change"] = _market_change(fitted, rows, earlier, before)
-        columns["other_change"] = columns["change"] - columns["market_change"]
-    elif previous is not None:
-        before = previous_values(fitted.schema, X, rows, previous, values)
-        columns |= change_columns(rows, values, before)
-
-    table = pd.DataFrame(columns, X.index)
-    if shapes := geometry_columns(X):
-        table = gpd.GeoDataFrame(table, geometry=X[shapes[0]].array)
-    total = float(values[~columns["repeated"]].sum())
-    table.attrs = {"total": total, "n_matched": n_matched, "n_sales": n_sales} | dates
+    table = value_every_row(
+        model,
+        parcels,
+        as_of,
+        sales=sales,
+        price=price,
+        previous=previous,
+        previous_as_of=previous_as_of,
+        land=land,
+        building=building,
+    )
+    is_repeated = table.repeated.to_numpy()
+    warn_of_copies(table, is_repeated, "their values are blank")
+    table.loc[is_repeated, table.select_dtypes(float).columns] = np.nan
+    if "unusual_change" in table:
+        table.loc[is_repeated, "unusual_change"] = False
     return table

@@ -92,7 +92,7 @@ def _outcomes(case: _Case, n_sales: int, seed: int) -> pd.DataFrame:
             "error": np.abs(np.log(roll.value / prices)),
             "is_covered": (roll.lower <= prices) & (prices <= roll.upper),
         }
-    )
+    )[~roll.repeated]
 
 
 def sold_and_unsold(
