@@ -17,7 +17,7 @@ from ggspatial.boosting.losses import Quantile, apply_link
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.units import number_rows
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.own_rates import OwnRateTerm, row_keys
+from ggspatial.model.own_rates import OwnRateTerm, area_keys
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.calibration import Calibration, MeanError
 from ggspatial.model.uncertainty.counts import Counts
@@ -127,7 +127,7 @@ def _has_own_rates(calibration: Calibration, data: TrainingData) -> bool:
             return True
     elif dispersion.presence:
         return False
-    return schema.has_offset and _is_alone(row_keys(rows)).mean() >= MOSTLY
+    return schema.has_offset and _is_alone(area_keys(rows)).mean() >= MOSTLY
 
 
 def _is_alone(labels: np.ndarray) -> np.ndarray:
@@ -179,7 +179,7 @@ def _own_rates(
     means, variances = _posterior(counts, seen.y)
     means = np.maximum(means, 1e-3 * np.minimum(seen.own, 1))
     variances *= 1 + PRIOR_DOUBT * (1 - credibilities.clip(0, 1))
-    keys = row_keys(seen.rows)
+    keys = area_keys(seen.rows)
     kept = np.flatnonzero(_is_alone(keys) & (credibilities > LEAST_CREDIBILITY))
     if not len(kept):
         return []

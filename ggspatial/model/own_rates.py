@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ggspatial._checks import require
 from ggspatial._threads import ThreadPool
+from ggspatial.model.hashing import hash_rows
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
 
 
-def row_keys(rows: Rows) -> np.ndarray:
+def area_keys(rows: Rows) -> np.ndarray:
     """A hash of each row's codes and time. Its exposure plays no part."""
     columns = [*map(rows.codes.column, range(rows.codes.n_columns)), rows.times]
-    table = pd.DataFrame(dict(enumerate(columns)), dtype=float)
-    return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
+    return hash_rows(np.array(columns, float), rows.n_rows).view(np.int64)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,7 +35,7 @@ class OwnRateTerm:
 
     def find(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have an effect, and the number of each one's."""
-        keys = row_keys(rows)
+        keys = area_keys(rows)
         numbers = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         n_axes = self.positions.shape[1]
         gaps = rows.positions[:, :n_axes] - self.positions[numbers]

@@ -4,12 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.model.fitted import Fitted
+from ggspatial.model.hashing import hash_rows
 from ggspatial.model.schema.rows import Rows
-
-
-def _hashes(*columns: np.ndarray) -> np.ndarray:
-    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    return pd.util.hash_pandas_object(table, index=False).to_numpy()
 
 
 def row_keys(
@@ -28,9 +24,10 @@ def row_keys(
     # In single precision, a place is the same after a change of CRS.
     with np.errstate(over="ignore"):
         places = (rows.positions - fitted.support.footprint.origin).astype(np.float32)
-    keys = _hashes(*features, *sites, *places.T, rows.offsets)
+    keys = hash_rows([*features, *sites, *places.T, rows.offsets], len(X))
     if by_label:
         labels = pd.util.hash_pandas_object(X.index).to_numpy()
         has_equal = pd.Index(keys).duplicated(keep=False)
-        keys = np.where(has_equal, _hashes(keys, labels), keys)
-    return _hashes(keys, pd.Series(keys).groupby(keys).cumcount().to_numpy())
+        keys = np.where(has_equal, hash_rows([keys, labels], len(X)), keys)
+    turns = pd.Series(keys).groupby(keys).cumcount().to_numpy()
+    return hash_rows([keys, turns], len(X))

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ggspatial._threads import slices
+from ggspatial.model.hashing import hash_rows
 from ggspatial.model.parcels.ids import BLANK, N_SPELLINGS, as_known_ids, id_keys
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.rows import Rows
@@ -68,13 +69,6 @@ class _Lookup:
         shifts = starts - (np.cumsum(counts) - counts)
         positions = np.arange(counts.sum()) + shifts.repeat(counts)
         return Links(np.arange(len(keys)).repeat(counts), self.order[positions])
-
-
-def _hashed(table: np.ndarray) -> np.ndarray:
-    """A hash of each row of a matrix."""
-    if not table.shape[1]:
-        return np.zeros(len(table), np.uint64)
-    return pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
 
 
 def _descriptions(rows: Rows, columns: np.ndarray) -> np.ndarray:
@@ -147,7 +141,8 @@ class Register:
     def _place_of_sale(self) -> np.ndarray:
         """Sales whose place is unknown are all at the last."""
         is_placed = self._are_placed(self.positions)
-        places, distinct = pd.factorize(_hashed(self.positions[is_placed]))
+        hashes = hash_rows(self.positions.T, self.n_sales)
+        places, distinct = pd.factorize(hashes[is_placed])
         numbers = np.full(self.n_sales, len(distinct))
         numbers[is_placed] = places
         return numbers
@@ -229,7 +224,7 @@ class Register:
         """Equal for a parcel and those sales at a place that are worth comparing."""
         keys = places.astype(np.uint64)
         is_crowded = self._crowds[places] > MAX_CROWD
-        keys[is_crowded] ^= _hashed(descriptions[is_crowded])
+        keys[is_crowded] ^= hash_rows(descriptions[is_crowded].T, is_crowded.sum())
         return keys
 
     @cached_property

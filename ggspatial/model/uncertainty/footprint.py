@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from ggspatial._checks import are_moderate, require
 from ggspatial._threads import slices
 from ggspatial.layers.outlying_places import find_outlying_places
+from ggspatial.model.hashing import hash_rows
 from ggspatial.model.schema.rows import Rows
 
 FARTHEST = 1e30  # within single precision
@@ -98,8 +99,8 @@ class Footprint:
             )
         origin = np.median(positions[:: 1 + len(positions) // 1000], axis=0)
         places = _rounded(positions - origin)
-        hashes = pd.util.hash_pandas_object(pd.DataFrame(places), index=False)
-        return cls(origin, places[~hashes.duplicated().to_numpy()], first, last)
+        hashes = pd.Index(hash_rows(places.T, len(places)))
+        return cls(origin, places[~hashes.duplicated()], first, last)
 
     @cached_property
     def _is_outlying(self) -> np.ndarray:
