@@ -38,6 +38,9 @@ MOST_EXPLAINED = 3.0  # a prior variance need be no wider
 LEAST_EFFECT = 0.03  # the prior variance of an effect that the trees did not find
 LEAST_MISSED = 0.02  # of a row's variance is regional a priori, though none was found
 LEVEL_VARIANCE = 2.0  # before any row is seen, which bounds it when events are rare
+# With so many rows, the error of the learned settings doubles the error that a fit
+# would have if they were known. It was chosen on simulated surveys of 30 to 120 rows.
+DOUBLING_ROWS = 25
 
 
 class _Residuals(NamedTuple):
@@ -48,6 +51,15 @@ class _Residuals(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "_Residuals":
         return _Residuals(self.values[:, rows], self.slopes[:, rows])
+
+
+def plug_in_factor(data: TrainingData) -> float:
+    """What a variance of the fit's error is multiplied by, since its settings err too.
+
+    Kriging's hyperparameters, the rounds and the blend are learned from the rows that
+    then measure the error. As for an empirical BLUP, what that hides falls as 1 / n.
+    """
+    return 1 + DOUBLING_ROWS / len(data.originals)
 
 
 def _is_relative(data: TrainingData) -> bool:
@@ -256,6 +268,7 @@ def measure_correlation(
     raw, raws = model.scores.plus(problem.offsets, problem.held_out.splits)
     fields = [term for term in model.terms if isinstance(term, FieldTerm)]
     weight = max(1 - sum(term.share for term in fields), 1e-3) ** 2
+    factor = plug_in_factor(data)
     positions = data.rows.positions[data.placed]
     radius = float(np.sqrt(positions.var(axis=0).sum())) if len(positions) else 0.0
     sets: dict[Use, list[_Tried]] = {use: [] for use in Use}
@@ -271,10 +284,10 @@ def measure_correlation(
     slope = _gap_slope(near + sets[Use.NEW_AREAS], usual, now.sum())
     return Correlation(
         is_relative=_is_relative(data),
-        field_weight=1 - weight,
-        coefficients=_coefficients(data, raw, effects, weight),
+        field_weight=factor * (1 - weight),
+        coefficients=_coefficients(data, raw, effects, factor * weight),
         ranges=RANGES * radius,
-        regional=weight * now,
+        regional=factor * weight * now,
         drift=np.maximum(later - now, 0),
         horizon=_horizon(problem),
         gap_slope=weight * slope / radius,

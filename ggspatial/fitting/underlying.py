@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 
 from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import Quantile, apply_link
+from ggspatial.fitting.correlating import plug_in_factor
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.units import number_rows
 from ggspatial.model.fitted import Fitted
@@ -229,13 +230,14 @@ def with_underlying(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> 
     calibration = replace(calibration, mean_error=error)
     if calibration.dispersion is not None and loss.link == "identity":
         fitted = _clipped(fitted, data, threads)
-    if not _has_own_rates(calibration, data):
-        return replace(fitted, calibration=calibration)
-    if len(sample) < len(originals):
-        seen = _Seen.of(fitted, data, originals, threads)
-    terms = _own_rates(calibration, data, seen, error.usual)
-    usual = _heterogeneity(calibration.counts(seen.rows, seen.held_out))
-    error = error._replace(usual=max(usual, error.usual))
+    usual = plug_in_factor(data) * error.usual
+    terms = []
+    if _has_own_rates(calibration, data):
+        if len(sample) < len(originals):
+            seen = _Seen.of(fitted, data, originals, threads)
+        terms = _own_rates(calibration, data, seen, error.usual)
+        usual = max(usual, _heterogeneity(calibration.counts(seen.rows, seen.held_out)))
+    error = error._replace(usual=usual)
     return replace(
         fitted,
         terms=[*fitted.terms, *terms],

@@ -121,14 +121,15 @@ FIELD = Record(
     coefficients=COEFFICIENTS,
     krigings=ListOf(KRIGING, may_be_empty=False),
 )
+INFLATED_SHARES = Bounds(0, 100)  # those of a small table may pass 1
 CORRELATION = Record(
     "Correlation",
     Correlation,
     ranges=Array("<f8", "regional ranges", bounds=POSITIVE),
     is_relative=FLAG,
-    field_weight=Number(SHARES),
+    field_weight=Number(INFLATED_SHARES),
     coefficients=ListOf(COEFFICIENTS, "outputs"),
-    regional=Array("<f8", "regional ranges", bounds=SHARES),
+    regional=Array("<f8", "regional ranges", bounds=INFLATED_SHARES),
     drift=Array("<f8", "regional ranges", bounds=SHARES),
     horizon=Number(POSITIVE),
     gap_slope=Number(NON_NEGATIVE),
