@@ -1,5 +1,8 @@
 """Shifting and stretching a learner's scores to suit the loss on held-out rows."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
@@ -8,11 +11,14 @@ from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.held_out_sets import HeldOutScores
 from ggspatial.fitting.learners.base import Learned, Problem
 from ggspatial.fitting.targets import RARE
+from ggspatial.fitting.units import draw_folds
 
 MIN_ROWS = 30
 MAX_ROWS = 50_000
 STRETCH_RANGE = (0.3, 3.0)
 STRETCH_SD = 0.25  # of its prior about 1
+N_FOLDS = 4
+ENOUGH_EVENTS = 100  # no more folds are fitted once so many have been held out
 
 
 def stretched(learned: Learned, factor: float, shift: np.ndarray) -> Learned:
@@ -132,7 +138,83 @@ def levelled(problem: Problem, learned: Learned) -> Learned:
             expected_totals = np.minimum(
                 expected_totals, _between(*parts, observed[0] > 0)
             )
-    shift = np.log(np.where(totals > 0, totals / expected_totals, 1))
+    return _times(learned, link, np.where(totals > 0, totals / expected_totals, 1))
+
+
+def _times(learned: Learned, link: str, factors: np.ndarray) -> Learned:
+    """With the rate, or the odds, of each kind of event multiplied."""
+    shift = np.log(factors)
     if link == "logit":
         shift = np.diff(shift)
     return learned._replace(baseline=learned.baseline + shift)
+
+
+def _mean_rates(problem: Problem, learned: Learned, rows: np.ndarray) -> np.ndarray:
+    """Each kind's expected events in these rows, over their exposure."""
+    data = problem.data
+    link = data.target.loss.link
+    offsets = problem.offsets[rows]
+    weights = data.weights[rows]
+    raw = offsets + learned.score(data.rows.take(rows), problem.threads)
+    exposures = bounded_exp(offsets) if link == "log" else 1.0
+    return apply_link(link, raw) @ weights / np.sum(exposures * weights)
+
+
+def _without(problem: Problem, fold: np.ndarray) -> Problem:
+    """The same problem, in which these rows have no weight."""
+    data = problem.data
+    weights = data.weights.copy()
+    weights[fold] = 0
+    return problem._replace(
+        settings=replace(problem.settings, verbose=False),
+        data=replace(data, target=data.target._replace(weights=weights)),
+    )
+
+
+def _needs_folds(problem: Problem, learned: Learned) -> bool:
+    """Whether events are rare, and no row was held out to show their level."""
+    data = problem.data
+    if data.target.loss.link not in ("log", "logit", "softmax"):
+        return False
+    is_one_booster = len(problem.plans) == len(learned.terms) == 1
+    is_plain = is_one_booster and data.target.classes is not None  # as in `blend`
+    if is_plain or not np.isnan(learned.scores.by_row).all():
+        return False
+    n_units = len(np.unique(data.units.labels[data.usable]))
+    return n_units >= MIN_ROWS and has_rare_events(data)
+
+
+def cross_levelled(
+    problem: Problem,
+    learned: Learned,
+    fit: Callable[[Problem], Learned],
+    rng: np.random.Generator,
+) -> Learned:
+    """Levelled for new rows by cross-validation, if no member held a row out.
+
+    Such a model learns rare events by heart, and expects far fewer of new rows than of
+    its own. The same `fit` without a fold measures by how much.
+    """
+    if not _needs_folds(problem, learned):
+        return learned
+    data = problem.data
+    rows = data.usable
+    is_event = _events(data, np.arange(data.n_training)) > 0
+    n_events = is_event[:, rows].sum(axis=1)
+    strata = data.target.y if len(is_event) > 1 else is_event[0]
+    own, new = [], []
+    n_held_out = 0
+    for fold in draw_folds(rows, data.units.labels, strata, N_FOLDS, 1 / N_FOLDS, rng):
+        in_fold = is_event[:, fold].sum(axis=1)
+        takes_a_kind = ((in_fold == n_events) & (n_events > 0)).any()
+        if takes_a_kind or n_held_out >= ENOUGH_EVENTS:
+            continue
+        part = _without(problem, fold)
+        model = fit(part)
+        own.append(_mean_rates(problem, model, part.data.usable))
+        new.append(_mean_rates(problem, model, fold))
+        n_held_out += in_fold.min()
+    if not own or not n_events.any():
+        return learned
+    factors = np.sum(own, axis=0) / np.sum(new, axis=0)
+    return _times(learned, data.target.loss.link, factors)

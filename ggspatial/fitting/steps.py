@@ -34,6 +34,7 @@ from ggspatial.fitting.learners import field, network, trees
 from ggspatial.fitting.learners.base import Learned, Learner, Problem
 from ggspatial.fitting.non_market.finding import find_faults, without_weight
 from ggspatial.fitting.own_sales import learn_own_sales
+from ggspatial.fitting.recalibrating import cross_levelled
 from ggspatial.fitting.screening import with_screening
 from ggspatial.fitting.settings import Settings
 from ggspatial.fitting.targets import Target
@@ -218,7 +219,12 @@ def fit_model(
     offsets, trend_terms = _with_trend(data, forecast)
     problem = Problem(settings, data, offsets, held_out, plans, sources, threads)
     learned = _learn_each(problem, learner_rngs)
-    model = blend(problem, learned)
+    model = cross_levelled(
+        problem,
+        blend(problem, learned),
+        lambda part: blend(part, _learn_each(part, learner_rngs)),
+        sets_rng,
+    )
     if settings.vertical_equity:
         model = equitable(problem, model)
     uncertainty = _measure_errors(X, problem, model, forecast, errors_rng)

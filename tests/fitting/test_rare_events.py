@@ -31,11 +31,12 @@ def test_the_total_at_new_rows_is_that_of_the_training_rows(tables, n_events, se
     assert model.predict_exceedance(new, 0).mean() == pytest.approx(y.mean(), rel=0.2)
 
 
-def test_a_booster_that_never_stops_keeps_the_total(tables):
+@pytest.mark.parametrize(("n_events", "kriging"), [(1, False), (20, False), (10, True)])
+def test_a_booster_that_never_stops_keeps_the_total(tables, n_events, kriging):
     X, new = tables
-    y = 1 * (np.arange(len(X)) < 2)
+    y = 1 * (np.arange(len(X)) < n_events)
     model = GGBoostRegressor(loss="poisson", n_members=1, early_stopping=False)
-    model.set_params(kriging=False, random_state=0).fit(X, y)
+    model.set_params(kriging=kriging, random_state=0).fit(X, y)
     assert model.predict(new).mean() == pytest.approx(y.mean(), rel=0.12)
 
 
