@@ -34,6 +34,20 @@ def test_the_bounds_of_a_rate_hold_it_whatever_the_exposure(counted):
     np.testing.assert_allclose(chances, [0.95, 0.05])
 
 
+@pytest.mark.parametrize("of", ["response", "mean"])
+def test_bounds_and_chances_depend_on_no_order_or_other_row(counted, of, rng):
+    model, (X, cases, _) = counted
+    threshold = np.median(cases)
+    bounds = model.predict_interval(X, of=of)
+    chances = model.predict_exceedance(X, threshold, of=of)
+    for some in np.split(rng.permutation(len(X)), [1, 20]):
+        part = X.iloc[some]
+        np.testing.assert_allclose(model.predict_interval(part, of=of), bounds[some])
+        np.testing.assert_allclose(
+            model.predict_exceedance(part, threshold, of=of), chances[some]
+        )
+
+
 def test_a_point_has_the_own_effect_of_the_area_that_holds_it(counted):
     model, (X, _, _) = counted
     inside = X.set_geometry(X.centroid.translate(20, 20))
@@ -67,6 +81,15 @@ def test_the_mean_is_known_better_than_a_response(committee, sales):
     assert (np.diff(of_mean) < np.diff(of_response)).all()
     means = committee.predict_mean(sales.X)
     assert ((of_mean[:, 0] < means) & (means < of_mean[:, 1])).all()
+
+
+def test_the_bounds_of_a_mean_depend_on_no_order_or_other_row(committee, sales, rng):
+    X = sales.X.set_geometry(sales.X.translate(300, 300))
+    bounds = committee.predict_interval(X, of="mean")
+    some = rng.permutation(len(X))[:50]
+    np.testing.assert_allclose(
+        committee.predict_interval(X.iloc[some], of="mean"), bounds[some]
+    )
 
 
 def test_what_has_no_mean_is_refused(committee, sales, quick):

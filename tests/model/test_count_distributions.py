@@ -136,6 +136,15 @@ def test_bounds_chances_and_draws_agree(fit, truth, settings, rng):
             assert chances.mean() == pytest.approx(np.mean(y > threshold), abs=0.06)
 
 
+def test_the_bounds_of_a_count_depend_on_no_order_or_other_row(rng):
+    dispersion = Dispersion(quadratic=0.3, presence=0.8, presence_power=0.3)
+    means = np.geomspace(0.01, 1e6, 60)
+    alone = np.vstack([one_row(dispersion, mean).bounds(0.9) for mean in means])
+    order = rng.permutation(60)
+    together = dispersion.of(means[order], np.ones(60)).bounds(0.9)
+    np.testing.assert_array_equal(together, alone[order])
+
+
 def test_the_spread_of_huge_counts_is_learned(rng):
     means = np.full(1000, 1e12)
     ones = np.ones(1000)
