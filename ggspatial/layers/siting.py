@@ -1,6 +1,7 @@
 """Where a geographic layer puts its sites."""
 
 import numpy as np
+import pandas as pd
 
 from ggspatial.layers.space import Space
 from ggspatial.layers.triangulation import radius_of, triangulate
@@ -22,7 +23,7 @@ def _grid_cells(points: np.ndarray, side: int) -> np.ndarray:
 def _one_in_each(points: np.ndarray, side: int) -> np.ndarray:
     """The first point in each occupied square of that grid."""
     cells = _grid_cells(points, side)
-    return np.sort(np.unique(cells[:, 0] * side + cells[:, 1], return_index=True)[1])
+    return np.flatnonzero(~pd.Index(cells[:, 0] * side + cells[:, 1]).duplicated())
 
 
 def distinct_places(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -30,16 +31,13 @@ def distinct_places(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     If they are many, a sample that still reaches every remote one.
     """
-    chosen = np.arange(len(points))
-    if len(points) > 4 * MAX_SITES:
-        chosen = rng.choice(len(points), 4 * MAX_SITES, replace=False)
-    chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
-    if len(points) > MAX_SITES:
-        chosen = np.append(
-            rng.permutation(chosen)[:MAX_SITES], _one_in_each(points, 200)
-        )
-        chosen = chosen[_one_in_each(points[chosen], 1 << 20)]
-    return points[chosen]
+    if len(points) <= MAX_SITES:
+        return points[_one_in_each(points, 1 << 20)]
+    sample = points[rng.permutation(len(points))[: 4 * MAX_SITES]]
+    sample = sample[_one_in_each(sample, 1 << 20)[:MAX_SITES]]
+    every = np.vstack([sample, points])
+    # The sample comes first, so another point is added only where that has none.
+    return every[np.union1d(np.arange(len(sample)), _one_in_each(every, 200))]
 
 
 def jitter(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:

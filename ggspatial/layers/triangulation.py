@@ -56,8 +56,9 @@ def triangulate(space: Space, sites: np.ndarray, reach: float = 0.0) -> Mesh:
     points = np.vstack(
         [sites, 6 * radius * np.column_stack([np.cos(angles), np.sin(angles)])]
     )
-    # Qhull drops points unless they are centred and scaled.
-    mesh = Delaunay(points / radius)
+    # Qhull drops points unless they are centred and scaled. Q5, beside SciPy's own
+    # options, skips a last measure of rounding that changes no triangle.
+    mesh = Delaunay(points / radius, qhull_options="Qbb Qc Qz Q12 Q5")
     return Mesh(points, len(sites), mesh.simplices, mesh.neighbors)
 
 
