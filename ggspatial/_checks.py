@@ -1,10 +1,20 @@
 """Checks on what a model file holds, and on arguments that many functions share."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 LARGEST = 1e100  # sums and squares of numbers below this stay finite
+Part = TypeVar("Part")
+
+
+def unless_too_old(
+    part: Part | None, what: str, error: type[Exception] = ValueError
+) -> Part:
+    """A part that every model has, but for one from a file in an older format."""
+    if part is None:
+        raise error(f"a model saved in an older format has no {what}; refit it")
+    return part
 
 
 def require(condition: Any, what: str) -> None:

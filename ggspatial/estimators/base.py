@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ggspatial._blas import one_blas_thread
+from ggspatial._checks import unless_too_old
 from ggspatial._threads import ThreadPool, count_threads
 from ggspatial._warnings import one_warning_each
 from ggspatial.boosting.committee import Plan
@@ -235,12 +236,8 @@ class GGModel(BaseEstimator):
         regressor adds ``rmse`` and ``r2`` (of logs, for a log target), ``mae`` and
         ``median_percent``.
         """
-        errors = fitted_of(self).held_out.errors
-        if errors is None:
-            raise AttributeError(
-                "a model saved in format version 1 has no table of held-out errors; "
-                "refit it"
-            )
+        held_out = fitted_of(self).held_out
+        errors = unless_too_old(held_out.errors, "table of errors", AttributeError)
         return pd.DataFrame.from_dict(errors, orient="index")
 
     def predict_raw(self, X: Any) -> np.ndarray:

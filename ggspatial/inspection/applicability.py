@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ggspatial._checks import unless_too_old
 from ggspatial._threads import slices
 from ggspatial.estimators.base import GGModel
 from ggspatial.layers.columns import geometry_columns
@@ -19,12 +20,7 @@ def support_columns(
     fitted: Fitted, X: pd.DataFrame, rows: Rows
 ) -> dict[str, np.ndarray]:
     """The columns of `support`, for an aligned table and its encoded rows."""
-    known = fitted.support
-    if known is None:
-        raise ValueError(
-            "a model saved in format version 1 holds too little of its training rows "
-            "for this; refit it"
-        )
+    known = unless_too_old(fitted.support, "record of its training rows")
     distances, horizons, _ = fitted.distance_to_data(rows)
     parts = [
         known.dissimilarities(fitted.schema, X.iloc[chunk], rows.take(chunk))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ggspatial._checks import unless_too_old
 from ggspatial.layers.columns import RowsError, kind_of
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.clock import Clock
@@ -16,11 +17,7 @@ def clock_of(fitted: Fitted, name: str = "this") -> Clock:
     """The model's time column. Raises ValueError, with the reason, if it has none."""
     if fitted.schema.clock is not None:
         return fitted.schema.clock
-    if fitted.support is None:
-        raise ValueError(
-            f"{name} needs a trend, and a model saved in format version 1 has none; "
-            "refit it"
-        )
+    unless_too_old(fitted.support, "trend")
     dates = [each.label for each in fitted.schema.features if each.kind == "date"]
     which = f"one of {dates}" if len(dates) > 1 else "one"
     raise ValueError(

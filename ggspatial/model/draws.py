@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 from scipy.stats import norm
 
+from ggspatial._checks import unless_too_old
 from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.losses import bounded_exp
 from ggspatial.kriging.keyed_noise import keyed_normals
@@ -86,11 +87,7 @@ class Draws:
             raise ValueError(
                 f"n_samples must be an integer from 1 to {MAX_DRAWS:,}, not {n_draws!r}"
             )
-        if fitted.correlation is None:
-            raise ValueError(
-                "a model saved in format version 1 or 2 does not know how its errors "
-                "correlate; refit it"
-            )
+        unless_too_old(fitted.correlation, "record of how its errors correlate")
         self.fitted = fitted
         self.n_draws = n_draws
         self.threads = threads

@@ -180,7 +180,7 @@ def test_a_wrong_time_column_is_refused(time, message, quick, dated):
 
 def test_a_version_1_model_refuses_what_needs_a_trend():
     model = load(V1 / "tessellation.ggb")
-    with pytest.raises(ValueError, match="version 1"):
+    with pytest.raises(ValueError, match="older format"):
         inspection.price_index(model)
     with pytest.raises(ValueError, match="lacks"):
         model.predict(gpd.read_parquet(V1 / "X.parquet").drop(columns="sold"))
