@@ -1,5 +1,6 @@
 """What regressors share, whether boosted or bagged."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -171,6 +172,18 @@ class Regressor(RegressorMixin, GGModel):
             f"and the model has fewer than {MIN_ROWS}; {remedy}"
         )
 
+    def _calibrated(
+        self, function: Callable[..., np.ndarray], X: Any, *arguments: Any
+    ) -> np.ndarray:
+        """A function of `model/intervals.py`, for a table chunk by chunk."""
+        fitted, X = self._prepare(X)
+        calibration = self._calibration()
+
+        def of_chunk(rows: Rows) -> np.ndarray:
+            return function(fitted, calibration, rows, fitted.score(rows), *arguments)
+
+        return np.concatenate(map_rows(fitted.schema, X, of_chunk, self._thread_pool()))
+
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the units of ``y``, of shape (n_rows,).
 
@@ -186,13 +199,7 @@ class Regressor(RegressorMixin, GGModel):
         """
         if not fitted_of(self).response.is_logged:
             return self.predict(X)
-        fitted, X = self._prepare(X)
-        calibration = self._calibration()
-
-        def means_of(rows: Rows) -> np.ndarray:
-            return means(fitted, calibration, rows, fitted.score(rows))
-
-        return np.concatenate(map_rows(fitted.schema, X, means_of, self._thread_pool()))
+        return self._calibrated(means, X)
 
     def predict_exceedance(
         self, X: Any, threshold: float, *, of: Of = "response"
@@ -202,17 +209,7 @@ class Regressor(RegressorMixin, GGModel):
         The threshold is in the units of ``y``. With ``of="mean"`` it is the probability
         that the row's underlying mean is above it, as in `predict_interval`.
         """
-        fitted, X = self._prepare(X)
-        calibration = self._calibration()
-
-        def chances_of(rows: Rows) -> np.ndarray:
-            return exceedances(
-                fitted, calibration, rows, fitted.score(rows), threshold, of
-            )
-
-        return np.concatenate(
-            map_rows(fitted.schema, X, chances_of, self._thread_pool())
-        )
+        return self._calibrated(exceedances, X, threshold, of)
 
     def _draws(self, n_draws: int, random_state: Any) -> Draws:
         self._calibration()
@@ -231,7 +228,6 @@ class Regressor(RegressorMixin, GGModel):
         one observation. That is the expected count at the row's exposure, so divide by
         the exposure for a rate.
         """
-        fitted, X = self._prepare(X)
         calibration = self._calibration()
         # Refuse a coverage that cannot be given, before any work.
         calibration.multiples(coverage)
@@ -245,8 +241,4 @@ class Regressor(RegressorMixin, GGModel):
                 f"only {n_groups} {kind} could be held out, "
                 "so intervals at new ones are rough, and widened",
             )
-
-        def bounds_of(rows: Rows) -> np.ndarray:
-            return bounds(fitted, calibration, rows, fitted.score(rows), coverage, of)
-
-        return np.vstack(map_rows(fitted.schema, X, bounds_of, self._thread_pool()))
+        return self._calibrated(bounds, X, coverage, of)

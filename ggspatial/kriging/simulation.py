@@ -12,12 +12,12 @@ from scipy.linalg import cho_solve
 
 from ggspatial._threads import slices
 from ggspatial.forest.codes import Codes
-from ggspatial.kriging.field import BLOCK_ROWS, Field
+from ggspatial.kriging.field import BLOCK_ROWS, Field, spans_of
 from ggspatial.kriging.fourier import PriorDraws
 from ggspatial.kriging.inputs import codes_in
 from ggspatial.kriging.keyed_noise import keyed_normals
 from ggspatial.kriging.points import Points
-from ggspatial.kriging.tiles import grouped, shares_of
+from ggspatial.kriging.tiles import shares_of
 
 KEPT_WEIGHTS = 1 << 26  # tiles' weights are kept between calls, up to this many
 
@@ -69,11 +69,8 @@ class KrigingErrors:
         sites = codes.column(self.field.place)
         tiles = self.field.krigings[0].tiles
         shares = shares_of(tiles, points.coordinates, points.times, sites)
-        found, labels = np.unique(shares.parts, return_inverse=True)
-        for tile, pairs in zip(
-            found.tolist(), grouped(labels, len(found)), strict=False
-        ):
-            members, weights = self._solved(tile)
+        for pairs, _ in spans_of(shares, self.field.members[0]):
+            members, weights = self._solved(int(shares.parts[pairs[0]]))
             for block in slices(len(pairs), BLOCK_ROWS // 8):
                 near = shares.points[pairs[block]]
                 covariances = self.field.covariance.between(points.take(near), members)
