@@ -12,10 +12,10 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.graphs.graph import components
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects
+from ggspatial.inspection.inferring.observations import usable_rows
 from ggspatial.inspection.inferring.sides import joined
 from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.inspection.learned_borders import whole_borders
-from ggspatial.layers.columns import as_column
 from ggspatial.plot.disclosure import MIN_ROWS, Disclosure
 from ggspatial.plot.keys import change_words
 
@@ -41,16 +41,6 @@ class ShownBorders(NamedTuple):
     summary: str  # a sentence or two on them all
 
 
-def _usable_rows(fitted: Any, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
-    if y is None:
-        return X[:0], None
-    y = as_column(y, "y", X)
-    values = fitted.response.as_fitted(y)
-    can_be_negative = fitted.response.link == "identity"
-    is_usable = np.isfinite(values) & (can_be_negative | (values >= 0))
-    return X[is_usable], y[is_usable]
-
-
 def _tested(
     model: GGModel, X: pd.DataFrame, y: Any, effects: SiteEffects
 ) -> gpd.GeoDataFrame | None:
@@ -59,7 +49,7 @@ def _tested(
     survey = best_survey(model, X, y, atlas.columns[0], output)
     if survey is None:
         return None
-    usable, y = _usable_rows(fitted_of(model), X, y)
+    usable, y = usable_rows(fitted_of(model), X, y)
     rows = {} if len(survey.ground.rows) > len(usable) else {"X": usable, "y": y}
     return inspection.borders(model, **rows, layer=atlas.layer.name, output=output)
 

@@ -20,6 +20,7 @@ from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import amount, heading
 from ggspatial.plot.border_content import ShownBorders, shown_borders
 from ggspatial.plot.disclosure import Disclosure
+from ggspatial.plot.effect_content import Variation, shown_rates, variations
 from ggspatial.plot.keys import (
     MOST_LOG_RATIO,
     Key,
@@ -54,6 +55,7 @@ class Content(NamedTuple):
     region_effects: list[str]
     region_bands: list[str]  # their colours by `effect_key`
     bands: Areas
+    variations: list[tuple[Variation, Areas | None]]  # with its bands, if it is mapped
     borders: ShownBorders
     geography: Geography
     site_facts: Facts
@@ -248,6 +250,16 @@ def _region_tips(
     return tips
 
 
+def _bands(atlas: Atlas, key: Key, classes: np.ndarray) -> Areas:
+    """The ground of each class of a key, from each site's class."""
+    present, shapes = atlas.dissolve(classes[atlas.sites[0]])
+    return Areas(
+        gpd.GeoSeries(shapes, crs=atlas.crs),
+        [key.colours[class_] for class_ in present],
+        [[key.labels[class_], key.title] for class_ in present],
+    )
+
+
 def map_content(
     model: GGModel,
     X: Any,
@@ -255,6 +267,8 @@ def map_content(
     compactness: float,
     layer: str | None,
     wanted: Wanted,
+    *,
+    with_effects: bool,
 ) -> Content:
     """The other arguments are those of `inspection.regions`."""
     fitted, X = model._prepare(X)
@@ -291,7 +305,7 @@ def map_content(
         surface = _surface_of_chances(model, X, atlas, table, what, output)
         colours = ranked_colours(surface.of_regions - 0.5)
     key = surface.key
-    band, band_shapes = atlas.dissolve(key.classify(surface.of_sites[atlas.sites[0]]))
+    rates = shown_rates(model, X, y, output, disclosure) if with_effects else None
     return Content(
         subject=subject,
         effect_key=key,
@@ -300,11 +314,11 @@ def map_content(
         region_bands=[
             key.colours[class_] for class_ in key.classify(surface.of_regions)
         ],
-        bands=Areas(
-            gpd.GeoSeries(band_shapes, crs=atlas.crs),
-            [key.colours[class_] for class_ in band],
-            [[key.labels[class_], key.title] for class_ in band],
-        ),
+        bands=_bands(atlas, key, key.classify(surface.of_sites)),
+        variations=[
+            (each, each.key and _bands(atlas, each.key, each.classes))
+            for each in variations(model, rates, atlas, output)
+        ],
         borders=borders,
         geography=atlas.geography,
         site_facts=surface.site_facts,

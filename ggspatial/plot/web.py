@@ -91,7 +91,9 @@ def interactive(
     """
     folium = import_extra("folium", "maps")
     wanted = Wanted(y, output, None, None, Disclosure.of(include))
-    content = map_content(model, X, n_regions, compactness, layer, wanted)
+    content = map_content(
+        model, X, n_regions, compactness, layer, wanted, with_effects=False
+    )
     crs = content.regions.shapes.crs
     on_globe = crs is not None and crs.geodetic_crs is not None
 

@@ -1,5 +1,6 @@
 """Sections on the data, the errors, and how they vary in space and time."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from ggspatial.model.wording import amount, error_texts, heading
 from ggspatial.plot.canvas import BLUE, INK, ORANGE, literal
 from ggspatial.plot.charts import draw_variogram
 from ggspatial.plot.disclosure import Disclosure
-from ggspatial.plot.keys import are_years, fact_texts
+from ggspatial.plot.keys import are_years, counted, fact_texts
 from ggspatial.report.sections import Evidence, Finding, Part, Picture, Section
 
 MAX_COLUMNS = 40  # that are described
@@ -311,8 +312,8 @@ def calibration_section(evidence: Evidence) -> Section | None:
     gaps = (tenths.said - tenths.seen).abs()[tenths.n >= CALIBRATION_ROWS]
     findings = [
         Finding(
-            f"Probabilities of {evidence.output} are within {100 * gap:.0f} points of "
-            "the observed share."
+            f"Probabilities of {evidence.output} are within "
+            f"{counted(math.ceil(100 * gap), 'point')} of the observed share."
         )
         for gap in gaps.nlargest(1)
     ]

@@ -13,7 +13,15 @@ from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_column, finite_numbers
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.subject import Subject, is_of_prices, period_of, times_of
-from ggspatial.report import accuracy, ground, market, ratios, regions, valuation
+from ggspatial.report import (
+    accuracy,
+    effects,
+    ground,
+    market,
+    ratios,
+    regions,
+    valuation,
+)
 from ggspatial.report.pages import write_sections
 from ggspatial.report.sections import Evidence, Section
 from ggspatial.report.totals import totals_by
@@ -81,6 +89,7 @@ def _sections(
             accuracy.variogram_section(evidence),
             accuracy.series_section(evidence),
         ]
+    sections.append(effects.effects_section(evidence))
     if division is not None:
         sections += [
             regions.regions_section(evidence, division, totals, study),

@@ -9,7 +9,7 @@ from ggspatial import __version__
 from ggspatial._atomic import atomic_path
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.subject import Subject
-from ggspatial.report.sections import Listing, Picture, Section
+from ggspatial.report.sections import Gallery, Listing, Picture, Section
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ggspatial.report"),
@@ -18,6 +18,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.tests["gallery"] = lambda part: isinstance(part, Gallery)
 _TEMPLATES.tests["listing"] = lambda part: isinstance(part, Listing)
 _TEMPLATES.tests["picture"] = lambda part: isinstance(part, Picture)
 # Bokeh's JSON defines an object where it first appears, so its order must stay.

@@ -217,5 +217,8 @@ def region_ratios(evidence: Evidence, ratios: Ratios, labels: np.ndarray) -> Sec
         findings.append(
             Finding(f"The level or the scatter clearly misses the standard in {words}.")
         )
-    parts: list[Part] = [STARS, groups_table(study, tests)]
+    parts: list[Part] = [
+        f"The ratio study in each region. {STARS}",
+        groups_table(study, tests),
+    ]
     return Section("Ratios by region", parts if len(study) else [], findings)

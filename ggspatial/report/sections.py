@@ -134,8 +134,14 @@ class Picture(NamedTuple):
         )
 
 
+class Gallery(NamedTuple):
+    """Small pictures, side by side where there is room."""
+
+    pictures: list[Picture]
+
+
 class Listing(NamedTuple):
-    """A table of single rows, whose first few are in view, and which can be saved."""
+    """A long table, whose first few lines are in view, and which can be saved."""
 
     name: str  # of the file
     table: pd.DataFrame  # of text
@@ -149,7 +155,7 @@ class Listing(NamedTuple):
         return "data:text/csv;base64," + base64.b64encode(content).decode()
 
 
-Part: TypeAlias = str | pd.DataFrame | Picture | Listing
+Part: TypeAlias = str | pd.DataFrame | Picture | Gallery | Listing
 
 
 class Section(NamedTuple):

@@ -218,6 +218,9 @@ def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
         )
 
     add_areas("effect", content.bands, line_color=None, visible=False)
+    for number, (_, bands) in enumerate(content.variations):
+        if bands is not None:
+            add_areas(f"variation {number}", bands, line_color=None, visible=False)
     add_areas("regions", content.regions, line_color=INK, line_width=1)
     # The script fills in each place's class, from the row that stands for it.
     x, y = places.points.T.copy()
@@ -294,7 +297,7 @@ def write_map(
     unit: str | None = None,
     label: Any = None,
 ) -> None:
-    """Write a map of regions, borders, values, errors and certainty that answers a tap.
+    """Write a map of regions, borders, effects, values and errors that answers a tap.
 
     It needs the ``maps`` extra to write, and nothing to read. A street map is offered,
     and only that uses the network. The page holds the place and the prediction of each
@@ -321,7 +324,9 @@ def write_map(
     embed = import_extra("bokeh.embed", "maps")
     resources = import_extra("bokeh.resources", "maps")
     wanted = Wanted(y, output, label, unit, Disclosure.of(include), as_of)
-    content = map_content(model, X, n_regions, compactness, layer, wanted)
+    content = map_content(
+        model, X, n_regions, compactness, layer, wanted, with_effects=True
+    )
     subject = content.subject._replace(title=title or content.subject.title)
     plane = _Plane(content)
     places = _Places.of(content.rows, plane)
@@ -341,6 +346,15 @@ def write_map(
             "radius": EARTH_RADIUS if plane.has_streets else None,
             "regions": content.regions.tips,
             "borders": _border_tips(content.borders.table),
+            "variations": [
+                {
+                    "change": each.change,
+                    "average": each.average,
+                    "verdict": each.verdict,
+                    "facts": _listed(each.facts or {}),
+                }
+                for each, _ in content.variations
+            ],
             "sites": _sites(content, plane),
             "facts": _listed(content.rows.facts),
             "nNames": len(content.rows.names),

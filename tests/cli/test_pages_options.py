@@ -29,3 +29,15 @@ def test_assessed_values_are_studied_without_a_model(run):
     study = pd.read_csv("study.csv")
     assert study.by.unique().tolist() == ["all", "type", "grade", "fifth by value"]
     assert study.median_ratio.round(6).eq(1).all()
+
+
+def test_a_report_parts_land_from_building(run, quick, dated):
+    sales = dated.frame[:40].astype({"type": str}).assign(frontage=range(40))
+    sales.to_file("dated.gpkg")
+    small = quick(n_estimators=5, early_stopping=0.5).fit
+    small(sales[["sqft", "sold_on"]], sales.price).save("all.ggb")
+    small(sales[["frontage"]], [1000] * 40).save("lots.ggb")
+    line = "report all.ggb dated.gpkg -o land.html --land lots.ggb"
+    assert "land goes with as_of" in run(line, 1)
+    run(f"{line} --as-of 2023-06-01")
+    assert "land is 40,000 and" in Path("land.html").read_text(encoding="utf-8")

@@ -132,13 +132,13 @@ def test_training_places_follow_from_neither_sites_nor_outlines(
 
 
 def test_a_border_is_drawn_on_the_lattice_and_near_its_place(stepped, tmp_path):
-    model, X, price = stepped
+    model, X, _ = stepped
     locate = model.layers_[0].locate
     sites = KDTree(locate.space.unproject(locate.sites))
     shares = []
     for include in ([], ["places"]):
         path = tmp_path / "map.html"
-        write_map(model, X[:600], path, y=price[:600], include=include)
+        write_map(model, X[:30], path, include=include)
         columns = list(columns_of(payload(path)["figure"]))
         last = dict(columns[: [name for name, _ in columns].index("shape")])
         xy = np.column_stack([np.concatenate(last[axis]) for axis in ("xs", "ys")])
@@ -149,7 +149,6 @@ def test_a_border_is_drawn_on_the_lattice_and_near_its_place(stepped, tmp_path):
     assert shares[0] < 0.05 and shares[1] > 0.9
 
 
-@pytest.mark.usefixtures("no_pictures")
 def test_a_jump_round_a_few_rows_is_withheld(quick, points, rng, tmp_path):
     X = points(rng.uniform(size=(300, 2)))
     is_few = X.distance(shapely.Point(0.5, 0.5)).rank() <= 8
@@ -158,6 +157,19 @@ def test_a_jump_round_a_few_rows_is_withheld(quick, points, rng, tmp_path):
     for include, n_shown in (([], 0), (["observed"], 1)):
         write_map(model, X, tmp_path / "map.html", y=y, include=include)
         assert len(payload(tmp_path / "map.html")["borders"]) == n_shown
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_the_effect_of_what_few_rows_have_is_withheld(quick, rng, tmp_path):
+    X = pd.DataFrame({"kind": ["castle"] * 6 + ["flat", "house", "house"] * 38})
+    X["moat"] = np.arange(120) >= 114
+    y = pd.Series(rng.normal(size=120) + 5 * X.moat, name="depth")
+    model = quick(n_estimators=5).fit(X, y)
+    for include in ([], ["observed"]):
+        write_report(model, X, y, tmp_path / "report.html", include=include)
+        text = (tmp_path / "report.html").read_text(encoding="utf-8")
+        assert "Kind: flat, against house" in text
+        assert ("castle" in text) == ("Moat +1" in text) == bool(include)
 
 
 @pytest.mark.filterwarnings("ignore:.*islands")

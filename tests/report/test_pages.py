@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from playwright.sync_api import expect, sync_playwright
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, datasets, inspection
-from ggspatial.plot.keys import are_years, fact_texts
+from ggspatial.plot.keys import DIVERGING, are_years, fact_texts
 from ggspatial.report import write_map, write_report
 from ggspatial.report.webmap import TILES
 from ggspatial.validation import ratio_study
@@ -424,13 +424,19 @@ def ends(text):
     return [number(end) for end in text.split(" to ")]
 
 
-def test_the_map_finds_the_largest_border_and_answers_a_tap_on_another(
-    phone, stepped, points, tmp_path
-):
+@pytest.fixture(scope="module")
+def stepped_map(stepped, tmp_path_factory):
     model, X, price = stepped
-    write_map(model, X, tmp_path / "map.html", y=price)
-    page = phone(tmp_path / "map.html")
-    tap(page, X.geometry[1:])
+    path = tmp_path_factory.mktemp("pages") / "map.html"
+    write_map(model, X, path, y=price)
+    return path
+
+
+def test_the_map_finds_the_largest_border_and_answers_a_tap_on_another(
+    phone, stepped, stepped_map, points
+):
+    page = phone(stepped_map)
+    tap(page, stepped[1].geometry[1:])
     region, record = page.locator("#tip div").all_inner_texts()
     assert "90% interval" in region and "Predicted" not in region
     assert record.startswith("One record here\nPredicted price")
@@ -452,6 +458,25 @@ def test_the_map_finds_the_largest_border_and_answers_a_tap_on_another(
     assert not facts(page)
 
 
+def test_the_map_shows_the_effect_that_varies_and_says_that_another_does_not(
+    phone, stepped_map, points
+):
+    page = phone(stepped_map)
+    page.click("[data-view=variation]")
+    assert lines(page)[0] == "Floor +10"
+    for north in (0.1, 0.9):
+        spot = points([[4000, 1e4 * north]], 3857)
+        tap(page, spot)
+        here = number(facts(page)["Here"])
+        assert here == pytest.approx(100 * (1.5 ** (north / 10) - 1), abs=0.6)
+        page.click("#close")
+    assert colour_at(page, points([[4000, 9900]], 3857)) in DIVERGING[-3:]
+    page.select_option("#variation", label="Baths +1 (no map)")
+    assert number(facts(page)["On average"]) == pytest.approx(10, abs=0.6)
+    assert "no sign that this effect varies" in lines(page)[-1]
+    assert colour_at(page, points([[4000, 9900]], 3857)) not in DIVERGING
+
+
 def cells(page, title, heading):
     """The table with this heading in a section, as lines of text."""
     section = page.locator("section", has=page.locator(f"h2:text-is('{title}')"))
@@ -464,7 +489,7 @@ def cells(page, title, heading):
 
 
 @pytest.mark.usefixtures("no_pictures")
-def test_the_report_gives_borders_rises_and_land(phone, stepped, tmp_path):
+def test_the_report_gives_borders_rises_rates_and_land(phone, stepped, tmp_path):
     model, X, price = stepped
     path = tmp_path / "report.html"
     land = np.full(len(X), 1e5)
@@ -483,6 +508,17 @@ def test_the_report_gives_borders_rises_and_land(phone, stepped, tmp_path):
         lower, upper = ends(rises["95% band"].iloc[region])
         assert lower < truth < upper < lower + 15
     assert number(rises.Change.iloc[0]) > number(rises.Change.iloc[-1]) + 2
+
+    rates = cells(page, "Adjustment rates", "Effect")
+    assert rates["Varies with place"].to_dict() == {
+        "Baths +1": "no sign",
+        "Floor +10": "yes",
+    }
+    bath = rates.loc["Baths +1"]
+    assert number(bath.Effect) == pytest.approx(10, abs=0.6)
+    (money,) = bath.filter(regex="^On ").map(number)
+    assert money == pytest.approx(0.1 * price.median(), rel=0.06)
+    assert f"Baths +1 gives {bath.Effect}" in conclusions
 
     total = inspection.roll(model, X, "2024-01-01").value.sum()
     assert f"land is 90,000,000 and buildings are {total - 9e7:,.0f}" in conclusions

@@ -55,6 +55,7 @@ STUDIES = {
         valuation.screening,
         valuation.equity,
         valuation.rolls,
+        valuation.report,
         time.forward,
         time.index,
         frontier.frontier,

@@ -1,6 +1,11 @@
-"""An assessor's year on Seattle and King County: screening, equity and the roll."""
+"""An assessor's year on Seattle and King County: screening, equity, roll and report."""
 
+import tempfile
+import time
 import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +19,7 @@ from ggspatial.inspection.valuation.rolls import value_every_row
 from ggspatial.validation import ratio_study
 
 N_SALES = 8000
+N_REPORTED = 30_000
 AS_OF = "2016-01-01"
 
 
@@ -162,3 +168,38 @@ def rolls() -> Rows:
     }
     for measure, value in measures.items():
         yield {"measure": measure, "value": round(value, 2)}
+
+
+def _cpu_seconds(call: Callable[[], Any]) -> float:
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        call()
+    return time.process_time() - start
+
+
+def report() -> Rows:
+    """The CPU time of the report on Seattle's sales, against that of their fit."""
+    from ggspatial import load
+    from ggspatial.report import write_report
+
+    data = datasets.load_seattle()
+    rows = np.sort(np.random.default_rng(0).permutation(len(data.X))[:N_REPORTED])
+    X = data.X.assign(parcel=data.frame.pinx).iloc[rows]
+    price = data.frame.sale_price.iloc[rows]
+    model = GGBoostRegressor(
+        target_transform="log", groups="parcel", n_jobs=1, random_state=0
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        saved, page = Path(folder, "model.ggb"), Path(folder, "report.html")
+        few = X[::50], price[::50]
+        # The first call loads the kernels.
+        _cpu_seconds(lambda: write_report(model.fit(*few), *few, page, as_of=AS_OF))
+        fit = _cpu_seconds(lambda: model.fit(X, price))
+        yield {"step": "fit", "CPU (s)": fit, "against the fit": 1.0}
+        model.save(saved)
+        for step, as_of in (("report", None), ("report with as_of", "2017-01-01")):
+            fresh = load(saved)  # so that neither reuses the other's tests
+            seconds = _cpu_seconds(
+                partial(write_report, fresh, X, price, page, as_of=as_of)
+            )
+            yield {"step": step, "CPU (s)": seconds, "against the fit": seconds / fit}

@@ -14,7 +14,7 @@
   const nPlaces = places.x.length
   const arePolygons = "xs" in places
   const colourings = Object.keys(data.classes)
-  const [map, tip, streets, date] = ["map", "tip", "streets", "date"].map(byId)
+  const [map, tip, streets, date, variation] = ["map", "tip", "streets", "date", "variation"].map(byId)
   const hint = tip.textContent
   const FINGERTIP = 18  // pixels
   const DOT = 6  // pixels within which a dot answers, where the ground under it can too
@@ -78,9 +78,17 @@
 
   function spotAt(x, y) {
     if (view === "borders") return {x, y, place: -1, border: lineNear(borders.data, x, y, FINGERTIP * perPixel())}
+    if (view === "variation") return {x, y, place: -1}
     if (arePolygons) return {x, y, place: shapeAt(places, x, y)}
     const reach = isOfRows() ? FINGERTIP : view === "regions" ? DOT : 0
     return {x, y, place: pointNear(places, x, y, reach * perPixel())}
+  }
+
+  function describeVariation(spot) {
+    const {change, average, verdict, facts} = data.variations[variation.selectedIndex]
+    const isOnMap = spot && facts.length && shapeAt(named("regions").data_source.data, spot.x, spot.y) >= 0
+    if (!isOnMap) return [[change, ...average, verdict]]
+    return [[change, ...linesOf(facts, siteAt(data.sites, spot.x, spot.y)), average[0], verdict]]
   }
 
   // Blocks of lines, each under its own heading.
@@ -88,6 +96,7 @@
     if (view === "borders") {
       return [data.borders[spot?.border] ?? [data.borders.length ? "Point at a line, or tap it." : "No border to show: see below"]]
     }
+    if (view === "variation") return describeVariation(spot)
     if (!spot) return [[hint]]
     const region = data.regions[spot.region ?? shapeAt(named("regions").data_source.data, spot.x, spot.y)]
     const row = standing[spot.place]
@@ -139,6 +148,11 @@
     const opacity = streets?.checked ? 0.6 : 1
     named("effect").visible = view === "effect"
     named("effect").glyph.fill_alpha = opacity
+    const chosen = view === "variation" ? variation.selectedIndex : -1
+    data.variations.forEach((_, number) => {
+      named(`variation ${number}`)?.setv({visible: number === chosen})
+      named(`variation ${number}`)?.glyph.setv({fill_alpha: opacity})
+    })
     named("borders").visible = named("jumps").visible = view === "borders"
     named("regions").glyph.setv({fill_alpha: {regions: opacity, borders: 0.35}[view] ?? 0, line_alpha: view === "regions" ? 1 : 0.35})
     named("plain").visible = !isOfRows() && view !== "borders"
@@ -149,10 +163,12 @@
     named("badges").visible = named("numbers").visible = view === "regions"
     if (streets) named("streets").visible = streets.checked
     for (const button of all("[data-view]")) button.setAttribute("aria-pressed", button.dataset.view === view)
-    for (const part of all("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(view)
+    for (const part of all("[data-views]")) {
+      part.hidden = !part.dataset.views.split(" ").some((name) => name === view || name === `variation-${chosen}`)
+    }
     paint()
     if (view === "borders") pin(data.borders.length ? borderSpot(0) : null)
-    else pin(view !== "effect" && pinned?.place >= 0 ? pinned : null)
+    else pin(view !== "effect" && view !== "variation" && pinned?.place >= 0 ? pinned : null)
   }
 
   function lookUp(wanted) {
@@ -200,6 +216,7 @@
     lookUp(event.target.querySelector("input").value)
     byId("box").scrollIntoView({block: "start"})
   })
+  variation?.addEventListener("change", show)
   date?.addEventListener("change", () => { chooseRows(); show() })
   for (const button of all("[data-step]")) button.onclick = () => {
     const last = date.options.length - 1

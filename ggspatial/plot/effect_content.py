@@ -1,0 +1,179 @@
+"""What a page says of each feature's effect, and of how it varies with place."""
+
+from typing import Any, NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from ggspatial import inspection
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.atlas import Atlas
+from ggspatial.inspection.inferring.effects_study import LEAST_ROWS, place_column
+from ggspatial.inspection.inferring.observations import usable_rows
+from ggspatial.layers.columns import as_numbers, as_text
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.schema.features import Feature
+from ggspatial.model.wording import heading
+from ggspatial.plot.disclosure import Disclosure
+from ggspatial.plot.keys import DIVERGING, Key, change_words, fact_texts
+from ggspatial.plot.row_content import Facts
+
+VARIES_LEVEL = 0.05
+MOST_MAPPED = 15  # effects that a map offers: the clearest
+# About the average, as shares of the furthest that an effect lies from it.
+KEY_BREAKS = np.array([-2, -1, 0, 1, 2]) / 3
+KEY_COLOURS = [*DIVERGING[:3], *DIVERGING[-3:]]
+PALE_GREY = "#e2e2e2"
+
+
+class Rates(NamedTuple):
+    """The average effects that a page may give, the clearest first."""
+
+    # Rows of `inspection.average_effects`, each for one ``step`` of its feature. In
+    # words they have that ``change``, their ``size`` and its ``interval``.
+    table: pd.DataFrame
+    X: pd.DataFrame  # the rows that they rest on
+    y: pd.Series
+
+
+def _round_step(values: np.ndarray) -> float:
+    """A power of ten, small beside the spread so that a curve is near straight."""
+    known = values[~np.isnan(values)]
+    spread = np.ptp(np.quantile(known, [0.1, 0.9])) or known.std()
+    step = 10.0 ** np.floor(np.log10(spread / 2))
+    return max(step, 1) if (known % 1 == 0).mean() > 0.3 else step
+
+
+def _change(feature: Feature, column: pd.Series, row: Any) -> tuple[float, str, int]:
+    """A term's step, that in words, and how many rows stand apart from the rest."""
+    name = heading(feature.label)
+    counts = column.value_counts()
+    if feature.kind == "category":
+        n_rows = dict(zip(as_text(counts.index.tolist()), counts, strict=True))
+        (level,) = as_text([row.level])
+        return 1.0, f"{name}: {row.level}, against {row.against}", n_rows[level]
+    n_apart = counts.iloc[1:].sum()
+    if feature.kind == "date":
+        return 1.0, f"{name} +1 year", n_apart
+    step = _round_step(as_numbers(column))
+    return step, f"{name} +{step:,.10g}", n_apart
+
+
+def shown_rates(
+    model: GGModel, X: pd.DataFrame, y: Any, output: Any, disclosure: Disclosure
+) -> Rates | None:
+    """None without features or enough observed rows. Time is left to the index.
+
+    The effect of what only a few rows have would give away their values.
+    """
+    fitted = fitted_of(model)
+    schema = fitted.schema
+    features = {
+        each.label: each for each in schema.features if each.label != schema.time
+    }
+    X, y = usable_rows(fitted, X, y)
+    if not features or len(X) < LEAST_ROWS:
+        return None
+    table = inspection.average_effects(model, X, y, output=output)
+    table = table[table["feature"].isin(features)].dropna(subset=["estimate", "lower"])
+    table[["step", "change", "n_apart"]] = pd.DataFrame(
+        [
+            _change(features[row.feature], X[row.feature], row)
+            for row in table.itertuples()
+        ],
+        table.index,
+        ["step", "change", "n_apart"],
+    )
+    table = table[table["n_apart"] >= disclosure.min_rows]
+    if table.empty:
+        return None
+    sizes = ["estimate", "lower", "upper"]
+    table[sizes] = table[sizes].mul(table["step"], axis=0)
+    response = fitted.response
+    table["size"] = [change_words(response, each) for each in table["estimate"]]
+    table["interval"] = [
+        change_words(response, *ends) for ends in table[["lower", "upper"]].to_numpy()
+    ]
+    clearness = table["estimate"].abs() / (table["upper"] - table["lower"])
+    return Rates(table.iloc[np.argsort(-clearness.to_numpy(), kind="stable")], X, y)
+
+
+class Variation(NamedTuple):
+    """One effect across a map."""
+
+    change: str
+    average: list[str]  # lines of text
+    verdict: str
+    # If it is mapped:
+    key: Key | None = None
+    classes: np.ndarray = np.empty(0, int)  # of each site
+    facts: Facts | None = None
+
+
+def _places(fitted: Fitted, atlas: Atlas) -> pd.DataFrame:
+    """An atlas's sites, as the layer over which effects vary reads a row's place."""
+    column = place_column(fitted.schema)
+    assert column is not None
+    geography = fitted.schema.geographies[column]
+    if geography.ids is None:
+        points = gpd.GeoSeries.from_xy(*atlas.positions.T, crs=atlas.crs)
+        return points.to_frame("geometry")
+    sites, _ = geography.find(geography.space.project(atlas.positions, atlas.crs))
+    return pd.DataFrame({geography.column: pd.Series(geography.ids).reindex(sites)})
+
+
+def _variation(
+    fitted: Fitted, name: Any, rate: pd.Series, local: pd.DataFrame
+) -> Variation:
+    response = fitted.response
+    change = rate["change"]
+    average = [f"On average: {rate['size']}", f"90% interval: {rate['interval']}"]
+    differs = local[f"{name}_differs"].to_numpy()
+    if not differs.any():
+        verdict = "The rows show no sign that this effect varies with place."
+        if rate["p_varies"] < VARIES_LEVEL:
+            verdict = "This effect seems to vary with place, but too unclearly to map."
+        elif np.isnan(rate["p_varies"]):
+            verdict = "Whether this effect varies with place was not tested."
+        return Variation(change, average, verdict)
+    sizes = local[[name, f"{name}_lower", f"{name}_upper"]].to_numpy() * rate["step"]
+    reach = np.abs(sizes[differs, 0] - rate["estimate"]).max()
+    breaks = rate["estimate"] + reach * KEY_BREAKS
+    texts = [change_words(response, each) for each in breaks]
+    key = Key.of(change, breaks, texts, KEY_COLOURS)
+    classes = np.where(differs, key.classify(sizes[:, 0]), len(key.labels))
+    key = key._replace(
+        labels=[*key.labels, "like the average"], colours=[*key.colours, PALE_GREY]
+    )
+    here = [change_words(response, each) for each in sizes[:, 0]]
+    intervals = [change_words(response, *ends) for ends in sizes[:, 1:]]
+    facts = {
+        "Here": fact_texts(pd.Series(here)),
+        "90% interval here": fact_texts(pd.Series(intervals)),
+    }
+    verdict = (
+        "This effect varies with place. On grey ground it cannot be told from its "
+        "average."
+    )
+    return Variation(change, average, verdict, key, classes, facts)
+
+
+def variations(
+    model: GGModel, rates: Rates | None, atlas: Atlas, output: Any
+) -> list[Variation]:
+    """At the sites of `atlas`. Those that are mapped come first."""
+    if rates is None:
+        return []
+    fitted = fitted_of(model)
+    table = rates.table.head(MOST_MAPPED)
+    local = inspection.coefficients(
+        model,
+        rates.X,
+        rates.y,
+        table["feature"].drop_duplicates().tolist(),
+        at=_places(fitted, atlas),
+        output=output,
+    )
+    found = [_variation(fitted, name, rate, local) for name, rate in table.iterrows()]
+    return sorted(found, key=lambda variation: variation.key is None)
