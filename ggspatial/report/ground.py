@@ -1,6 +1,5 @@
 """The report's maps: residuals and support."""
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -26,15 +25,14 @@ N_KINDS = 3  # of unsupported row that are named
 TAIL = 0.02  # of the supported rows lie beyond a value that is called extreme
 
 
-def _pattern(residuals: gpd.GeoDataFrame) -> str:
+def _pattern(moran: pd.Series) -> str:
     """What Moran's test says, if it can be made."""
-    moran = morans_i(residuals).iloc[0]
     if moran.isna().any():
         return ""
     figures = f"Moran's I is {moran.morans_i:.3f}"
     if moran.p_value < PATTERN_LEVEL:
-        return f"Near places are alike beyond chance, so a pattern is left ({figures})."
-    return f"Near places are no more alike than by chance ({figures})."
+        return f"Near places err alike beyond chance, so a pattern is left ({figures})."
+    return f"Near places err no more alike than by chance ({figures})."
 
 
 def residuals_section(evidence: Evidence) -> Section | None:
@@ -50,8 +48,11 @@ def residuals_section(evidence: Evidence) -> Section | None:
         evidence.raw[:, is_scored],
         evidence.output,
     )
+    moran = morans_i(table).iloc[0]
+    if moran.p_value >= PATTERN_LEVEL and not evidence.disclosure.observed:
+        return Section("Residuals", [_pattern(moran)])
     text = (
-        f"Red rows were higher than predicted, and blue ones lower. {_pattern(table)}"
+        f"Red rows were higher than predicted, and blue ones lower. {_pattern(moran)}"
     )
     places = table.geometry.to_wkb().to_numpy()
     is_first = ~pd.Series(places).duplicated().to_numpy()
@@ -132,7 +133,7 @@ def support_section(
                 "what it knew; a date further past its data is not supported."
             )
     if is_supported.all():
-        return Section("Support", [text, "Every one of these rows is supported."])
+        return Section("Support", [f"Every one of these rows is supported. {text}"])
     finding = (
         f"{np.sum(~is_supported):,} of {len(table):,} rows are unlike those that the "
         "model was tested on, and their errors may be larger."

@@ -124,7 +124,7 @@ class Picture(NamedTuple):
         cls, words: str, draw: Callable[[Axes], Any], size: tuple[float, float] = CHART
     ) -> "Picture":
         """What `draw` puts on the axes of a figure of this size."""
-        figure = Figure(size, layout="constrained")
+        figure = Figure(size)
         draw(figure.subplots())
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=150, bbox_inches="tight")

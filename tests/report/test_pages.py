@@ -274,7 +274,7 @@ def test_counties_are_drawn_named_and_given_in_probabilities(
     votes = X.income + np.arange(100) / 25 - 2 + rng.normal(size=100)
     y = pd.Series(np.where(votes > 0, "yes", "no"), name="vote")
     model = quick(kind=GGBoostClassifier, n_members=2, early_stopping=0.5).fit(X, y)
-    X["county"] = [f"County {row}" for row in range(100)]
+    X["county"] = [f"County {row}" for row in range(98)] + ["Twin"] * 2
     write_map(
         model, X, tmp_path / "map.html", 3, y=y, label="county", include="observed"
     )
@@ -290,6 +290,9 @@ def test_counties_are_drawn_named_and_given_in_probabilities(
     assert found["County"] == f"County {wrong}" and found["The call is"] == "wrong"
     assert found["Probability of yes"] == f"{chances[wrong]:.0%}"
     assert look_up(page, "county 57")["County"] == "County 57"
+    incomes = {number(look_up(page, "Twin")["Income"]) for _ in range(2)}
+    assert lines(page)[0].startswith("2 of 2 places")
+    assert sorted(incomes) == pytest.approx(sorted(X.income[98:]), rel=1e-3)
 
 
 def test_the_map_follows_keys_and_keeps_its_zoom(phone, price_map):

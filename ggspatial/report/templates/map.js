@@ -181,10 +181,16 @@
       say([[`No record on this map is named ${wanted}`]])
       return
     }
-    const place = data.placeOf[found[0]]
+    // A name that several places share leads to each in turn.
+    const namesakes = [...new Set(found.map((row) => data.placeOf[row]))]
+    const turn = (namesakes.indexOf(pinned?.place) + 1) % namesakes.length
+    const place = namesakes[turn]
     const row = found.includes(standing[place]) ? standing[place] : found.findLast((each) => choices(place).includes(each))
     if (row !== undefined) stand(row)
     pin({x: places.x[place], y: places.y[place], place})
+    if (namesakes.length > 1) {
+      say([[`${turn + 1} of ${namesakes.length} places of this name. Find again for the next.`], ...describe(pinned)])
+    }
     look(places.x[place], places.y[place], Math.min(perPixel(), wholePerPixel() / (date || arePolygons ? 2 : 8)))
   }
 
