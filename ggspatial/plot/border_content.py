@@ -40,6 +40,22 @@ class ShownBorders(NamedTuple):
     table: gpd.GeoDataFrame
     summary: str  # a sentence or two on them all
 
+    @property
+    def tips(self) -> list[list[str]]:
+        """Lines of text on each border."""
+        tips = [
+            [
+                f"Border {number}",
+                f"Jump: {border['size']}",
+                f"90% interval: {border['interval']}",
+                f"Higher side: {border['side']}",
+            ]
+            for number, border in self.table.iterrows()
+        ]
+        if len(tips) > 1:
+            tips[0][0] += ", the largest jump"
+        return tips
+
 
 def _tested(
     model: GGModel, X: pd.DataFrame, y: Any, effects: SiteEffects
@@ -55,7 +71,7 @@ def _tested(
 
 
 def _fewest_rows(effects: SiteEffects, pieces: gpd.GeoDataFrame) -> pd.Series:
-    """For each border, the rows in the smallest part of the map that it cuts off."""
+    """For each border, the rows of the ground on its smaller side."""
     atlas = effects.atlas
     graph = atlas.layer.graph
     assert atlas.geography is not None

@@ -74,7 +74,7 @@ def interactive(
     output: Any = None,
     include: Collection[str] = (),
 ) -> Any:
-    """A map of regions, effects and rows, with tooltips. Needs folium and a network.
+    """A map of regions, borders and rows, with tooltips. Needs folium and a network.
 
     For a file that works offline, use `ggspatial.report.write_map`.
 
@@ -104,7 +104,9 @@ def interactive(
     west, south, east, north = regions.total_bounds
     digits = int(5 - np.log10(max(east - west, north - south))) + 1
 
-    def drawn(areas: Areas, stroke: str | None, **options: Any) -> Any:
+    def drawn(
+        areas: Areas, stroke: str | None, width: float = 0.8, **options: Any
+    ) -> Any:
         properties = {
             "colour": areas.colours,
             "tip": ["<br>".join(map(_text, tip)) for tip in areas.tips],
@@ -112,7 +114,7 @@ def interactive(
         shapes = shapely.transform(
             placed(areas.shapes).to_numpy(), lambda xy: xy.round(digits)
         )
-        style = {"fillOpacity": 0.8, "color": stroke, "weight": 0.8 * bool(stroke)}
+        style = {"fillOpacity": 0.8, "color": stroke, "weight": width * bool(stroke)}
         return folium.GeoJson(
             gpd.GeoDataFrame(properties, geometry=shapes).__geo_interface__,
             style_function=lambda feature: (
@@ -145,6 +147,11 @@ def interactive(
     drawn(
         content.bands, None, name="Location effect", overlay=False, show=False
     ).add_to(page)
+    if n_borders := len(content.borders.table):
+        lines = content.borders.table.geometry
+        borders = Areas(lines, ["none"] * n_borders, content.borders.tips)
+        folium.map.CustomPane("borders", z_index=440, pointer_events=True).add_to(page)
+        drawn(borders, INK, 4, name="Borders", pane="borders").add_to(page)
     if len(content.rows.shapes):
         name, markers = _markers(content)
         folium.map.CustomPane("rows", z_index=450, pointer_events=True).add_to(page)

@@ -137,7 +137,9 @@ def _latest(evidence: Evidence, ratios: Ratios) -> list[Part]:
         f"{study.mki:.3f}. They can differ from those of all the sales, since cheap "
         "and dear homes do not rise alike."
     )
-    if getattr(evidence.model, "vertical_equity", False):
+    # A model from before format 4 keeps no sales, and was tuned in another way.
+    is_recent = evidence.fitted.own_sales is not None
+    if getattr(evidence.model, "vertical_equity", False) and is_recent:
         text += (
             " The model was tuned to pass the PRD and PRB on all its sales, and to "
             f"reach an MKI of {LEAST_MKI} on its latest, which say most about a roll."

@@ -172,19 +172,6 @@ def _add_borders(figure: Any, borders: pd.DataFrame, plane: _Plane) -> None:
     )
 
 
-def _border_tips(borders: pd.DataFrame) -> list[list[str]]:
-    return [
-        [
-            f"Border {number}"
-            + ", the largest jump" * (rank == 0 and len(borders) > 1),
-            f"Jump: {border['size']}",
-            f"90% interval: {border['interval']}",
-            f"Higher side: {border['side']}",
-        ]
-        for rank, (number, border) in enumerate(borders.iterrows())
-    ]
-
-
 def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
     """The figure. The page's script finds its renderers by name."""
     models = import_extra("bokeh.models", "maps")
@@ -345,7 +332,7 @@ def write_map(
             "metres": plane.metres,
             "radius": EARTH_RADIUS if plane.has_streets else None,
             "regions": content.regions.tips,
-            "borders": _border_tips(content.borders.table),
+            "borders": content.borders.tips,
             "variations": [
                 {
                     "change": each.change,

@@ -147,6 +147,8 @@ def test_a_border_is_drawn_on_the_lattice_and_near_its_place(stepped, tmp_path):
         nearest, second = sites.query(xy, 2)[0].T
         shares.append(np.mean(second - nearest < 1))
     assert shares[0] < 0.05 and shares[1] > 0.9
+    notebook = plot.interactive(model, X[:30]).get_root().render()
+    assert notebook.count("Higher side") == 2 and '"pane": "borders"' in notebook
 
 
 def test_a_jump_round_a_few_rows_is_withheld(quick, points, rng, tmp_path):

@@ -14,6 +14,7 @@ from matplotlib.colors import to_hex
 from playwright.sync_api import expect, sync_playwright
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, datasets, inspection
+from ggspatial.plot.content import market_prices
 from ggspatial.plot.keys import DIVERGING, are_years, fact_texts
 from ggspatial.report import write_map, write_report
 from ggspatial.report.webmap import TILES
@@ -478,6 +479,13 @@ def test_the_map_shows_the_effect_that_varies_and_says_that_another_does_not(
     assert number(facts(page)["On average"]) == pytest.approx(10, abs=0.6)
     assert "no sign that this effect varies" in lines(page)[-1]
     assert colour_at(page, points([[4000, 9900]], 3857)) not in DIVERGING
+
+
+def test_only_the_token_price_is_kept_out_of_the_tests(stepped):
+    model, X, price = stepped
+    pd.testing.assert_series_equal(
+        market_prices(model, X, price), price.mask(price == 1), check_names=False
+    )
 
 
 def cells(page, title, heading):
