@@ -14,8 +14,8 @@ from ggspatial.inspection.valuation.rolls import market_levels, value_every_row
 from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_numbers, geometry_columns, kind_of, select
 from ggspatial.model.ratios import value_proxy
-from ggspatial.validation.groups import group_labels
-from ggspatial.validation.ratio_trend import rise_to
+from ggspatial.validation.groups import group_labels, number_groups
+from ggspatial.validation.ratio_trend import group_rises, rise_to
 from ggspatial.validation.ratios import ratio_study
 from ggspatial.validation.standard import VERTICAL, with_level_error
 
@@ -95,12 +95,36 @@ def _groupings(sales: pd.DataFrame, by: Any) -> list[pd.Series]:
     ]
 
 
+class Grouping(NamedTuple):
+    """One column of labels."""
+
+    labels: pd.Series
+    errors: np.ndarray | float = 0.0  # of each group's log prices, from carrying them
+
+
+def _carried_by_group(
+    time: float,
+    times: np.ndarray,
+    prices: np.ndarray,
+    values: np.ndarray,
+    columns: list[pd.Series],
+) -> tuple[np.ndarray, list[Grouping]]:
+    """Prices moved on by what each of their groups did beside the market."""
+    groupings = []
+    for labels in columns:
+        groups = number_groups([labels]).of_rows
+        rises, errors = group_rises(time, times, prices / values, groups)
+        prices = prices * np.exp(rises)
+        groupings.append(Grouping(labels, errors))
+    return prices, groupings
+
+
 class Comparison(NamedTuple):
     """Sales with a price at the roll's date, and a value in each roll."""
 
     prices: np.ndarray
     rolls: dict[str, np.ndarray]
-    groupings: Sequence[pd.Series]
+    groupings: Sequence[Grouping]
     # Of the log prices, from carrying them. A model's roll moves with its own index, so
     # this bears only on the given values.
     level_error: float
@@ -149,17 +173,22 @@ class Comparison(NamedTuple):
         prices = prices[is_kept]
         rolls = {name: each[is_kept] for name, each in rolls.items()}
         dates = None if dates is None else dates[is_kept]
-        level_error = 0.0
+        columns = [labels[is_kept] for labels in _groupings(sales, by)]
+        n_left_out = int(np.sum(~is_kept))
+        if dates is None:
+            return cls(prices, rolls, [*map(Grouping, columns)], 0.0, None, n_left_out)
         if model is not None and has_index:
-            # The index knows the level about as well as a trend through these sales.
             times = model._encode(X[is_kept])[1].times
             time = time_of(fitted, as_of, "as_of")
-            level_error = rise_to(time, times, prices, rolls["given"]).error
-        elif dates is not None:
-            rise = rise_to(0, _days_since(dates, as_of), prices, rolls["given"])
-            prices, level_error = prices * np.exp(rise.of_sales), rise.error
-        groupings = [labels[is_kept] for labels in _groupings(sales, by)]
-        return cls(prices, rolls, groupings, level_error, dates, int(np.sum(~is_kept)))
+        else:
+            times, time = _days_since(dates, as_of), 0.0
+        # An index knows the level about as well as a trend through these sales.
+        rise = rise_to(time, times, prices, rolls["given"])
+        if not has_index:
+            prices = prices * np.exp(rise.of_sales)
+        values = rolls.get("model", rolls["given"])
+        prices, groupings = _carried_by_group(time, times, prices, values, columns)
+        return cls(prices, rolls, groupings, rise.error, dates, n_left_out)
 
     def _fifths(self) -> pd.Series:
         """By value, in which the price and each roll count as they do in the PRB."""
@@ -173,19 +202,23 @@ class Comparison(NamedTuple):
     def study(self, **standard: Any) -> pd.DataFrame:
         """The table of `study_values`."""
         tables = {}
+        errors = []
         for name, values in self.rolls.items():
+            of_market = self.level_error if name == "given" else 0.0
             whole = ratio_study(self.prices, values, iaao=True, **standard)
             tables[name, "all"] = whole
-            for labels in [*self.groupings, fifths := self._fifths()]:
+            errors.append([of_market])
+            fifths = self._fifths()
+            for labels, of_groups in [*self.groupings, Grouping(fifths)]:
                 by = labels.reset_index(drop=True)
                 table = ratio_study(self.prices, values, by, iaao=True, **standard)[1:]
                 if labels is fifths:
                     table = table.assign(**{f"{test}_met": pd.NA for test in VERTICAL})
                 tables[name, str(labels.name)] = table
+                errors.append(np.hypot(np.full(len(table), of_market), of_groups))
         table = pd.concat(tables, names=["roll", "by", "group"])
         table = table.astype(dict.fromkeys(table.filter(like="_met"), "boolean"))
-        is_given = table.index.get_level_values("roll") == "given"
-        return with_level_error(table, self.level_error * is_given)
+        return with_level_error(table, np.concatenate(errors))
 
 
 def _count_left_out(sales: pd.DataFrame, is_kept: np.ndarray) -> None:
@@ -218,7 +251,8 @@ def study_values(
 
     Prices are first carried to the date of the values. Without a model that is done by
     sales ratio trend analysis: a linear spline over time through the logs of price over
-    value. Its error widens the interval of each median.
+    value. Each group in `by` then adds its own rise or fall beside the market. The
+    errors of both widen the interval of each median.
 
     Parameters
     ----------

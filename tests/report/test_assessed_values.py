@@ -42,6 +42,17 @@ def test_prices_are_carried_to_the_date_of_the_values(office):
     np.testing.assert_allclose(again.cod, study.cod)
 
 
+def test_areas_that_rise_apart_are_carried_by_their_own_trends(office):
+    years = (office.sold - pd.Timestamp("2025")).dt.days / 365
+    office["price"] *= np.exp(0.1 * years * (office.area == "north"))
+    study = study_values(office, "price", "assessed", "2025-01-01").loc["given", "area"]
+    truth = [0.8, 1, 1, 1]
+    np.testing.assert_allclose(study.median_ratio, truth, atol=0.03)
+    assert (study.median_ratio_lower < truth).all()
+    assert (study.median_ratio_upper > truth).all()
+    np.testing.assert_allclose(study.cod, 6.4, atol=1)
+
+
 @pytest.mark.parametrize(
     ("as_of", "more", "cause"),
     [
