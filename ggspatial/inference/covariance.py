@@ -21,6 +21,9 @@ FITTED_NEIGHBOURS = 20
 # On the logarithms. The prior is weak, and only settles what the data leave open.
 PRIOR_DEVIATION = 4.0
 LOG_LIKELIHOOD_TOLERANCE = 0.02
+# Of the logarithms. Further digits are the optimiser's own, and would make a rounding
+# error in the response a hundred times larger at each refit.
+LOG_DECIMALS = 2
 
 
 class Hyperparameters(NamedTuple):
@@ -141,6 +144,7 @@ def maximise_likelihood(
     means: np.ndarray,
     scatter: Scatter,
     start: Hyperparameters,
+    least: Hyperparameters = LEAST,
 ) -> Hyperparameters:
     """The likeliest hyperparameters, given the mean response at each place."""
     n_fitted = min(len(sets), FITTED_SETS)
@@ -179,8 +183,8 @@ def maximise_likelihood(
         np.log(start),
         jac=True,
         method="L-BFGS-B",
-        bounds=np.log([LEAST, MOST]).T,
+        bounds=np.log([least, MOST]).T,
         callback=stop_when_flat,
         options={"maxfun": 60},
     )
-    return Hyperparameters(*np.exp(result.x).tolist())
+    return Hyperparameters(*np.exp(result.x.round(LOG_DECIMALS)).tolist())

@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ggspatial.inference.covariance import (
+    LEAST,
     Hyperparameters,
     Places,
     Scatter,
@@ -55,6 +56,7 @@ class Problem:
     start: np.ndarray  # a first guess at each row's score
     linearise: Linearise
     has_link: bool
+    least_dispersion: float = LEAST.dispersion
 
     @cached_property
     def nearest(self) -> np.ndarray:
@@ -152,8 +154,9 @@ def _with_precision(fit: Regression) -> Regression:
 def _with_parameters(fit: Regression) -> Regression:
     deviations = fit.residuals - fit.means[fit.problem.place]
     scatter = Scatter(fit.weights @ deviations**2, len(deviations) - len(fit.means))
+    least = LEAST._replace(dispersion=fit.problem.least_dispersion)
     parameters = maximise_likelihood(
-        fit.places, fit.problem.sets, fit.means, scatter, fit.parameters
+        fit.places, fit.problem.sets, fit.means, scatter, fit.parameters, least
     )
     return _with_precision(replace(fit, parameters=parameters))
 

@@ -142,7 +142,7 @@ class Ground:
         first = first[order]
         place = np.argsort(order)[place]
         features = [seen.codes.column(j)[rows] for j in range(len(schema.features))]
-        by_place = np.lexsort([*features, seen.offsets[rows], seen.y[rows], place])
+        by_place = np.lexsort([seen.y[rows], seen.offsets[rows], *features, place])
         return cls(
             schema=schema,
             column=column,

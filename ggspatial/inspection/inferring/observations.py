@@ -13,7 +13,10 @@ from ggspatial.kriging.field import Field
 from ggspatial.kriging.tiles import Shares, shares_of
 from ggspatial.layers.columns import as_column, refuse_rows
 from ggspatial.model.fitted import Fitted
-from ggspatial.model.schema.encoding import blank_rows
+from ggspatial.model.schema.encoding import at_times, blank_rows
+
+# In log odds. A working response is at least 2 in one class, and at most -2 in another.
+CLASS_GAP = 3.0
 
 
 class Observations(NamedTuple):
@@ -82,6 +85,19 @@ def _working_response(field: Field, noises: np.ndarray) -> tuple[np.ndarray, ...
     return rows, (total - total.mean()) * field.scale / field.unit
 
 
+def _are_of_class(working: np.ndarray, noises: np.ndarray) -> np.ndarray | None:
+    """Whether each row is of a field's class, if its working response shows that.
+
+    Those of the class lie above a gap. Other gaps lie among the rows of most noise.
+    """
+    order = np.argsort(working)
+    gaps = np.flatnonzero(np.diff(working[order]) > CLASS_GAP)
+    if not len(gaps):
+        return None
+    below, above = order[gaps], order[gaps + 1]
+    return working > working[below[np.argmin(noises[below] + noises[above])]]
+
+
 @one_blas_thread()
 def held_by(fitted: Fitted, column: int, output: Any) -> Observations | None:
     """The training rows as kriging holds them, if it does for the layer in `column`."""
@@ -94,7 +110,15 @@ def held_by(fitted: Fitted, column: int, output: Any) -> Observations | None:
         return None
     rows, values = _working_response(field, field.noises)
     positions = field.origin + field.positions[rows]
-    codes = blank_rows(schema, len(rows)).codes
+    blank = blank_rows(schema, len(rows))
+    if field.timeline is not None and field.row_times is not None:
+        times = field.timeline.first + field.timeline.span * field.row_times[rows]
+        blank = at_times(schema, blank, times)
+    if fitted.trend is not None:
+        # Kriging learned what the trend left, and the trend moves with the seed.
+        values += fitted.trend.score(blank.times)
+        values -= values.mean()
+    codes = blank.codes
     for curve, of_curve in zip(field.curves, field.codes, strict=True):
         codes.column(curve.column)[:] = of_curve[rows]
     codes.column(field.place)[:] = field.sites[rows]
@@ -104,8 +128,15 @@ def held_by(fitted: Fitted, column: int, output: Any) -> Observations | None:
         geography = schema.geographies[column]
         sites, _ = geography.find(geography.space.project(xy, space.crs))
         codes.column(column)[:] = sites + 1
+    offsets = np.zeros(len(rows))
+    if fitted.response.link in ("logit", "softmax") and schema.offset is None:
+        # Kriging's weights of classes depend on the rows' own, and would bias a jump.
+        is_of_class = _are_of_class(values, field.noises[rows])
+        if is_of_class is not None:
+            label, other = (index, -1) if len(fitted.fields) > 1 else (1, 0)
+            classes = np.where(is_of_class, label, other)
+            return Observations(codes, positions, offsets, classes)
     weights = None
     if fitted.response.link not in ("identity", "proportions"):
         weights = 1 / (field.scale**2 * field.noises[rows].astype(float))
-    offsets = np.zeros(len(rows))
     return Observations(codes, positions, offsets, sign * values, True, weights)
