@@ -10,6 +10,7 @@ from ggspatial import inspection, plot
 from ggspatial._atomic import atomic_path
 from ggspatial.cli.files.reading import read_polygons
 from ggspatial.cli.files.writing import check_suffix, write_table
+from ggspatial.cli.grouping import PLAIN_TABLES
 from ggspatial.cli.inputs import Input, open_model, read_input, with_observed
 from ggspatial.cli.options import Bordering, Reading, Using
 from ggspatial.cli.showing import PICTURES, POLYGONS, chosen_class
@@ -48,7 +49,7 @@ def draw_borders(
     reading: Reading,
 ) -> None:
     """Write learned borders, or the jumps at given ones, as a picture or as lines."""
-    check_suffix(output, (*PICTURES, *POLYGONS))
+    check_suffix(output, (*PICTURES, *POLYGONS, *PLAIN_TABLES))
     is_picture = output.suffix.lower() in PICTURES
     if any(furnishings.values()) and not is_picture:
         raise ValueError("--points and --basemap are for a picture")

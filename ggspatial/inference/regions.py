@@ -88,6 +88,11 @@ def _scatter(fit: Regression, labels: np.ndarray) -> tuple[float, int]:
     return weights @ (fit.means - levels[labels]) ** 2, len(labels) - len(distinct)
 
 
+def _dispersion(scatter: float, freedom: int) -> float:
+    """As a multiple of the fitted noise. Rows of one class scatter less than that."""
+    return max(scatter / freedom, 1.0) if freedom else 1.0
+
+
 def _varies_within(fit: Regression, areas: np.ndarray) -> bool:
     """Whether place matters within areas, by F tests on arbitrary cells."""
     positions = fit.problem.positions
@@ -95,8 +100,8 @@ def _varies_within(fit: Regression, areas: np.ndarray) -> bool:
     for n_cells in CELL_COUNTS:
         _, cells = KDTree(positions[:n_cells]).query(positions)
         rest, left = _scatter(fit, areas * n_cells + cells)
-        if 0 < left < freedom and whole > 1e-6:
-            ratio = (whole - rest) / (freedom - left) / max(rest / left, 1e-300)
+        if 0 < left < freedom:
+            ratio = (whole - rest) / (freedom - left) / _dispersion(rest, left)
             if stats.f.sf(ratio, freedom - left, left) < LEVEL / len(CELL_COUNTS):
                 return True
     return False
@@ -108,8 +113,7 @@ def _supported(
     """The pieces, with those merged that the rows cannot tell apart."""
     if not _varies_within(fit, areas[graph.site]):
         return areas
-    scatter, freedom = _scatter(fit, pieces[graph.site])
-    dispersion = max(scatter / freedom, 1e-6) if freedom else 1.0
+    dispersion = _dispersion(*_scatter(fit, pieces[graph.site]))
     weights = 1 / (noise_variances(fit) * dispersion)
     independent = SiteLikelihood(
         precision=sparse.diags_array(np.bincount(graph.site, weights)).tocsr(),

@@ -1,40 +1,27 @@
 """The search for borders, and the same search in noise, which is its test."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ggspatial.graphs.cuts import best_subset
 from ggspatial.inference.partitions import (
     SiteLikelihood,
     annealed,
     connected,
     membership,
     merge,
-    neighbours,
 )
 from ggspatial.inference.precision import inverse_root
+from ggspatial.inference.proposals import clustered, improved, placed
 from ggspatial.inference.regression import Regression, refit
 from ggspatial.inference.steps import Steps, measure_steps, places_by_area
 
-
-class Cut(NamedTuple):
-    """A way to propose borders. Smoothing keeps them from winding after the noise."""
-
-    n_smoothings: int
-    cost: float  # of an edge, in standard deviations of the smoothed scores
-
-
-# Strong regions come first, then weak ones and their repairs, and last small ones.
-CUTS = (Cut(2, 1.1), Cut(3, 0.9), Cut(3, 0.9), Cut(1, 0.7))
-# Among few sites a region is small, and its own step widens the scores' spread.
-FEW_SITES = 500
-FINE_CUTS = (Cut(0, 0.35), Cut(1, 0.5))
-DISCOUNT = 0.4  # a border earns less until it is placed exactly
 # Of a cut edge, in log likelihood: noise seldom earns it along a smooth line. On rough
 # ground the field's ramps and ridges pass for steps, so it is dearer.
-PRICES = (0.46, 0.2)
+SMOOTH_PRICE, ROUGH_PRICE = 0.2, 0.46
+CLASS_PRICE = 0.12  # a row says little of its log odds, so a step in them earns little
 NOISE_SHARES = (0.78, 0.9)  # of rough ground and of smooth
 LEVEL = 0.04  # the chance that smooth ground shows any border
 LEAST_MARGIN = 5.0  # however seldom noise reaches it
@@ -45,6 +32,12 @@ NULL_SITES = 40_000
 NULL_DRAWS = (3, 16)
 TAIL_PEAKS = 10
 BOOTSTRAP_DRAWS = 8
+# Under a link, a row of an unlikely class is many standard deviations off, and by the
+# square of that it would earn a border of its own.
+MOST_ERROR = 3.0
+PLAIN_MARGIN = 15.0  # in log likelihood, of steps that are taken out before the search
+HIDING = 5.0  # steps are hidden if they gain so many times more once they are out
+PLAIN_SHARE = 0.65  # of their price, that they earn even on ground that they roughen
 
 
 class Graph(NamedTuple):
@@ -53,40 +46,6 @@ class Graph(NamedTuple):
     site: np.ndarray  # of each place
     edges: np.ndarray
     lengths: np.ndarray  # of the border that each edge crosses; a usual one is 1
-
-
-def _proposed(likelihood: SiteLikelihood, labels: np.ndarray, cut: Cut) -> np.ndarray:
-    """`labels`, divided by the minimum cut of what their levels leave unexplained."""
-    a, b = labels[likelihood.edges.T]
-    inner = likelihood.edges[a == b]
-    levels = likelihood.contracted(labels).levels()
-    scores = likelihood.scores - likelihood.precision @ levels[labels]
-    variances = likelihood.precision.diagonal()
-    near = neighbours(len(labels), inner) + sparse.eye_array(len(labels))
-    counts = near.sum(axis=1)
-    for _ in range(cut.n_smoothings):
-        scores = near @ (scores / counts)
-        variances = near @ variances / counts
-    deviations = np.sqrt(variances)
-    spread = np.sqrt(np.pi / 2) * np.mean(np.abs(scores) / deviations)
-    if not len(inner) or spread < 1e-6:
-        return labels
-    lengths = likelihood.prices[a == b] / likelihood.prices.mean()
-    costs = cut.cost * lengths * spread * deviations[inner].mean(axis=1)
-    return connected(inner, best_subset(scores, inner, costs))
-
-
-def _placed(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
-    return connected(likelihood.edges, annealed(likelihood, labels))
-
-
-def _improved(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
-    """A better partition, in which every border earns its price."""
-    for cut in CUTS if len(labels) > FEW_SITES else FINE_CUTS + CUTS:
-        labels = _proposed(likelihood, labels, cut)
-        labels, _ = merge(likelihood.discounted(DISCOUNT), labels, 0)
-        labels, _ = merge(likelihood, _placed(likelihood, labels), 0)
-    return labels
 
 
 def _peaks(likelihood: SiteLikelihood, labels: np.ndarray) -> np.ndarray:
@@ -125,19 +84,64 @@ def _root_without_areas(fit: Regression) -> sparse.csr_array:
     return others + inverse_root(places, sets[straddles], fit.parameters)
 
 
+def _price(fit: Regression, graph: Graph, noise: np.ndarray) -> float:
+    """By the noise's share of the error of kriging a place from the others.
+
+    For classes it is lower where sites have few rows. Their dispersion is not fitted,
+    so it also falls with the size of the `noise`.
+    """
+    noise_share = np.median(fit.noises * fit.precision.root.power(2).sum(axis=0))
+    price = float(np.interp(noise_share, NOISE_SHARES, [ROUGH_PRICE, SMOOTH_PRICE]))
+    if fit.problem.least_dispersion < 1:
+        return price
+    rows_per_site = len(fit.values) / (graph.site.max() + 1)
+    return min(price, CLASS_PRICE * rows_per_site * min(float(noise.std()), 1))
+
+
 class _Whitened:
     """A fit's errors and its sites' indicators, with no area's level taken out."""
 
-    def __init__(self, fit: Regression, graph: Graph, price: float) -> None:
+    def __init__(
+        self, fit: Regression, graph: Graph, price: float | None = None
+    ) -> None:
         root = sparse.diags_array(fit.local_variances**-0.5) @ _root_without_areas(fit)
+        self.graph = graph
         self.errors = root @ fit.means
         self.sites = (membership(graph.site) @ root.T).tocsr()
-        self.likelihood = SiteLikelihood(
-            precision=(self.sites @ self.sites.T).tocsr(),
+        self.precision = (self.sites @ self.sites.T).tocsr()
+        areas = np.zeros(self.sites.shape[0], int)
+        areas[graph.site] = fit.areas
+        self.areas = connected(graph.edges, areas)
+        steps = self._steps(self.areas)
+        self.noise = self.errors - steps
+        if fit.problem.has_link:
+            cut = np.clip(self.noise, -MOST_ERROR, MOST_ERROR)
+            self.noise = cut + np.mean(self.noise - cut)
+            self.errors = steps + self.noise
+        self.price = _price(fit, graph, self.noise) if price is None else price
+        self.likelihood = self.priced(self.price)
+
+    def priced(self, price: float) -> SiteLikelihood:
+        """The likelihood, with this price for a cut edge of the usual length."""
+        return SiteLikelihood(
+            precision=self.precision,
             scores=self.sites @ self.errors,
-            edges=graph.edges,
-            prices=price * graph.lengths,
+            edges=self.graph.edges,
+            prices=price * self.graph.lengths,
         )
+
+    def _steps(self, labels: np.ndarray) -> np.ndarray:
+        """The part of the errors that regions' levels explain."""
+        return self.sites.T @ self.priced(0).contracted(labels).levels()[labels]
+
+    def gain(self, labels: np.ndarray, whole: np.ndarray) -> float:
+        """In log likelihood, of a partition over the `whole` that it divides."""
+        return float(np.sum((self._steps(labels) - self._steps(whole)) ** 2) / 2)
+
+    def search(self) -> tuple[np.ndarray, bool]:
+        """A better partition than the areas, and whether it has no border of note."""
+        labels = improved(self.likelihood, self.areas)
+        return labels, _peaks(self.likelihood, labels).max(initial=0) < LEAST_MARGIN
 
     def null_tail(self, whole: np.ndarray) -> NullTail:
         """Search fields drawn from the fitted one, by shuffling its whitened errors."""
@@ -145,9 +149,9 @@ class _Whitened:
         n_draws = int(np.clip(NULL_SITES // len(whole), *NULL_DRAWS))
         peaks = [np.zeros(TAIL_PEAKS + 1)]
         for _ in range(n_draws):
-            scores = self.sites @ rng.permutation(self.errors)
+            scores = self.sites @ rng.permutation(self.noise)
             noise = self.likelihood._replace(scores=scores)
-            peaks.append(_peaks(noise, _improved(noise, whole)))
+            peaks.append(_peaks(noise, improved(noise, whole)))
         start, *largest = np.sort(np.concatenate(peaks))[-TAIL_PEAKS - 1 :]
         total_excess = max(float(np.sum(largest - start)), TAIL_PEAKS)
         return NullTail(start, total_excess, TAIL_PEAKS / n_draws)
@@ -158,14 +162,13 @@ class _Whitened:
         A site near a border joins the side that its noise resembles.
         """
         rng = np.random.default_rng(0)
-        levels = self.likelihood.contracted(labels).levels()
-        steps = self.sites.T @ levels[labels]
-        changes = np.zeros((BOOTSTRAP_DRAWS, len(levels)))
+        steps = self._steps(labels)
+        changes = np.zeros((BOOTSTRAP_DRAWS, labels.max() + 1))
         for change in changes:
             errors = steps + rng.permutation(self.errors - steps)
             drawn = self.likelihood._replace(scores=self.sites @ errors)
             moved = annealed(drawn, annealed(drawn, labels))
-            if len(np.unique(moved)) == len(levels):
+            if len(np.unique(moved)) == len(change):
                 change += drawn.contracted(moved).levels()
                 change -= drawn.contracted(labels).levels()
         return changes.mean(axis=0)
@@ -213,10 +216,44 @@ def _measured(
     )
 
 
-def _price(fit: Regression) -> float:
-    """By the noise's share of the error of kriging a place from the others."""
-    noise_share = np.median(fit.noises * fit.precision.root.power(2).sum(axis=0))
-    return float(np.interp(noise_share, NOISE_SHARES, PRICES))
+def _candidates(
+    fit: Regression, whitened: _Whitened, is_blind: bool
+) -> Iterator[np.ndarray]:
+    """Partitions that the search would miss on ground that their own steps roughen."""
+    site = whitened.graph.site[fit.problem.place]
+    # Beside a large step, the rows that show where it lies were pulled in as outliers.
+    working, _ = fit.problem.linearise(fit.scores)
+    residuals = fit.residuals - fit.errors + (working - fit.scores) / fit.unit
+    weights = np.bincount(site, fit.weights)
+    values = np.bincount(site, fit.weights * residuals) / weights
+    yield clustered(values, weights, whitened.graph.edges)
+    if is_blind and whitened.price > SMOOTH_PRICE:
+        yield improved(whitened.priced(SMOOTH_PRICE), whitened.areas)
+
+
+def _without_plain_steps(
+    fit: Regression, whitened: _Whitened, is_blind: bool
+) -> Regression:
+    """The fit with a level for each of some regions, if that is far likelier.
+
+    A step many times the noise makes the fitted field so rough that it hides the step.
+    Its gain is then too low under that field, and too high under one fitted without
+    it. The likelihood ratio is about the geometric mean of the two.
+
+    Unless the search `is_blind`, it places borders better, if they are not so hidden.
+    """
+    graph = whitened.graph
+    for labels in _candidates(fit, whitened, is_blind):
+        cost = whitened.priced(ROUGH_PRICE).contracted(labels).prices.sum()
+        too_low = whitened.gain(labels, whitened.areas)
+        if not cost or too_low <= PLAIN_SHARE * cost:
+            continue
+        without = refit(fit, fit.problem, labels[graph.site])
+        too_high = _Whitened(without, graph).gain(labels, whitened.areas)
+        is_hidden = is_blind or too_high > HIDING * too_low
+        if is_hidden and np.sqrt(too_low * too_high) - cost > PLAIN_MARGIN:
+            return without
+    return fit
 
 
 def find_borders(fit: Regression, graph: Graph) -> Borders:
@@ -224,17 +261,20 @@ def find_borders(fit: Regression, graph: Graph) -> Borders:
 
     Steps make a fitted field too rough, so it is fitted again as they are taken out.
     """
-    price = _price(fit)
-    whitened = _Whitened(fit, graph, price)
-    likelihood = whitened.likelihood
-    whole = connected(graph.edges, np.zeros(len(likelihood.scores), int))
+    whitened = _Whitened(fit, graph)
+    whole = whitened.areas
     none = np.empty(0)
     nothing = Borders(
         whole, np.empty((0, 2), int), none, none, measure_steps(fit, []), fit
     )
-    labels = _improved(likelihood, whole)
-    if _peaks(likelihood, labels).max(initial=0) < LEAST_MARGIN:
+    labels, is_blind = whitened.search()
+    fit = _without_plain_steps(fit, whitened, is_blind)
+    if fit is not nothing.fit:
+        whitened = _Whitened(fit, graph)
+        labels, is_blind = whitened.search()
+    if is_blind:
         return nothing
+    likelihood = whitened.likelihood
     tail = whitened.null_tail(whole)
     labels, _ = merge(likelihood, labels, tail.threshold)
     for _ in range(MOST_ROUNDS):
@@ -242,10 +282,10 @@ def find_borders(fit: Regression, graph: Graph) -> Borders:
         if not was_cut.any():
             return nothing
         fit = refit(fit, fit.problem, labels[graph.site])
-        whitened = _Whitened(fit, graph, price)
+        whitened = _Whitened(fit, graph, whitened.price)
         likelihood = whitened.likelihood
-        labels, _ = merge(likelihood, _improved(likelihood, labels), tail.threshold)
-        labels, _ = merge(likelihood, _placed(likelihood, labels), tail.threshold)
+        labels, _ = merge(likelihood, improved(likelihood, labels), tail.threshold)
+        labels, _ = merge(likelihood, placed(likelihood, labels), tail.threshold)
         is_cut = np.not_equal(*labels[graph.edges.T])
         if np.sum(is_cut & ~was_cut) < SETTLED * is_cut.sum():
             break

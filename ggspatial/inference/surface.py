@@ -60,15 +60,23 @@ def krige(fit: Regression, positions: np.ndarray, areas: np.ndarray) -> Levels:
 
 
 def region_levels(fit: Regression, labels: np.ndarray) -> Levels:
-    """The mean of the surface over each region's rows; `labels` number the places'."""
-    member = membership(labels)
-    totals = member @ fit.places.weights
-    shares = fit.places.weights / totals[labels]
-    variances = member @ (shares**2 * noise_variances(fit))
+    """The posterior mean of the surface over each region's rows.
+
+    `labels` number the places' regions. Regions are drawn round high and low rows, so
+    the rows' own means would lie too far apart. With the noise D and the precision Q,
+    the surface is (I - DQ) times the means, and has the covariance D - DQD.
+    """
+    totals = np.bincount(labels, fit.places.weights)
+    shares = membership(labels).multiply(fit.places.weights / totals[labels]).tocsr()
+    root = fit.precision.root
+    noisy = shares.multiply(fit.noises).tocsr()
+    weights = shares - noisy @ root.T @ root
+    deviations = np.sqrt(fit.local_variances)
+    variances = shares.power(2) @ noise_variances(fit)
+    variances -= (noisy.multiply(deviations) @ root.T).power(2).sum(axis=1)
+    variances = np.maximum(variances, 0)
     # Where the features differ between regions, their coefficients' errors count.
-    imbalance = member @ (shares[:, None] * (fit.averaging @ fit.problem.columns))
+    imbalance = weights @ (fit.averaging @ fit.problem.columns)
     variances += np.sum(imbalance @ fit.coefficients.covariance * imbalance, axis=1)
     variances[totals == 0] = np.inf
-    return Levels(
-        fit.unit * (member @ (shares * fit.means)), fit.unit * np.sqrt(variances)
-    )
+    return Levels(fit.unit * (weights @ fit.means), fit.unit * np.sqrt(variances))

@@ -10,11 +10,12 @@ from scipy.stats import false_discovery_control
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import check_coverage
-from ggspatial._warnings import one_warning_each
+from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inference.steps import Steps, measure_steps, places_by_area
 from ggspatial.inspection.atlas import atlas_of, layer_column
 from ggspatial.inspection.inferring import sides
+from ggspatial.inspection.inferring.ground import Ground
 from ggspatial.inspection.inferring.observations import Observations, observe
 from ggspatial.inspection.inferring.study import Study, study_of
 from ggspatial.inspection.inputs import column_of
@@ -58,7 +59,8 @@ def _study(model: GGModel, seen: Observations, areas: np.ndarray, output: Any) -
     column = schema.place if is_mapped else layer_column(schema, None)
     assert column is not None
     left_out = _names_of_areas(seen, areas, fitted)
-    return study_of(model, seen, column, output, areas=areas, left_out=left_out)
+    ground = Ground.of(schema, column, seen, areas)
+    return study_of(model, seen, ground, output, left_out=left_out)
 
 
 def _table(
@@ -78,6 +80,10 @@ def _table(
     columns = {"a": labels[a].tolist(), "b": labels[b].tolist()}
     columns |= step_columns(fitted, steps, coverage)
     columns["p_value"] = steps.p_values
+    is_unseen = [not (len(of_a) and len(of_b)) for of_a, of_b in both]
+    for name in list(columns)[2:]:
+        blank = {"lower": -np.inf, "upper": np.inf}.get(name, np.nan)
+        columns[name] = np.where(is_unseen, blank, columns[name])
     columns["n_a"] = [n_near(own, k) for (own, _), k in zip(both, b, strict=True)]
     columns["n_b"] = [n_near(own, k) for (_, own), k in zip(both, a, strict=True)]
     return gpd.GeoDataFrame(columns, geometry=pairs.lines.array)
@@ -93,7 +99,7 @@ def _across_shapes(
 ) -> gpd.GeoDataFrame:
     fitted = fitted_of(model)
     if not (shapely.get_dimensions(shapes.to_numpy()) == 1).all():
-        polygons = sides.with_outside(shapes, X) if len(shapes) == 1 else shapes
+        polygons = sides.named_polygons(shapes, X)
         study = _study(model, seen, sides.polygon_of_rows(X, polygons), output)
         pairs = sides.polygon_pairs(polygons)
         return _table(fitted, study, pairs, polygons.index, coverage)
@@ -132,7 +138,8 @@ def jumps(
     across : polygons, lines, a column's label, or a label for each row
         A lone polygon is compared with what is ``"outside"``. A line has a ``"left"``
         and a ``"right"`` as one walks along it; rows past its ends are on neither.
-        A feature that only names the areas is not held equal.
+        A bare geometry is in the training CRS. A feature that only names the areas is
+        not held equal.
     coverage : float, default 0.9
     output : class label, optional
         Needed when there are more than two classes. It stands against all the others.
@@ -144,7 +151,8 @@ def jumps(
         model's scale), ``percent`` (the same, for a log scale), its bounds ``lower``
         and ``upper``, ``p_value``, ``significant`` (at a false discovery rate of 5%
         over the table), ``n_a`` and ``n_b`` (the rows with the other side among their
-        50 nearest places), and the shared line.
+        50 nearest places), and the shared line, which has ``b`` on its right. With no
+        rows on one side, the jump is blank.
 
     Examples
     --------
@@ -178,9 +186,30 @@ def jumps(
             "no two areas of across share a border; give polygons that touch, a line, "
             "or labels that differ between neighbouring rows"
         )
-    is_significant = false_discovery_control(found["p_value"]) <= FALSE_DISCOVERY_RATE
-    found.insert(found.columns.get_loc("p_value") + 1, "significant", is_significant)
+    position = found.columns.get_loc("p_value") + 1
+    found.insert(position, "significant", _are_significant(found))
     return found
+
+
+def _are_significant(table: pd.DataFrame) -> np.ndarray:
+    """Among the borders with rows on both sides. A warning counts the others."""
+    is_tested = table["p_value"].notna().to_numpy()
+    if not is_tested.any():
+        raise ValueError(
+            "no border of across has rows on both its sides; check its CRS (a bare "
+            "geometry is in that of the training rows)"
+        )
+    if not is_tested.all():
+        first = table[~is_tested].iloc[0]
+        warn(
+            "no rows",
+            f"{np.sum(~is_tested):,} of {len(table):,} borders have no rows on one "
+            f"side, and so no jump (first: between {first['a']} and {first['b']})",
+        )
+    p_values = false_discovery_control(table["p_value"][is_tested])
+    is_significant = np.zeros(len(table), bool)
+    is_significant[is_tested] = p_values <= FALSE_DISCOVERY_RATE
+    return is_significant
 
 
 def _training_crs(fitted: Fitted) -> Any:

@@ -18,7 +18,7 @@ from ggspatial.graphs.paths import nearest_seed
 from ggspatial.inference import ward
 from ggspatial.inference.partitions import connected
 from ggspatial.inference.regions import USUAL_REGIONS, Terrain, find_regions
-from ggspatial.inference.surface import Levels, region_levels
+from ggspatial.inference.surface import Levels, krige, region_levels
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects, site_effects, unknown_bounds
 from ggspatial.inspection.inferring.survey import Survey, best_survey
@@ -220,6 +220,15 @@ def _bounds(
     return effects.bounds(survey, levels, means, coverage, of_site)
 
 
+def _with_zones(effects: SiteEffects, survey: Survey) -> SiteEffects:
+    """The survey's own effects. The model's would leave out what zones explain."""
+    ground = survey.ground
+    areas = ground.labels_of_sites(survey.borders.fit.areas)
+    levels = krige(survey.borders.fit, ground.site_positions, areas).values
+    surveyed = effects._replace(effect=levels)
+    return effects._replace(effect=levels + effects.average - surveyed.average)
+
+
 def regions_of(
     model: GGModel,
     X: Any,
@@ -232,6 +241,8 @@ def regions_of(
     """The table of `regions`, from effects that are already at hand."""
     fitted, X = model._prepare(X)
     survey = best_survey(model, X, y, effects.atlas.columns[0], effects.output)
+    if survey is not None and survey.zones:
+        effects = _with_zones(effects, survey)
     of_shape, of_site = _label(effects, survey, n_regions, compactness)
     region, geometry = effects.atlas.dissolve(of_shape)
     means = _means(effects, of_shape, of_site)

@@ -14,6 +14,7 @@ from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import Atlas, atlas_of
+from ggspatial.inspection.inferring.sides import turned
 from ggspatial.inspection.learned_borders import whole_borders
 from ggspatial.model.fitted import Fitted
 from ggspatial.plot.canvas import (
@@ -32,13 +33,27 @@ from ggspatial.plot.maps import add_key, furnish
 WIDTHS = (1.0, 4.0)  # in points, of no step and of the largest
 MOST_LABELS = 12
 LABEL_GAP = 0.07  # as a share of the map's diagonal
+LABEL_OFFSETS = (24, 15)  # in points from the line, across and up
 UNSUPPORTED = "#9a9a9a"
 
 
+def _to_right(line: shapely.LineString, share: float, reach: float) -> np.ndarray:
+    """The unit vector to the right of a line, at a share of its length."""
+    distance = share * line.length
+    reach = min(reach, line.length / 8)
+    ends = shapely.line_interpolate_point(line, [distance - reach, distance + reach])
+    east, north = np.diff(shapely.get_coordinates(ends), axis=0)[0]
+    return np.array([north, -east]) / np.hypot(east, north)
+
+
 def _label(
-    ax: Axes, atlas: Atlas, lines: np.ndarray, sizes: np.ndarray, as_percent: bool
+    ax: Axes, atlas: Atlas, lines: np.ndarray, jumps: np.ndarray, as_percent: bool
 ) -> None:
-    """Write the sizes of the longest and largest steps, where there is room."""
+    """Write the longest and largest steps on their higher sides, where there is room.
+
+    A jump is a line's right side less its left. A network's links have no sides.
+    """
+    sizes = np.abs(jumps)
     gap = LABEL_GAP * shapely.length(atlas.area.envelope) / 2**1.5
     scale = Scale(1.0, False, as_percent)
     taken: list[shapely.Point] = []
@@ -50,9 +65,13 @@ def _label(
                 taken.append(spot)
                 size = sizes[number]
                 size = np.log1p(float(f"{np.expm1(size):.2g}")) if as_percent else size
+                higher = np.sign(jumps[number]) * _to_right(longest, share, gap / 8)
                 ax.annotate(
-                    scale.label(size).removeprefix("+"),
+                    scale.label(size),
                     (spot.x, spot.y),
+                    xytext=higher * LABEL_OFFSETS * atlas.is_geographic,
+                    textcoords="offset points",
+                    arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.6},
                     ha="center",
                     va="center",
                     fontsize=8,
@@ -85,12 +104,25 @@ def draw_steps(
     for number in np.argsort(sizes):
         width = float(np.interp(sizes[number], [0, sizes.max()], WIDTHS))
         draw_lines(ax, lines[[number]], colours[number], width, zorder=3)
-    _label(ax, atlas, lines, sizes, as_percent)
+    _label(ax, atlas, lines, table["jump"].to_numpy(), as_percent)
 
 
 def _unit(fitted: Fitted) -> str:
     is_ratio = fitted.response.is_logarithmic
     return fitted.response.name if is_ratio else raw_unit(fitted)
+
+
+def _higher_on_right(atlas: Atlas, pieces: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Whole borders, each running with its lower side on the left."""
+    table = whole_borders(pieces)
+    n_sites = len(atlas.positions)
+    lower = (pieces["border"] - 1) * n_sites + pieces["site_a"]
+
+    def is_lower(border: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        return np.isin(border * n_sites + atlas.sites[0][shape], lower)
+
+    lines = turned(table.geometry.to_numpy(), atlas.shapes, is_lower)
+    return table.set_geometry(gpd.array.from_shapely(lines, crs=table.crs))
 
 
 def _ground(ax: Axes, atlas: Atlas) -> None:
@@ -113,7 +145,9 @@ def borders(
     basemap: Any = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Map `inspection.borders`, each as wide as its jump and labelled with it.
+    """Map `inspection.borders`, each as wide as its jump.
+
+    A label lies on the higher side, and says by how much that is higher.
 
     Parameters
     ----------
@@ -133,7 +167,7 @@ def borders(
     fitted = fitted_of(model)
     atlas = atlas_of(fitted, layer)
     pieces = inspection.borders(model, X=X, y=y, layer=layer, output=output)
-    table = whole_borders(pieces)
+    table = _higher_on_right(atlas, pieces)
     ax = axes(ax)
     _ground(ax, atlas)
     draw_steps(ax, fitted, atlas, table, cmap)
@@ -178,7 +212,7 @@ def jumps(
     title = f"Steps in {_unit(fitted)} at {n_significant} of {len(table)} borders"
     if atlas.is_geographic:
         inside = table.intersection(atlas.area)
-        table = table.set_geometry(inside.line_merge())[
+        table = table.set_geometry(inside.line_merge(directed=True))[
             shapely.length(inside.array) > 0
         ]
     ax = axes(ax)

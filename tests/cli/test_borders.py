@@ -29,3 +29,4 @@ def test_learned_and_given_borders_are_written(quick, points, rng, tmp_path):
     given = gpd.read_file(written("given.gpkg", "--across", tmp_path / "sides.gpkg"))
     assert given[["a", "b", "significant"]].values.tolist() == [["west", "east", True]]
     assert written("given.png", "--across", tmp_path / "sides.gpkg").stat().st_size
+    assert "jump" in written("learned.csv").read_text()

@@ -1,13 +1,14 @@
 """Steps at given borders."""
 
 import geopandas as gpd
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from scipy.special import expit
 
-from ggspatial import GGBoostClassifier, inspection
+from ggspatial import GGBoostClassifier, inspection, plot
 
 ORIGIN = np.array([500_000, 5_000_000])
 QUARTERS = gpd.GeoSeries(
@@ -61,6 +62,26 @@ def test_every_way_to_give_a_border_gives_one_answer(town):
     assert west.crs == X.crs
 
 
+def test_b_is_right_of_the_line_and_a_label_on_the_higher_side(town):
+    for across in (QUARTERS[::-1], "side"):
+        ax = plot.jumps(*town, across, scale_bar=False)
+        assert [label.xyann[0] > 10 for label in ax.texts] in ([True], [True, True])
+        plt.close("all")
+
+
+def test_polygons_may_share_a_name_lie_across_a_road_or_hold_no_rows(town):
+    sides = QUARTERS.buffer(-2, join_style="mitre").set_axis([*"wewe"])
+    sides["sea"] = QUARTERS["se"].buffer(0) | QUARTERS["ne"]
+    sides["sea"] = shapely.affinity.translate(sides["sea"], 500)
+    with pytest.warns(UserWarning) as caught:
+        table = inspection.jumps(*town, sides.set_crs(32610, allow_override=True))
+    assert "1 of 2 borders have no rows on one side" in str(caught[-1].message)
+    assert (table.a + table.b).tolist() == ["we", "esea"]
+    assert table.jump[0] == pytest.approx(0.2, abs=0.04)
+    assert np.isnan(table.jump[1])
+    assert table.significant.tolist() == [True, False]
+
+
 def test_a_border_far_from_the_rows_gets_a_wide_interval(town):
     model, X, price = town
     is_far = (X.geometry.y - ORIGIN[1] - 500).abs() > 350
@@ -93,5 +114,7 @@ def test_what_has_no_border_is_refused(town):
         inspection.jumps(model, X[:60], price[:60], ["all"] * 60)
     with pytest.raises(ValueError, match=r"1 row .* zero or negative"):
         inspection.jumps(model, X, price.mask(price.index == 3, 0), "side")
+    with pytest.raises(ValueError, match="check its CRS"):
+        inspection.jumps(model, X, price, shapely.LineString([(0, 0), (0, 1)]))
     with pytest.raises(ValueError, match="coverage"):
         inspection.jumps(model, X, price, "side", coverage=90)

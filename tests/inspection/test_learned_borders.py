@@ -9,16 +9,17 @@ import shapely
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection, plot
-from ggspatial.benchmark.studies.claims.borders import region_of_rows
 from ggspatial.inspection.inferring.observations import held_by
+from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.layers import Contiguity, Network
+from ggspatial.validation.groups import region_of
 
 DISC = shapely.Point(0.5, 0.5).buffer(0.3)
 
 
 def kriged(X, y, **settings):
-    settings |= {"n_members": 2, "learning_rate": 0.3, "random_state": 0}
-    return GGBoostRegressor(**settings).fit(X, y)
+    usual = {"n_members": 2, "learning_rate": 0.3, "random_state": 0}
+    return GGBoostRegressor(**usual | settings).fit(X, y)
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +58,13 @@ def test_a_planted_step_is_drawn_where_it_is_with_its_size(disc):
 def test_regions_are_as_many_as_there_are_and_follow_the_border(disc):
     model, X, _, is_inside = disc
     regions = inspection.regions(model, X, coverage=0.99)
-    assert adjusted_rand_score(is_inside, region_of_rows(X, regions)) > 0.9
+    assert adjusted_rand_score(is_inside, region_of(X, regions)) > 0.9
     assert len(regions) == 2
     assert regions.lower[0] - regions.upper[1] < 0.4
     assert regions.upper[0] - regions.lower[1] > 0.4
     assert regions.lower[0] > regions.upper[1]
-    more = region_of_rows(X, inspection.regions(model, X, 5))
-    assert more.nunique() == 5
+    more = region_of(X, inspection.regions(model, X, 5))
+    assert len(set(more)) == 5
     assert pd.crosstab(more, is_inside).min(axis=1).sum() < 15
 
 
@@ -72,6 +73,7 @@ def test_the_map_labels_a_border_and_fades_the_usual(disc):
     ax = plot.borders(model)
     (label,) = ax.texts
     assert 40 < float(label.get_text().removesuffix("%")) < 60
+    assert (np.subtract(0.5, label.xy) * label.xyann).sum() > 0  # toward the centre
     ax = plot.location_effect(model, X, fade=True, cmap="PiYG")
     colours = ax.collections[0].get_facecolor()
     assert 0 < np.mean(np.ptp(colours[:, :3], axis=1) == 0) < 0.5
@@ -97,6 +99,50 @@ def test_noise_has_one_region_and_a_slope_no_border(points, quick, rng):
     assert outlines[0] > outlines[1]
     with pytest.raises(ValueError, match="give X and y"):
         inspection.borders(quick(kriging=False, n_estimators=1).fit(X, y))
+
+
+def test_neither_the_seed_nor_the_order_of_the_rows_moves_a_region(points):
+    rng = np.random.default_rng(0)
+    xy = rng.random((400, 2))
+    days = rng.integers(1500, size=400)
+    X = points(xy, sold=pd.Timestamp("2020") + pd.to_timedelta(days, "D"))
+    y = np.sin(4 * xy).sum(axis=1) + days / 1000 + rng.normal(0, 0.2, 400)
+    first = kriged(X, y, n_estimators=2)
+    second = kriged(X[::-1], y[::-1], n_estimators=2, random_state=1)
+    labels = [region_of(X, inspection.regions(m, X)) for m in (first, second)]
+    assert len(set(labels[0])) > 4
+    assert adjusted_rand_score(*labels) == 1
+    fits = [best_survey(m, X, None, 1, None).fit for m in (first, second)]
+    assert fits[0].parameters == fits[1].parameters
+    np.testing.assert_allclose(fits[0].means, fits[1].means, atol=1e-5)
+
+
+def test_a_step_many_times_the_noise_is_found_though_a_feature_names_it(points, quick):
+    rng = np.random.default_rng(0)
+    xy = rng.random((600, 2))
+    is_east = xy[:, 0] > 0.5
+    X = points(xy, code=(4 * xy).astype(int) @ [4, 1])
+    y = is_east + rng.normal(0, 0.03, 600)
+    model = quick(n_estimators=10).fit(X, y)
+    table = inspection.borders(model, X=X, y=y)
+    assert set(table.border) == {1}
+    assert table.jump[0] == pytest.approx(1, abs=0.03)
+    regions = inspection.regions(model, X, y=y)
+    assert regions.n_rows.tolist() == [is_east.sum(), np.sum(~is_east)]
+    assert regions.effect[0] - regions.effect[1] == pytest.approx(1, abs=0.03)
+
+
+def test_two_pure_classes_have_one_border_of_an_uncertain_size(points, rng):
+    xy = rng.random((400, 2))
+    is_east = xy[:, 0] > 0.5
+    X = points(xy)
+    model = GGBoostClassifier(n_members=2, n_estimators=2, random_state=0)
+    model.fit(X, is_east)
+    seen = held_by(model._fitted, model._fitted.schema.place, None)
+    assert seen.y.tolist() == is_east.tolist()
+    (border,) = inspection.borders(model).dissolve("border").itertuples()
+    assert 2 < border.lower < border.upper - 3
+    assert len(inspection.regions(model, X)) == 2
 
 
 def test_a_border_between_polygons_is_theirs_in_any_order(squares, points, quick, rng):

@@ -39,6 +39,7 @@ STUDIES = {
         structure.barriers,
         structure.pm10,
         structure.umap,
+        regions.borders,
         regions.regions,
         coefficients.coefficients,
         coefficients.many_coefficients,

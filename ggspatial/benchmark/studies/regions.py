@@ -1,25 +1,40 @@
-"""Regions beside SKATER's, where the true ones are known."""
+"""Borders and regions: on real data, at scale, and beside SKATER's."""
 
+import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
+import shapely
+from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
-from ggspatial import GGBoostRegressor, inspection
+from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial._extras import import_extra
-from ggspatial.benchmark.studies.claims.borders import five_regions, region_of_rows
-from ggspatial.benchmark.studies.measuring import THREADS, Rows
+from ggspatial.benchmark.studies.claims.borders import (
+    NOISE,
+    SHAPES,
+    STEP,
+    five_regions,
+    sketch,
+    table_of,
+    waves,
+)
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, peak_memory, warm_up
+from ggspatial.validation.groups import region_of
 
 N_DRAWS = 3
 N_ROWS = 2000
 LEAST_ROWS = 50  # in one of SKATER's regions; with no floor it cuts off single outliers
+SIZES = (4_000, 16_000, 64_000)
 
 
 def _ours(X: gpd.GeoDataFrame, y: np.ndarray) -> np.ndarray:
     model = GGBoostRegressor(n_jobs=THREADS, random_state=0).fit(X, y)
-    return region_of_rows(X, inspection.regions(model, X))
+    return region_of(X, inspection.regions(model, X))
 
 
 def _skater(X: gpd.GeoDataFrame, y: np.ndarray) -> np.ndarray:
@@ -54,3 +69,72 @@ def regions() -> Rows:
             "worst": np.min(agreements),
             "CPU seconds": (time.process_time() - start) / N_DRAWS,
         }
+
+
+def _petrol() -> Rows:
+    """No loader can download the prices, so without their file there is no row."""
+    path = Path(os.environ.get("GGSPATIAL_DATA", "."), "derived", "petrol.csv")
+    if not path.exists():
+        return
+    counties = datasets.load("us_election").frame[["GEOID", "geometry"]].to_crs(5070)
+    counties = counties.merge(pd.read_csv(path, dtype={"GEOID": str}))
+    X = counties[["geometry"]]
+    model = GGBoostRegressor(target_transform="log", n_jobs=THREADS, random_state=0)
+    pieces = inspection.borders(model.fit(X, counties.price), X=X, y=counties.price)
+    state_lines = counties.dissolve("state").boundary.union_all().buffer(100)
+    length = pieces.length.sum()
+    share = pieces.intersection(state_lines).length.sum() / length
+    yield {
+        "measure": "petrol: km of borders / share on state lines",
+        "value": f"{length / 1000:,.0f} / {share:.0%}",
+    }
+
+
+def _of_sales(name: str, data: datasets.Dataset) -> Rows:
+    """The cost of borders, and the regions of two seeds, paired to agree the most."""
+    labels = []
+    seconds = np.zeros(2)
+    for seed in range(2):
+        model = GGBoostRegressor(target_transform="log", n_jobs=1, random_state=seed)
+        start = time.process_time()
+        model.fit(data.X, np.exp(data.y))
+        fitted = time.process_time()
+        inspection.borders(model)
+        seconds += [fitted - start, time.process_time() - fitted]
+        labels.append(region_of(data.X, inspection.regions(model, data.X)))
+    counts = pd.crosstab(*labels).to_numpy()
+    n_kept = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    yield {
+        "measure": f"{name}: sales that change region with the seed",
+        "value": f"{1 - n_kept / counts.sum():.1%}",
+    }
+    yield {
+        "measure": f"{name}: CPU time of borders over that of the fit",
+        "value": f"{seconds[1] / seconds[0]:.1f}",
+    }
+
+
+def _at_scale(n_rows: int) -> Rows:
+    rng = np.random.default_rng(0)
+    xy = rng.random((n_rows, 2))
+    is_inside = shapely.contains_xy(SHAPES["disc"], *xy.T)
+    y = waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, n_rows)
+    X = table_of(xy)
+    model = sketch(X, y)
+    start = time.process_time()
+    with peak_memory() as peak:
+        inspection.borders(model, X=X, y=y)
+    yield {
+        "measure": f"a planted disc in {n_rows:,} rows: CPU seconds / MB",
+        "value": f"{time.process_time() - start:.0f} / {peak[0]:.0f}",
+    }
+
+
+def borders() -> Rows:
+    """State lines in petrol prices, the stability of regions, and time and memory."""
+    warm_up()
+    yield from _petrol()
+    yield from _of_sales("King County", datasets.load("king_county"))
+    yield from _of_sales("Seattle", datasets.load_seattle())
+    for n_rows in SIZES:
+        yield from _at_scale(n_rows)

@@ -1,5 +1,6 @@
 """The areas on the two sides of given borders: polygons, lines or labels."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -15,7 +16,8 @@ from ggspatial.layers.membership import as_polygons, in_polygons
 from ggspatial.layers.space import Space, geometry_of
 
 # Polygons this near, as a share of the smaller one's width, share a border.
-GAP = 1e-3
+SLIVER, ROAD = 1e-3, 2e-2
+PROBE = 1e-5  # of a line's length: so far beside it, a point is on one of its sides
 
 
 class Pairs(NamedTuple):
@@ -40,7 +42,7 @@ def polygon_of_rows(X: pd.DataFrame, polygons: gpd.GeoSeries) -> np.ndarray:
     return np.where(is_twice, -1, areas)
 
 
-def with_outside(polygon: gpd.GeoSeries, X: pd.DataFrame) -> gpd.GeoSeries:
+def _with_outside(polygon: gpd.GeoSeries, X: pd.DataFrame) -> gpd.GeoSeries:
     """The rest of the rows' extent, and then a lone polygon."""
     rows = gpd.GeoSeries(X[geometry_of(X, "a border given as a shape")])
     polygon = as_polygons(polygon, rows.crs)
@@ -51,30 +53,91 @@ def with_outside(polygon: gpd.GeoSeries, X: pd.DataFrame) -> gpd.GeoSeries:
     return gpd.GeoSeries([outside, polygon.iloc[0]], labels, crs=polygon.crs)
 
 
-def polygon_pairs(polygons: gpd.GeoSeries) -> Pairs:
-    """Polygons that share more than a corner, even across a sliver."""
-    shapes = as_polygons(polygons, polygons.crs).to_numpy()
-    gaps = GAP * np.sqrt(shapely.area(shapes))
-    a, b = shapely.STRtree(shapes).query(shapes, "dwithin", gaps)
-    a, b = np.unique(np.sort([a, b], axis=0)[:, a != b], axis=1)
-    gaps = np.minimum(gaps[a], gaps[b])
-    outlines = shapely.boundary(shapes)
-    exact = shapely.intersection(outlines[a], outlines[b])
-    near = shapely.intersection(outlines[a], shapely.buffer(shapes[b], gaps))
+def named_polygons(shapes: gpd.GeoSeries, X: pd.DataFrame) -> gpd.GeoSeries:
+    """One for each label of the index, and at least two."""
+    if shapes.index.has_duplicates:
+        parts = as_polygons(shapes, shapes.crs).to_frame("geometry")
+        labels = shapes.index.to_flat_index()
+        shapes = parts.dissolve(labels.to_numpy(), sort=False, dropna=False).geometry
+    return _with_outside(shapes, X) if len(shapes) == 1 else shapes
+
+
+def turned(
+    lines: np.ndarray,
+    shapes: np.ndarray,
+    is_left: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """The lines, each running with those shapes on its left that `is_left` names.
+
+    It takes the numbers of lines and of shapes.
+    """
+    parts, line = shapely.get_parts(lines, return_index=True)
+    if not len(parts):
+        return lines
+    before, middle, after = (
+        shapely.get_coordinates(
+            shapely.line_interpolate_point(parts, at, normalized=True)
+        )
+        for at in (0.5 - PROBE, 0.5, 0.5 + PROBE)
+    )
+    east, north = (after - before).T
+    probes = shapely.points(middle + np.column_stack([-north, east]))
+    part, shape = shapely.STRtree(shapes).query(probes, "intersects")
+    is_kept = np.bincount(part, is_left(line[part], shape), len(parts)) > 0
+    parts = np.where(is_kept, parts, shapely.reverse(parts))
+    whole = shapely.multilinestrings(parts, indices=line)
+    return shapely.line_merge(whole, directed=True)
+
+
+def _shared_lines(a: np.ndarray, b: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The outline of each of `a` that runs beside `b`; None if only a corner does."""
+    outlines = shapely.boundary(a)
+    exact = shapely.intersection(outlines, shapely.boundary(b))
+    near = shapely.intersection(outlines, shapely.buffer(b, gaps))
     is_exact = shapely.length(exact) > 0.9 * shapely.length(near)
     lines = shapely.line_merge(np.where(is_exact, exact, near))
-    is_long = shapely.length(lines) > 5 * gaps
-    lines = gpd.GeoSeries(lines[is_long], crs=polygons.crs)
-    return Pairs(np.column_stack([a, b])[is_long], lines)
+    lines[shapely.length(lines) <= 5 * gaps] = None
+    return lines
+
+
+def polygon_pairs(polygons: gpd.GeoSeries) -> Pairs:
+    """Polygons that share more than a corner, even across a sliver or a road."""
+    shapes = as_polygons(polygons, polygons.crs).to_numpy()
+    widths = np.sqrt(shapely.area(shapes))
+    a, b = shapely.STRtree(shapes).query(shapes, "dwithin", ROAD * widths)
+    a, b = np.unique(np.sort([a, b], axis=0)[:, a != b], axis=1)
+    widths = np.minimum(widths[a], widths[b])
+    lines = _shared_lines(shapes[a], shapes[b], SLIVER * widths)
+    apart = ~shapely.dwithin(shapes[a], shapes[b], SLIVER * widths)
+    roads = ROAD * widths[apart]
+    lines[apart] = _shared_lines(shapes[a[apart]], shapes[b[apart]], roads)
+    is_shared = ~shapely.is_missing(lines)
+    areas = np.column_stack([a, b])[is_shared]
+    if len(areas) and len(lone := polygons.index.delete(areas.ravel())):
+        warn(
+            "no neighbour",
+            f"{len(lone):,} of {len(polygons):,} polygons share a border with no "
+            f"other, and have no jump (first: index {lone.tolist()[0]!r})",
+        )
+    lines = turned(
+        lines[is_shared], shapes, lambda line, shape: shape == areas[line, 0]
+    )
+    return Pairs(areas, gpd.GeoSeries(lines, crs=polygons.crs))
 
 
 def label_pairs(atlas: Atlas, ground: Ground) -> Pairs:
     """Labels whose rows' sites touch."""
     sites, pieces = atlas.borders
-    areas = np.sort(ground.labels_of_sites(ground.areas)[sites], axis=1)
+    of_sites = ground.labels_of_sites(ground.areas)
+    areas = np.sort(of_sites[sites], axis=1)
     is_border = (areas[:, 0] >= 0) & (areas[:, 0] != areas[:, 1])
     pairs, border = np.unique(areas[is_border], axis=0, return_inverse=True)
-    return Pairs(pairs, gpd.GeoSeries(joined(pieces[is_border], border), crs=atlas.crs))
+    lines = joined(pieces[is_border], border)
+    of_shapes = of_sites[atlas.sites[0]]
+    lines = turned(
+        lines, atlas.shapes, lambda line, shape: of_shapes[shape] == pairs[line, 0]
+    )
+    return Pairs(pairs, gpd.GeoSeries(lines, crs=atlas.crs))
 
 
 def joined(pieces: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from ggspatial._blas import one_blas_thread
 from ggspatial.boosting.losses import Logistic, Loss, SquaredError, Tweedie
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inference.covariance import LEAST
 from ggspatial.inference.regression import (
     Linearise,
     Problem,
@@ -41,8 +42,11 @@ def _target(model: GGModel, y: np.ndarray, output: Any) -> tuple[np.ndarray, Los
     index, sign = choose_output(fitted, output)
     if response.classes is not None:
         label = index if len(fitted.baseline) > 1 else int(sign > 0)
-        is_share = response.link == "proportions"
-        return (y == label).astype(float), SquaredError() if is_share else Logistic()
+        is_class = (y == label).astype(float)
+        if response.link == "proportions":
+            return is_class, SquaredError()
+        # One more row of each class, spread over all, keeps the log odds finite.
+        return (len(y) * is_class + 1) / (len(y) + 2), Logistic()
     if response.link != "log":
         return y, SquaredError()
     powers = {"gamma": 2.0, "tweedie": getattr(model, "tweedie_power", 1.5)}
@@ -56,6 +60,7 @@ class _Response(NamedTuple):
     start: np.ndarray
     linearise: Linearise
     has_link: bool
+    least_dispersion: float
 
 
 def _response(
@@ -63,11 +68,14 @@ def _response(
 ) -> _Response:
     y = seen.y[rows]
     offsets = seen.offsets[rows]
+    # Classes vary as their likelihood says, even where all the rows are of one.
+    is_of_odds = fitted_of(model).response.link in ("logit", "softmax")
+    least = 1.0 if is_of_odds else LEAST.dispersion
     if seen.is_working:
         weights = np.ones(len(y)) if seen.weights is None else seen.weights[rows]
         weights = weights / max(weights.mean(), 1)
         has_link = seen.weights is not None
-        return _Response(offsets, offsets, lambda _: (y, weights), has_link)
+        return _Response(offsets, offsets, lambda _: (y, weights), has_link, least)
     y, loss = _target(model, y, output)
     offsets = offsets * choose_output(fitted_of(model), output)[1]
     start = offsets + loss.best_constant(y, None, offsets)
@@ -77,7 +85,7 @@ def _response(
         working, weights = loss.working_response(y, scores[None])
         return working[0], weights[0] / max(usual_weight, 1)
 
-    return _Response(offsets, start, linearise, loss.link != "identity")
+    return _Response(offsets, start, linearise, loss.link != "identity", least)
 
 
 def problem_of(
@@ -103,22 +111,19 @@ def problem_of(
 def study_of(
     model: GGModel,
     seen: Observations,
-    column: int,
+    ground: Ground,
     output: Any,
     *,
-    areas: np.ndarray | None = None,
     left_out: Collection[int] = (),
 ) -> Study:
-    """Regress the response on the features, a field over a layer, and any areas.
+    """Regress the response on the features, a field over the ground, and its areas.
 
-    `areas` numbers each row's. The coded columns in `left_out` are not used.
+    The coded columns in `left_out` are not used.
     """
     fitted = fitted_of(model)
     schema = fitted.schema
-    areas = np.zeros(len(seen.y), int) if areas is None else areas
-    ground = Ground.of(schema, column, seen, areas)
     codes = seen.codes.take(ground.rows)
-    features = feature_columns(schema, [column, *left_out])
+    features = feature_columns(schema, [ground.column, *left_out])
     columns = curves(fitted, codes, features)
     problem = problem_of(model, seen, ground.rows, ground, columns, output)
     fit = regress(problem, ground.areas)

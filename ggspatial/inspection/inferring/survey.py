@@ -6,12 +6,13 @@ from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
-from scipy.spatial import KDTree
 
 from ggspatial._blas import one_blas_thread
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inference.partitions import connected
 from ggspatial.inference.regions import Terrain, terrain_of
 from ggspatial.inference.search import Borders, find_borders
+from ggspatial.inspection.inferring.ground import Ground
 from ggspatial.inspection.inferring.observations import (
     Observations,
     held_by,
@@ -19,19 +20,54 @@ from ggspatial.inspection.inferring.observations import (
     observe,
     usable_rows,
 )
-from ggspatial.inspection.inferring.study import Study, study_of
+from ggspatial.inspection.inferring.study import study_of
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.model.fitted import Fitted
 
 LEAST_ROWS = 10
-ROUNDING = 1e-6  # as a share of the map's width
+ZONE_SHARE = 0.9  # of the rows, that lie in the main piece of their zone
+
+
+def _names_zones(ground: Ground, codes: np.ndarray) -> bool:
+    """Whether each of a feature's values has one connected piece of the map to itself.
+
+    The commonest value does not count, since it is connected round any scattered ones.
+    """
+    site = ground.graph.site[ground.place]
+    of_sites = np.zeros(site.max() + 1, int)
+    of_sites[site] = codes
+    if np.mean(of_sites[site] == codes) < ZONE_SHARE:
+        return False
+    pieces = connected(ground.graph.edges, of_sites)
+    n_sites = np.bincount(of_sites)
+    n_in_main = np.zeros_like(n_sites)
+    np.maximum.at(n_in_main, of_sites, np.bincount(pieces)[pieces])
+    counted = np.setdiff1d(of_sites, n_sites.argmax())
+    # A value's first site is a piece by itself, and shows nothing.
+    n_others = np.sum(n_sites[counted] - 1)
+    n_joined = np.sum(n_in_main[counted] - 1)
+    return bool(n_others >= LEAST_ROWS and n_joined >= ZONE_SHARE * n_others)
 
 
 class Survey:
-    """A study without areas, and the borders that are found from it."""
+    """A study without areas, and the borders that are found from it.
 
-    def __init__(self, study: Study) -> None:
-        self.ground, self.fit = study
+    Features that only name `zones`, as ZIP codes do, would absorb the steps between
+    those, so they count as place.
+    """
+
+    def __init__(
+        self, model: GGModel, seen: Observations, column: int, output: Any
+    ) -> None:
+        schema = fitted_of(model).schema
+        ground = Ground.of(schema, column, seen, np.zeros(len(seen.y), int))
+        self.zones = [
+            feature
+            for feature in range(len(schema.features))
+            if _names_zones(ground, seen.codes.column(feature)[ground.rows])
+        ]
+        self.ground = ground
+        self.fit = study_of(model, seen, ground, output, left_out=self.zones).fit
 
     @cached_property
     def borders(self) -> Borders:
@@ -53,19 +89,8 @@ def survey_of(model: GGModel, seen: Observations, column: int, output: Any) -> S
     key = (column, choose_output(fitted, output), joblib.hash(seen))
     latest = _LATEST.get(fitted)
     if latest is None or latest[0] != key:
-        latest = _LATEST[fitted] = key, Survey(study_of(model, seen, column, output))
+        latest = _LATEST[fitted] = key, Survey(model, seen, column, output)
     return latest[1]
-
-
-def _at_exact_positions(seen: Observations, exact: np.ndarray) -> Observations:
-    """Kriging rounds positions in a way that depends on the model's seed."""
-    exact = exact[~np.isnan(exact).any(axis=1)]
-    if not len(exact):
-        return seen
-    gaps, nearest = KDTree(exact).query(seen.positions)
-    if gaps.max() > ROUNDING * np.ptp(seen.positions, axis=0).max():
-        return seen
-    return seen._replace(positions=exact[nearest])
 
 
 def best_survey(
@@ -75,8 +100,6 @@ def best_survey(
     fitted, X = model._prepare(X)
     usable, y = usable_rows(fitted, X, y)
     seen = held_by(fitted, column, output) if n_held(fitted) > len(usable) else None
-    if seen is not None:
-        seen = _at_exact_positions(seen, model._encode(X)[1].positions)
     if seen is None and len(usable) >= LEAST_ROWS:
         _, seen = observe(model, usable, y)
     return None if seen is None else survey_of(model, seen, column, output)

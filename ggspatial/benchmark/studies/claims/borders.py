@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection
 from ggspatial.benchmark.studies.claims.claim import Claim, coverage
+from ggspatial.validation.groups import region_of
 
 NOISE = 0.12
 STEP = 0.2
@@ -27,7 +28,8 @@ SHAPES = {
 }
 
 
-def _table(xy: np.ndarray, **columns: np.ndarray) -> gpd.GeoDataFrame:
+def table_of(xy: np.ndarray, **columns: np.ndarray) -> gpd.GeoDataFrame:
+    """Points, with any features."""
     return gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy))
 
 
@@ -47,7 +49,7 @@ def _gaussian_field(
     return lambda: root @ rng.normal(size=len(root))
 
 
-def _waves(xy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def waves(xy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A smooth surface that rises to the east."""
     x, y = (xy * [5, 4] + rng.uniform(0, 2 * np.pi, 2)).T
     return 0.3 * np.sin(x) * np.cos(y) + 0.3 * xy[:, 0]
@@ -60,7 +62,7 @@ def given_border_tests(n_draws: int = 100) -> Iterator[Claim]:
     xy = 41 * (cells + rng.uniform(-0.3, 0.3, cells.shape))
     is_east = cells[:, 0] > 4
     field = _gaussian_field(np.exp(-(cdist(xy, xy) ** 2) / (2 * 100**2)), rng)
-    X = _table(xy)
+    X = table_of(xy)
     model = sketch(X, field())
     are_found = np.zeros((2, n_draws), bool)
     for draw in range(n_draws):
@@ -95,7 +97,7 @@ def given_border_intervals(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Cl
             levels = rng.normal(0, 0.4, 9)
             size = rng.normal(size=n_rows) + 2 * levels[district]
             y = respond(0.3 * field() + levels[district] + 0.5 * np.tanh(size))
-            X = _table(xy, size=size)
+            X = table_of(xy, size=size)
             model = model or sketch(X, y, **settings)
             table = inspection.jumps(model, X, y, district)
             truth = levels[table["b"]] - levels[table["a"]]
@@ -104,21 +106,35 @@ def given_border_intervals(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Cl
 
 
 def false_borders(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Claim]:
-    """Smooth surfaces, with even or clustered rows and heavy-tailed noise."""
+    """Surfaces with no step, under even rows and under clustered ones."""
     rng = np.random.default_rng(0)
     towns = rng.random((12, 2))[rng.integers(12, size=n_rows)]
-    has_border = []
-    for xy in (rng.random((n_rows, 2)), rng.normal(towns, 0.05)):
-        X = _table(xy)
-        model = sketch(X, xy[:, 0])
-        for draw in range(n_draws):
-            surface = _waves(xy, rng) if draw % 2 else xy[:, 0]
-            y = surface + NOISE * rng.standard_t(3, n_rows)
-            has_border.append(len(inspection.borders(model, X=X, y=y)) > 0)
-    share = float(np.mean(has_border))
-    yield Claim(
-        "borders: any at all", "smooth ground, heavy tails", 0.04, share, 0, 0.1
-    )
+    layouts = [rng.random((n_rows, 2)), rng.normal(towns, 0.05)]
+    responses: dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]] = {
+        "smooth ground, heavy tails": (
+            lambda surface: surface + NOISE * rng.standard_t(3, n_rows),
+            {},
+        ),
+        "smooth ground, counts": (
+            lambda surface: rng.poisson(np.exp(2 * surface)),
+            {"loss": "poisson"},
+        ),
+        "smooth ground, classes": (
+            lambda surface: rng.random(n_rows) < expit(6 * (surface - surface.mean())),
+            {"kind": GGBoostClassifier},
+        ),
+    }
+    for truth, (respond, settings) in responses.items():
+        has_border = []
+        for xy in layouts:
+            X = table_of(xy)
+            model = None
+            for draw in range(n_draws):
+                y = respond(waves(xy, rng) if draw % 2 else xy[:, 0])
+                model = model or sketch(X, y, **settings)
+                has_border.append(len(inspection.borders(model, X=X, y=y)) > 0)
+        share = float(np.mean(has_border))
+        yield Claim("borders: any at all", truth, 0.04, share, 0, 0.1)
 
 
 def _share_near(line: shapely.Geometry, other: shapely.Geometry) -> float:
@@ -132,8 +148,8 @@ def planted_borders(shapes: tuple[str, ...] = tuple(SHAPES)) -> Iterator[Claim]:
     for name in shapes:
         xy = rng.random((3000, 2))
         is_inside = shapely.contains_xy(SHAPES[name], *xy.T)
-        y = _waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, len(xy))
-        X = _table(xy)
+        y = waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, len(xy))
+        X = table_of(xy)
         table = inspection.borders(sketch(X, y), X=X, y=y)
         drawn = table.union_all()
         truth = SHAPES[name].boundary
@@ -150,6 +166,33 @@ def planted_borders(shapes: tuple[str, ...] = tuple(SHAPES)) -> Iterator[Claim]:
     yield Claim("borders: error of the jump", truth, 0, error, 0, 0.03)
 
 
+def plain_borders(n_draws: int = 6, n_rows: int = 1000) -> Iterator[Claim]:
+    """Steps that the eye sees at once, round a disc."""
+    rng = np.random.default_rng(0)
+    disc = SHAPES["disc"]
+    responses: dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]] = {
+        "a step of 20 times the noise": (lambda inside: rng.normal(inside, 0.05), {}),
+        "counts that double from 10": (
+            lambda inside: rng.poisson(10 + 10 * inside),
+            {"loss": "poisson"},
+        ),
+        "a class goes from 5% to 95%": (
+            lambda inside: rng.random(n_rows) < 0.05 + 0.9 * inside,
+            {"kind": GGBoostClassifier},
+        ),
+    }
+    for truth, (respond, settings) in responses.items():
+        shares = []
+        for _ in range(n_draws):
+            xy = rng.random((n_rows, 2))
+            X = table_of(xy)
+            y = respond(shapely.contains_xy(disc, *xy.T))
+            table = inspection.borders(sketch(X, y, **settings), X=X, y=y)
+            shares.append(_share_near(disc.boundary, table.union_all()))
+        claim = "borders: share of the true that is drawn"
+        yield Claim(claim, truth, 1, float(np.mean(shares)), 0.85, 1)
+
+
 def five_regions(
     n_rows: int, rng: np.random.Generator
 ) -> tuple[gpd.GeoDataFrame, np.ndarray, np.ndarray]:
@@ -158,12 +201,8 @@ def five_regions(
     centres = np.array([(2, 2), (8, 2), (5, 5), (2, 8), (8, 8)]) / 10
     region = cdist(xy, rng.normal(centres, 0.08)).argmin(axis=1)
     levels = 2 * NOISE * rng.permutation(5)[region]
-    X = _table(xy).assign(level=levels)
+    X = table_of(xy).assign(level=levels)
     return X, levels + rng.normal(0, NOISE, n_rows), region
-
-
-def region_of_rows(X: gpd.GeoDataFrame, regions: gpd.GeoDataFrame) -> np.ndarray:
-    return X[["geometry"]].sjoin_nearest(regions).groupby(level=0)["region"].first()
 
 
 def planted_regions(n_draws: int = 3, n_rows: int = 2000) -> Iterator[Claim]:
@@ -176,19 +215,19 @@ def planted_regions(n_draws: int = 3, n_rows: int = 2000) -> Iterator[Claim]:
         X = table[["geometry"]]
         model = GGBoostRegressor(n_members=2, n_jobs=1, random_state=0)
         found = inspection.regions(model.fit(X, y), X)
-        agreements.append(adjusted_rand_score(truth, region_of_rows(X, found)))
+        agreements.append(adjusted_rand_score(truth, region_of(X, found)))
         counts.append(len(inspection.regions(model.fit(X, y - table["level"]), X)))
     yield Claim("regions: how many", "noise", 1, float(np.mean(counts)), 1, 1)
     agreement = float(np.mean(agreements))
     yield Claim("regions: adjusted Rand index", "five regions", 1, agreement, 0.9, 1)
 
 
-def effect_intervals(n_draws: int = 10, n_rows: int = 500) -> Iterator[Claim]:
+def effect_intervals(n_draws: int = 40, n_rows: int = 500) -> Iterator[Claim]:
     """The bounds of the location effect and of regions' effects, on rough ground."""
     rng = np.random.default_rng(0)
     xy = rng.random((n_rows, 2))
     field = _gaussian_field(np.exp(-cdist(xy, xy) / 0.3), rng)
-    X = _table(xy)
+    X = table_of(xy)
     is_covered: dict[str, list[bool]] = {"location_effect": [], "regions": []}
     for _ in range(n_draws):
         truth = pd.Series(0.3 * field())
