@@ -38,7 +38,7 @@ from ggspatial.fitting.recalibrating import cross_levelled
 from ggspatial.fitting.screening import with_screening
 from ggspatial.fitting.settings import Settings
 from ggspatial.fitting.targets import Target
-from ggspatial.fitting.trend_history import learn_trend
+from ggspatial.fitting.trend_history import learn_trend, without_private_residuals
 from ggspatial.fitting.underlying import with_underlying
 from ggspatial.fitting.units import number_rows
 from ggspatial.model.fitted import Fitted, HeldOut
@@ -238,5 +238,6 @@ def fit_model(
         own_sales=learn_own_sales(X, problem, learned[0], model),
         **uncertainty._asdict(),
     )
+    fitted = without_private_residuals(fitted)
     fitted = with_underlying(fitted, data, threads)
     return with_screening(fitted, data, faults, settings.suspects is not None, threads)

@@ -8,6 +8,8 @@ from ggspatial.boosting.committee import Sources
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.hedonic import Linearised, fit_hedonic, history_of, sample_of
 from ggspatial.fitting.settings import Settings
+from ggspatial.model.fitted import Fitted
+from ggspatial.model.terms import TrendTerm
 from ggspatial.trend.areas import Sales
 from ggspatial.trend.fitting import Forecast, History, fit_levels, fit_trend
 
@@ -51,12 +53,29 @@ def learn_trend(
         return forecast
 
     hedonic = fit_hedonic(history, sample, linearised, forecast.trend)
-    # Kriging's weights give each response back anyway. With none, nothing of it stays.
-    if settings.kriging:
-        residuals = hedonic.rounded().among(rows, data.n_training)
-        forecast = forecast._replace(trend=replace(forecast.trend, residuals=residuals))
+    residuals = hedonic.rounded().among(rows, data.n_training)
+    forecast = forecast._replace(trend=replace(forecast.trend, residuals=residuals))
     if data.schema.place is None:
         return forecast
     sites = data.rows.codes.column(data.schema.place)[rows]
     sales = Sales(history.times, hedonic.residuals, hedonic.weights, sites)
     return forecast._replace(sales=sales.take(sample))
+
+
+def without_private_residuals(fitted: Fitted) -> Fitted:
+    """The trend's residuals stay only if kriging holds every row that has one.
+
+    Its weights give those rows' responses back exactly, so the residuals tell no more.
+    """
+    trend = fitted.trend
+    if trend is None or trend.residuals is None:
+        return fitted
+    n_kriged = len(fitted.fields[0].sites) if fitted.fields else 0
+    if n_kriged >= np.count_nonzero(trend.residuals.weights):
+        return fitted
+    bare = replace(trend, residuals=None)
+    terms = [
+        replace(term, trend=bare) if isinstance(term, TrendTerm) else term
+        for term in fitted.terms
+    ]
+    return replace(fitted, terms=terms)

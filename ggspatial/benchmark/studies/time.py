@@ -126,7 +126,7 @@ def _resale_errors(data: Dataset) -> tuple[float, float]:
         )
         model.fit(X, y[train])
         city = _with_season(inspection.price_index(model, n_ahead=0)).to_numpy()
-        table = inspection.price_index(model, X, zones[train], n_ahead=0)
+        table = inspection.price_index(model, X, zones[train], y=y[train], n_ahead=0)
         by_zone = _with_season(table).unstack().reindex(range(zones.max() + 1))
         levels = by_zone.to_numpy()[zones[sold]]
         pairs = np.arange(len(sold))

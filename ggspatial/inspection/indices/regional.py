@@ -150,8 +150,8 @@ def regional(model: GGModel, trend: Trend, X: Any, regions: Any, y: Any) -> Regi
     if y is None and trend.residuals is None:
         raise ValueError(
             "an index by region needs the training sales' prices, as y=: a model keeps "
-            "nothing of them with kriging=False, as a forest, or from a file of format "
-            "version 3 or earlier"
+            "nothing of them unless kriging holds them all, and so not with "
+            "kriging=False or from a file of format version 3 or earlier"
         )
     X = as_frame(X)
     table, rows = model._encode(X)

@@ -35,10 +35,12 @@ def _sales(n: int, seed: int) -> tuple[gpd.GeoDataFrame, pd.Series, Any, Any]:
     return sales.X, sales.y, years.to_numpy(), zones.to_numpy()
 
 
-def _for_index(X: gpd.GeoDataFrame, y: pd.Series, seed: int) -> GGBoostRegressor:
-    """An index is fitted before the trees, so one tree will do."""
+def _for_index(
+    X: gpd.GeoDataFrame, y: pd.Series, seed: int, kriging: bool
+) -> GGBoostRegressor:
+    """One tree will do. An index by region needs `kriging`, or else the prices."""
     model = GGBoostRegressor(n_members=1, n_estimators=1, n_jobs=1, random_state=seed)
-    return model._fit(X, y, None, kriging=False, validation_splits=False)
+    return model._fit(X, y, None, kriging=kriging, validation_splits=False)
 
 
 def _is_held(table: pd.DataFrame, truths: np.ndarray) -> np.ndarray:
@@ -58,7 +60,7 @@ def market_bands(n_counties: int = 40) -> Iterator[Claim]:
         held = []
         for seed in range(n_seeds):
             X, y, years, _ = _sales(1000, seed)
-            model = _for_index(X, y + market(years), seed)
+            model = _for_index(X, y + market(years), seed, kriging=False)
             table = inspection.price_index(model, n_ahead=0)
             held.append(_is_held(table, market(MONTHS)[None]))
         rate = float(np.mean(held))
@@ -88,9 +90,8 @@ def regional_bands(n_counties: int = 20) -> Iterator[Claim]:
             X, y, years, zones = _sales(N_ZONES * SALES_A_MONTH * N_MONTHS, seed)
             departures = _departures(truth, np.random.default_rng(seed))
             month = np.minimum(12 * years, N_MONTHS - 1).astype(int)
-            model = _for_index(
-                X, y + _slow_wave(years) + departures[zones, month], seed
-            )
+            y = y + _slow_wave(years) + departures[zones, month]
+            model = _for_index(X, y, seed, kriging=True)
             table = inspection.price_index(model, X, zones, n_ahead=0)
             held.append(_is_held(table, _slow_wave(MONTHS) + departures))
             found.append(table["index"].groupby("region").last().var(ddof=0))
@@ -103,6 +104,26 @@ def regional_bands(n_counties: int = 20) -> Iterator[Claim]:
             yield Claim("price_index, share of spread kept", truth, 1, kept, 0.85, 1.1)
         else:
             yield Claim("price_index, spread invented", truth, 0, spread, 0, 0.01)
+
+
+def carried_zones(n_rolls: int = 30) -> Iterator[Claim]:
+    """A roll that is 5% too low, in zones that rose by 0, 5 and 10% a year."""
+    rng = np.random.default_rng(0)
+    is_covered = []
+    for _ in range(n_rolls):
+        worth = rng.lognormal(12, 0.4, 600)
+        years = rng.uniform(-3, 0, len(worth))
+        zones = rng.integers(3, size=len(worth))
+        dates = pd.Timestamp("2025") + pd.to_timedelta(365.25 * years, "D")
+        prices = worth * np.exp(0.05 * zones * years + rng.normal(0, 0.1, len(worth)))
+        sales = pd.DataFrame({"sold": dates, "zone": zones})
+        study = inspection.study_values(sales, prices, 0.95 * worth, "2025", by="zone")
+        of_zones = study.xs("zone", level="by")
+        lower, upper = of_zones.median_ratio_lower, of_zones.median_ratio_upper
+        is_covered += list((lower <= 0.95) & (upper >= 0.95))
+    claim = "study_values, a zone's median ratio"
+    rate = float(np.mean(is_covered))
+    yield Claim(claim, "zones that rise apart", 0.95, rate, 0.9, 0.99)
 
 
 def drift_marks(n_counties: int = 24) -> Iterator[Claim]:
