@@ -1,7 +1,8 @@
 """A price index from the command line."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,6 +23,15 @@ NUMBERS = ("index", "lower", "upper", "season", "n_rows")
 OWN_HEADERS = ("period", *NUMBERS, "extrapolated", "previous", "revision")
 
 
+def _order_of_periods(texts: pd.Series) -> Literal["dmy", "mdy"] | None:
+    """Of day and month, if only one order makes each period begin with its month."""
+    parts = (
+        texts.astype(str).str.extract(r"^(\d{1,2})[./-](\d{1,2})[./-]").astype(float)
+    )
+    is_day = (parts == 1).all()
+    return "dmy" if is_day[0] else "mdy" if is_day[1] else None
+
+
 def _read_previous(
     path: Path, headers: list[str], is_date: bool, reading: Reading
 ) -> pd.DataFrame:
@@ -40,9 +50,10 @@ def _read_previous(
         level: table.categories(table.require(header))
         for level, header in zip(levels, headers, strict=True)
     }
-    columns["period"] = table.read(
-        table.require("period"), "date" if is_date else "number"
-    )
+    period = table.require("period")
+    if is_date and (order := _order_of_periods(table.frame[period])):
+        table = read_table(path, replace(spelling, date_order=order))
+    columns["period"] = table.read(period, "date" if is_date else "number")
     for name in filter(table.find, NUMBERS):
         columns[name] = table.numbers(table.require(name)).astype(float)
     if flag := table.find("extrapolated"):

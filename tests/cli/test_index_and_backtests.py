@@ -63,6 +63,15 @@ def test_a_column_and_its_polygons_give_one_index(run):
     np.testing.assert_allclose(polygons[column.index], column)
 
 
+def test_a_previous_file_may_have_been_saved_by_a_spreadsheet(run):
+    run("index old.ggb old.csv --by zone -o old_index.csv")
+    saved = pd.read_csv("old_index.csv", parse_dates=["period"])
+    saved.to_csv("saved.csv", index=False, date_format="%d/%m/%Y")
+    for name in ("old_index", "saved"):
+        run(f"index all.ggb all.csv --by zone --previous {name}.csv -o of_{name}.csv")
+    pd.testing.assert_frame_equal(read("of_saved.csv"), read("of_old_index.csv"))
+
+
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_last_years_file_is_revised_or_chained(suffix, run):
     earlier = "index old.ggb old.csv --by zone,type --base 2021 --ahead 3"

@@ -22,7 +22,7 @@ def years_of(dates):
 def rough_fit(X, y, **settings):
     """An index does not depend on the learners, so they may be poor."""
     model = GGBoostRegressor(n_members=1, n_estimators=1, n_jobs=1, random_state=0)
-    return model.set_params(**{"kriging": False} | settings).fit(X, y)
+    return model.set_params(**settings).fit(X, y)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_the_file_gives_no_price_back(sold):
     model, _, price = sold
     trend = model._fitted.trend
     X = sold[1][model.feature_names_in_]
-    estimates = rough_fit(X, np.log(price), n_estimators=200).predict(X)
+    estimates = rough_fit(X, np.log(price), n_estimators=200, kriging=False).predict(X)
     errors = np.log(price) - estimates - trend.residuals.values
     assert np.median(np.abs(errors)) > 0.04
 
@@ -150,6 +150,13 @@ def test_without_kriging_nothing_is_kept_and_the_prices_stand_in(sold, by_side):
     pd.testing.assert_frame_equal(again, found, check_exact=True)
     with pytest.raises(ValueError, match="whole market"):
         inspection.price_index(model, X[:900], "side", y=price[:900])
+
+
+def test_nor_is_anything_kept_of_sales_that_kriging_does_not_hold(sold):
+    _, X, price = sold
+    unplaced = pd.DataFrame(X[["sold_on", "side"]][:300])
+    model = rough_fit(unplaced, price[:300], target_transform="log")
+    assert model._fitted.trend.residuals is None
 
 
 def test_areas_drift_is_carried_into_forecasts(sold, tmp_path):
@@ -303,6 +310,15 @@ def test_chaining_keeps_the_history_and_moves_as_the_new_index(sold, published):
         assert np.ptp((table["index"] / new)[side]["2023-09":]) < 1e-12
     with pytest.raises(ValueError, match="another base"):
         inspection.price_index(model, X, "side", base=2022, **options)
+
+
+def test_a_previous_index_may_have_lost_its_leading_zeros(sold, published):
+    model, X, _ = sold
+    codes = X.side.map({"east": "01", "west": "02"})
+    saved = published.rename({"east": 1, "west": 2}, level="region")
+    table = inspection.price_index(model, X, codes, previous=saved, chain=True)
+    assert table.index.unique("region").tolist() == ["01", "02"]
+    assert table["index"]["02"].iloc[5] == published["index"]["west"].iloc[5]
 
 
 def test_a_previous_index_of_other_regions_is_refused(sold, published):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial._warnings import warn
+from ggspatial.layers.columns import match
 
 BOUNDED = ["index", "lower", "upper"]
 AT_BASE = 0.051  # a published index is this near to 100 at its base, though rounded
@@ -18,6 +19,16 @@ def _keys(index: pd.Index) -> np.ndarray:
     return np.array([", ".join(row) for row in texts.to_numpy()], object)
 
 
+def _respelled(old: pd.Series, new: pd.Index) -> pd.Series:
+    """Labels as the new index spells them, if a spreadsheet dropped leading zeros."""
+    spellings = pd.Series(new.dropna().unique(), dtype=object)
+    unpadded = spellings.astype(str).str.replace(r"^0+(?=\d+$)", "", regex=True)
+    is_clear = ~unpadded.duplicated(keep=False)
+    found = match(old, pd.Index(unpadded[is_clear], dtype=object))
+    known = np.array([*spellings[is_clear], None], object)
+    return old.astype(object).mask(found >= 0, known[found]).infer_objects()
+
+
 class Published(NamedTuple):
     """The periods that an earlier table had sales for."""
 
@@ -26,9 +37,13 @@ class Published(NamedTuple):
 
     @classmethod
     def of(
-        cls, previous: object, names: list[str], periods: pd.Index, is_logarithmic: bool
+        cls, previous: object, labels: pd.Index, periods: pd.Index, is_logarithmic: bool
     ) -> "Published":
-        """From a table of `price_index`, whose labels may have become columns."""
+        """From a table of `price_index`, whose labels may have become columns.
+
+        `labels` are the new table's.
+        """
+        names = list(labels.names)
         if not isinstance(previous, pd.DataFrame):
             raise ValueError("previous must be an earlier table of price_index")
         table = previous.reset_index(drop="period" not in previous.index.names)
@@ -42,6 +57,8 @@ class Published(NamedTuple):
         if isinstance(periods, pd.DatetimeIndex):
             table = table.assign(period=pd.to_datetime(table["period"]))
         table = table.astype({"period": periods.dtype, "index": float})
+        for name in names[:-1]:
+            table[name] = _respelled(table[name], labels.get_level_values(name))
         table = table.set_index(names)
         if table.index.has_duplicates:
             raise ValueError(

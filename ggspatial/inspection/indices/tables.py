@@ -179,7 +179,7 @@ def price_index(
     if previous is not None:
         seen = periods.labels[: periods.n_seen]
         is_logarithmic = fitted.response.is_logarithmic
-        published = Published.of(previous, list(labels.names), seen, is_logarithmic)
+        published = Published.of(previous, labels, seen, is_logarithmic)
         if base is None:
             at_base = published.base(seen)
 
