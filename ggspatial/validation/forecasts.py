@@ -22,6 +22,7 @@ from ggspatial.trend.trend import Trend, faded
 from ggspatial.validation.dated_sales import DatedSales
 
 MIDDLE = 0.1  # the coverage of an interval whose centre is the model's median
+N_NAMED = 5
 
 
 def _steady_error(trend: Trend | None, times: np.ndarray) -> np.ndarray:
@@ -75,11 +76,16 @@ def forecasts_of(model: Any, sales: DatedSales, coverage: float) -> pd.DataFrame
 def market_sales(sales: DatedSales, is_non_market: np.ndarray) -> DatedSales:
     """Those that can judge a model. A warning counts the others."""
     if is_non_market.any():
+        shares = pd.Series(is_non_market).groupby(sales.regions, observed=True).mean()
+        worst = ""
+        if shares.max() > 0.5 > shares.min():
+            names = ", ".join(map(str, shares.index[shares > 0.5][:N_NAMED]))
+            worst = f"; they are most of the sales in {names}, so check those prices"
         warn(
             "not scored",
             f"{is_non_market.sum():,} of {len(sales.y):,} sales are not at market "
             "prices, and are not scored "
-            f"(first: index {sales.X.index[is_non_market].tolist()[0]!r})",
+            f"(first: index {sales.X.index[is_non_market].tolist()[0]!r}){worst}",
         )
     return sales.take(np.flatnonzero(~is_non_market))
 

@@ -100,6 +100,12 @@ def test_nor_are_they_for_a_saved_custom_loss_or_a_single_group(dated, later, tm
             assert monitor(fitted, new, price).n["all"] == 13
 
 
+def test_a_region_whose_prices_are_keyed_wrongly_is_named(dated_model, later):
+    X, price, side = (part[:200] for part in later)
+    with pytest.warns(UserWarning, match="most of the sales in east, so check"):
+        monitor(dated_model, X, price / np.where(side == "east", 10_000, 1), side)
+
+
 def test_a_backtest_does_not_score_them_either(dated):
     X, price = dated.X[:200], dated.frame.price[:200].copy()
     price[X.sold_on.idxmax()] = 1
