@@ -86,5 +86,5 @@ def clustered(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.
     weights = np.where(is_large[labels], weights, 1e-12 * weights)
     parts = components(len(is_large), labels[edges])
     n_islets = len(np.setdiff1d(parts, parts[is_large]))
-    n_regions = np.count_nonzero(is_large) + n_islets
+    n_regions = int(is_large.sum()) + n_islets
     return ward.merge(values[:, None], weights, edges, labels, n_regions)
