@@ -181,7 +181,7 @@ def _needs_folds(problem: Problem, learned: Learned) -> bool:
     if is_plain or not np.isnan(learned.scores.by_row).all():
         return False
     n_units = len(np.unique(data.units.labels[data.usable]))
-    return n_units >= MIN_ROWS and has_rare_events(data)
+    return n_units >= MIN_ROWS and data.target.y.any() and has_rare_events(data)
 
 
 def cross_levelled(
@@ -214,7 +214,7 @@ def cross_levelled(
         own.append(_mean_rates(problem, model, part.data.usable))
         new.append(_mean_rates(problem, model, fold))
         n_held_out += in_fold.min()
-    if not own or not n_events.any():
+    if not own:
         return learned
     factors = np.sum(own, axis=0) / np.sum(new, axis=0)
     return _times(learned, data.target.loss.link, factors)
