@@ -181,7 +181,8 @@ def _needs_folds(problem: Problem, learned: Learned) -> bool:
     if is_plain or not np.isnan(learned.scores.by_row).all():
         return False
     n_units = len(np.unique(data.units.labels[data.usable]))
-    return n_units >= MIN_ROWS and data.target.y.any() and has_rare_events(data)
+    has_events = bool(data.target.y.any())
+    return n_units >= MIN_ROWS and has_events and has_rare_events(data)
 
 
 def cross_levelled(
