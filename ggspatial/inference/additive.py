@@ -21,7 +21,6 @@ from ggspatial.inference.regression import RIDGE, Regression
 from ggspatial.inference.splines import Spline
 
 BLOCK_ROWS = 4096
-N_SWEEPS = 2
 
 
 class Smooth(NamedTuple):
@@ -213,6 +212,6 @@ def fit_additive(
         variances = np.zeros(len(spline.kernels)) if start is None else start[number]
         priors.append(Prior(spline, variances, inflation))
     products = absorb(sums.products, slice(n_plain), np.eye(n_plain) / np.sqrt(RIDGE))
-    for _ in range(N_SWEEPS):
+    for _ in range(2 if start is None else 1):
         priors = revise(products, priors, freedom)
     return Additive(n_plain, priors, sums, freedom)

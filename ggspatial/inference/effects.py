@@ -29,6 +29,7 @@ COARSE_BUDGET = 600
 COARSE_KNOTS = (8, 50)
 FINE_BUDGET = 800
 MOST_KNOTS = 300
+ROWS_PER_KNOT = 3
 CLEAR_VARIATION = 10.0  # the log of a Bayes factor
 LEAST_PLACES = 8
 LEAST_ROWS = 30  # away from a variable's commonest value, for its slope to vary
@@ -99,7 +100,9 @@ def _refined(
     ]
     if not clear:
         return slopes
-    n_knots = min(FINE_BUDGET // len(clear), MOST_KNOTS, len(problem.place) // 3)
+    n_knots = min(
+        FINE_BUDGET // len(clear), MOST_KNOTS, len(problem.place) // ROWS_PER_KNOT
+    )
     if n_knots <= slopes[clear[0]].spline.size:
         return slopes
     spline = _slope_spline(problem, n_knots)

@@ -12,10 +12,11 @@ from ggspatial.inference.priors import Prior
 from ggspatial.inference.steps import Steps
 from ggspatial.inference.variables import Variable
 
-# A slope is shown to vary only if it passes a test at this level, and if its map would
-# have this correlation with one made from as many other rows.
-SHOWN_LEVEL = 0.01
-LEAST_RELIABILITY = 0.7
+VARYING_LEVEL = 0.01  # a slope is flat unless it passes a test at this level
+# A map that must bear repeating passes a stricter test, and should have this
+# correlation with one made from as many other rows.
+REPEATABLE_LEVEL = 0.001
+LEAST_RELIABILITY = 0.8
 BLOCK_POINTS = 4096
 
 
@@ -38,8 +39,12 @@ class Slope(NamedTuple):
         return 1 - noise / max(self._spread, 1e-300)
 
     @property
-    def is_shown(self) -> bool:
-        is_real = self.prior.p_value < SHOWN_LEVEL
+    def varies(self) -> bool:
+        return self.prior.p_value < VARYING_LEVEL
+
+    @property
+    def is_repeatable(self) -> bool:
+        is_real = self.prior.p_value < REPEATABLE_LEVEL
         return is_real and self.reliability >= LEAST_RELIABILITY
 
     @property
@@ -86,6 +91,7 @@ class Effect:
 
     fit: Effects
     numbers: range
+    must_repeat: bool = False  # a slope is flat unless its map is repeatable
 
     @property
     def variables(self) -> list[Variable]:
@@ -113,7 +119,11 @@ class Effect:
     @cached_property
     def shown(self) -> list[int]:
         """The positions of the variables whose slopes are shown to vary."""
-        return [position for position, slope in self.slopes.items() if slope.is_shown]
+        return [
+            position
+            for position, slope in self.slopes.items()
+            if (slope.is_repeatable if self.must_repeat else slope.varies)
+        ]
 
     def _coefficients(self, varying: list[int]) -> Coefficients:
         """Of each variable's basis, and then of the slopes at these positions."""

@@ -1,6 +1,7 @@
 """How what a feature adds varies with place."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -99,8 +100,7 @@ def coefficients(
 ) -> pd.DataFrame:
     """Spatially varying coefficients: what one more unit adds in each place.
 
-    Each has its own range and smoothness. It is flat unless it varies beyond chance,
-    and clearly enough for its map to be trusted.
+    Each has its own range and smoothness. It is flat unless it varies beyond chance.
 
     Parameters
     ----------
@@ -183,7 +183,7 @@ def feature_effect(
 ) -> gpd.GeoDataFrame:
     """The effect of changing one feature from one value to another, at each site.
 
-    It varies only as far as the data support, as in `coefficients`.
+    It is flat unless as many other rows would give much the same map.
 
     Parameters
     ----------
@@ -225,6 +225,7 @@ def feature_effect(
         columns = {name: own.repeat(n_sites) for name, own in columns.items()}
     else:
         coding, effect = effect_of(study, feature)
+        effect = replace(effect, must_repeat=True)
         ends = coding.read(pair)
         problem = "blank, or a level that the rows lack"
         refuse_rows(pair, np.isnan(ends).any(axis=1), problem, "give other values")

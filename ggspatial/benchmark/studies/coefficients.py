@@ -12,7 +12,12 @@ from scipy.stats import norm
 
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial._extras import import_extra
-from ggspatial.benchmark.studies.claims.effects import DESIGNS, Planted, holds
+from ggspatial.benchmark.studies.claims.effects import (
+    DESIGNS,
+    Planted,
+    holds,
+    mgwr_design,
+)
 from ggspatial.benchmark.studies.measuring import Rows, peak_memory, warm_up
 
 N_DRAWS = 2
@@ -70,7 +75,7 @@ def _measure(method: Callable[[Planted], pd.DataFrame], draws: list[Planted]) ->
 
 def coefficients() -> Rows:
     """The error of two coefficients. Our time includes the default fit."""
-    warm_up()
+    _ours(mgwr_design(np.random.default_rng(1)))  # which loads the kernels
     for name, design in DESIGNS.items():
         rng = np.random.default_rng(0)
         draws = [design(rng) for _ in range(N_DRAWS)]

@@ -180,7 +180,7 @@ def maps_of_halves(n_draws: int = 12, n_rows: int = 1600) -> Iterator[Claim]:
     """A slope that varies by anything from hardly at all to clearly."""
     rng = np.random.default_rng(0)
     correlations = []
-    for strength in np.geomspace(0.04, 0.3, n_draws):
+    for strength in np.geomspace(0.08, 0.5, n_draws):
         X, mean = homes(rng, n_rows)
         places = shapely.get_coordinates(X.geometry.array)
         y = rng.normal(mean + strength * surface(rng, places, 0.3) * X["size"], 0.3)
@@ -192,4 +192,4 @@ def maps_of_halves(n_draws: int = 12, n_rows: int = 1600) -> Iterator[Claim]:
         if all(found.nunique() > 1 for found in maps):
             correlations.append(maps[0].corr(maps[1]))
     claim = "feature_effect: least correlation of two halves' maps"
-    yield Claim(claim, "a slope that varies", 0.7, min(correlations), 0.6, 1)
+    yield Claim(claim, "a slope that varies", 0.8, min(correlations), 0.6, 1)
