@@ -38,7 +38,10 @@ def read_schedule(model: Any, path: Path, reading: Reading) -> dict[Label, Any]:
     )
     table = read_table(path, spelling)
     lines = pd.DataFrame({"feature": table.categories(table.require("feature"))})
-    lines["amount"] = table.numbers(table.require("amount"))
+    written = table.categories(amounts := table.require("amount"))
+    is_share = written.str.contains("%", na=False).to_numpy()
+    refuse_rows(written, is_share, f"a percentage in {path}", "give them in money")
+    lines["amount"] = table.numbers(amounts)
     lines["value"] = table.categories(name) if (name := table.find("value")) else None
     for name in ("feature", "amount"):
         is_blank = lines[name].isna().to_numpy()

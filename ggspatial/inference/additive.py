@@ -142,6 +142,7 @@ class Additive:
     priors: list[Prior]  # of each smooth term
     sums: Sums
     freedom: float
+    least_scale: float
 
     @cached_property
     def _root(self) -> np.ndarray:
@@ -165,7 +166,7 @@ class Additive:
         """The variance of the whitened errors, which should be about 1."""
         with_response = self.sums.products[-1]
         left = with_response[-1] - self.values @ with_response[:-1]
-        return max(left / self.freedom, 1e-12)
+        return max(left / self.freedom, self.least_scale)
 
     def coefficients(self, columns: np.ndarray) -> Coefficients:
         solved = cho_solve(self._factor, self._root[columns].T, check_finite=False)
@@ -212,6 +213,9 @@ def fit_additive(
         variances = np.zeros(len(spline.kernels)) if start is None else start[number]
         priors.append(Prior(spline, variances, inflation))
     products = absorb(sums.products, slice(n_plain), np.eye(n_plain) / np.sqrt(RIDGE))
+    # The noise is not to be rescaled below what the response's likelihood allows.
+    least_scale = fit.problem.least_dispersion / fit.parameters.dispersion
+    products[-1, -1] = max(products[-1, -1], least_scale * freedom)
     for _ in range(2 if start is None else 1):
         priors = revise(products, priors, freedom)
-    return Additive(n_plain, priors, sums, freedom)
+    return Additive(n_plain, priors, sums, freedom, least_scale)

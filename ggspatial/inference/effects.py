@@ -16,6 +16,7 @@ from ggspatial.inference.estimates import Effects
 from ggspatial.inference.regression import (
     Problem,
     Regression,
+    converged,
     least_squares,
     refit,
     regress,
@@ -55,7 +56,7 @@ def _best_axes(
     }
     axes = _axes([*variables, *logged.values()], len(problem.place))
     problem = replace(problem, columns=np.hstack([axes, problem.columns]))
-    fit = regress(problem, np.zeros(len(problem.positions), int))
+    fit = converged(regress(problem, np.zeros(len(problem.positions), int)))
     values, covariance = least_squares(fit.precision, problem.columns, fit.values)
     squares = values**2 / np.diag(covariance)
     chosen = list(variables)
@@ -133,7 +134,7 @@ def fit_effects(
         """The fields and the noise of what the smooth terms leave."""
         offsets = problem.offsets + fit.unit * additive.smooth_part(design)
         changed = replace(problem, columns=design.plain, offsets=offsets)
-        return refit(fit, changed, fit.areas)
+        return converged(refit(fit, changed, fit.areas))
 
     surfaces = surfaces_of(fit, axes)
     kriged = [surface.values for surface in surfaces.values()]

@@ -30,6 +30,8 @@ SMALL_NEIGHBOURS = 60  # few places can afford more
 SMALL_PLACES = 500
 HUBER = 2.5  # errors are cut at so many standard deviations
 MAX_STEP = 1.5  # under a link, since Newton's method can overshoot without limit
+MOST_STEPS = 12
+STILL = 0.2  # a step of so many standard errors changes nothing that matters
 RIDGE = 0.01  # the prior precision of a standardised column's coefficient
 LOCAL_PLACES = 50  # over which the size of errors is taken to be constant
 LEAST_LOCAL_SIZE = 0.3  # as a share of the usual size
@@ -198,6 +200,17 @@ def _settled(fit: Regression, n_steps: int) -> Regression:
     fit = _with_parameters(fit)
     for _ in range(n_steps):
         fit = _relinearised(fit)
+    return fit
+
+
+def converged(fit: Regression) -> Regression:
+    """Under a link, further steps until the coefficients stand still."""
+    for _ in range(MOST_STEPS if fit.problem.has_link else 0):
+        before = fit.coefficients.values
+        fit = _relinearised(fit)
+        values, covariance = fit.coefficients
+        if np.all((values - before) ** 2 <= STILL**2 * np.diag(covariance)):
+            break
     return fit
 
 

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import skew
 
 from ggspatial.inference.additive import Smooth
 from ggspatial.inference.splines import Spline, line_knots
 
-# A column may act through its logarithm unless some values are so near 0 that the mean
-# slope of the logarithm is this many times its slope at the median.
+# A column may not act through its logarithm if a few values near 0 would decide its
+# mean slope: if that is this many times the median's, and the logarithms are so skewed.
 STEEPEST_LOG = 3.0
+MOST_SKEW = 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +38,8 @@ class Variable:
         if len(self.distinct) < 5 or self.known[0] <= 0:
             return None
         is_steep = np.mean(1 / self.known) * np.median(self.known) > STEEPEST_LOG
-        return None if is_steep else replace(self, is_log=True)
+        is_skewed = skew(np.log(self.known)) < -MOST_SKEW
+        return None if is_steep and is_skewed else replace(self, is_log=True)
 
     @cached_property
     def _fences(self) -> np.ndarray:
@@ -70,6 +73,8 @@ class Variable:
         """Where values lie along the curve, which draws long tails in."""
         middle = self.known[len(self.known) // 2]
         values = np.clip(np.nan_to_num(values, nan=middle), *self.known[[0, -1]])
+        if self.is_log:
+            return np.log(values)[:, None]
         return np.arcsinh((values - middle) / (2 * self.spread))[:, None]
 
     @cached_property
@@ -109,7 +114,7 @@ class Variable:
         counts[-2] += counts[-1]
         gaps = np.diff(self.distinct)
         # Over a shorter step, rounding would show.
-        gaps = np.maximum(gaps, 1e-6 * np.ptp(self._fences))
         starts = self.distinct[:-1]
+        gaps = np.maximum(gaps, 1e-6 * (starts if self.is_log else self.spread))
         slopes = (self.basis(starts + gaps) - self.basis(starts)) / gaps[:, None]
         return counts[:-1] @ slopes / len(self.known)

@@ -218,10 +218,18 @@ def effect_curve(
     return pd.DataFrame({"value": values} | columns | {"n_rows": n_rows})
 
 
-def checked_values(coding: Coding, effect: Effect, values: pd.Series) -> np.ndarray:
-    """A user's values as an effect takes them. They must be like those of its rows."""
+def checked_values(
+    coding: Coding, effect: Effect, values: pd.Series, also: pd.Series | None = None
+) -> np.ndarray:
+    """A user's values as an effect takes them.
+
+    They must be within the range of its rows, or of the column `also`.
+    """
     points = coding.read(values)
-    low, high = np.transpose([own.known[[0, -1]] for own in effect.variables])
+    ends = np.transpose([own.known[[0, -1]] for own in effect.variables])
+    if also is not None:
+        ends = np.vstack([ends, coding.read(also)])
+    low, high = np.nanmin(ends, axis=0), np.nanmax(ends, axis=0)
     is_known = ((low <= points) & (points <= high)).all(axis=1)
     if coding.is_category:
         is_known &= coding.feature.values(values) > 0

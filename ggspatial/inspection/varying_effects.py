@@ -18,6 +18,7 @@ from ggspatial.inspection.atlas import Atlas, atlas_of
 from ggspatial.inspection.effects import by_site, site_effects
 from ggspatial.inspection.feature_effects import (
     check_feature,
+    checked_values,
     effect_columns,
     effect_of,
     study_for,
@@ -25,7 +26,7 @@ from ggspatial.inspection.feature_effects import (
 )
 from ggspatial.inspection.inferring.effects_study import EffectsStudy, best_study
 from ggspatial.inspection.inferring.ground import Ground
-from ggspatial.layers.columns import Label, geometry_columns, refuse_rows
+from ggspatial.layers.columns import Label, geometry_columns
 from ggspatial.layers.coordinates import with_geometry
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.frames import as_frame
@@ -226,9 +227,7 @@ def feature_effect(
     else:
         coding, effect = effect_of(study, feature)
         effect = replace(effect, must_repeat=True)
-        ends = coding.read(pair)
-        problem = "blank, or a level that the rows lack"
-        refuse_rows(pair, np.isnan(ends).any(axis=1), problem, "give other values")
+        ends = checked_values(coding, effect, pair, also=X[feature])
         change = effect.between(ends[:1], ends[1:])
         positions = _ground_of(study).site_positions
         columns = _local_columns(fitted, effect, change, positions, coverage)

@@ -86,6 +86,8 @@ def test_feature_effect_needs_no_response_and_takes_a_usual_step(homes):
     assert baths.attrs["values"] == ["2", "3"] and baths.effect.nunique() == 1
     observed = inspection.feature_effect(model, X, "baths", y=price)
     assert baths.effect[0] == pytest.approx(observed.effect[0], abs=0.003)
+    with pytest.raises(ValueError, match="100 is outside the range of 'size'"):
+        inspection.feature_effect(model, X, "size", (0, 100))
     size = inspection.feature_effect(model, X, "size", (0, 1))
     assert np.abs(size.effect - slope_at(size)).mean() < 0.02
 
@@ -145,6 +147,13 @@ def test_counts_and_classes_have_effects_on_their_links_scale(kind, points, rng)
     assert row.lower - 0.05 < 0.8 < row.upper + 0.05 and row.upper - row.lower < 0.5
 
 
+def test_nearly_separated_classes_get_no_false_precision(points, rng):
+    X = points(rng.random((400, 2)), dose=rng.normal(size=400))
+    y = 8 * X.dose + rng.logistic(size=400) > 0
+    table = inspection.average_effects(sketch(X, y, GGBoostClassifier), X, y)
+    assert all(claims.holds(table, 8)) and table.lower["dose"] > 3
+
+
 def test_a_part_of_a_whole_has_no_effect_of_its_own(rng):
     X = pd.DataFrame({"above": rng.normal(9, 2, 200), "below": rng.normal(3, 1, 200)})
     X = X.assign(area=X.above + X.below, same=1.0)
@@ -202,10 +211,10 @@ def test_a_schedule_replaces_only_its_own_adjustments(homes):
         "baths": 9000 * np.subtract(*differences(homes, grid, "baths")),
         "age": -2 * np.subtract(*differences(homes, grid, "age")),
     }
-    change = 0
     for name, amounts in expected.items():
         np.testing.assert_allclose(grid[f"adjustment_{name}"], amounts, atol=1e-6)
-        change += amounts - before[f"adjustment_{name}"]
-    np.testing.assert_allclose(grid.adjusted_price, before.adjusted_price + change)
+    np.testing.assert_allclose(grid.adjustment_size, before.adjustment_size)
+    whole = grid_of(homes, schedule=schedule | {"size": 1})
+    assert not whole.adjustment_other.any()
     with pytest.raises(ValueError, match="not covered by the schedule of 'age'"):
         grid_of(homes, schedule={"age": {0: 0, 5: -400}})

@@ -62,11 +62,12 @@ def adjust(
     """The grid's columns.
 
     What the measured rates leave of the model's own steps is one further adjustment, so
-    that all lead to the model's value. A schedule then departs from that.
+    that all lead to the model's value. A schedule replaces a feature's whole step.
     """
-    amounts = _at_rates(by_model, measured)
-    other = sum(by_model.values()) - sum(amounts.values())
-    amounts = _at_rates(amounts, scheduled)
+    imposed = _at_rates(by_model, scheduled)
+    measured = {label: measured[label] for label in measured if label not in scheduled}
+    amounts = _at_rates(imposed, measured)
+    other = sum(imposed.values()) - sum(amounts.values())
     amounts[OTHER + "_" * (OTHER in amounts)] = np.asarray(other)
     carried = prices + amounts[TIME]
     steps = np.array([step for name, step in amounts.items() if name != TIME])

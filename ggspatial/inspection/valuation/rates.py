@@ -65,9 +65,9 @@ class Subjects(NamedTuple):
 
 
 def _span_round(variable: Variable, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Values of the rows on each side of a subject's, as far apart as the quartiles."""
+    """Values of the rows about an interquartile range each side of a subject's."""
     distinct = variable.distinct
-    reach = variable.spread / 2
+    reach = variable.spread
     below = np.searchsorted(distinct, own - reach, "right") - 1
     below = below.clip(0, len(distinct) - 2)
     above = np.searchsorted(distinct, own + reach).clip(below + 1, len(distinct) - 1)
