@@ -77,7 +77,10 @@ def king_county():
     save(plot.waterfall(model, X.iloc[[5]]), "waterfall")
     left, right = pair(5.5)
     plot.effect_curve(model, X, price, "yr_built", ax=left)
-    save(plot.coefficients(model, X, price, "sqft_living", ax=right), "effects")
+    save(
+        plot.coefficients(model, X, price, "sqft_living", money=True, ax=right),
+        "effects",
+    )
 
     model.set_params(n_members=1, kriging=False).fit(X, price)
     save(plot.candidate_graph(model), "candidate-graph")

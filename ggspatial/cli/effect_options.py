@@ -21,6 +21,9 @@ class Asking:
             "--map", help="Give this feature's effect in each place. May be repeated."
         ),
     ] = None
+    money: Annotated[
+        bool, Option("--money", help="Map the effect on a typical home, in money.")
+    ] = False
     coverage: Annotated[float, Option(help="The intervals' coverage.")] = 0.9
     class_: Annotated[
         str | None, Option("--class", help="The class, if there are more than two.")

@@ -60,6 +60,8 @@ def effects(
     is_picture = output.suffix.lower() in PICTURES
     if asking.curve and asking.map_:
         raise ValueError("give --curve or --map, not both")
+    if asking.money and not asking.map_:
+        raise ValueError("--money goes with --map; other tables have money already")
     if is_picture and len(asking.map_ or []) > 1:
         raise ValueError("a picture maps one feature; a table takes several")
     model = open_model(model_path, using)
@@ -69,6 +71,8 @@ def effects(
     arguments = {"model": model, "X": X, "y": y, "output": chosen}
     arguments["coverage"] = asking.coverage
     labels = [feature_named(model, name) for name in asking.map_ or []]
+    if labels:
+        arguments["money"] = asking.money
     if asking.curve:
         arguments["feature"] = feature_named(model, asking.curve)
     if is_picture and labels:

@@ -8,6 +8,7 @@ left, between near rows that differ.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ggspatial.inference.covariance import (
     FITTED_SETS,
@@ -22,9 +23,12 @@ from ggspatial.inference.regression import Problem, Regression
 N_NEIGHBOURS = 12
 PATTERN = 3.0  # standard errors of Moran's I, past which a feature follows place
 MOST_SURFACES = 16
+# What goes with a feature may lack its finest pattern, such as a street of like houses.
+# So its surface is also kriged as if the noise were so many times larger.
+BROADENINGS = (1, 4, 16)
 # A feature that is nearly its own surface, as a distance is, cannot be parted from it.
 # So a surface may take no more than this share of what the rows say of the feature.
-MOST_LOST = 0.9
+MOST_LOST = 0.75
 # A row's weight k in its own surface rests on an extrapolated nugget. On simulated
 # Matérn fields, its estimate from n places has a variance of about this times k / n.
 WEIGHT_ERROR = 16.0
@@ -50,21 +54,53 @@ def _following(problem: Problem, means: np.ndarray) -> np.ndarray:
     return order[moran[order] > PATTERN * by_chance]
 
 
-def _surface(problem: Problem, values: np.ndarray, means: np.ndarray) -> Surface:
-    """From a covariance of the column's own."""
+def _candidates(
+    problem: Problem, values: np.ndarray, means: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Surfaces of shape (rows, candidates), and a row's mean weight in its own.
+
+    The first is from the column's own covariance, and the others are broader.
+    """
     counts = np.bincount(problem.place).astype(float)
     places = Places(problem.positions, np.zeros(len(counts), int), counts)
     sets = problem.sets[:, -N_NEIGHBOURS - 1 :]
     deviations = values - means[problem.place]
     scatter = Scatter(deviations @ deviations, len(values) - len(counts))
-    found = maximise_likelihood(places, sets, means, scatter, Hyperparameters())
-    root = inverse_root(places, sets, found)
-    noises = found.dispersion / counts + found.nugget
-    kriged = means - noises * (root.T @ (root @ means))
-    own_weights = np.clip(1 - noises * root.power(2).sum(axis=0), 0, 1)
-    own_weight = own_weights.sum() / len(values)
-    doubt = WEIGHT_ERROR * own_weight / min(len(counts), FITTED_SETS)
-    return Surface(kriged[problem.place], doubt * len(counts) / len(values))
+    own = maximise_likelihood(places, sets, means, scatter, Hyperparameters())
+    surfaces, own_weights = [], []
+    for factor in BROADENINGS:
+        broader = own._replace(
+            dispersion=factor * own.dispersion, nugget=factor * own.nugget
+        )
+        root = inverse_root(places, sets, broader)
+        noises = broader.dispersion / counts + broader.nugget
+        kriged = means - noises * (root.T @ (root @ means))
+        surfaces.append(kriged[problem.place])
+        at_places = np.clip(1 - noises * root.power(2).sum(axis=0), 0, 1)
+        own_weights.append(at_places.sum() / len(values))
+    return np.column_stack(surfaces), np.array(own_weights)
+
+
+def _likeliest(
+    fit: Regression, column: np.ndarray, surfaces: np.ndarray, own_weights: np.ndarray
+) -> Surface | None:
+    """The mean of the candidates, each weighted by how well it fits the response."""
+    whitened = fit.precision.whiten(np.column_stack([column, surfaces, fit.residuals]))
+    products = whitened.T @ whitened
+    sizes = np.diag(products)[1:-1]
+    lost = products[0, 1:-1] ** 2 / (products[0, 0] * sizes)
+    is_usable = lost < MOST_LOST
+    if not is_usable.any():
+        return None
+    squares = products[-1, 1:-1] ** 2 / (sizes * (1 - lost.clip(0, MOST_LOST)))
+    shares = softmax(np.where(is_usable, squares / 2, -np.inf))
+    own_weight = shares @ own_weights
+    n_places = len(fit.areas)
+    doubt = WEIGHT_ERROR * own_weight / min(n_places, FITTED_SETS)
+    doubt *= n_places / len(column)
+    # The response hardly tells the candidates apart at the scale of one row.
+    doubt += (shares + 1 / len(shares)) / 2 @ (own_weights - own_weight) ** 2
+    return Surface(surfaces @ shares, doubt)
 
 
 def surfaces_of(fit: Regression, columns: np.ndarray) -> dict[int, Surface]:
@@ -75,10 +111,7 @@ def surfaces_of(fit: Regression, columns: np.ndarray) -> dict[int, Surface]:
         return surfaces
     means = averaging(problem.place, np.ones(len(columns))) @ columns
     for number in _following(problem, means)[:MOST_SURFACES]:
-        surface = _surface(problem, columns[:, number], means[:, number])
-        pair = np.column_stack([columns[:, number], surface.values])
-        whitened = fit.precision.whiten(pair)
-        (own, shared), (_, its) = whitened.T @ whitened
-        if shared**2 < MOST_LOST * own * its:
-            surfaces[number] = surface
+        candidates = _candidates(problem, columns[:, number], means[:, number])
+        if (found := _likeliest(fit, columns[:, number], *candidates)) is not None:
+            surfaces[number] = found
     return surfaces

@@ -91,11 +91,27 @@ def _averages(
     return pd.DataFrame(columns, term_names(coding))
 
 
-def _typical_amount(model: GGModel, study: EffectsStudy) -> float | None:
+def typical_amount(model: GGModel, study: EffectsStudy) -> float | None:
     """The median of a target that is an amount on a log scale, as prices are."""
     if fitted_of(model).response.is_logged:
         return float(np.exp(np.median(study.y)))
     return float(np.median(study.y)) if getattr(model, "loss", "") == "gamma" else None
+
+
+def money_columns(columns: Any, name: str, prices: Any) -> dict[str, Any]:
+    """What an effect on a log scale, and its bounds, add to some prices."""
+    sources = {"money": name, "money_lower": "lower", "money_upper": "upper"}
+    return {
+        key: prices * np.expm1(np.minimum(columns[source], 600))
+        for key, source in sources.items()
+    }
+
+
+def _with_money(table: pd.DataFrame, name: str, typical: float | None) -> pd.DataFrame:
+    if typical is not None:
+        table = table.assign(**money_columns(table, name, typical))
+        table.attrs["typical"] = typical
+    return table
 
 
 @one_warning_each()
@@ -147,10 +163,7 @@ def average_effects(
         raise ValueError("the model has no features; location_effect maps place")
     study = study_for(model, X, y, output)
     table = pd.concat([_averages(fitted, study, label, coverage) for label in labels])
-    if (typical := _typical_amount(model, study)) is not None:
-        logs = table[["estimate", "lower", "upper"]].clip(upper=600)
-        table[["money", "money_lower", "money_upper"]] = typical * np.expm1(logs)
-        table.attrs["typical"] = typical
+    table = _with_money(table, "estimate", typical_amount(model, study))
     table.attrs["n_rows"] = len(study.y)
     return table.rename_axis("term")
 
@@ -196,11 +209,13 @@ def effect_curve(
         For each ``value``: ``effect`` (on the model's scale, less its mean over the
         rows), ``percent`` (the same, for a log scale), the pointwise bounds ``lower``
         and ``upper``, and ``n_rows`` (those whose value is nearest to this one).
+        ``money`` and its bounds are as in `average_effects`.
     """
     check_coverage(coverage)
     fitted = fitted_of(model)
     check_feature(fitted, feature)
-    coding, effect = effect_of(study_for(model, X, y, output), feature)
+    study = study_for(model, X, y, output)
+    coding, effect = effect_of(study, feature)
     of_rows = np.column_stack([variable.values for variable in effect.variables])
     of_rows = of_rows[~np.isnan(of_rows).any(axis=1)]
     if values is not None:
@@ -215,7 +230,8 @@ def effect_curve(
     gaps, nearest = KDTree(points).query(of_rows)
     is_counted = gaps == 0 if coding.is_category else slice(None)
     n_rows = np.bincount(nearest[is_counted], minlength=len(points))
-    return pd.DataFrame({"value": values} | columns | {"n_rows": n_rows})
+    table = pd.DataFrame({"value": values} | columns | {"n_rows": n_rows})
+    return _with_money(table, "effect", typical_amount(model, study))
 
 
 def checked_values(

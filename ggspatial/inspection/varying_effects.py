@@ -21,8 +21,10 @@ from ggspatial.inspection.feature_effects import (
     checked_values,
     effect_columns,
     effect_of,
+    money_columns,
     study_for,
     term_names,
+    typical_amount,
 )
 from ggspatial.inspection.inferring.effects_study import EffectsStudy, best_study
 from ggspatial.inspection.inferring.ground import Ground
@@ -47,8 +49,8 @@ def _ground_of(study: EffectsStudy) -> Ground:
     return study.ground
 
 
-def _positions(ground: Ground, table: pd.DataFrame) -> np.ndarray:
-    """Of rows that need only the columns that place them."""
+def _placing(ground: Ground, table: pd.DataFrame) -> pd.DataFrame:
+    """A table of any places, as the ground's layer reads it."""
     schema = ground.schema
     geography = schema.geographies.get(ground.column)
     shapes = geometry_columns(table)
@@ -57,7 +59,16 @@ def _positions(ground: Ground, table: pd.DataFrame) -> np.ndarray:
     needed = schema.layer(ground.column).columns
     if not set(needed) <= set(table.columns):
         raise ValueError(f"at lacks the columns that place a row: {list(needed)}")
-    return ground.locate(table)
+    return table
+
+
+def typical_prices(model: GGModel, X: Any, study: EffectsStudy) -> np.ndarray:
+    """The median price, moved to each site by the model's location effect."""
+    if (typical := typical_amount(model, study)) is None:
+        raise ValueError("money needs a log target or a gamma loss")
+    layer = fitted_of(model).schema.names[_ground_of(study).column]
+    effects = site_effects(model, X, layer, None)
+    return typical * np.exp(effects.effect - effects.average)
 
 
 def _local_columns(
@@ -96,6 +107,7 @@ def coefficients(
     features: Sequence[Any] | str,
     *,
     at: Any = None,
+    money: bool = False,
     coverage: float = 0.9,
     output: Any = None,
 ) -> pd.DataFrame:
@@ -111,6 +123,9 @@ def coefficients(
         The answer for one does not depend on which others are listed.
     at : GeoSeries or table, optional
         Other places, such as a grid. It needs no features.
+    money : bool, default False
+        For a log target, add ``sqft_money`` and its bounds: the effect on what a
+        typical home would cost in that place.
 
     Returns
     -------
@@ -127,13 +142,20 @@ def coefficients(
         check_feature(fitted, label)
     study = study_for(model, X, y, output)
     table = table if at is None else _as_table(at)
-    positions = _positions(_ground_of(study), table)
+    ground = _ground_of(study)
+    places = _placing(ground, table)
+    positions = ground.locate(places)
+    if money:
+        sites = fitted.schema.locators[ground.column].search(places).site
+        prices = np.append(typical_prices(model, X, study), np.nan)[sites]
     columns: dict[Any, np.ndarray] = {}
     for label in labels:
         coding, effect = effect_of(study, label)
         for number, name in enumerate(term_names(coding)):
             slope = effect.one_more().row(number)
             found = _local_columns(fitted, effect, slope, positions, coverage)
+            if money:
+                found |= money_columns(found, "effect", prices)
             columns[name] = found.pop("effect")
             columns |= {f"{name}_{key}": values for key, values in found.items()}
     result = pd.DataFrame(columns, table.index)

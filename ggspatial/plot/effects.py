@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter
 from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inference.estimates import VARYING_LEVEL
 from ggspatial.inspection.atlas import atlas_of
 from ggspatial.inspection.feature_effects import (
     check_feature,
@@ -20,7 +21,7 @@ from ggspatial.inspection.feature_effects import (
     study_for,
     term_names,
 )
-from ggspatial.inspection.varying_effects import site_slopes
+from ggspatial.inspection.varying_effects import site_slopes, typical_prices
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import amount
 from ggspatial.plot.canvas import (
@@ -122,7 +123,7 @@ def average_effects(
         names.append(f"{row.feature}: {change}")
     ax = axes(ax, (8, 1.6 + 0.28 * len(table)))
     sizes = _shown(fitted, table[["estimate", "lower", "upper"]].mul(steps, axis=0))
-    varies = table["p_varies"] < 0.05
+    varies = table["p_varies"] < VARYING_LEVEL
     _draw_intervals(ax, names, sizes, np.where(varies, ORANGE, BLUE))
     # An effect that cannot be measured must not squeeze the others.
     reach = 3 * sizes["estimate"].abs().max()
@@ -196,6 +197,24 @@ def effect_curve(
     return tidy(ax, title)
 
 
+def _draw_amounts(
+    ax: Axes, shapes: Any, amounts: np.ndarray, label: str, cmap: Any, greyed: Any = ()
+) -> None:
+    """Amounts of one sign get sequential colours."""
+    low, high = np.quantile(amounts, [1 - SHOWN_SHARE, SHOWN_SHARE])
+    if low < 0 < high:
+        low, high = np.array([-1, 1]) * max(-low, high)
+    colouring = ScalarMappable(
+        Normalize(low, high), cmap or ("RdBu_r" if low < 0 < high else "viridis")
+    )
+    colours = colouring.to_rgba(amounts)
+    pale = np.flatnonzero(greyed)
+    colours[pale] *= PALE_SHARE
+    colours[pale] += (1 - PALE_SHARE) * np.array(to_rgba(USUAL))
+    draw_shapes(ax, shapes, colours)
+    side_bar(ax, colouring, label, "both")
+
+
 def _draw_varying(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, cmap: Any) -> None:
     """Sites by their ``effect``. Those not told from the average are greyed."""
     effect = table["effect"]
@@ -210,18 +229,8 @@ def _draw_varying(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, cmap: Any) 
         add_key(ax, PAPER, text)
         return
     shown = _shown(fitted, effect.to_numpy())
-    low, high = np.quantile(shown, [1 - SHOWN_SHARE, SHOWN_SHARE])
-    if low < 0 < high:
-        low, high = np.array([-1, 1]) * max(-low, high)
-    colouring = ScalarMappable(
-        Normalize(low, high), cmap or ("RdBu_r" if low < 0 < high else "viridis")
-    )
-    colours = colouring.to_rgba(shown)
     is_usual = ~table["differs"].to_numpy()
-    colours[is_usual] *= PALE_SHARE
-    colours[is_usual] += (1 - PALE_SHARE) * np.array(to_rgba(USUAL))
-    draw_shapes(ax, table.geometry, colours)
-    side_bar(ax, colouring, _change(fitted), "both")
+    _draw_amounts(ax, table.geometry, shown, _change(fitted), cmap, is_usual)
     add_key(ax, USUAL, "greyed: not told apart from the average effect")
 
 
@@ -233,6 +242,7 @@ def coefficients(
     feature: Any,
     *,
     level: Any = None,
+    money: bool = False,
     coverage: float = 0.9,
     output: Any = None,
     cmap: Any = None,
@@ -245,7 +255,7 @@ def coefficients(
 
     Parameters
     ----------
-    model, X, y, coverage, output
+    model, X, y, money, coverage, output
         As in `inspection.coefficients`.
     feature : column label, or a list of one
     level : optional
@@ -271,7 +281,13 @@ def coefficients(
         raise ValueError(f"{feature!r} has no effect {name!r}; it has {names[:8]}")
     atlas, table = site_slopes(fitted, study, feature, names.index(name), coverage)
     ax = axes(ax)
-    _draw_varying(ax, fitted, table, cmap)
+    if money:
+        prices = typical_prices(model, X, study)[table["site"]]
+        amounts = prices * np.expm1(table["effect"].to_numpy())
+        label = f"{fitted.response.name} added to a typical home there"
+        _draw_amounts(ax, table.geometry, amounts, label, cmap)
+    else:
+        _draw_varying(ax, fitted, table, cmap)
     unit = "year" if coding.feature.kind == "date" else "unit"
     title = f"One more {unit} of {feature}"
     if coding.is_category:

@@ -80,6 +80,13 @@ def test_coefficients_vary_only_where_they_do_and_reach_new_places(homes):
     assert widths[2] > 4 * widths[0] and new.crs == 4326
 
 
+def test_money_follows_the_price_of_the_place(homes):
+    X = homes[1]
+    found = inspection.coefficients(*homes, "baths", money=True)
+    slope, _ = np.polyfit(np.sin(X.geometry.y / 2000), np.log(found.baths_money), 1)
+    assert slope == pytest.approx(1, abs=0.1)
+
+
 def test_feature_effect_needs_no_response_and_takes_a_usual_step(homes):
     model, X, price = homes
     baths = inspection.feature_effect(model, X, "baths")
