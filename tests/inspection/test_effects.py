@@ -154,6 +154,14 @@ def test_counts_and_classes_have_effects_on_their_links_scale(kind, points, rng)
     assert row.lower - 0.05 < 0.8 < row.upper + 0.05 and row.upper - row.lower < 0.5
 
 
+def test_a_group_without_events_is_seen_to_have_fewer(points, rng):
+    X = points(rng.random((300, 2)), sprayed=np.arange(300) < 20)
+    y = rng.poisson(1, 300) * ~X.sprayed
+    row = inspection.average_effects(sketch(X, y, loss="poisson"), X, y).iloc[0]
+    assert row.estimate == pytest.approx(np.log(0.5 / 20), abs=0.5)
+    assert row.upper < -1
+
+
 def test_nearly_separated_classes_get_no_false_precision(points, rng):
     X = points(rng.random((400, 2)), dose=rng.normal(size=400))
     y = 8 * X.dose + rng.logistic(size=400) > 0

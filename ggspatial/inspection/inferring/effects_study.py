@@ -171,6 +171,21 @@ def _variables(
     return dict(sorted(found.items()))
 
 
+def _group_shares(variables: list[Variable], offsets: np.ndarray) -> np.ndarray:
+    """Each row's share of the exposure of the small groups that it is in.
+
+    Half an event for each keeps one that has none measurable (Haldane's correction).
+    """
+    exposures = np.exp(offsets - offsets.max())
+    shares = np.zeros(len(offsets))
+    for variable in variables:
+        if len(variable.distinct) == 2:
+            groups = [variable.values == value for value in variable.distinct]
+            is_member = min(groups, key=np.count_nonzero)
+            shares[is_member] += exposures[is_member] / exposures[is_member].sum()
+    return shares
+
+
 def _clusters(schema: Schema, numbers: dict[int, np.ndarray], n: int) -> np.ndarray:
     if schema.clock is None or np.isnan(times := numbers[schema.clock.column]).all():
         return np.arange(n) % N_CLUSTERS
@@ -205,7 +220,8 @@ def _study(
     ]
     others = curves(fitted, codes, [k for k in described if k not in features])
     columns = np.column_stack([others, *blanks])
-    problem = problem_of(model, seen, rows, ground, columns, output)
+    added = _group_shares(variables, seen.offsets[rows])
+    problem = problem_of(model, seen, rows, ground, columns, output, added)
 
     def remainder(fit: Regression, variables: list[Variable]) -> np.ndarray | None:
         """What trees find, less what each feature's own columns can say of it."""

@@ -64,7 +64,7 @@ class _Response(NamedTuple):
 
 
 def _response(
-    model: GGModel, seen: Observations, rows: np.ndarray, output: Any
+    model: GGModel, seen: Observations, rows: np.ndarray, output: Any, added: Any
 ) -> _Response:
     y = seen.y[rows]
     offsets = seen.offsets[rows]
@@ -77,6 +77,10 @@ def _response(
         has_link = seen.weights is not None
         return _Response(offsets, offsets, lambda _: (y, weights), has_link, least)
     y, loss = _target(model, y, output)
+    if isinstance(loss, Logistic):
+        y = (y + added / 2) / (1 + added)
+    elif getattr(model, "loss", "") == "poisson":
+        y = y + added / 2
     offsets = offsets * choose_output(fitted_of(model), output)[1]
     start = offsets + loss.best_constant(y, None, offsets)
     usual_weight = loss.working_response(y, start[None])[1].mean()
@@ -95,15 +99,19 @@ def problem_of(
     ground: Ground | None,
     columns: np.ndarray,
     output: Any,
+    added: np.ndarray | float = 0.0,
 ) -> Problem:
-    """Of the listed rows, which are the ground's. With none they share one place."""
+    """Of the listed rows, which are the ground's. With none they share one place.
+
+    For counts and classes, each row gains `added` times half an event.
+    """
     positions = np.zeros((1, 1)) if ground is None else ground.positions
     return Problem(
         positions=positions,
         sets=sets_of(positions),
         place=np.zeros(len(rows), int) if ground is None else ground.place,
         columns=columns,
-        **_response(model, seen, rows, output)._asdict(),
+        **_response(model, seen, rows, output, added)._asdict(),
     )
 
 
