@@ -186,6 +186,10 @@ class Effect:
 
     def local(self, contrast: Contrast, positions: np.ndarray) -> Steps:
         """Each change's effect at its own position, or one change's at them all."""
+        if not self.shown and len(contrast.axes) == 1 < len(positions):
+            size, error, freedom = self.local(contrast, positions[:1])
+            everywhere = np.ones(len(positions))
+            return Steps(size * everywhere, error * everywhere, freedom)
         sizes, variances = np.empty((2, len(positions)))
         columns, axes = (
             np.broadcast_to(part, (len(positions), part.shape[1])) for part in contrast

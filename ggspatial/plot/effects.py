@@ -218,7 +218,7 @@ def _draw_amounts(
 def _draw_varying(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, cmap: Any) -> None:
     """Sites by their ``effect``. Those not told from the average are greyed."""
     effect = table["effect"]
-    if np.ptp(effect) <= 1e-9 * effect.abs().max():
+    if effect.nunique() == 1:
         draw_shapes(ax, table.geometry, PAPER)
         words = [
             _in_words(fitted, table[k].iloc[0]) for k in ("effect", "lower", "upper")
