@@ -33,23 +33,23 @@ from ggspatial.plot.maps import add_key, furnish
 WIDTHS = (1.0, 4.0)  # in points, of no step and of the largest
 MOST_LABELS = 12
 LABEL_GAP = 0.07  # as a share of the map's diagonal
-LABEL_OFFSETS = (24, 15)  # in points from the line, across and up
+ARROWS = "→↗↑↖←↙↓↘"
 UNSUPPORTED = "#9a9a9a"
 
 
-def _to_right(line: shapely.LineString, share: float, reach: float) -> np.ndarray:
-    """The unit vector to the right of a line, at a share of its length."""
+def _arrow(line: shapely.LineString, share: float, reach: float, jump: float) -> str:
+    """Toward the higher side of a line, at a share of its length."""
     distance = share * line.length
     reach = min(reach, line.length / 8)
     ends = shapely.line_interpolate_point(line, [distance - reach, distance + reach])
-    east, north = np.diff(shapely.get_coordinates(ends), axis=0)[0]
-    return np.array([north, -east]) / np.hypot(east, north)
+    east, north = np.sign(jump) * np.diff(shapely.get_coordinates(ends), axis=0)[0]
+    return ARROWS[round(4 * np.arctan2(-east, north) / np.pi) % 8]
 
 
 def _label(
     ax: Axes, atlas: Atlas, lines: np.ndarray, jumps: np.ndarray, as_percent: bool
 ) -> None:
-    """Write the longest and largest steps on their higher sides, where there is room.
+    """Write the sizes of the longest and largest steps, where there is room.
 
     A jump is a line's right side less its left. A network's links have no sides.
     """
@@ -65,13 +65,12 @@ def _label(
                 taken.append(spot)
                 size = sizes[number]
                 size = np.log1p(float(f"{np.expm1(size):.2g}")) if as_percent else size
-                higher = np.sign(jumps[number]) * _to_right(longest, share, gap / 8)
+                text = scale.label(size).removeprefix("+")
+                if atlas.is_geographic:
+                    text = f"{_arrow(longest, share, gap / 8, jumps[number])} {text}"
                 ax.annotate(
-                    scale.label(size),
+                    text,
                     (spot.x, spot.y),
-                    xytext=higher * LABEL_OFFSETS * atlas.is_geographic,
-                    textcoords="offset points",
-                    arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.6},
                     ha="center",
                     va="center",
                     fontsize=8,
@@ -105,6 +104,9 @@ def draw_steps(
         width = float(np.interp(sizes[number], [0, sizes.max()], WIDTHS))
         draw_lines(ax, lines[[number]], colours[number], width, zorder=3)
     _label(ax, atlas, lines, table["jump"].to_numpy(), as_percent)
+    if len(table) and atlas.is_geographic:
+        note = "arrows point to the higher side"
+        ax.figure.text(0.01, -0.06, note, size=8, color=INK, transform=ax.transAxes)
 
 
 def _unit(fitted: Fitted) -> str:
@@ -147,7 +149,7 @@ def borders(
 ) -> Axes:
     """Map `inspection.borders`, each as wide as its jump.
 
-    A label lies on the higher side, and says by how much that is higher.
+    A label points to the higher side, and says by how much that is higher.
 
     Parameters
     ----------

@@ -62,10 +62,10 @@ def test_every_way_to_give_a_border_gives_one_answer(town):
     assert west.crs == X.crs
 
 
-def test_b_is_right_of_the_line_and_a_label_on_the_higher_side(town):
+def test_b_is_right_of_the_line_and_a_label_points_to_the_higher_side(town):
     for across in (QUARTERS[::-1], "side"):
         ax = plot.jumps(*town, across, scale_bar=False)
-        assert [label.xyann[0] > 10 for label in ax.texts] in ([True], [True, True])
+        assert {label.get_text()[0] for label in ax.texts} == {"→"}
         plt.close("all")
 
 

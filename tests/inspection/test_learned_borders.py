@@ -72,8 +72,10 @@ def test_the_map_labels_a_border_and_fades_the_usual(disc):
     model, X, *_ = disc
     ax = plot.borders(model)
     (label,) = ax.texts
-    assert 40 < float(label.get_text().removesuffix("%")) < 60
-    assert (np.subtract(0.5, label.xy) * label.xyann).sum() > 0  # toward the centre
+    arrow, size = label.get_text().split()
+    assert 40 < float(size.removesuffix("%")) < 60
+    to_centre = np.angle(complex(*np.subtract(0.5, label.xy)))
+    assert np.cos(to_centre - "→↗↑↖←↙↓↘".index(arrow) * np.pi / 4) > 0.5
     ax = plot.location_effect(model, X, fade=True, cmap="PiYG")
     colours = ax.collections[0].get_facecolor()
     assert 0 < np.mean(np.ptp(colours[:, :3], axis=1) == 0) < 0.5
