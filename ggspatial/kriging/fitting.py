@@ -30,7 +30,7 @@ from ggspatial.kriging.tiles import Tiles
 # Up to here the whole table is solved exactly. Like features far apart say something
 # that tiles miss, so a table with features may be larger.
 ONE_TILE_ROWS, ONE_TILE_ROWS_WITH_FEATURES = 1000, 2600
-ORIGIN_PRECISION = 1e-4  # as a share of the sites' radius
+ORIGIN_PRECISION = 1e-5  # as a share of the sites' radius
 
 
 class Places(NamedTuple):
@@ -157,9 +157,10 @@ def fit_field(
     origin = places.site_positions[occupied].mean(axis=0)
     site_positions = places.site_positions - origin
     radius = float(np.sqrt((site_positions[occupied] ** 2).sum(axis=1).mean())) or 1.0
-    # Sites are jittered by the seed, which should not decide how positions are rounded.
+    # Sites are jittered by the seed, which should move no digit of the field.
     spacing = 2 ** np.floor(np.log2(radius * ORIGIN_PRECISION))
     origin = spacing * np.round(origin / spacing)
+    radius = float(spacing * np.round(radius / spacing))
     detours = np.empty((len(site_positions), 0))
     if places.land is not None:
         detours = embed_detours(places.land, site_positions, occupied, rng, threads)
