@@ -9,6 +9,7 @@ import shapely
 from scipy.special import expit
 
 from ggspatial import GGBoostClassifier, inspection, plot
+from ggspatial.inspection.given_borders import _are_significant
 
 ORIGIN = np.array([500_000, 5_000_000])
 QUARTERS = gpd.GeoSeries(
@@ -106,6 +107,11 @@ def test_counts_and_classes_step_on_their_own_scales(kind, points, quick, rng):
         model = quick(kind=GGBoostClassifier, n_estimators=2)
     found = inspection.jumps(model.fit(X, y), X, y, is_east, coverage=0.99).iloc[0]
     assert 0 < found.lower < 1.5 < found.upper
+
+
+def test_significance_allows_for_the_whole_table():
+    table = pd.DataFrame({"p_value": [0.01, 0.04, 0.2, 0.5]})
+    assert _are_significant(table).tolist() == [True, False, False, False]
 
 
 def test_what_has_no_border_is_refused(town):

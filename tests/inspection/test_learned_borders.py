@@ -9,6 +9,7 @@ import shapely
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection, plot
+from ggspatial.inference.steps import measure_steps
 from ggspatial.inspection.inferring.observations import held_by
 from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.layers import Contiguity, Network
@@ -53,6 +54,16 @@ def test_a_planted_step_is_drawn_where_it_is_with_its_size(disc):
         cells.geometry[piece.site_a].intersection(cells.geometry[piece.site_b])
     )
     assert cells.effect[table.site_b].mean() > cells.effect[table.site_a].mean()
+
+
+def test_a_learned_jump_is_less_than_the_step_at_its_chosen_line(points, quick):
+    rng = np.random.default_rng(0)
+    X = points(rng.random((800, 2)))
+    y = X.within(DISC) + rng.normal(0, 0.5, 800)
+    found = best_survey(quick(n_estimators=1).fit(X, y), X, y, 0, None).borders
+    sides = tuple(np.flatnonzero(found.fit.areas == area) for area in found.pairs[0])
+    at_line = measure_steps(found.fit, [sides])
+    assert 0.9 < found.steps.sizes[0] / at_line.sizes[0] < 0.995
 
 
 def test_regions_are_as_many_as_there_are_and_follow_the_border(disc):
