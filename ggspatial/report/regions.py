@@ -18,7 +18,7 @@ from ggspatial.plot.content import label_points, shown_regions
 from ggspatial.plot.keys import percent, ranked_colours
 from ggspatial.plot.lattice import redrawn
 from ggspatial.plot.maps import draw_regions
-from ggspatial.plot.steps import MOST_LABELS, WIDTHS
+from ggspatial.plot.steps import WIDTHS
 from ggspatial.report.ratios import Ratios, region_ratios
 from ggspatial.report.sections import (
     MAP,
@@ -147,18 +147,16 @@ def regions_section(
 
 
 def _draw_borders(ax: Axes, division: Division) -> Axes:
-    """Over the regions' edges. The largest have their number and their jump."""
+    """Over the regions' edges. Each has its number."""
     table = division.borders.table
     draw_shapes(ax, division.regions.geometry, PAPER, "#bbbbbb", 0.5)
     lines = table.geometry.to_numpy()
     widths = np.interp(table["jump"], [0, table["jump"].max()], WIDTHS)
     for number, width in enumerate(widths):
         draw_lines(ax, lines[[number]], INK, 0.7 * width, zorder=3)
-    labelled = zip(
-        table["size"].items(), label_spots(lines[:MOST_LABELS]), strict=False
-    )
-    for (border, size), spot in reversed(list(labelled)):
-        _badge(ax, f"{border}: {size}", spot)
+    # The largest are drawn last, so that no other number covers theirs.
+    for border, spot in zip(table.index[::-1], label_spots(lines)[::-1], strict=True):
+        _badge(ax, str(border), spot)
     return finish(ax, division.atlas, "Tested borders")
 
 
