@@ -64,7 +64,9 @@ def region_levels(fit: Regression, labels: np.ndarray) -> Levels:
 
     `labels` number the places' regions. Regions are drawn round high and low rows, so
     the rows' own means would lie too far apart. With the noise D and the precision Q,
-    the surface is (I - DQ) times the means, and has the covariance D - DQD.
+    the surface is (I - DQ) times the means, and has the covariance D - DQD. Noise cannot
+    be told from a field that changes between neighbours, so the first D is taken at its
+    largest: a place's variance given all the others.
     """
     totals = np.bincount(labels, fit.places.weights)
     shares = membership(labels).multiply(fit.places.weights / totals[labels]).tocsr()
@@ -72,7 +74,7 @@ def region_levels(fit: Regression, labels: np.ndarray) -> Levels:
     noisy = shares.multiply(fit.noises).tocsr()
     weights = shares - noisy @ root.T @ root
     deviations = np.sqrt(fit.local_variances)
-    variances = shares.power(2) @ noise_variances(fit)
+    variances = shares.power(2) @ (fit.local_variances / root.power(2).sum(axis=0))
     variances -= (noisy.multiply(deviations) @ root.T).power(2).sum(axis=1)
     variances = np.maximum(variances, 0)
     # Where the features differ between regions, their coefficients' errors count.

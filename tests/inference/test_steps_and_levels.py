@@ -54,7 +54,8 @@ def test_a_regions_level_is_the_posterior_of_its_mean(fit):
     shares = np.eye(2)[labels] / np.bincount(labels)
     surface, observed = covariances(fit)
     smoother = np.linalg.solve(observed, surface).T
-    posterior = shares.T @ (surface - smoother @ surface) @ shares
+    as_noise = np.diag(1 / np.linalg.inv(observed).diagonal() - fit.noises)
+    posterior = shares.T @ (surface - smoother @ surface + as_noise) @ shares
     levels = region_levels(fit, labels)
     assert levels.values / fit.unit == pytest.approx(shares.T @ smoother @ fit.means)
     assert levels.errors / fit.unit == pytest.approx(np.sqrt(posterior.diagonal()))

@@ -54,6 +54,7 @@ def regions() -> Rows:
         "ggspatial": _ours,
         "SKATER (spopt)": _skater,
     }
+    warm_up()
     for name, divide in methods.items():
         rng = np.random.default_rng(0)
         agreements = []
