@@ -64,9 +64,10 @@ def region_levels(fit: Regression, labels: np.ndarray) -> Levels:
 
     `labels` number the places' regions. Regions are drawn round high and low rows, so
     the rows' own means would lie too far apart. With the noise D and the precision Q,
-    the surface is (I - DQ) times the means, and has the covariance D - DQD. Noise cannot
-    be told from a field that changes between neighbours, so the first D is taken at its
-    largest: a place's variance given all the others.
+    the surface is (I - DQ) times the means, and has the covariance D - DQD.
+
+    Noise cannot be told from a field that changes between neighbours, so the first D is
+    taken at its largest: a place's variance given all the others.
     """
     totals = np.bincount(labels, fit.places.weights)
     shares = membership(labels).multiply(fit.places.weights / totals[labels]).tocsr()
