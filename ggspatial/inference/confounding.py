@@ -8,6 +8,7 @@ left, between near rows that differ.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import softmax
 
 from ggspatial.inference.covariance import (
@@ -22,10 +23,10 @@ from ggspatial.inference.regression import Problem, Regression
 
 N_NEIGHBOURS = 12
 PATTERN = 3.0  # standard errors of Moran's I, past which a feature follows place
-MOST_SURFACES = 16
+MOST_SURFACES = 6
 # What goes with a feature may lack its finest pattern, such as a street of like houses.
 # So its surface is also kriged as if the noise were so many times larger.
-BROADENINGS = (1, 4, 16)
+BROADENINGS = (1, 8)
 # A feature that is nearly its own surface, as a distance is, cannot be parted from it.
 # So a surface may take no more than this share of what the rows say of the feature.
 MOST_LOST = 0.75
@@ -35,23 +36,32 @@ WEIGHT_ERROR = 16.0
 
 
 class Surface(NamedTuple):
-    """A column's kriged surface at each row."""
+    """The kriged surface of a combination of columns, at each row."""
 
     values: np.ndarray
-    # Times the square of the surface's coefficient, this adds to the variance of the
-    # column's own.
-    doubt: float
+    # Times the square of its coefficient, these add to the variances of the columns'.
+    doubts: np.ndarray
 
 
-def _following(problem: Problem, means: np.ndarray) -> np.ndarray:
-    """The columns that are like their neighbours', the most so first."""
+def _patterns(problem: Problem, means: np.ndarray) -> np.ndarray:
+    """Combinations of columns that follow place: (patterns, columns), clearest first.
+
+    They are maximum autocorrelation factors, so like features share one.
+    """
     means = means - means.mean(axis=0)
     neighbours = problem.nearest[:, 1 : N_NEIGHBOURS + 1]
     around = sum(means[near] for near in neighbours.T) / N_NEIGHBOURS
-    moran = np.sum(means * around, axis=0) / (np.sum(means**2, axis=0) + 1e-300)
-    by_chance = np.sqrt(2 / (N_NEIGHBOURS * len(means)))
-    order = np.argsort(-moran, kind="stable")
-    return order[moran[order] > PATTERN * by_chance]
+    shared = (means.T @ around + around.T @ means) / 2
+    whole = means.T @ means + 1e-6 * len(means) * np.eye(means.shape[1])
+    least = PATTERN * np.sqrt(2 / (N_NEIGHBOURS * len(means)))
+    following = np.flatnonzero(np.diag(shared) > least * np.diag(whole))
+    if not len(following):
+        return shared[:0]
+    among = np.ix_(following, following)
+    morans, factors = eigh(shared[among], whole[among])
+    patterns = np.zeros((len(following), means.shape[1]))
+    patterns[:, following] = factors.T
+    return patterns[morans > least][::-1]
 
 
 def _candidates(
@@ -59,7 +69,7 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Surfaces of shape (rows, candidates), and a row's mean weight in its own.
 
-    The first is from the column's own covariance, and the others are broader.
+    The first is from the column's own covariance, and the other is broader.
     """
     counts = np.bincount(problem.place).astype(float)
     places = Places(problem.positions, np.zeros(len(counts), int), counts)
@@ -83,8 +93,11 @@ def _candidates(
 
 def _likeliest(
     fit: Regression, column: np.ndarray, surfaces: np.ndarray, own_weights: np.ndarray
-) -> Surface | None:
-    """The mean of the candidates, each weighted by how well it fits the response."""
+) -> tuple[np.ndarray, float] | None:
+    """The mean of the candidates, each weighted by how well it fits the response.
+
+    With it comes the variance of a row's weight in it.
+    """
     whitened = fit.precision.whiten(np.column_stack([column, surfaces, fit.residuals]))
     products = whitened.T @ whitened
     sizes = np.diag(products)[1:-1]
@@ -96,22 +109,25 @@ def _likeliest(
     shares = softmax(np.where(is_usable, squares / 2, -np.inf))
     own_weight = shares @ own_weights
     n_places = len(fit.areas)
-    doubt = WEIGHT_ERROR * own_weight / min(n_places, FITTED_SETS)
-    doubt *= n_places / len(column)
+    variance = WEIGHT_ERROR * own_weight / min(n_places, FITTED_SETS)
+    variance *= n_places / len(column)
     # The response hardly tells the candidates apart at the scale of one row.
-    doubt += (shares + 1 / len(shares)) / 2 @ (own_weights - own_weight) ** 2
-    return Surface(surfaces @ shares, doubt)
+    variance += (shares + 1 / len(shares)) / 2 @ (own_weights - own_weight) ** 2
+    return surfaces @ shares, variance
 
 
-def surfaces_of(fit: Regression, columns: np.ndarray) -> dict[int, Surface]:
-    """Of those standardised columns that need one and can bear one, by their number."""
+def surfaces_of(fit: Regression, columns: np.ndarray) -> list[Surface]:
+    """Of each pattern that some standardised columns follow, if it can bear one."""
     problem = fit.problem
-    surfaces: dict[int, Surface] = {}
     if len(problem.positions) <= 2 * N_NEIGHBOURS:
-        return surfaces
+        return []
     means = averaging(problem.place, np.ones(len(columns))) @ columns
-    for number in _following(problem, means)[:MOST_SURFACES]:
-        candidates = _candidates(problem, columns[:, number], means[:, number])
-        if (found := _likeliest(fit, columns[:, number], *candidates)) is not None:
-            surfaces[number] = found
+    surfaces = []
+    for loadings in _patterns(problem, means)[:MOST_SURFACES]:
+        loadings = loadings / np.std(columns @ loadings)
+        pattern = columns @ loadings
+        candidates = _candidates(problem, pattern, means @ loadings)
+        if (found := _likeliest(fit, pattern, *candidates)) is not None:
+            values, variance = found
+            surfaces.append(Surface(values, variance * loadings**2))
     return surfaces

@@ -15,7 +15,7 @@ from ggspatial.kriging.factors import matern
 
 # So large that an area's level is in effect free, and the likelihood is REML's.
 LEVEL_VARIANCE = 100.0
-BLOCK_SETS = 128  # whose triangles fit in a core's cache
+BLOCK_ENTRIES = 1 << 17  # of some sets' covariances, which fit in a core's cache
 FITTED_SETS = 2000  # the likelihood is taken over at most this many
 FITTED_NEIGHBOURS = 20
 # On the logarithms. The prior is weak, and only settles what the data leave open.
@@ -120,12 +120,16 @@ class Block:
         return cost, np.append(of_fields, [of_dispersion, of_nugget])
 
 
+def _blocks(sets: np.ndarray) -> list[slice]:
+    return slices(len(sets), max(BLOCK_ENTRIES // sets.shape[1] ** 2, 32))
+
+
 def contrasts_of(
     places: Places, sets: np.ndarray, parameters: Hyperparameters
 ) -> np.ndarray:
     """For each set, the weights that give its place's standardised kriging error."""
     contrasts = np.empty(sets.shape)
-    for part in slices(len(sets), BLOCK_SETS):
+    for part in _blocks(sets):
         block = Block(places, sets[part])
         contrasts[part], _ = block.conditioned(parameters, np.zeros(block.sets.shape))
     return contrasts
@@ -153,7 +157,7 @@ def maximise_likelihood(
     later = np.linspace(len(early), len(sets) - 1, n_fitted - len(early)).astype(int)
     n_neighbours = max(FITTED_NEIGHBOURS, 6000 // len(sets))
     fitted = sets[np.append(early, later), -n_neighbours - 1 :]
-    blocks = [Block(places, fitted[part]) for part in slices(n_fitted, BLOCK_SETS)]
+    blocks = [Block(places, fitted[part]) for part in _blocks(fitted)]
     squares, freedom = np.multiply(scatter, n_fitted / len(sets))
     centre = np.log(Hyperparameters())
 

@@ -137,7 +137,7 @@ def fit_effects(
         return converged(refit(fit, changed, fit.areas))
 
     surfaces = surfaces_of(fit, axes)
-    kriged = [surface.values for surface in surfaces.values()]
+    kriged = [surface.values for surface in surfaces]
     plain = np.column_stack([axes, *kriged, problem.columns])
     design = design_of(plain)
     coarse = fit_additive(fit, design, clusters)
@@ -150,8 +150,8 @@ def fit_effects(
     start = [prior.variances for prior in coarse.priors]
     additive = fit_additive(fit, design, clusters, start)
     doubts = np.zeros(len(additive.values))
-    for column, (k, surface) in enumerate(surfaces.items(), start=len(variables)):
-        doubts[k] = surface.doubt * additive.values[column] ** 2
+    for column, surface in enumerate(surfaces, start=len(variables)):
+        doubts[: len(variables)] += surface.doubts * additive.values[column] ** 2
     return Effects(
         variables=variables,
         slopes={k: term for term, k in enumerate(slopes)},

@@ -44,6 +44,7 @@ class Likelihood:
         self, spline: Spline, products: np.ndarray, freedom: float, inflation: float
     ) -> None:
         self.freedom = freedom
+        self.is_curve = spline.knots.shape[1] == 1
         root = root_of(products[:-1, :-1] / inflation)
         # If the spline is flat, these are independent and standard normal.
         self.scores = root.T @ products[:-1, -1] / inflation / np.sum(root**2, axis=0)
@@ -72,6 +73,9 @@ class Likelihood:
     def variances(self) -> np.ndarray:
         """Each kernel's part in the mean of the candidates, weighted by likelihood."""
         logs = self._log_ratios(self.scores[None])[:, 0]
+        if self.is_curve:
+            # Few curves are straight, so every standard deviation is equally likely.
+            logs = logs + np.log(VARIANCES) / 2
         return np.exp(logs - logsumexp(logs)) @ VARIANCES
 
     @cached_property

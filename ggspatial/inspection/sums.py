@@ -22,7 +22,7 @@ from ggspatial.model.schema.rows import Rows
 
 # As many draws as this many values allow, within these bounds.
 DRAWN_VALUES = 4 * 10**7
-N_DRAWS = (200, 1000)
+LEAST_DRAWS, MOST_DRAWS = 200, 1000
 LARGEST_COUNT = 1e18  # that numpy can draw
 # A model with one of these losses predicts something other than a mean.
 ROBUST_LOSSES = ("absolute_error", "huber", "quantile")
@@ -114,6 +114,7 @@ def add_up(
     *,
     of: Of = "response",
     is_count: bool = False,
+    most_draws: int = MOST_DRAWS,
 ) -> np.ndarray:
     """Weighted sums, and their lower and upper bounds: (3, groups).
 
@@ -121,7 +122,7 @@ def add_up(
     `is_count`, a sum of means is the mean of a Poisson count, whose bounds are given.
     """
     fitted = fitted_of(model)
-    n_draws = int(np.clip(DRAWN_VALUES // max(len(X), 1), *N_DRAWS))
+    n_draws = int(np.clip(DRAWN_VALUES // max(len(X), 1), LEAST_DRAWS, most_draws))
     refuse_too_many(members.shape[0], n_draws, "ask for fewer groups")
     draws = model._draws(n_draws, random_state=0)
     X, rows = model._encode(X)

@@ -7,13 +7,14 @@ import pandas as pd
 from scipy import sparse
 
 from ggspatial.inspection.repeats import are_repeated, without_copies
-from ggspatial.inspection.sums import add_up
+from ggspatial.inspection.sums import LEAST_DRAWS, MOST_DRAWS, add_up
 from ggspatial.inspection.valuation.rolls import COVERAGE, at_date
 from ggspatial.model.wording import amount
 from ggspatial.plot.keys import significant
 from ggspatial.report.sections import Evidence
 
 WHOLE = 0  # the label of all the rows; regions count from 1
+DRAWN_VALUES = 8_000_000  # a page rounds its ranges, so many rows need few draws
 
 
 def _members(evidence: Evidence, X: pd.DataFrame, labels: np.ndarray) -> Any:
@@ -50,8 +51,9 @@ def totals_by(
         X, _ = at_date(model, X, as_of)
     members = _members(evidence, X, labels)
     n_rows = members.sum(axis=1)
+    n_draws = int(np.clip(DRAWN_VALUES // len(X), LEAST_DRAWS, MOST_DRAWS))
     totals = pd.DataFrame(
-        add_up(model, X, members, None, COVERAGE).T,
+        add_up(model, X, members, None, COVERAGE, most_draws=n_draws).T,
         columns=["estimate", "lower", "upper"],
     )
     name = f"{'Total' if is_summed else 'Mean'} predicted"

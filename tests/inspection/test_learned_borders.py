@@ -56,6 +56,16 @@ def test_a_planted_step_is_drawn_where_it_is_with_its_size(disc):
     assert cells.effect[table.site_b].mean() > cells.effect[table.site_a].mean()
 
 
+def test_a_token_deed_has_no_part_in_a_jump(disc):
+    _, X, price, is_inside = disc
+    price = (1e5 * price).mask(X.index < 3, 1).rename("price")
+    with pytest.warns(UserWarning, match="not market prices"):
+        model = kriged(X, price, target_transform="log")
+    found = inspection.jumps(model, X, price, is_inside)
+    expected = inspection.jumps(model, X[3:], price[3:], is_inside[3:])
+    assert found.jump.item() == pytest.approx(expected.jump.item(), abs=1e-6)
+
+
 def test_a_learned_jump_is_less_than_the_step_at_its_chosen_line(points, quick):
     rng = np.random.default_rng(0)
     X = points(rng.random((800, 2)))

@@ -26,6 +26,7 @@ from ggspatial.inspection.inferring.features import (
 from ggspatial.inspection.inferring.ground import Ground
 from ggspatial.inspection.inferring.observations import (
     Observations,
+    are_weightless,
     held_by,
     n_held,
     observe,
@@ -61,11 +62,8 @@ class Sample(NamedTuple):
 def sample_of(model: GGModel, X: Any, y: Any) -> Sample:
     """Some rows, but for the sales to which the fit gave no weight."""
     fitted, X = model._prepare(X)
-    if fitted.faults.any():
-        training = fitted.training_rows(*model._encode(X))
-        is_kept = (training < 0) | (fitted.faults[training] == 0)
-        X, y = X[is_kept], as_column(y, "y", X)[is_kept]
-    X, seen = observe(model, X, y)
+    is_kept = ~are_weightless(fitted, *model._encode(X))
+    X, seen = observe(model, X[is_kept], as_column(y, "y", X)[is_kept])
     numbers = {
         column: numbers_of(feature, feature.values(X[feature.label]))
         for column, feature in enumerate(fitted.schema.features)

@@ -14,6 +14,7 @@ from ggspatial.kriging.tiles import Shares, shares_of
 from ggspatial.layers.columns import as_column, refuse_rows
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.encoding import at_times, blank_rows
+from ggspatial.model.schema.rows import Rows
 
 # In log odds. A working response is at least 2 in one class, and at most -2 in another.
 CLASS_GAP = 3.0
@@ -30,14 +31,29 @@ class Observations(NamedTuple):
     weights: np.ndarray | None = None  # of a working response under a link
 
 
+def are_weightless(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
+    """Whether each row is a training sale that was not at a market price."""
+    if not fitted.faults.any():
+        return np.zeros(len(X), bool)
+    training = fitted.training_rows(X, rows)
+    return (training >= 0) & (fitted.faults[training] > 0)
+
+
 def observe(model: GGModel, X: Any, y: Any) -> tuple[pd.DataFrame, Observations]:
-    """The aligned table, and its rows with their checked response."""
-    response = fitted_of(model).response
+    """The aligned table, and its rows with their checked response.
+
+    A sale to which the fit gave no weight is at no site, so no test uses it.
+    """
+    fitted = fitted_of(model)
+    response = fitted.response
     X, rows = model._encode(X)
     if not len(X):
         raise ValueError("X has no rows")
     y = as_column(y, "y", X)
-    values = response.as_fitted(y)
+    is_weightless = are_weightless(fitted, X, rows)
+    values = np.where(is_weightless, 0, response.as_fitted(y))
+    for column in fitted.schema.locators:
+        rows.codes.column(column)[is_weightless] = 0
     remedy = "drop those rows"
     if response.classes is not None:
         refuse_rows(y, values < 0, "of none of the model's classes", remedy)
