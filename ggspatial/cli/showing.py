@@ -17,10 +17,10 @@ from ggspatial.cli.parcel_ids import id_columns, with_parcel_ids
 from ggspatial.cli.scoring import RASTERS
 from ggspatial.cli.training import is_id
 from ggspatial.cli.valuing import (
-    _read_amounts,
-    _read_land,
-    _with_columns_of,
+    read_amounts,
+    read_land,
     read_previous,
+    with_columns_of,
 )
 from ggspatial.estimators.base import fitted_of
 from ggspatial.report import write_map, write_report
@@ -170,11 +170,9 @@ def report(
     chosen = chosen_class(model, dividing.class_, is_needed=False)
     earlier = as_of(model, Using(previous_as_of), "--previous-as-of")
     using = Using(studying.as_of, threads=studying.threads)
-    land = _read_land(found, splitting.land, using)
-    building = _read_amounts(found, splitting.building)
-    found = found._replace(
-        X=_with_columns_of([previous, land], X, path, reading, using)
-    )
+    land = read_land(found, splitting.land, using)
+    building = read_amounts(found, splitting.building)
+    found = found._replace(X=with_columns_of([previous, land], X, path, reading, using))
     previous, land, building = (
         given.to_numpy() if isinstance(given, pd.Series) else given
         for given in (previous, land, building)

@@ -88,20 +88,20 @@ def read_previous(model: Any, found: Input, path: Path | None, reading: Reading)
     return pd.Series(values, found.X.index)
 
 
-def _read_land(found: Input, given: str | None, using: Using) -> Any:
+def read_land(found: Input, given: str | None, using: Using) -> Any:
     """The model of empty lots, or else a column's numbers."""
     if given is None or not Path(given).is_file():
-        return _read_amounts(found, given)
+        return read_amounts(found, given)
     return open_model(Path(given), using)
 
 
-def _read_amounts(found: Input, name: str | None) -> pd.Series | None:
+def read_amounts(found: Input, name: str | None) -> pd.Series | None:
     if name is None:
         return None
     return found.table.numbers(found.table.require(name))[found.X.index].astype(float)
 
 
-def _with_columns_of(
+def with_columns_of(
     others: list[Any], X: pd.DataFrame, path: Path, reading: Reading, using: Using
 ) -> pd.DataFrame:
     """`X`, and the columns of the file that only the other models read."""
@@ -179,18 +179,18 @@ def roll(
     earlier = as_of(model, Using(as_of=rolling.previous_as_of), "--previous-as-of")
     if earlier and not isinstance(previous, GGModel):
         raise ValueError("--previous-as-of goes with a model as --previous")
-    land = _read_land(found, rolling.land, using)
+    land = read_land(found, rolling.land, using)
     X = with_parcel_ids(model, found)
     values = inspection.roll(
         model,
-        _with_columns_of([previous, land], X, path, reading, using),
+        with_columns_of([previous, land], X, path, reading, using),
         date,
         sales=sales,
         price=prices,
         previous=previous,
         previous_as_of=next(iter(earlier.values()), None),
         land=land,
-        building=_read_amounts(found, rolling.building),
+        building=read_amounts(found, rolling.building),
     )
     table = pd.DataFrame(values).drop(columns="geometry", errors="ignore")
     marks = dict.fromkeys(table.select_dtypes(bool), "boolean")

@@ -37,9 +37,9 @@ class Rates(NamedTuple):
     y: pd.Series
 
 
-def _round_step(values: np.ndarray) -> float:
+def round_step(values: np.ndarray) -> float:
     """A power of ten, small beside the spread so that a curve is near straight."""
-    known = values[~np.isnan(values)]
+    known = values[np.isfinite(values)]
     spread = np.ptp(np.quantile(known, [0.1, 0.9])) or known.std()
     step = 10.0 ** np.floor(np.log10(spread / 2))
     return max(step, 1) if (known % 1 == 0).mean() > 0.3 else step
@@ -56,7 +56,7 @@ def _change(feature: Feature, column: pd.Series, row: Any) -> tuple[float, str, 
     n_apart = counts.iloc[1:].sum()
     if feature.kind == "date":
         return 1.0, f"{name} +1 year", n_apart
-    step = _round_step(as_numbers(column))
+    step = round_step(as_numbers(column))
     return step, f"{name} +{step:,.10g}", n_apart
 
 

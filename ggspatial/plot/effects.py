@@ -22,6 +22,7 @@ from ggspatial.inspection.feature_effects import (
     term_names,
 )
 from ggspatial.inspection.varying_effects import site_slopes, typical_prices
+from ggspatial.layers.columns import as_numbers
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.wording import amount
 from ggspatial.plot.canvas import (
@@ -37,6 +38,7 @@ from ggspatial.plot.canvas import (
     side_bar,
 )
 from ggspatial.plot.charts import tidy
+from ggspatial.plot.effect_content import round_step
 from ggspatial.plot.maps import SHOWN_SHARE, add_key, furnish
 
 USUAL = "#c4c4c4"
@@ -75,16 +77,6 @@ def _draw_intervals(ax: Axes, names: Any, sizes: pd.DataFrame, colours: Any) -> 
     ax.axvline(0, color=INK, linewidth=0.6)
 
 
-def _step_of(column: pd.Series) -> float:
-    """A power of ten that is near a number's spread; 1 for anything else."""
-    if column.dtype.kind not in "fiu" or column.nunique() <= 2:
-        return 1.0
-    known = column[np.isfinite(column)]
-    spread = known.quantile(0.75) - known.quantile(0.25) or known.std()
-    step = 10.0 ** np.floor(np.log10(spread))
-    return max(step, 1.0) if (known % 1 == 0).all() else step
-
-
 @one_warning_each()
 def average_effects(
     model: GGModel,
@@ -117,7 +109,7 @@ def average_effects(
     names, steps = [], []
     for row in table.itertuples():
         is_number = pd.isna(row.level) and row.feature not in dates
-        steps.append(_step_of(aligned[row.feature]) if is_number else 1.0)
+        steps.append(round_step(as_numbers(aligned[row.feature])) if is_number else 1.0)
         change = "+1 year" if row.feature in dates else f"+{steps[-1]:,g}"
         change = change if pd.isna(row.level) else f"{row.level} against {row.against}"
         names.append(f"{row.feature}: {change}")

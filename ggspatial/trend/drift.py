@@ -58,7 +58,7 @@ class Drift:
 
     def check(self, n_codes: int) -> None:
         """Raise ValueError unless this gives finite scores for so many site codes."""
-        require(len(self.knots) > 1 and self.fading > 1e-100, "drift's knots")
+        require(len(self.knots) > 1, "drift's knots")
         require(self.cells.shape[1] == n_codes, "drift's cells")
         require(are_indices(self.cells.ravel(), len(self.levels)), "drift's cells")
         require(are_moderate(self.slopes * self.fading), "drift's slopes")

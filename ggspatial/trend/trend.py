@@ -110,36 +110,6 @@ class Trend:
 
     def check(self) -> None:
         """Raise ValueError unless this gives finite scores."""
-        require(
-            len(self.knots) and len(self.knots) == len(self.levels) == len(self.errors),
-            "trend's knots",
-        )
-        basis = self.errors if self.error_basis is None else self.error_basis
-        require(len(basis) == len(self.knots) and are_moderate(basis), "trend's errors")
         require(np.diff(self.knots) > 0, "trend's knots")
-        require(
-            len(self.season) == 2 * N_HARMONICS
-            and min(self.fading, self.year) > 1e-100,
-            "trend's periods",
-        )
-        scalars = [
-            self.slope,
-            self.fading,
-            self.drift,
-            self.year,
-            self.slope * self.fading,
-            self.drift * self.fading,
-        ]
-        require(
-            [
-                are_moderate(values)
-                for values in (
-                    self.knots,
-                    self.levels,
-                    self.errors,
-                    self.season,
-                    scalars,
-                )
-            ],
-            "trend",
-        )
+        furthest = np.array([self.slope, self.drift]) * self.fading
+        require(are_moderate(furthest), "trend's slopes")

@@ -41,6 +41,7 @@ def matched(n_trees: int, threads: int = THREADS) -> dict[str, Any]:
     ours: dict[str, Any] = shared | {
         "n_members": 1,
         "kriging": False,
+        "screen_prices": False,
         "early_stopping": False,
         "max_leaves": 31,
         "min_samples_leaf": 20,

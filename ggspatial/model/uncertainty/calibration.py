@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from ggspatial._checks import LARGEST, are_moderate, check_coverage, require
+from ggspatial._checks import LARGEST, check_coverage, require
 from ggspatial._threads import ThreadPool
 from ggspatial.boosting.binning import digitize
 from ggspatial.boosting.losses import bounded_exp
@@ -202,17 +202,7 @@ class Calibration:
 
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless this gives finite intervals for such rows."""
-        require(
-            self.spread.n_outputs == 1 and len(self.thresholds) <= PREDICTION_BINS,
-            "spreads",
-        )
+        require(len(self.thresholds) <= PREDICTION_BINS, "spreads")
         self.spread.check([*schema.n_codes, len(self.thresholds) + 2], schema.n_narrow)
-        require(
-            are_moderate(self.scores)
-            and are_moderate([self.baseline, self.smearing or 1]),
-            "residuals",
-        )
-        require(len(self.scores), "residuals")
         require(self.dispersion is None or self.mean_error is not None, "dispersion")
         require(self.counting is None or 0 <= self.counting.pivot <= LARGEST, "spreads")
-        require(0 <= self.n_groups < 2**31, "residuals")

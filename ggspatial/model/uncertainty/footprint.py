@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ggspatial._checks import are_moderate, require
+from ggspatial._checks import require
 from ggspatial._threads import slices
 from ggspatial.layers.outlying_places import find_outlying_places
 from ggspatial.model.hashing import hash_rows
@@ -150,22 +150,8 @@ class Footprint:
 
     def check(self, n_axes: int) -> None:
         """Raise ValueError unless this measures positions with so many axes."""
-        require(
-            self.origin.shape == self.places.shape[1:] == (n_axes,), "training places"
-        )
+        require(len(self.origin) == n_axes, "training places")
         require(n_axes or not len(self.places), "training places")
-        require(
-            [
-                are_moderate(values)
-                for values in (
-                    self.origin,
-                    self.places.astype(float),
-                    self.first or 0,
-                    self.last or 0,
-                )
-            ],
-            "places",
-        )
 
 
 def _rounded(positions: np.ndarray) -> np.ndarray:

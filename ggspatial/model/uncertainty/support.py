@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from ggspatial._blas import one_blas_thread
-from ggspatial._checks import are_indices, are_moderate, require
+from ggspatial._checks import require
 from ggspatial._threads import slices
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.features import Feature
@@ -192,37 +192,9 @@ class Support:
         self.footprint.check(schema.site_positions.shape[1])
         n_coordinates = 1
         for axis in self.axes:
-            require(are_indices(axis.column, len(schema.features)), "support's columns")
-            require(
-                are_moderate([axis.weight, axis.centre, axis.spread])
-                and axis.spread >= 1e-50,
-                "support's axes",
-            )
-            n_coordinates += (
-                len(axis.levels) + 2
-                if schema.features[axis.column].kind == "category"
-                else len(axis.levels) + 1
-            )
-        require(
-            len(self.reference) and self.reference.shape[1] == n_coordinates,
-            "support's axes",
-        )
-        require(
-            self.fingerprints is None or len(self.fingerprints) == len(self.reference),
-            "support",
-        )
-        limits = [
-            self.unit,
-            self.max_dissimilarity,
-            self.max_distance,
-            self.max_horizon,
-        ]
-        require(
-            are_moderate(self.reference.astype(float))
-            and are_moderate(limits)
-            and self.unit > 1e-100,
-            "support",
-        )
+            is_category = schema.features[axis.column].kind == "category"
+            n_coordinates += len(axis.levels) + (2 if is_category else 1)
+        require(self.reference.shape[1] == n_coordinates, "support's axes")
 
 
 def _coordinates(schema: Schema, axes: list[Axis], X: pd.DataFrame) -> np.ndarray:
