@@ -26,7 +26,8 @@ from ggspatial.report.verdicts import (
     verdict,
 )
 from ggspatial.validation import ratio_study
-from ggspatial.validation.standard import EXTREME, MIN_SALES, are_kept
+from ggspatial.validation.ratio_trend import group_rises
+from ggspatial.validation.standard import EXTREME, MIN_SALES, are_kept, with_level_error
 
 # A roll chases sales if its COD on them is less than this share of held-out estimates'.
 CHASING_SHARE = 0.9
@@ -47,6 +48,7 @@ class Ratios(NamedTuple):
     cod_range: tuple[float, float]
     roll: pd.DataFrame | None  # of every row
     as_of: Any
+    times: np.ndarray | None  # of the sales, less the roll's, if prices are carried
 
     @classmethod
     def of(
@@ -63,15 +65,22 @@ class Ratios(NamedTuple):
             prices = carried_prices(evidence.model, evidence.X, prices, as_of)
             values = roll.value.to_numpy()
         is_studied = _are_valid(evidence) & (prices > 0) & (values > 0)
-        return cls(
-            is_studied, prices[is_studied], values[is_studied], cod_range, roll, as_of
-        )
+        times = None
+        if roll is not None:
+            times = evidence.model._encode(evidence.X)[1].times[is_studied]
+            times -= time_of(evidence.fitted, as_of, "as_of")
+        prices, values = prices[is_studied], values[is_studied]
+        return cls(is_studied, prices, values, cod_range, roll, as_of, times)
 
     def study(self, by: np.ndarray | None = None) -> pd.DataFrame:
-        """By the standard."""
-        return ratio_study(
-            self.prices, self.values, by, iaao=True, cod_range=self.cod_range
-        )
+        """By the standard. A region's prices are carried by its own trend too."""
+        standard: dict[str, Any] = {"iaao": True, "cod_range": self.cod_range}
+        if by is None or self.times is None:
+            return ratio_study(self.prices, self.values, by, **standard)
+        groups = np.unique(by, return_inverse=True)[1]
+        rises, errors = group_rises(0, self.times, self.prices / self.values, groups)
+        study = ratio_study(self.prices * np.exp(rises), self.values, by, **standard)
+        return with_level_error(study, np.append(0, errors))
 
 
 def chasing_test(of_roll: np.ndarray, held_out: np.ndarray) -> Finding:

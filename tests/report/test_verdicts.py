@@ -10,6 +10,7 @@ import pytest
 
 from ggspatial import inspection
 from ggspatial.report import write_report
+from ggspatial.report.ratios import Ratios
 from ggspatial.validation import ratio_study
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -99,3 +100,15 @@ def test_a_roll_beyond_what_was_tested_opens_by_saying_so(report, dated):
     opening = words[words.index("A model of price Price;") :][:200]
     assert "None of the 120 parcels is supported as of 2030-01-01" in opening
     assert "pass The values" not in words and "120 of 120 rows are unlike" in words
+
+
+def test_a_region_that_rose_faster_is_carried_by_its_own_trend(rng):
+    """The roll holds each house's true value at its date, so every level is 1."""
+    years = rng.uniform(-3, 0, 600)
+    region = np.arange(600) % 3
+    values = rng.lognormal(12, 0.4, 600)
+    prices = values * np.exp(0.1 * years * (region == 0) + rng.normal(0, 0.05, 600))
+    ratios = Ratios(np.ones(600, bool), prices, values, (5, 15), None, "2024", years)
+    study = ratios.study(region)[1:]
+    np.testing.assert_allclose(study.median_ratio, 1, atol=0.03)
+    assert study.median_ratio_met.all()
