@@ -12,7 +12,7 @@ from ggspatial.inference.priors import Prior
 from ggspatial.inference.steps import Steps
 from ggspatial.inference.variables import Variable
 
-VARYING_LEVEL = 0.01  # a slope is flat unless it passes a test at this level
+VARYING_LEVEL = 0.005  # a slope is flat unless it passes a test at this level
 # A map that must bear repeating passes a stricter test, and should have this
 # correlation with one made from as many other rows.
 REPEATABLE_LEVEL = 0.001

@@ -173,7 +173,9 @@ def constant_effects(n_draws: int = 30, n_rows: int = 800) -> Iterator[Claim]:
         false = float(np.mean(varies))
         yield Claim("p_varies under 0.05: constant effects", truth, 0.05, false, 0, 0.1)
         false = float(np.mean(is_mapped))
-        yield Claim("coefficients: constant, but not flat", truth, 0.01, false, 0, 0.03)
+        yield Claim(
+            "coefficients: constant, but not flat", truth, 0.005, false, 0, 0.03
+        )
 
 
 def maps_of_halves(n_draws: int = 12, n_rows: int = 1600) -> Iterator[Claim]:
