@@ -1,11 +1,13 @@
 """The search for borders, and the same search in noise, which is its test."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from ggspatial.graphs.graph import components
 from ggspatial.inference.partitions import (
     SiteLikelihood,
     annealed,
@@ -35,6 +37,10 @@ BOOTSTRAP_DRAWS = 8
 # Under a link, a row of an unlikely class is many standard deviations off, and by the
 # square of that it would earn a border of its own.
 MOST_ERROR = 3.0
+# A few rows of one class have no finite log odds, and a fit that seeks them runs off.
+LEAST_REGION_ROWS = 10
+LEAST_CLASS_ROWS = 5  # of each class, at the sites along a border
+STRATUM_PLACES = 25  # of like odds, among which the errors of classes are shuffled
 PLAIN_MARGIN = 15.0  # in log likelihood, of steps that are taken out before the search
 HIDING = 5.0  # steps are hidden if they gain so many times more once they are out
 PLAIN_SHARE = 0.65  # of their price, that they earn even on ground that they roughen
@@ -84,6 +90,33 @@ def _root_without_areas(fit: Regression) -> sparse.csr_array:
     return others + inverse_root(places, sets[straddles], fit.parameters)
 
 
+def _is_of_classes(fit: Regression) -> bool:
+    """Only their dispersion is not free to fall."""
+    return fit.problem.least_dispersion >= 1
+
+
+def _odds_of_features(fit: Regression) -> np.ndarray:
+    """At each place. Those of the ground would keep shuffled errors where they were."""
+    problem = fit.problem
+    return fit.averaging @ (problem.offsets + problem.columns @ fit.coefficients.values)
+
+
+def with_bounded_odds(fit: Regression) -> Regression:
+    """A fit of classes whose later steps are linearised within the odds of 1 in n.
+
+    Beyond those, the part of a row that is added to the other class passes for a gross
+    error, though the row is called rightly.
+    """
+    limit = np.log(len(fit.values) + 1)
+
+    def linearise(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        bounded = np.clip(scores, -limit, limit)
+        working, weights = fit.problem.linearise(bounded)
+        return working + scores - bounded, weights
+
+    return replace(fit, problem=replace(fit.problem, linearise=linearise))
+
+
 def _price(fit: Regression, graph: Graph, noise: np.ndarray) -> float:
     """By the noise's share of the error of kriging a place from the others.
 
@@ -92,7 +125,7 @@ def _price(fit: Regression, graph: Graph, noise: np.ndarray) -> float:
     """
     noise_share = np.median(fit.noises * fit.precision.root.power(2).sum(axis=0))
     price = float(np.interp(noise_share, NOISE_SHARES, [ROUGH_PRICE, SMOOTH_PRICE]))
-    if fit.problem.least_dispersion < 1:
+    if not _is_of_classes(fit):
         return price
     rows_per_site = len(fit.values) / (graph.site.max() + 1)
     return min(price, CLASS_PRICE * rows_per_site * min(float(noise.std()), 1))
@@ -106,6 +139,9 @@ class _Whitened:
     ) -> None:
         root = sparse.diags_array(fit.local_variances**-0.5) @ _root_without_areas(fit)
         self.graph = graph
+        self.n_rows = np.bincount(graph.site[fit.problem.place])
+        self.least_rows = LEAST_REGION_ROWS if _is_of_classes(fit) else 0
+        self.odds = _odds_of_features(fit) if _is_of_classes(fit) else None
         self.errors = root @ fit.means
         self.sites = (membership(graph.site) @ root.T).tocsr()
         self.precision = (self.sites @ self.sites.T).tocsr()
@@ -138,10 +174,38 @@ class _Whitened:
         """In log likelihood, of a partition over the `whole` that it divides."""
         return float(np.sum((self._steps(labels) - self._steps(whole)) ** 2) / 2)
 
+    def without_small(self, labels: np.ndarray) -> np.ndarray:
+        """Each region of too few rows joins the neighbour that it is likest."""
+        while self.least_rows:
+            regions = self.likelihood.contracted(labels)
+            n_rows = np.bincount(labels, self.n_rows)
+            small = np.flatnonzero(
+                (n_rows[regions.edges] < self.least_rows).any(axis=1)
+            )
+            if not len(small):
+                break
+            weakest = small[regions.margins()[small].argmin()]
+            labels = components(len(n_rows), regions.edges[[weakest]])[labels]
+        return labels
+
+    def merged(self, labels: np.ndarray, least: float) -> np.ndarray:
+        """With only the borders whose margin reaches `least`."""
+        return merge(self.likelihood, self.without_small(labels), least)[0]
+
     def search(self) -> tuple[np.ndarray, bool]:
         """A better partition than the areas, and whether it has no border of note."""
         labels = improved(self.likelihood, self.areas)
         return labels, _peaks(self.likelihood, labels).max(initial=0) < LEAST_MARGIN
+
+    def _shuffled(self, errors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Classes swap errors at like odds, since a sure one seldom errs."""
+        if self.odds is None:
+            return rng.permutation(errors)
+        order = np.argsort(self.odds, kind="stable")
+        strata = np.arange(len(order)) // STRATUM_PLACES
+        shuffled = np.empty_like(errors)
+        shuffled[order] = errors[order[np.lexsort([rng.random(len(order)), strata])]]
+        return shuffled
 
     def null_tail(self, whole: np.ndarray) -> NullTail:
         """Search fields drawn from the fitted one, by shuffling its whitened errors."""
@@ -149,7 +213,7 @@ class _Whitened:
         n_draws = int(np.clip(NULL_SITES // len(whole), *NULL_DRAWS))
         peaks = [np.zeros(TAIL_PEAKS + 1)]
         for _ in range(n_draws):
-            scores = self.sites @ rng.permutation(self.noise)
+            scores = self.sites @ self._shuffled(self.noise, rng)
             noise = self.likelihood._replace(scores=scores)
             peaks.append(_peaks(noise, improved(noise, whole)))
         start, *largest = np.sort(np.concatenate(peaks))[-TAIL_PEAKS - 1 :]
@@ -165,7 +229,7 @@ class _Whitened:
         steps = self._steps(labels)
         changes = np.zeros((BOOTSTRAP_DRAWS, labels.max() + 1))
         for change in changes:
-            errors = steps + rng.permutation(self.errors - steps)
+            errors = steps + self._shuffled(self.errors - steps, rng)
             drawn = self.likelihood._replace(scores=self.sites @ errors)
             moved = annealed(drawn, annealed(drawn, labels))
             if len(np.unique(moved)) == len(change):
@@ -192,6 +256,23 @@ class Borders(NamedTuple):
         return np.where(known[found] == keys, found, -1)
 
 
+def _parts_classes(
+    fit: Regression, graph: Graph, labels: np.ndarray, pairs: np.ndarray
+) -> np.ndarray:
+    """For pairs of regions, whether enough rows of each class lie along their border.
+
+    Among rows of one class, any step fits as well as none.
+    """
+    working, _ = fit.problem.linearise(np.zeros_like(fit.scores))
+    site = graph.site[fit.problem.place]
+    sides = np.sort(labels[graph.edges], axis=1)
+    counts = []
+    for pair in pairs:
+        is_along = np.isin(site, graph.edges[(sides == pair).all(axis=1)])
+        counts.append(np.bincount(working[is_along] > 0, minlength=2).min())
+    return np.array(counts) >= LEAST_CLASS_ROWS
+
+
 def _measured(
     fit: Regression, whitened: _Whitened, labels: np.ndarray, tail: NullTail
 ) -> Borders:
@@ -205,7 +286,10 @@ def _measured(
     a, b = fit.unit * whitened.inflation(labels)[regions.edges.T]
     steps = steps._replace(sizes=steps.sizes - (b - a))
     p_values = np.maximum(tail.p_values(regions.margins()), steps.p_values)
-    kept = np.flatnonzero(p_values <= LEVEL)
+    is_kept = p_values <= LEVEL
+    if _is_of_classes(fit):
+        is_kept &= _parts_classes(fit, whitened.graph, labels, regions.edges)
+    kept = np.flatnonzero(is_kept)
     return Borders(
         labels=labels,
         pairs=regions.edges[kept],
@@ -243,7 +327,7 @@ def _without_plain_steps(
     Unless the search `is_blind`, it places borders better, if they are not so hidden.
     """
     graph = whitened.graph
-    for labels in _candidates(fit, whitened, is_blind):
+    for labels in map(whitened.without_small, _candidates(fit, whitened, is_blind)):
         cost = whitened.priced(ROUGH_PRICE).contracted(labels).prices.sum()
         too_low = whitened.gain(labels, whitened.areas)
         if not cost or too_low <= PLAIN_SHARE * cost:
@@ -274,9 +358,8 @@ def find_borders(fit: Regression, graph: Graph) -> Borders:
         labels, is_blind = whitened.search()
     if is_blind:
         return nothing
-    likelihood = whitened.likelihood
     tail = whitened.null_tail(whole)
-    labels, _ = merge(likelihood, labels, tail.threshold)
+    labels = whitened.merged(labels, tail.threshold)
     for _ in range(MOST_ROUNDS):
         was_cut = np.not_equal(*labels[graph.edges.T])
         if not was_cut.any():
@@ -284,8 +367,8 @@ def find_borders(fit: Regression, graph: Graph) -> Borders:
         fit = refit(fit, fit.problem, labels[graph.site])
         whitened = _Whitened(fit, graph, whitened.price)
         likelihood = whitened.likelihood
-        labels, _ = merge(likelihood, improved(likelihood, labels), tail.threshold)
-        labels, _ = merge(likelihood, placed(likelihood, labels), tail.threshold)
+        labels = whitened.merged(improved(likelihood, labels), tail.threshold)
+        labels = whitened.merged(placed(likelihood, labels), tail.threshold)
         is_cut = np.not_equal(*labels[graph.edges.T])
         if np.sum(is_cut & ~was_cut) < SETTLED * is_cut.sum():
             break

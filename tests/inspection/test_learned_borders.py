@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection, plot
@@ -166,6 +167,26 @@ def test_two_pure_classes_have_one_border_of_an_uncertain_size(points, rng):
     (border,) = inspection.borders(model).dissolve("border").itertuples()
     assert 2 < border.lower < border.upper - 3
     assert len(inspection.regions(model, X)) == 2
+
+
+def test_features_that_nearly_settle_the_class_make_no_border(points, quick):
+    rng = np.random.default_rng(0)
+    xy = rng.random((600, 2))
+    X = points(xy, a=rng.normal(size=600))
+    y = rng.random(600) < expit(4 + 5 * X.a + 2 * np.sin(4 * xy[:, 0]))
+    model = quick(kind=GGBoostClassifier, n_estimators=1).fit(X, y)
+    assert inspection.borders(model, X=X, y=y).empty
+
+
+def test_a_few_rows_of_an_unlikely_class_have_no_border(points, quick):
+    rng = np.random.default_rng(0)
+    xy = rng.random((300, 2))
+    X = points(xy)
+    y = np.zeros(300, bool)
+    y[np.argsort(np.hypot(*(xy - 0.5).T))[:4]] = True
+    model = quick(kind=GGBoostClassifier, n_estimators=1).fit(X, y)
+    assert inspection.borders(model, X=X, y=y).empty
+    assert inspection.regions(model, X, y=y).n_rows.min() >= 10
 
 
 def test_a_border_between_polygons_is_theirs_in_any_order(squares, points, quick, rng):

@@ -11,7 +11,7 @@ from ggspatial._blas import one_blas_thread
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inference.partitions import connected
 from ggspatial.inference.regions import Terrain, terrain_of
-from ggspatial.inference.search import Borders, find_borders
+from ggspatial.inference.search import Borders, find_borders, with_bounded_odds
 from ggspatial.inspection.inferring.ground import Ground
 from ggspatial.inspection.inferring.observations import (
     Observations,
@@ -68,6 +68,9 @@ class Survey:
         ]
         self.ground = ground
         self.fit = study_of(model, seen, ground, output, left_out=self.zones).fit
+        is_of_odds = fitted_of(model).response.link in ("logit", "softmax")
+        if is_of_odds and not seen.is_working:
+            self.fit = with_bounded_odds(self.fit)
 
     @cached_property
     def borders(self) -> Borders:
