@@ -51,6 +51,7 @@ class Content(NamedTuple):
 
     subject: Subject
     effect_key: Key
+    colour_words: str  # what red and blue mean
     regions: Areas
     region_effects: list[str]
     region_bands: list[str]  # their colours by `effect_key`
@@ -180,6 +181,7 @@ class _Surface(NamedTuple):
     """What place alone does, at each drawn site and in each region."""
 
     key: Key
+    colour_words: str
     of_sites: np.ndarray  # as the key takes them
     of_regions: np.ndarray
     site_facts: Facts
@@ -197,6 +199,7 @@ def _surface_of_chances(
     title = f"{what}, for an average row"
     return _Surface(
         key=probability_key(title),
+        colour_words="red above an even chance, and blue below it",
         of_sites=chances,
         of_regions=regions.probability.to_numpy(),
         site_facts={f"{title} here": fact_texts(pd.Series(chances).map(percent))},
@@ -223,6 +226,7 @@ def _surface_of_effects(
     values = fitted.response.predictions(effect[None] - (effects.log_exposure or 0))
     return _Surface(
         key=diverging_key(title, relative[atlas.sites[0]], as_percent),
+        colour_words="higher in red, lower in blue",
         of_sites=relative,
         of_regions=regions.relative.to_numpy(),
         site_facts={
@@ -300,20 +304,20 @@ def map_content(
     assert atlas.geography is not None
     if fitted.response.classes is None:
         surface = _surface_of_effects(model, X, atlas, table, effects, what, subject)
-        colours = ranked_colours(surface.of_regions)
     else:
         surface = _surface_of_chances(model, X, atlas, table, what, output)
-        colours = ranked_colours(surface.of_regions - 0.5)
     key = surface.key
+    bands = [key.colours[class_] for class_ in key.classify(surface.of_regions)]
+    # By rank, chances that all read "99%" would get colours far apart.
+    colours = bands if "probability" in table else ranked_colours(surface.of_regions)
     rates = shown_rates(model, X, y, output, disclosure) if with_effects else None
     return Content(
         subject=subject,
         effect_key=key,
+        colour_words=surface.colour_words,
         regions=Areas(table.geometry, colours, _region_tips(table, surface, median)),
         region_effects=table["words"].tolist(),
-        region_bands=[
-            key.colours[class_] for class_ in key.classify(surface.of_regions)
-        ],
+        region_bands=bands,
         bands=_bands(atlas, key, key.classify(surface.of_sites)),
         variations=[
             (each, each.key and _bands(atlas, each.key, each.classes))

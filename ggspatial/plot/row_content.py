@@ -119,6 +119,8 @@ def _errors(
 
     facts["Error"] = (codes, list(map(words, sizes)))
     meaning = "Red rows were predicted too low, and blue ones too high."
+    if is_suspect.any():
+        meaning += " A diamond marks each place with a suspect price."
     colouring = Colouring("Errors", key, key.classify(errors), meaning)
     colouring = _with_class(colouring, ~is_known & ~is_suspect, "not tested", GREY)
     return facts, {"errors": _with_class(colouring, is_suspect, "suspect price", INK)}

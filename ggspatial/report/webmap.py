@@ -167,6 +167,7 @@ def _add_borders(figure: Any, borders: pd.DataFrame, plane: _Plane) -> None:
         border_line_color=INK,
         border_radius=3,
         padding=2,
+        y_offset=-16,
         name="jumps",
         **LABEL,
     )
@@ -233,6 +234,16 @@ def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
     figure.scatter(x, y, size=19, fill_color="white", line_color=INK, name="badges")
     figure.text(x, y, numbers, name="numbers", **LABEL)
     _add_borders(figure, content.borders.table, plane)
+    # The script places these.
+    figure.scatter(
+        [],
+        [],
+        marker="diamond",
+        size=18,
+        fill_color=INK,
+        line_color="white",
+        name="suspects",
+    )
     figure.scatter(
         [], [], size=20, fill_color=None, line_color="black", line_width=3, name="mark"
     )

@@ -54,10 +54,13 @@ function linesOf(facts, row) {
   return facts.filter((fact) => textOf(fact, row)).map((fact) => `${fact.name}: ${textOf(fact, row)}`)
 }
 
-// Case, punctuation and leading zeros count only if they tell two ids apart.
+// Case, punctuation and leading zeros count only if they tell two ids apart. Failing all else, an id's first part will do.
 function rowsWithId(ids, nRows, wanted) {
   const loose = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "").replace(/^0+(?=.)/, "")
   const rows = Array.from({length: nRows}, (_, row) => row)
   const exact = rows.filter((row) => textOf(ids, row) === wanted.trim())
-  return exact.length ? exact : rows.filter((row) => loose(textOf(ids, row)) === loose(wanted))
+  if (exact.length) return exact
+  const alike = rows.filter((row) => loose(textOf(ids, row)) === loose(wanted))
+  if (alike.length || !loose(wanted)) return alike
+  return rows.filter((row) => loose(textOf(ids, row).split(/[^\p{L}\p{N}]/u)[0]) === loose(wanted))
 }

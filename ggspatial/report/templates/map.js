@@ -18,10 +18,16 @@
   const hint = tip.textContent
   const FINGERTIP = 18  // pixels
   const DOT = 6  // pixels within which a dot answers, where the ground under it can too
+  const SHORTEST_BORDER = 60  // pixels
   const NO_ROW = 255  // a class beyond every key
   const [INK, CHOSEN] = ["#222222", "#d4145a"]  // of borders
   const rowsAt = Array.from({length: nPlaces}, () => [])
   data.placeOf.forEach((place, row) => rowsAt[place].push(row))
+  const jumps = {...named("jumps").data_source.data}
+  const reasons = data.facts.find((fact) => fact.name === "Suspect price")
+  const suspects = [...data.placeOf.keys()].filter((row) => reasons && textOf(reasons, row))
+  const atSuspects = (column) => suspects.map((row) => column[data.placeOf[row]])
+  named("suspects").data_source.data = {x: atSuspects(places.x), y: atSuspects(places.y)}
   let standing = []  // the row whose colour each place has, if any
   let view = "regions"
   let pinned = null  // a spot, with its place if a row is meant
@@ -41,6 +47,15 @@
     else look(whole.x, whole.y, wholePerPixel())
   }
 
+  // A label that would cover another is left out. The chosen border's comes first, and then the largest.
+  function labelBorders() {
+    const kept = pinned?.border >= 0 ? [pinned.border] : []
+    const covers = (a, b) => Math.abs(jumps.x[a] - jumps.x[b]) < 60 * perPixel() && Math.abs(jumps.y[a] - jumps.y[b]) < 36 * perPixel()
+    for (const border of data.borders.keys()) if (!kept.some((other) => covers(border, other))) kept.push(border)
+    named("jumps").data_source.data = Object.fromEntries(
+      Object.entries(jumps).map(([name, column]) => [name, kept.map((border) => column[border])]))
+  }
+
   // Dots grow as they get room, and the scale bar keeps a round length, true at the middle of the view.
   function rescale() {
     const room = Math.sqrt(whole.width * whole.height / nPlaces) / perPixel()
@@ -49,6 +64,7 @@
       named("plain").glyph.size = Math.max(1, size - 3) * (size > 5 ? 0.7 : 1.2)
       for (const name of colourings) named(name).glyph.setv({size, line_alpha: size > 5 ? 0.6 : 0})
     }
+    labelBorders()
     if (!data.metres) return
     const most = 110 * perPixel() * data.metres / (data.radius ? Math.cosh(centre()[1] / data.radius) : 1)
     const length = [5, 2, 1].map((digit) => digit * 10 ** Math.floor(Math.log10(most))).find((round) => round <= most)
@@ -112,12 +128,23 @@
   }
 
   function say(blocks) {
-    tip.replaceChildren(...blocks.map((lines) => Object.assign(document.createElement("div"), {textContent: lines.join("\n")})))
+    tip.replaceChildren(...blocks.map(([heading, ...rest]) => {
+      const block = document.createElement("div")
+      block.append(Object.assign(document.createElement("b"), {textContent: heading}), ...rest.map((line) => `\n${line}`))
+      return block
+    }))
   }
 
-  function borderSpot(border) {
-    const {x, y} = named("jumps").data_source.data
-    return {x: x[border], y: y[border], border, place: -1}
+  // The view comes close enough for the line to be seen.
+  function goToBorder(border) {
+    const spot = {x: jumps.x[border], y: jumps.y[border], border, place: -1}
+    const extent = (paths) => {
+      const values = paths.filter((_, part) => borders.data.shape[part] === border).flatMap((path) => [...path])
+      return values.reduce((a, b) => Math.max(a, b)) - values.reduce((a, b) => Math.min(a, b))
+    }
+    const scale = Math.min(perPixel(), Math.max(extent(borders.data.xs), extent(borders.data.ys)) / SHORTEST_BORDER)
+    if (scale < 0.99 * wholePerPixel()) look(spot.x, spot.y, scale)
+    pin(spot)
   }
 
   function pin(spot) {
@@ -126,6 +153,7 @@
     const [x, y] = isOnDot ? [places.x[spot.place], places.y[spot.place]] : [spot?.x, spot?.y]
     named("mark").data_source.data = spot && view !== "borders" ? {x: [x], y: [y]} : {x: [], y: []}
     borders.data = {...borders.data, colour: borders.data.shape.map((border) => border === spot?.border ? CHOSEN : INK)}
+    labelBorders()
     say(describe(spot))
     const rows = spot?.place >= 0 && view !== "effect" ? choices(spot.place) : []
     byId("box").className = spot ? "pinned" : ""
@@ -160,6 +188,7 @@
       named(name).visible = view === name
       if (arePolygons) named(name).glyph.fill_alpha = opacity
     }
+    named("suspects").visible = view === "errors"
     named("badges").visible = named("numbers").visible = view === "regions"
     if (streets) named("streets").visible = streets.checked
     for (const button of all("[data-view]")) button.setAttribute("aria-pressed", button.dataset.view === view)
@@ -167,8 +196,8 @@
       part.hidden = !part.dataset.views.split(" ").some((name) => name === view || name === `variation-${chosen}`)
     }
     paint()
-    if (view === "borders") pin(data.borders.length ? borderSpot(0) : null)
-    else pin(view !== "effect" && view !== "variation" && pinned?.place >= 0 ? pinned : null)
+    if (view === "borders" && data.borders.length) goToBorder(0)
+    else pin(!["borders", "effect", "variation"].includes(view) && pinned?.place >= 0 ? pinned : null)
   }
 
   function lookUp(wanted) {
@@ -212,7 +241,7 @@
   }, true)
   byId("close").onclick = () => pin(null)
   byId("next").onclick = () => {
-    if (view === "borders") return pin(borderSpot((pinned.border + 1) % data.borders.length))
+    if (view === "borders") return goToBorder((pinned.border + 1) % data.borders.length)
     const rows = choices(pinned.place)
     stand(rows[(rows.indexOf(standing[pinned.place]) + 1) % rows.length])
     pin(pinned)
@@ -242,11 +271,16 @@
     const {x, y} = named("badges").data_source.data
     button.onclick = () => pin({x: x[region], y: y[region], region, place: -1})
   }
-  for (const button of all("[data-border]")) button.onclick = () => {
-    const spot = borderSpot(Number(button.dataset.border))
-    pin(spot)
-    if (perPixel() < 0.99 * wholePerPixel()) look(spot.x, spot.y, perPixel())
-  }
+  for (const button of all("[data-border]")) button.onclick = () => goToBorder(Number(button.dataset.border))
+  let suspectTurn = -1
+  byId("suspect")?.addEventListener("click", () => {
+    suspectTurn = (suspectTurn + 1) % suspects.length
+    const place = data.placeOf[suspects[suspectTurn]]
+    stand(suspects[suspectTurn])
+    pin({x: places.x[place], y: places.y[place], place})
+    say([[`Suspect ${suspectTurn + 1} of ${suspects.length}`], ...describe(pinned)])
+    look(places.x[place], places.y[place], Math.min(perPixel(), wholePerPixel() / 4))
+  })
   for (const button of all("[data-view]")) button.onclick = () => { view = button.dataset.view; show() }
   for (const button of all("[data-zoom]")) button.onclick = () => zoom(Number(button.dataset.zoom))
   streets?.addEventListener("change", show)
