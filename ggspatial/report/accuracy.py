@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.optimize import isotonic_regression
 
 from ggspatial import inspection, plot
+from ggspatial.inspection.inferring.observations import are_weightless
 from ggspatial.layers.columns import Label, as_numbers, finite_numbers
 from ggspatial.model.schema.clock import DAY
 from ggspatial.model.wording import amount, error_texts, heading
@@ -51,6 +52,8 @@ def _summary(kind: str, values: pd.Series, disclosure: Disclosure) -> str:
         rounded = pd.Series(as_numbers(ends)).map(disclosure.rounded)
         codes, texts = fact_texts(rounded, are_years(known))
         least, median, most = (texts[code] for code in codes)
+    if least == most:
+        return f"{'at least 8 in 10' if tenth else 'all'} are {least}"
     return f"{'8 in 10 from ' * bool(tenth)}{least} to {most}; median {median}"
 
 
@@ -99,8 +102,8 @@ def _error_here(evidence: Evidence) -> list[Finding]:
         commonest = evidence.observed.value_counts(normalize=True).max()
         return [
             Finding(
-                f"On these rows {accuracy:.1%} of the classes are right; always "
-                f"choosing the commonest would get {commonest:.1%}."
+                f"On these rows {accuracy:.1%} of the calls are right; always "
+                f"choosing the commonest class would get {commonest:.1%}."
             )
         ]
     observed = finite_numbers(evidence.observed)
@@ -153,6 +156,15 @@ def kinds_section(evidence: Evidence) -> Section | None:
     return Section("Errors by kind", tables) if tables else None
 
 
+def _n_suspects_in_fit(evidence: Evidence) -> int:
+    """Of the training rows that have a weight."""
+    if evidence.screened is None:
+        return 0
+    is_weightless = are_weightless(evidence.fitted, *evidence.model._encode(evidence.X))
+    is_suspect = evidence.screened.suspect.to_numpy()
+    return int(np.sum(is_suspect & evidence.is_training & ~is_weightless))
+
+
 def errors_section(evidence: Evidence) -> Section:
     """The held-out errors of the fit, by use."""
     table = error_texts(evidence.fitted).rename(columns=heading, index=heading)
@@ -160,14 +172,24 @@ def errors_section(evidence: Evidence) -> Section:
         "In fitting, rows were held out in the ways that the model may be used. "
         "Read the line that fits your use."
     )
+    caveat = ""
+    if n_kept := _n_suspects_in_fit(evidence):
+        caveat = f", with {counted(n_kept, 'suspect sale')} left in,"
+        text += (
+            f" The fit kept {counted(n_kept, 'suspect sale')}, and such a sale counts "
+            "here: one can raise a mean error, but hardly a median."
+        )
     findings = _error_here(evidence)
     measure = "Accuracy" if "Accuracy" in table else "Mean abs. error"
     n_rows = [use["n_rows"] for use in (evidence.fitted.held_out.errors or {}).values()]
+    if max(n_rows, default=0) > len(evidence.fitted.faults) > 0:
+        text += " A row counts each time that it was held out."
     sure = table[np.array(n_rows) >= CONCLUSION_ROWS]
     if len(sure) > 1:
         by_use = [f"{value} {use.lower()}" for use, value in sure[measure].items()]
         name = "accuracy" if measure == "Accuracy" else "mean absolute error"
-        findings.append(Finding(f"In fitting, the {name} was {', '.join(by_use)}."))
+        lead = f"In fitting{caveat or ','} the {name} was"
+        findings.append(Finding(f"{lead} {', '.join(by_use)}."))
     return Section("Errors by use", [text, table] if len(table) else [], findings)
 
 
@@ -313,7 +335,8 @@ def calibration_section(evidence: Evidence) -> Section | None:
     findings = [
         Finding(
             f"Probabilities of {evidence.output} are within "
-            f"{counted(math.ceil(100 * gap), 'point')} of the observed share."
+            f"{counted(math.ceil(100 * gap), 'point')} of the observed share, in each "
+            f"group of {CALIBRATION_ROWS} rows or more."
         )
         for gap in gaps.nlargest(1)
     ]

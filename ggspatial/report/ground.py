@@ -21,6 +21,7 @@ from ggspatial.report.ratios import Ratios
 from ggspatial.report.sections import MAP, Evidence, Finding, Picture, Section
 
 PATTERN_LEVEL = 0.05
+LEAST_PATTERN = 0.02  # of Moran's I; a smaller one is no pattern to speak of
 N_KINDS = 3  # of unsupported row that are named
 TAIL = 0.02  # of the supported rows lie beyond a value that is called extreme
 
@@ -30,9 +31,11 @@ def _pattern(moran: pd.Series) -> str:
     if moran.isna().any():
         return ""
     figures = f"Moran's I is {moran.morans_i:.3f}"
-    if moran.p_value < PATTERN_LEVEL:
-        return f"Near places err alike beyond chance, so a pattern is left ({figures})."
-    return f"Near places err no more alike than by chance ({figures})."
+    if moran.p_value >= PATTERN_LEVEL:
+        return f"By ranks, near places err no more alike than by chance ({figures})."
+    if moran.morans_i < LEAST_PATTERN:
+        return f"Near places' errors are alike in rank, but hardly in size ({figures})."
+    return f"Near places err alike beyond chance, so a pattern is left ({figures})."
 
 
 def residuals_section(evidence: Evidence) -> Section | None:
@@ -111,13 +114,16 @@ def support_section(
     fitted = evidence.fitted
     if fitted.support is None or not geometry_columns(evidence.X):
         return None
-    if ratios is None or ratios.roll is None:
-        table = inspection.support(evidence.model, evidence.X)
-    else:
+    table = inspection.support(evidence.model, evidence.X)
+    limits = table.attrs["limits"]
+    n_alone = 0
+    if ratios is not None and ratios.roll is not None:
+        # At another date, a training row counts as a row that is like itself.
+        is_like = table.dissimilarity.to_numpy() <= limits["dissimilarity"]
         X, _ = at_date(evidence.model, evidence.X, ratios.as_of)
         table = inspection.support(evidence.model, X)
-        table["supported"] = ratios.roll.supported.to_numpy()
-    limits = table.attrs["limits"]
+        table["supported"] = ratios.roll.supported.to_numpy() & is_like
+        n_alone = np.sum(ratios.roll.supported.to_numpy() & ~is_like)
     is_supported = table.supported.to_numpy()
     text = "The errors above speak only for rows like those that were held out."
     if fitted.schema.place is not None:
@@ -151,6 +157,11 @@ def support_section(
         where += (
             f" They are commonest in region {shares.idxmax()}, at {shares.max():.0%} "
             "of its rows."
+        )
+    if n_alone:
+        where += (
+            f" The roll itself marks {n_alone:,} of them as supported, since each is "
+            "like its own sale, though like no other."
         )
     if not evidence.disclosure.places:
         # Distances from many rows would locate the training rows.

@@ -1,5 +1,6 @@
 """The report's price index: the market's, and each region's."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from ggspatial import inspection, plot
 from ggspatial.inspection.indices.periods import Periods
 from ggspatial.inspection.indices.regional import LEAST_GIVEN
 from ggspatial.inspection.time import clock_of, time_of
-from ggspatial.inspection.valuation.rolls import market_levels
 from ggspatial.plot.keys import signed
 from ggspatial.report.sections import Evidence, Finding, Part, Picture, Section
 
@@ -30,13 +30,25 @@ def _yearly_rises(evidence: Evidence) -> pd.DataFrame:
     first, last = clock.values(np.array([clock.first, clock.last]))
     years = np.arange(first.year, last.year + 1)
     starts = [time_of(fitted, f"{year}-01-01", "year") for year in years[1:]]
-    ends = np.array([clock.first, *starts, clock.last])
-    texts = [_rise(evidence, rise) for rise in np.diff(market_levels(fitted, ends))]
-    dates = list(map(evidence.date, ends))
-    return pd.DataFrame(
-        {"Change": texts, "From": dates[:-1], "To": dates[1:]},
-        pd.Index(years, name="year"),
-    )
+    periods = Periods.of(clock, 0)
+    last_period = len(periods.times) - 1
+    ends = [
+        0,
+        *np.searchsorted(periods.times, starts).clip(max=last_period),
+        last_period,
+    ]
+    lines = {}
+    for year, (start, end) in zip(years, pairwise(ends), strict=True):
+        if start == end:
+            continue
+        base = periods.labels[start]
+        index = inspection.price_index(evidence.model, n_ahead=0, base=base)
+        lines[year] = {
+            **_rises(evidence, index).iloc[end],
+            "From": evidence.date(periods.times[start]),
+            "To": evidence.date(periods.times[end]),
+        }
+    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("year")
 
 
 def _last_year(evidence: Evidence) -> tuple[Any, str]:
@@ -98,7 +110,9 @@ def index_section(evidence: Evidence, labels: np.ndarray | None) -> Section | No
     text = (
         f"How {evidence.name} has moved for rows of the same kind and place, without "
         f"the season. {finding} The training data run to {evidence.date(clock.last)}; "
-        "after that the line is a forecast."
+        "after that the line is a forecast. The index is smoothed, so with few sales "
+        "the years look more alike than they were. A roll's change can differ from it, "
+        "since that also holds how each place and kind of home moved."
     )
     picture = Picture.of(
         "The index over time", lambda ax: plot.price_index(evidence.model, ax=ax)

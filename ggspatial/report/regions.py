@@ -15,7 +15,7 @@ from ggspatial.model.wording import amount
 from ggspatial.plot.border_content import ShownBorders, label_spots, shown_borders
 from ggspatial.plot.canvas import INK, PAPER, draw_lines, draw_shapes, finish
 from ggspatial.plot.content import label_points, shown_regions
-from ggspatial.plot.keys import percent, ranked_colours
+from ggspatial.plot.keys import percent, probability_key
 from ggspatial.plot.lattice import redrawn
 from ggspatial.plot.maps import draw_regions
 from ggspatial.plot.steps import WIDTHS
@@ -73,7 +73,8 @@ def _badge(ax: Axes, words: str, spot: np.ndarray) -> None:
 
 def _draw_chances(ax: Axes, atlas: Atlas, regions: gpd.GeoDataFrame) -> Axes:
     """A classifier's regions, each with its number and its probability."""
-    colours = ranked_colours(regions.probability.to_numpy() - 0.5)
+    key = probability_key("")
+    colours = [key.colours[class_] for class_ in key.classify(regions.probability)]
     draw_shapes(ax, regions.geometry, colours, "#555555", 0.6)
     for region, centre in zip(
         regions.itertuples(), label_points(regions.geometry), strict=True
@@ -105,11 +106,13 @@ def _spread(evidence: Evidence, regions: gpd.GeoDataFrame) -> Finding:
     """From the highest region to the lowest."""
     highest, lowest = regions["words"].iloc[[0, -1]]
     span = f"from {highest} in region 1 to {lowest} in region {len(regions)}"
+    text = f"Against the average place, {evidence.name} runs {span}."
     if "probability" in regions:
-        return Finding(
-            f"For an average row, the probability of {evidence.output} runs {span}."
-        )
-    return Finding(f"Against the average place, {evidence.name} runs {span}.")
+        text = f"For an average row, the probability of {evidence.output} runs {span}."
+    is_bounded = np.isfinite(regions["lower"]).all()
+    if is_bounded and regions["lower"].max() < regions["upper"].min():
+        text += " The regions' 90% intervals all overlap, so their order is unsure."
+    return Finding(text)
 
 
 def regions_section(

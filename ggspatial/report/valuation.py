@@ -48,14 +48,15 @@ def _listing(
 
 
 def suspects_section(evidence: Evidence) -> Section | None:
-    """The sales that the errors leave out."""
+    """The sales whose prices are far from their estimates."""
     screened = evidence.screened
     if screened is None or not screened.suspect.any():
         return None
     is_suspect = screened.suspect.to_numpy()
     text = (
         f"{is_suspect.sum():,} of {len(is_suspect):,} sales ({is_suspect.mean():.1%}) "
-        "have a suspect price, and are left out of the errors."
+        "have a suspect price. The errors on these rows leave them out; those from "
+        "fitting leave out only the ones that the fit gave no weight."
     )
     if not evidence.disclosure.observed:
         return Section("Suspect sales", [], [Finding(text)])

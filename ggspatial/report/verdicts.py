@@ -70,7 +70,10 @@ def verdict(
     tests = [name for name in ranges if pd.notna(study[f"{name}_met"])]
     failed = [name for name in tests if not study[f"{name}_met"]]
     on_sales = f"of the IAAO's tests, on {study.n:,} sales"
-    text = f"{subject} pass {len(tests)} of {len(tests)} {on_sales}."
+    unproven = [
+        name for name in tests if _result(study, name, ranges) == "within chance"
+    ]
+    text = f"{subject} pass {len(tests) - len(unproven)} of {len(tests)} {on_sales}."
     if failed:
         text = (
             f"{subject} fail {len(failed)} of {len(tests)} {on_sales}: "
@@ -78,9 +81,6 @@ def verdict(
         )
     is_low = {name: study[name] < least for name, (least, _) in ranges.items()}
     is_high = {name: study[name] > most for name, (_, most) in ranges.items()}
-    unproven = [
-        name for name in tests if _result(study, name, ranges) == "within chance"
-    ]
     if unproven:
         text += f" Out of range, but by no more than chance: {_titles(unproven)}."
     if not set(VERTICAL) & set(tests):
@@ -89,7 +89,9 @@ def verdict(
         text += " So low a COD suggests sales chasing, unless the homes are very alike."
     if ("prd" in failed and is_high["prd"]) or ("prb" in failed and is_low["prb"]):
         text += f" Cheap homes are valued too high beside dear ones.{remedy}"
-    return Finding(text, "fail" if failed else "pass")
+    if failed:
+        return Finding(text, "fail")
+    return Finding(text, "" if unproven else "pass")
 
 
 def method(study: pd.Series) -> str:

@@ -280,8 +280,10 @@ def test_counties_are_drawn_named_and_given_in_probabilities(
         model, X, tmp_path / "map.html", 3, y=y, label="county", include="observed"
     )
     page = phone(tmp_path / "map.html")
-    assert re.search(r"Region 1: \d+%", page.inner_text("aside"))
+    chance = re.search(r"Region 1: (\d+)%", page.inner_text("aside"))[1]
+    swatch = page.locator("[data-region='0'] i").get_attribute("style").split()[-1]
     page.click("[data-view=rows]")
+    assert swatch == colour_in_key(page, int(chance))
     chances = model.oof_prediction_[:, 1]
     wrong = np.flatnonzero((chances > 0.5) != (y == "yes"))[0]
     near_a_corner = X.geometry[[wrong]].centroid.translate(3500, 3500)
@@ -419,6 +421,8 @@ def test_the_report_opens_with_its_verdict_on_the_roll(
     year = page.locator("tr", has_text="January 2022").last
     rise = year.locator("td").first.inner_text()
     assert number(rise) == pytest.approx(10.5, abs=1.5)
+    lower, upper = ends(year.locator("td").nth(1).inner_text())
+    assert lower < 10.5 < upper
     assert page.evaluate(
         "[...document.images].every((image) => image.naturalWidth > 300)"
     )
@@ -481,6 +485,24 @@ def test_the_map_shows_the_effect_that_varies_and_says_that_another_does_not(
     assert colour_at(page, points([[4000, 9900]], 3857)) not in DIVERGING
 
 
+def test_a_suspect_is_marked_and_found_by_a_button_or_by_part_of_its_id(
+    phone, small_model, dated, tmp_path
+):
+    ids = [f"{7000 + row}-{row}" for row in range(120)]
+    X = dated.X[400:520].set_axis(ids)
+    price = dated.frame.price[400:520].set_axis(ids).mask(X.index == "7005-5", 1)
+    write_map(small_model, X, tmp_path / "map.html", 1, y=price, include=EVERYTHING)
+    page = phone(tmp_path / "map.html")
+    assert look_up(page, "7009")["Row"] == "7009-9"
+    page.click("[data-view=errors]")
+    found = set()
+    for _ in range(inspection.screen(small_model, X, price).suspect.sum()):
+        page.click("#suspect")
+        found.add(facts(page)["Row"])
+        assert "Suspect price: " in page.inner_text("#tip")
+    assert "7005-5" in found
+
+
 def test_only_the_token_price_is_kept_out_of_the_tests(stepped):
     model, X, price = stepped
     pd.testing.assert_series_equal(
@@ -514,7 +536,7 @@ def test_the_report_gives_borders_rises_rates_and_land(phone, stepped, tmp_path)
     regions = cells(page, "Regions", "Effect of place")
     lower, upper = np.transpose(regions["90% interval"].map(ends).tolist())
     assert regions["Effect of place"].map(number).between(lower, upper).all()
-    rises = cells(page, "Price index", "95% band")
+    rises = cells(page, "Price index", "Sales in the index")
     for region, truth in ((0, 12), (-1, 5)):
         lower, upper = ends(rises["95% band"].iloc[region])
         assert lower < truth < upper < lower + 15

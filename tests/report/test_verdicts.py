@@ -10,7 +10,9 @@ import pytest
 
 from ggspatial import inspection
 from ggspatial.report import write_report
+from ggspatial.report.ground import _pattern
 from ggspatial.report.ratios import Ratios
+from ggspatial.report.verdicts import verdict
 from ggspatial.validation import ratio_study
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
@@ -112,3 +114,37 @@ def test_a_region_that_rose_faster_is_carried_by_its_own_trend(rng):
     study = ratios.study(region)[1:]
     np.testing.assert_allclose(study.median_ratio, 1, atol=0.03)
     assert study.median_ratio_met.all()
+
+
+def test_no_pattern_is_claimed_beside_a_morans_i_of_nothing():
+    assert "pattern" not in _pattern(pd.Series({"morans_i": -0.002, "p_value": 0.001}))
+    assert "pattern" in _pattern(pd.Series({"morans_i": 0.2, "p_value": 0.001}))
+
+
+def test_a_statistic_out_of_range_is_not_counted_as_a_pass(rng):
+    prices = np.exp(rng.normal(12, 0.5, 200))
+    values = prices * np.exp(rng.normal(0, 0.1, 200))
+    study = ratio_study(prices, values, iaao=True).astype(object).iloc[0]
+    assert verdict("They", study, (5, 15)).result == "pass"
+    study["prd"] = 1.031
+    text, result = verdict("They", study, (5, 15))
+    assert "pass 3 of 4" in text and result == ""
+
+
+@pytest.mark.filterwarnings("ignore:.*too high or too low")
+def test_a_date_clears_no_unlike_row_and_kept_suspects_are_owned_to(
+    quick, dated, rng, tmp_path
+):
+    X = dated.X[:200].copy()
+    price = (1e4 * np.sqrt(X.sqft) * np.exp(rng.normal(0, 0.05, 200))).rename("price")
+    X.loc[0, "sqft"] *= 20
+    price[1] *= 30
+    settings = {"n_members": 2, "early_stopping": 0.5, "screen_prices": False}
+    model = quick(target_transform="log", **settings).fit(X, price)
+    write_report(model, X, price, tmp_path / "report.html", 1, as_of="2022-06-01")
+    words = (tmp_path / "report.html").read_text(encoding="utf-8")
+    is_supported = inspection.support(model, X).supported
+    is_supported &= inspection.roll(model, X, "2022-06-01").supported
+    assert f"{np.sum(~is_supported)} of 200 rows are unlike" in words
+    n_suspects = inspection.screen(model, X, price).suspect.sum()
+    assert f"The fit kept {n_suspects} suspect sale" in words
