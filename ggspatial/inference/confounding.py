@@ -1,8 +1,8 @@
 """Spatial confounding: a feature that follows place takes credit for what else does.
 
 Floor area follows wealth, which raises prices by itself. The remedy is Mundlak's: the
-feature's own kriged surface is a further column, so its effect is measured on what is
-left, between near rows that differ.
+kriged surface of each pattern in the features is a further column, so their effects are
+measured on what is left, between near rows that differ.
 """
 
 from typing import NamedTuple
@@ -50,7 +50,9 @@ def _patterns(problem: Problem, means: np.ndarray) -> np.ndarray:
     """
     means = means - means.mean(axis=0)
     neighbours = problem.nearest[:, 1 : N_NEIGHBOURS + 1]
-    around = sum(means[near] for near in neighbours.T) / N_NEIGHBOURS
+    around = np.zeros_like(means)
+    for near in neighbours.T:
+        around += means[near] / N_NEIGHBOURS
     shared = (means.T @ around + around.T @ means) / 2
     whole = means.T @ means + 1e-6 * len(means) * np.eye(means.shape[1])
     least = PATTERN * np.sqrt(2 / (N_NEIGHBOURS * len(means)))
