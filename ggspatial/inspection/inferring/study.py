@@ -43,10 +43,8 @@ def _target(model: GGModel, y: np.ndarray, output: Any) -> tuple[np.ndarray, Los
     if response.classes is not None:
         label = index if len(fitted.baseline) > 1 else int(sign > 0)
         is_class = (y == label).astype(float)
-        if response.link == "proportions":
-            return is_class, SquaredError()
-        # One more row of each class, spread over all, keeps the log odds finite.
-        return (len(y) * is_class + 1) / (len(y) + 2), Logistic()
+        is_share = response.link == "proportions"
+        return is_class, SquaredError() if is_share else Logistic()
     if response.link != "log":
         return y, SquaredError()
     powers = {"gamma": 2.0, "tweedie": getattr(model, "tweedie_power", 1.5)}
@@ -77,9 +75,12 @@ def _response(
         has_link = seen.weights is not None
         return _Response(offsets, offsets, lambda _: (y, weights), has_link, least)
     y, loss = _target(model, y, output)
-    if isinstance(loss, Logistic):
+    if isinstance(loss, Logistic) and added is None:
+        # One more row of each class, spread over all, keeps an area's log odds finite.
+        y = (len(y) * y + 1) / (len(y) + 2)
+    elif isinstance(loss, Logistic):
         y = (y + added / 2) / (1 + added)
-    elif getattr(model, "loss", "") == "poisson":
+    elif getattr(model, "loss", "") == "poisson" and added is not None:
         y = y + added / 2
     offsets = offsets * choose_output(fitted_of(model), output)[1]
     start = offsets + loss.best_constant(y, None, offsets)
@@ -99,11 +100,11 @@ def problem_of(
     ground: Ground | None,
     columns: np.ndarray,
     output: Any,
-    added: np.ndarray | float = 0.0,
+    added: np.ndarray | None = None,
 ) -> Problem:
     """Of the listed rows, which are the ground's. With none they share one place.
 
-    For counts and classes, each row gains `added` times half an event.
+    For counts and classes, each row gains `added` times half an event, if it is given.
     """
     positions = np.zeros((1, 1)) if ground is None else ground.positions
     return Problem(

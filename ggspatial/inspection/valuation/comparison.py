@@ -346,7 +346,9 @@ def comparables(
             by_model=_model_steps(
                 fitted, subjects, sold, numbers, pairs, valued, threads
             ),
-            measured=measured_rates(model, compared, numbers, values, coverage),
+            measured=measured_rates(
+                model, compared, numbers, distinct, values, coverage
+            ),
         )
         is_apart = pairs.is_own & (own_sales == "apart")
         grid, pairs = _reconciled(grid, pairs, is_apart, n, max_adjustment)

@@ -108,17 +108,19 @@ def measured_rates(
     model: GGModel,
     compared: Compared,
     prices: np.ndarray,
+    distinct: np.ndarray,
     values: np.ndarray,
     coverage: float,
 ) -> dict[Label, Rate]:
-    """Measured on the sales, or on the model's own if they are more.
+    """Measured on the `distinct` sales, or on the model's own if they are more.
 
     `values` are the subjects'. With too few sales there are no rates.
     """
     fitted = fitted_of(model)
     schema = fitted.schema
     column = place_column(schema)
-    study = best_study(model, compared.sales, prices, column, None)
+    sales = compared.sales.iloc[distinct]
+    study = best_study(model, sales, prices[distinct], column, None)
     if study is None:
         return {}
     positions = np.zeros((len(values), 1))
