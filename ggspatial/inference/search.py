@@ -199,7 +199,7 @@ class _Whitened:
 
     def _shuffled(self, errors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Classes swap errors at like odds, since a sure one seldom errs."""
-        if self.odds is None:
+        if self.odds is None or not np.ptp(self.odds):
             return rng.permutation(errors)
         order = np.argsort(self.odds, kind="stable")
         strata = np.arange(len(order)) // STRATUM_PLACES
