@@ -17,13 +17,19 @@ from ggspatial.model.schema.rows import Rows
 
 
 def support_columns(
-    fitted: Fitted, X: pd.DataFrame, rows: Rows
+    fitted: Fitted, X: pd.DataFrame, rows: Rows, sold: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """The columns of `support`, for an aligned table and its encoded rows."""
+    """The columns of `support`, for an aligned table and its encoded rows.
+
+    The rows at the positions `sold` are not compared with their own sales.
+    """
     known = unless_too_old(fitted.support, "record of its training rows")
     distances, horizons, _ = fitted.distance_to_data(rows)
+    is_sold = np.isin(np.arange(len(X)), [] if sold is None else sold)
     parts = [
-        known.dissimilarities(fitted.schema, X.iloc[chunk], rows.take(chunk))
+        known.dissimilarities(
+            fitted.schema, X.iloc[chunk], rows.take(chunk), is_sold[chunk]
+        )
         for chunk in slices(len(X), CHUNK_ROWS)
     ]
     dissimilarities = np.concatenate([np.empty(0), *parts])

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.applicability import support_columns
 from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.valuation.parcels import value_parcels
-from ggspatial.inspection.valuation.rolls import COVERAGE, parcel_distance_to_data
+from ggspatial.inspection.valuation.rolls import (
+    COVERAGE,
+    are_supported,
+    parcel_distance_to_data,
+)
 from ggspatial.model.intervals import bounds, usual_target
 from ggspatial.plot.subject import is_of_prices
 
@@ -44,6 +47,7 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
     is_held_out = is_training & is_tested
     is_learned = ~is_tested
     to_data = fitted.distance_to_data(rows)
+    sold = None
     if fitted.own_sales is not None:
         valued = value_parcels(model, fitted.own_sales, X, rows)
         if is_at_one_date and is_of_prices(model):
@@ -51,7 +55,8 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
             is_held_out = np.zeros(len(X), bool)
         else:
             raw[:, ~is_held_out] -= valued.pulls[~is_held_out]
-        is_learned[valued.links.parcel] = False
+        sold = valued.links.parcel
+        is_learned[sold] = False
         to_data = parcel_distance_to_data(fitted, fitted.own_sales, rows, valued)
     elif is_of_prices(model) and fitted.support is not None:
         footprint = fitted.support.footprint
@@ -59,8 +64,7 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
         is_learned |= may_be_sold & ~is_held_out
     ends = is_supported = None
     if fitted.support is not None:
-        is_near = to_data.distances <= fitted.support.max_distance
-        is_supported = support_columns(fitted, X, rows)["supported"] & is_near
+        is_supported = are_supported(fitted, X, rows, to_data, sold)
     if fitted.support is not None and fitted.calibration is not None:
         target = usual_target(fitted)
         ends = bounds(

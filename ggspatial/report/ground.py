@@ -114,16 +114,13 @@ def support_section(
     fitted = evidence.fitted
     if fitted.support is None or not geometry_columns(evidence.X):
         return None
-    table = inspection.support(evidence.model, evidence.X)
-    limits = table.attrs["limits"]
-    n_alone = 0
-    if ratios is not None and ratios.roll is not None:
-        # At another date, a training row counts as a row that is like itself.
-        is_like = table.dissimilarity.to_numpy() <= limits["dissimilarity"]
+    if ratios is None or ratios.roll is None:
+        table = inspection.support(evidence.model, evidence.X)
+    else:
         X, _ = at_date(evidence.model, evidence.X, ratios.as_of)
         table = inspection.support(evidence.model, X)
-        table["supported"] = ratios.roll.supported.to_numpy() & is_like
-        n_alone = np.sum(ratios.roll.supported.to_numpy() & ~is_like)
+        table["supported"] = ratios.roll.supported.to_numpy()
+    limits = table.attrs["limits"]
     is_supported = table.supported.to_numpy()
     text = "The errors above speak only for rows like those that were held out."
     if fitted.schema.place is not None:
@@ -157,11 +154,6 @@ def support_section(
         where += (
             f" They are commonest in region {shares.idxmax()}, at {shares.max():.0%} "
             "of its rows."
-        )
-    if n_alone:
-        where += (
-            f" The roll itself marks {n_alone:,} of them as supported, since each is "
-            "like its own sale, though like no other."
         )
     if not evidence.disclosure.places:
         # Distances from many rows would locate the training rows.

@@ -146,3 +146,19 @@ def test_an_explanation_against_a_neighbour_or_a_date(market):
     assert dated.baseline.mean() == pytest.approx(
         model.predict_raw(rows).mean(), abs=0.06
     )
+
+
+def test_a_sale_does_not_make_its_own_parcel_supported():
+    sales = datasets.make_sales(400, trend=0.05, random_state=0)
+    X = sales.X.copy()
+    X.loc[X.index[0], "sqft"] = 8 * X.sqft.max()
+    model = GGBoostRegressor(target_transform="log", n_members=1, random_state=0)
+    model.fit(X, sales.frame.price)
+    at_own_dates = inspection.support(model, X)
+    is_like = (
+        at_own_dates.dissimilarity <= at_own_dates.attrs["limits"]["dissimilarity"]
+    )
+    roll = inspection.roll(model, X, X.sold_on.max())
+    assert not is_like.iloc[0]
+    assert not roll.supported[~is_like].any()
+    assert roll.supported[is_like].mean() > 0.9

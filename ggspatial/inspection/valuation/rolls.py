@@ -123,10 +123,15 @@ def parcel_distance_to_data(
     return to_data
 
 
-def _are_supported(
-    fitted: Fitted, X: pd.DataFrame, rows: Rows, to_data: DistanceToData
+def are_supported(
+    fitted: Fitted,
+    X: pd.DataFrame,
+    rows: Rows,
+    to_data: DistanceToData,
+    sold: np.ndarray | None,
 ) -> np.ndarray:
-    supported = support_columns(fitted, X, rows)["supported"]
+    """Whether each parcel is, with no help from its own sales."""
+    supported = support_columns(fitted, X, rows, sold)["supported"]
     assert fitted.support is not None
     return supported & (to_data.distances <= fitted.support.max_distance)
 
@@ -135,26 +140,26 @@ def _value_columns(
     model: Regressor,
     X: pd.DataFrame,
     rows: Rows,
-    raw: np.ndarray,
+    valued: Valued,
     to_data: DistanceToData,
 ) -> dict[str, np.ndarray]:
     fitted = fitted_of(model)
     calibration = model._calibration()
-    supported = _are_supported(fitted, X, rows, to_data)
+    supported = are_supported(fitted, X, rows, to_data, valued.links.parcel)
     chunks = np.split(np.arange(len(X)), range(CHUNK_ROWS, len(X), CHUNK_ROWS))
     ends = [
         bounds(
             fitted,
             calibration,
             rows.take(chunk),
-            raw[:, chunk],
+            valued.raw[:, chunk],
             COVERAGE,
             to_data=to_data.take(chunk),
         )
         for chunk in chunks
     ]
     lower, upper = np.vstack(ends).T
-    values = fitted.response.predictions(raw)
+    values = fitted.response.predictions(valued.raw)
     return {"value": values, "lower": lower, "upper": upper, "supported": supported}
 
 
@@ -216,7 +221,8 @@ def _split_by_lots(
     valued = value_parcels(lots, own_sales, X, rows)
     to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
     land = fitted.response.predictions(valued.raw)
-    supported = _are_supported(fitted, X, rows, to_data) & (land >= 0)
+    supported = are_supported(fitted, X, rows, to_data, valued.links.parcel)
+    supported &= land >= 0
     return split_columns(values, land, "land") | {"land_supported": supported}
 
 
@@ -258,7 +264,7 @@ def value_every_row(
         _refuse_unmatched(model, X, rows, sales)
 
     to_data = parcel_distance_to_data(fitted, own_sales, rows, valued)
-    columns = _value_columns(model, X, rows, valued.raw, to_data)
+    columns = _value_columns(model, X, rows, valued, to_data)
     columns["repeated"] = find_repeated(fitted, *_as_given(model, parcels, rows))
     values = columns["value"]
     once = np.where(columns["repeated"], np.nan, values)

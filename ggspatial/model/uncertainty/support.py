@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import require
 from ggspatial._threads import slices
+from ggspatial.model.hashing import hash_rows
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.features import Feature
 from ggspatial.model.schema.rows import Rows
@@ -163,11 +164,17 @@ class Support:
 
     @one_blas_thread()
     def dissimilarities(
-        self, schema: Schema, X: pd.DataFrame, rows: Rows
+        self, schema: Schema, X: pd.DataFrame, rows: Rows, is_sold: np.ndarray
     ) -> np.ndarray:
-        """Each row's distance in features to its nearest other row, over the mean."""
+        """Each row's distance in features to its nearest other row, over the mean.
+
+        A parcel that `is_sold` is a training row at another date, so one row with its
+        very features is taken to be itself.
+        """
         points = _coordinates(schema, self.axes, X)
         itself = self._find(points, schema.fingerprint(rows.codes))
+        redated = is_sold & (itself < 0)
+        itself[redated] = self._first_equal(points[redated])
         reference = self.reference.astype(float)
         halves = (reference**2).sum(axis=1) / 2
         nearest = np.empty(len(points), int)
@@ -177,6 +184,14 @@ class Support:
             remoteness[known, itself[block][known]] = np.inf
             nearest[block] = remoteness.argmin(axis=1)
         return np.linalg.norm(points - reference[nearest], axis=1) / self.unit
+
+    def _first_equal(self, points: np.ndarray) -> np.ndarray:
+        """The first reference row at each of these points, or -1."""
+        known = hash_rows(self.reference.T, len(self.reference))
+        distinct, first = np.unique(known, return_index=True)
+        wanted = hash_rows(points.astype(np.float32).T, len(points))
+        found = pd.Index(distinct).get_indexer(wanted)
+        return np.where(found >= 0, first[found], -1)
 
     def _find(self, points: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
         """The reference row that each of these rows is, or -1."""
