@@ -4,14 +4,15 @@ The response has a variance of about 1, and the places a mean square distance of
 their centre. The two Matérn fields together are as smooth as the data ask.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from ggspatial._threads import slices
+from ggspatial.inference.kernels import add_fields, add_squared_gaps, field_slopes
 from ggspatial.inference.vecchia import condition
-from ggspatial.kriging.factors import matern
 
 # So large that an area's level is in effect free, and the likelihood is REML's.
 LEVEL_VARIANCE = 100.0
@@ -36,6 +37,11 @@ class Hyperparameters(NamedTuple):
     dispersion: float = 0.2
     nugget: float = 0.02
 
+    @property
+    def fields(self) -> tuple[float, ...]:
+        """The first four, as the kernels take them."""
+        return tuple(map(float, self[:4]))
+
 
 LEAST = Hyperparameters(1e-7, 1e-3, 1e-7, 1e-3, 1e-6, 1e-7)
 MOST = Hyperparameters(1e2, 10.0, 1e3, 20.0, 1e3, 1e2)
@@ -52,72 +58,65 @@ class Places(NamedTuple):
         return Places(*(part[places] for part in self))
 
 
-def _smooth_slope(distances: np.ndarray) -> np.ndarray:
-    """The derivative of the Matérn 5/2 correlation by the log of its range."""
-    return 5 / 3 * distances**2 * matern(np.sqrt(5 / 3) * distances, 1.5)
+@cache
+def _pairs(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The later and the earlier member of each pair of a triangle."""
+    later, earlier = np.tril_indices(size)
+    return later, earlier
 
 
 class Block:
-    """Some conditioning sets, with what no hyperparameter changes."""
+    """Some conditioning sets, with what no hyperparameter changes.
+
+    Its arrays have the sets along their last axis.
+    """
 
     def __init__(self, places: Places, sets: np.ndarray) -> None:
-        self.sets = sets
-        self.first, self.second = np.tril_indices(sets.shape[1])
-        self.diagonal = np.flatnonzero(self.first == self.second)
-        squares = np.zeros((len(sets), len(self.first)))
+        self.members = np.ascontiguousarray(sets.T)
+        later, earlier = _pairs(len(self.members))
+        self.diagonal = np.flatnonzero(later == earlier)
+        squares = np.zeros((len(later), len(sets)))
         for axis in places.positions.T:
-            along = axis[sets]
-            squares += (along.take(self.first, 1) - along.take(self.second, 1)) ** 2
-        self.distances = np.sqrt(squares)
-        areas = places.areas[sets]
-        self.is_same_area = areas.take(self.first, 1) == areas.take(self.second, 1)
+            add_squared_gaps(axis[self.members], squares)
+        self.distances = np.sqrt(squares, out=squares)
+        areas = places.areas[self.members]
+        self.is_same_area = areas[later] == areas[earlier]
         # Padding is far from everything, and so gets no weight.
-        is_padding = (sets < 0).take(self.second, 1) & (self.first != self.second)
+        is_padding = (self.members < 0)[earlier] & (later != earlier)[:, None]
         self.distances[is_padding] = 1e4
         self.is_same_area[is_padding] = False
-        self.inverse_weights = 1 / places.weights[sets]
+        self.inverse_weights = 1 / places.weights[self.members]
 
     def conditioned(
         self, parameters: Hyperparameters, values: np.ndarray
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The sets' contrasts, and the two fields' correlations.
-
-        `values` are solved in place, as by `condition`.
-        """
-        rough = matern(self.distances / parameters.rough_range, 0.5)
-        smooth = matern(self.distances / parameters.smooth_range, 2.5)
-        triangles = parameters.rough_variance * rough
-        triangles += parameters.smooth_variance * smooth
-        triangles += LEVEL_VARIANCE * self.is_same_area
+    ) -> np.ndarray:
+        """The sets' contrasts. `values` are solved in place, as by `condition`."""
+        triangles = LEVEL_VARIANCE * self.is_same_area
+        add_fields(self.distances.ravel(), parameters.fields, triangles.ravel())
         noises = parameters.dispersion * self.inverse_weights + parameters.nugget
-        triangles[:, self.diagonal] += noises
-        contrasts = np.empty(self.sets.shape)
+        triangles[self.diagonal] += noises
+        contrasts = np.zeros(self.members.shape)
+        contrasts[-1] = 1
         condition(triangles, contrasts, values)
-        return contrasts, [rough, smooth]
+        return contrasts
 
     def cost(
         self, parameters: Hyperparameters, means: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """The negative log likelihood, and its gradient in the log parameters."""
-        solved = means[self.sets]
-        contrasts, (rough, smooth) = self.conditioned(parameters, solved)
-        errors = np.sum(contrasts * means[self.sets], axis=1, keepdims=True)
-        cost = np.sum(errors**2) / 2 - np.log(contrasts[:, -1]).sum()
+        values = means[self.members]
+        solved = values.copy()
+        solved[-1] = 0
+        contrasts = self.conditioned(parameters, solved[:-1])
+        errors = np.sum(contrasts * values, axis=0)
+        cost = np.sum(errors**2) / 2 - np.log(contrasts[-1]).sum()
         # A change dC of a set's covariance changes the cost by left' dC contrasts.
         left = (1 - errors**2) / 2 * contrasts - errors * solved
-        by_pair = left.take(self.first, 1) * contrasts.take(self.second, 1)
-        by_pair += left.take(self.second, 1) * contrasts.take(self.first, 1)
+        of_fields = field_slopes(self.distances, parameters.fields, left, contrasts)
         by_place = left * contrasts
-        by_pair[:, self.diagonal] = by_place
-        fields = [rough, rough * self.distances / parameters.rough_range, smooth]
-        fields.append(_smooth_slope(self.distances / parameters.smooth_range))
-        variances = np.repeat(
-            [parameters.rough_variance, parameters.smooth_variance], 2
-        )
-        of_fields = variances * [np.vdot(by_pair, field) for field in fields]
         of_dispersion = parameters.dispersion * np.vdot(by_place, self.inverse_weights)
         of_nugget = parameters.nugget * by_place.sum()
-        return cost, np.append(of_fields, [of_dispersion, of_nugget])
+        return cost, np.array([*of_fields, of_dispersion, of_nugget])
 
 
 def _blocks(sets: np.ndarray) -> list[slice]:
@@ -131,7 +130,7 @@ def contrasts_of(
     contrasts = np.empty(sets.shape)
     for part in _blocks(sets):
         block = Block(places, sets[part])
-        contrasts[part], _ = block.conditioned(parameters, np.zeros(block.sets.shape))
+        contrasts[part] = block.conditioned(parameters, np.empty((0, 0))).T
     return contrasts
 
 

@@ -1,13 +1,14 @@
 """Vecchia's approximation: each place is conditioned on its nearest earlier ones.
 
 A place with its neighbours is a *set*, in which the place comes last and -1 pads the
-front. A set's covariance is a packed lower triangle, row after row.
+front. A set's covariance is a packed lower triangle, row after row. The kernels take
+many sets side by side, along the last axis, so that they compile to vector code.
 """
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ggspatial._kernel import fused_kernel
+from ggspatial._kernel import fused_kernel, inner_kernel
 
 # Places are searched for in blocks that grow by this factor, so most are earlier ones.
 GROWTH = 1.3
@@ -35,53 +36,68 @@ def conditioning_sets(positions: np.ndarray, n_neighbours: int) -> np.ndarray:
     return sets
 
 
-@fused_kernel
-def _factorise(triangle: np.ndarray, size: int) -> None:
-    """Replace a packed covariance by its Cholesky factor."""
+@inner_kernel
+def packed(i: int, j: int) -> int:
+    """Where a triangle holds the pair of members i and j, with j <= i."""
+    return i * (i + 1) // 2 + j
+
+
+@inner_kernel
+def _subtract_products(
+    rests: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> None:
+    for number in range(len(rests)):
+        rests[number] -= first[number] * second[number]
+
+
+@inner_kernel
+def _divide(values: np.ndarray, divisors: np.ndarray) -> None:
+    for number in range(len(values)):
+        values[number] /= divisors[number]
+
+
+@inner_kernel
+def _factorise(triangles: np.ndarray, size: int) -> None:
+    """Replace the covariances by their Cholesky factors."""
     for i in range(size):
-        row = triangle[i * (i + 1) // 2 :]
         for j in range(i + 1):
-            other = triangle[j * (j + 1) // 2 :]
-            rest = row[j]
+            rests = triangles[packed(i, j)]
             for k in range(j):
-                rest -= row[k] * other[k]
-            row[j] = rest / other[j] if j < i else np.sqrt(max(rest, 1e-12))
+                _subtract_products(
+                    rests, triangles[packed(i, k)], triangles[packed(j, k)]
+                )
+            if j < i:
+                _divide(rests, triangles[packed(j, j)])
+        diagonal = triangles[packed(i, i)]
+        for number in range(len(diagonal)):
+            diagonal[number] = np.sqrt(max(diagonal[number], 1e-12))
 
 
-@fused_kernel
-def _solve_lower(factor: np.ndarray, vector: np.ndarray) -> None:
-    for i in range(len(vector)):
-        row = factor[i * (i + 1) // 2 :]
-        rest = vector[i]
+@inner_kernel
+def _solve_lower(factors: np.ndarray, vectors: np.ndarray) -> None:
+    for i in range(len(vectors)):
         for k in range(i):
-            rest -= row[k] * vector[k]
-        vector[i] = rest / row[i]
+            _subtract_products(vectors[i], factors[packed(i, k)], vectors[k])
+        _divide(vectors[i], factors[packed(i, i)])
 
 
-@fused_kernel
-def _solve_upper(factor: np.ndarray, vector: np.ndarray) -> None:
-    for i in range(len(vector) - 1, -1, -1):
-        row = factor[i * (i + 1) // 2 :]
-        solved = vector[i] / row[i]
-        vector[i] = solved
+@inner_kernel
+def _solve_upper(factors: np.ndarray, vectors: np.ndarray) -> None:
+    for i in range(len(vectors) - 1, -1, -1):
+        _divide(vectors[i], factors[packed(i, i)])
         for k in range(i):
-            vector[k] -= row[k] * solved
+            _subtract_products(vectors[k], factors[packed(i, k)], vectors[i])
 
 
 @fused_kernel
 def condition(triangles: np.ndarray, contrasts: np.ndarray, values: np.ndarray) -> None:
     """Condition each set's place on its neighbours. Every argument is overwritten.
 
-    `contrasts` becomes the weights that give the place's standardised kriging error.
-    The neighbours' `values` are solved against their covariance, and the place's is 0.
+    `contrasts` marks the place with a 1, and becomes the weights that give its
+    standardised kriging error. `values`, of any number of the first members, are solved
+    against their covariance.
     """
-    size = contrasts.shape[1]
-    for number in range(len(triangles)):
-        factor = triangles[number]
-        _factorise(factor, size)
-        for i in range(size):
-            contrasts[number, i] = i == size - 1
-        _solve_upper(factor, contrasts[number])
-        values[number, size - 1] = 0.0
-        _solve_lower(factor, values[number, : size - 1])
-        _solve_upper(factor, values[number, : size - 1])
+    _factorise(triangles, len(contrasts))
+    _solve_upper(triangles, contrasts)
+    _solve_lower(triangles, values)
+    _solve_upper(triangles, values)

@@ -158,9 +158,14 @@ def lower_root(
     return root
 
 
-def invert(signal: np.ndarray, noises: np.ndarray) -> np.ndarray:
-    """The inverse of a covariance with noise added to its diagonal."""
-    lower, _ = lapack.dpotri(lower_root(signal, noises), lower=True, overwrite_c=True)
+def inverse_from(root: np.ndarray) -> np.ndarray:
+    """The inverse of the matrix with this Cholesky factor, which is overwritten."""
+    lower, _ = lapack.dpotri(root, lower=True, overwrite_c=True)
     inverse = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
     return inverse
+
+
+def invert(signal: np.ndarray, noises: np.ndarray) -> np.ndarray:
+    """The inverse of a covariance with noise added to its diagonal."""
+    return inverse_from(lower_root(signal, noises))

@@ -20,7 +20,7 @@ class Members(NamedTuple):
 
 
 @inner_kernel
-def _decay(x: float) -> float:
+def decay_at(x: float) -> float:
     """exp(-x) for x >= 0, to 1e-12: a series for its 64th root, squared six times.
 
     The library's exp is a call, which would keep the loops from being vectorised.
@@ -40,7 +40,7 @@ def _decay(x: float) -> float:
 def fill_decays(gaps: np.ndarray, rate: float, values: np.ndarray) -> None:
     """Write exp(-rate * gap) for each gap."""
     for i in range(len(gaps)):
-        values[i] = _decay(rate * gaps[i])
+        values[i] = decay_at(rate * gaps[i])
 
 
 @inner_kernel
@@ -141,7 +141,7 @@ def _add_component(component: np.ndarray, gaps: np.ndarray, sums: np.ndarray) ->
     for i in range(len(sums)):
         exponent = by_distance * gaps[0, i] + by_square * gaps[1, i]
         exponent += by_lag * gaps[2, i] + by_ard * gaps[3, i]
-        sums[i] += variance * _decay(exponent)
+        sums[i] += variance * decay_at(exponent)
 
 
 @inner_kernel

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import sparse
 
 from ggspatial._threads import ThreadPool
 from ggspatial.graphs.graph import SiteGraph, components, merge_edges
@@ -69,6 +70,13 @@ def _own_positions(schema: Schema, column: int, positions: np.ndarray) -> np.nda
     if given.on_globe:
         return positions @ given.origin @ wanted.origin.T
     return positions + given.origin - wanted.origin
+
+
+def _winners(votes: sparse.csr_array) -> np.ndarray:
+    """Each row's largest column, as by `argmax`, which loops in Python."""
+    entries = votes.tocoo()
+    best_first = np.lexsort([entries.col, -entries.data, entries.row])
+    return entries.col[best_first[votes.indptr[:-1]]]
 
 
 def _placed(at_sites: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -212,5 +220,5 @@ class Ground:
         for _ in range(N_VOTES):
             own = membership(spread).T
             votes = (near @ own + own / 2).tocsr()
-            spread = np.where(is_empty, votes.argmax(axis=1), spread)
+            spread = np.where(is_empty, _winners(votes), spread)
         return spread - 1

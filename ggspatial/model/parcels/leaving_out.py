@@ -7,11 +7,11 @@ with its rows, the rows S add  k' Q[:, S] inv(Q[S, S]) w[S]  to the point's scor
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import cho_solve
 from scipy.sparse.linalg import spsolve
 
 from ggspatial._blas import one_blas_thread
 from ggspatial._threads import ThreadPool, slices
+from ggspatial.kriging.covariance import inverse_from
 from ggspatial.kriging.field import BLOCK_ROWS, Field
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.tiles import shares_of
@@ -28,21 +28,18 @@ def _in_tile(
     member = pairs.member.to_numpy() - span.start
 
     training = field.training.take(rows)
-    root = field.root(rows)
-    left_out, column = np.unique(member, return_inverse=True)
-    unit_vectors = (np.arange(len(rows))[:, None] == left_out).astype(float)
-    precision = cho_solve((root, True), unit_vectors, check_finite=False)
+    precision = inverse_from(field.root(rows))
 
     shares = np.empty(len(point))
     for block in slices(len(point), BLOCK_ROWS):
         covariances = field.covariance.between(points.take(point[block]), training)
-        shares[block] = np.einsum("pr,rp->p", covariances, precision[:, column[block]])
+        shares[block] = np.einsum("pr,pr->p", covariances, precision[member[block]])
 
     numbered = pd.DataFrame({"point": point, "pair": np.arange(len(point))})
     together = numbered.merge(numbered, on="point")
     first, second = together.pair_x.to_numpy(), together.pair_y.to_numpy()
     blocks = sparse.csc_array(
-        (precision[member[first], column[second]], (first, second))
+        (precision[member[first], member[second]], (first, second))
     )
     residuals = spsolve(blocks, members.weights[span][member])
     return pairs.share.to_numpy() * shares * residuals
