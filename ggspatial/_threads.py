@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -49,8 +50,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-    """Begin a call on a helper."""
-    return _helpers.executor.submit(function, *arguments)
+    """Begin a call on a helper, which sees the caller's context variables."""
+    return _helpers.executor.submit(copy_context().run, function, *arguments)
 
 
 class ThreadPool(NamedTuple):

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _topics_given: ContextVar[set[str] | None] = ContextVar("topics_given", default=None)
+_is_muted = ContextVar("is_muted", default=False)
 
 
 @contextmanager
@@ -22,8 +23,20 @@ def one_warning_each() -> Iterator[None]:
         _topics_given.reset(token)
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Give none in a block. Unlike a filter, this leaves other threads alone."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
+
+
 def warn(topic: str, message: str) -> None:
     """Warn from the user's own line."""
+    if _is_muted.get():
+        return
     given = _topics_given.get()
     if given is not None:
         if topic in given:

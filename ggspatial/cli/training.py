@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial import inspection
+from ggspatial._warnings import without_warnings
 from ggspatial.cli.errors import errors
 from ggspatial.cli.files.places import (
     add_rasters,
@@ -290,7 +291,7 @@ def _suspects(job: Job) -> np.ndarray:
         )
         is_suspect = marks.isin(YES)
     else:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with without_warnings():
             is_suspect = inspection.screen(model.fit(X, y), X, y).suspect
     if is_suspect.any():
         problem = f"{is_suspect.sum():,} suspect values of {y.name!r}"

@@ -1,7 +1,6 @@
 """What every estimator shares."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import unless_too_old
 from ggspatial._threads import ThreadPool, count_threads
-from ggspatial._warnings import one_warning_each
+from ggspatial._warnings import one_warning_each, without_warnings
 from ggspatial.boosting.committee import Plan
 from ggspatial.estimators.settings import checked
 from ggspatial.fitting.data import TrainingData
@@ -149,7 +148,7 @@ class GGModel(BaseEstimator):
 
         `y` has the target's own name.
         """
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with without_warnings():
             data, settings = self._as_training_data(X, y)
             return find_faults(X, None, data, str(y.name), settings) > 0
 

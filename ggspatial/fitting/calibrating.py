@@ -199,7 +199,7 @@ def calibrate(
 ) -> Calibration | None:
     """`held` are the committee's predictions and `tried` the quick fits'.
 
-    `passing` is the field's, if it has one.
+    `decorrelation_time` is the field's, if it has one.
     """
     if len(held.rows) < MIN_ROWS:
         return None

@@ -56,6 +56,8 @@ class Settings:
     suspects: np.ndarray | None = None
     # Whether quick fits measure the error at new places and dates.
     validation_splits: bool = True
+    # Whether the spread of the errors is learned, as intervals need.
+    intervals: bool = True
 
     @property
     def given_recipe(self) -> dict[str, Any]:

@@ -165,13 +165,13 @@ def _measure_errors(
     rng: np.random.Generator,
 ) -> _Uncertainty:
     """From the blend's held-out scores to its errors, intervals and support."""
-    _, data, offsets, (folds, splits), _, sources, threads = problem
+    settings, data, offsets, (folds, splits), _, sources, threads = problem
     raw, raw_by_split = model.scores.plus(offsets, splits)
     held = fold_predictions(data, folds, raw, rng, threads)
     tried = split_predictions(data, splits, raw_by_split, threads)
     calibration = None
     fields = [term.fields[0] for term in model.terms if isinstance(term, FieldTerm)]
-    if data.target.classes is None:
+    if settings.intervals and data.target.classes is None:
         decorrelation_time = fields[0].decorrelation_time if fields else None
         calibration = calibrate(
             data, sources, held, tried, decorrelation_time, rng, threads.size

@@ -1,11 +1,10 @@
 """Held-out scores for every training row, though the model held out only some."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ggspatial._warnings import without_warnings
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.diagnostics import honest_scores
 
@@ -22,7 +21,7 @@ def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
     if (groups := fitted.schema.groups) is not None and groups not in X:
         X = X.assign(**{str(groups): np.arange(len(X))})
     # The model's own fit has warned of these rows.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with without_warnings():
         return copy._fit(X[fitted.schema.labels], y, None, validation_splits=False)
 
 

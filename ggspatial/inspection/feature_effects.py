@@ -212,9 +212,20 @@ def effect_curve(
         ``money`` and its bounds are as in `average_effects`.
     """
     check_coverage(coverage)
+    check_feature(fitted_of(model), feature)
+    return curve_of(model, study_for(model, X, y, output), feature, values, coverage)
+
+
+@one_blas_thread()
+def curve_of(
+    model: GGModel,
+    study: EffectsStudy,
+    feature: Label,
+    values: Any = None,
+    coverage: float = 0.9,
+) -> pd.DataFrame:
+    """As `effect_curve`, from a study of the rows."""
     fitted = fitted_of(model)
-    check_feature(fitted, feature)
-    study = study_for(model, X, y, output)
     coding, effect = effect_of(study, feature)
     of_rows = np.column_stack([variable.values for variable in effect.variables])
     of_rows = of_rows[~np.isnan(of_rows).any(axis=1)]

@@ -65,16 +65,15 @@ def spans_of(shares: Shares, members: Members) -> Iterator[tuple[np.ndarray, sli
 
 
 def _apart_from_place(
-    covariance: Covariance, points: Points, others: Points
+    covariance: Covariance, points: Points, others: Points, shares: np.ndarray
 ) -> np.ndarray:
-    """Each component's other factors, of shape (components, points, others)."""
+    """Each component's other factors, as a mean over `others`: (components, points)."""
     rests = [part.split_at_place()[1] for part in covariance.components]
-    matrices = {
-        rest: covariance._replace(components=[rest]).between(points, others)
+    means = {
+        rest: covariance._replace(components=[rest]).between(points, others) @ shares
         for rest in set(rests)
     }
-    shape = (-1, len(points.times), len(others.times))
-    return np.reshape([matrices[rest] for rest in rests], shape)
+    return np.reshape([means[rest] for rest in rests], (-1, len(points.times)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -247,9 +246,9 @@ class Field:
             rows, row_of = np.unique(
                 members.rows[of_window[current]], return_inverse=True
             )
+            points = self.training.take(rows)
             means = [
-                _apart_from_place(covariance, self.training.take(rows[block]), there)
-                @ shares
+                _apart_from_place(covariance, points.take(block), there, shares)
                 for block in slices(len(rows), BLOCK_ROWS)
             ]
             factors[:, of_window[current]] = np.hstack(means)[:, row_of]

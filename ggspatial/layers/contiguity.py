@@ -1,6 +1,5 @@
 """The layer for polygons."""
 
-import warnings
 from typing import Any
 
 import geopandas as gpd
@@ -11,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.base import BaseEstimator
 
+from ggspatial._warnings import warn
 from ggspatial.graphs.graph import components, merge_edges
 from ggspatial.layers.base import Sites
 from ggspatial.layers.columns import (
@@ -195,8 +195,8 @@ class Contiguity(BaseEstimator):
         islands = np.setdiff1d(np.arange(n_polygons), edges)
         if len(islands) and n_polygons > 1:
             first = f" (first: {ids[islands[0]]!r})" if ids else ""
-            message = (
+            warn(
+                "islands",
                 f"{len(islands):,} of {n_polygons:,} polygons are islands{first}; "
-                "each is joined to its nearest"
+                "each is joined to its nearest",
             )
-            warnings.warn(message, stacklevel=2)

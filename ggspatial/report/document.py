@@ -1,7 +1,10 @@
 """The report: one page on a model and a table of observed rows."""
 
+import operator
 import os
-from collections.abc import Collection
+import warnings
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.valuation.screening import find_suspects
 from ggspatial.layers.columns import as_column, finite_numbers
 from ggspatial.plot.disclosure import Disclosure
+from ggspatial.plot.effect_content import Rates
 from ggspatial.plot.subject import Subject, is_of_prices, period_of, times_of
 from ggspatial.report import (
     accuracy,
@@ -59,10 +63,18 @@ def _scope(evidence: Evidence) -> str:
     return text
 
 
+def _side_by_side(model: GGModel, *studies: Callable[[], Any]) -> list[Any]:
+    """The results of some studies that draw nothing, on the model's threads."""
+    # Libraries set filters for a while, and two threads may restore each other's.
+    with warnings.catch_warnings():
+        return model._thread_pool().map(operator.call, studies)
+
+
 def _sections(
     evidence: Evidence,
     study: ratios.Ratios | None,
     division: regions.Division | None,
+    rates: Rates | None,
     has_previous: bool,
 ) -> list[Section | None]:
     """In the order of the page. Only an assessor's has a `study`."""
@@ -89,7 +101,7 @@ def _sections(
             accuracy.variogram_section(evidence),
             accuracy.series_section(evidence),
         ]
-    sections.append(effects.effects_section(evidence))
+    sections.append(effects.effects_section(evidence, rates))
     if division is not None:
         sections += [
             regions.regions_section(evidence, division, totals, study),
@@ -184,8 +196,12 @@ def write_report(
         if as_of is not None:
             roll = valuation.roll_of(evidence, as_of, previous, **of_roll)
         study = ratios.Ratios.of(evidence, roll, as_of, cod_range)
-    division = regions.Division.of(evidence, n_regions, compactness)
-    sections = _sections(evidence, study, division, has_previous=previous is not None)
+    division, rates = _side_by_side(
+        model,
+        partial(regions.Division.of, evidence, n_regions, compactness),
+        partial(effects.rates_of, evidence),
+    )
+    sections = _sections(evidence, study, division, rates, previous is not None)
     period = period_of(times_of(model, X), disclosure)
     subject = Subject(
         title or f"A model of {evidence.name}", evidence.name, unit, period

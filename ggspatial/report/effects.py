@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ggspatial import inspection
+from ggspatial.inspection.feature_effects import curve_of, study_for
 from ggspatial.layers.columns import Label
 from ggspatial.model.wording import amount, heading
 from ggspatial.plot.canvas import BLUE, INK, literal
@@ -84,11 +84,10 @@ def _curves(evidence: Evidence, rates: Rates) -> list[Picture]:
     """Without their ends, which rest on a few rows."""
     features = evidence.fitted.schema.features
     numbers = [each.label for each in features if each.kind == "number"]
+    study = study_for(evidence.model, rates.X, rates.y, evidence.output)
     pictures: list[Picture] = []
     for label in rates.table["feature"][rates.table["feature"].isin(numbers)]:
-        curve = inspection.effect_curve(
-            evidence.model, rates.X, rates.y, label, output=evidence.output
-        )
+        curve = curve_of(evidence.model, study, label)
         n_rows = curve["n_rows"]
         least = max(TAIL * n_rows.sum(), evidence.disclosure.min_rows)
         curve = curve[
@@ -115,15 +114,19 @@ def _clearest(table: pd.DataFrame) -> list[Finding]:
     )
 
 
-def effects_section(evidence: Evidence) -> Section | None:
-    """What each feature adds."""
-    rates = shown_rates(
+def rates_of(evidence: Evidence) -> Rates | None:
+    """The effects that the page may give."""
+    return shown_rates(
         evidence.model,
         evidence.X,
         evidence.market_y,
         evidence.output,
         evidence.disclosure,
     )
+
+
+def effects_section(evidence: Evidence, rates: Rates | None) -> Section | None:
+    """What each feature adds."""
     if rates is None:
         return None
     is_of_sales = evidence.screened is not None

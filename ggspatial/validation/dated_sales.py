@@ -1,12 +1,11 @@
 """Sales as a back-test reads them: each with a time, a period and a region."""
 
-import warnings
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import warn
+from ggspatial._warnings import warn, without_warnings
 from ggspatial.estimators.base import GGModel
 from ggspatial.layers.columns import (
     as_column,
@@ -142,5 +141,5 @@ def response_of(X: pd.DataFrame, y: Any) -> pd.Series:
 
 def chosen_time(model: GGModel, X: pd.DataFrame, y: pd.Series) -> Any:
     """The label of the time column that a fit would take, if it would take one."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with without_warnings():
         return model._as_training_data(X, y)[0].schema.time

@@ -1,6 +1,5 @@
 """What a model says of sales that it has not seen, and which of them can judge it."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import warn
+from ggspatial._warnings import warn, without_warnings
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import checked
 from ggspatial.fitting.data import TrainingData
@@ -101,7 +100,7 @@ def are_non_market(model: GGModel, sales: DatedSales) -> np.ndarray:
         settings = replace(settings, loss="squared_error")
     X, rows = model._encode(sales.X)
     groups = sales.X.get(settings.groups)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with without_warnings():
         target = model._target(settings, sales.y, None, len(X))
         units = find_units(fitted.schema, rows, target.y, groups)
         data = TrainingData(fitted.schema, rows, target, units, len(X))

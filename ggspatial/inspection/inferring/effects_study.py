@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
@@ -24,6 +22,7 @@ from ggspatial.inspection.inferring.features import (
     feature_columns,
 )
 from ggspatial.inspection.inferring.ground import Ground
+from ggspatial.inspection.inferring.latest import studied_once
 from ggspatial.inspection.inferring.observations import (
     Observations,
     are_weightless,
@@ -33,7 +32,6 @@ from ggspatial.inspection.inferring.observations import (
     usable_rows,
 )
 from ggspatial.inspection.inferring.study import problem_of
-from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import Label, as_column
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.columns import Schema
@@ -244,9 +242,6 @@ def _study(
     )
 
 
-_LATEST: WeakKeyDictionary[Fitted, tuple[Any, EffectsStudy]] = WeakKeyDictionary()
-
-
 @one_blas_thread()
 def effects_study(
     model: GGModel, sample: Sample, column: int | None, output: Any
@@ -257,12 +252,7 @@ def effects_study(
             f"effects need at least {LEAST_ROWS} rows, not {n_rows}; "
             "give the rows that the model was fitted on"
         )
-    fitted = fitted_of(model)
-    key = (column, choose_output(fitted, output), joblib.hash(sample))
-    latest = _LATEST.get(fitted)
-    if latest is None or latest[0] != key:
-        latest = _LATEST[fitted] = key, _study(model, sample, column, output)
-    return latest[1]
+    return studied_once(_study, model, sample, column, output)
 
 
 def best_study(

@@ -4,7 +4,6 @@ None of it is read off the model, whose trees and field share the credit for pla
 the features in no fixed way.
 """
 
-import warnings
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial.legendre import legvander
 
+from ggspatial._warnings import without_warnings
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.forest.codes import Codes
@@ -151,8 +151,8 @@ def boosted_part(
         n_jobs=n_jobs,
         random_state=0,
     )
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        trees._fit(table, errors, weights, validation_splits=False)
+    with without_warnings():
+        trees._fit(table, errors, weights, validation_splits=False, intervals=False)
         _, rows = trees._encode(table)
     part = np.nan_to_num(fitted_of(trees).held_out.raw[0])
     if weights @ (errors - part) ** 2 >= 0.995 * weights @ errors**2:

@@ -2,9 +2,7 @@
 
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import joblib
 import numpy as np
 
 from ggspatial._blas import one_blas_thread
@@ -13,6 +11,7 @@ from ggspatial.inference.partitions import connected
 from ggspatial.inference.regions import Terrain, terrain_of
 from ggspatial.inference.search import Borders, find_borders, with_bounded_odds
 from ggspatial.inspection.inferring.ground import Ground
+from ggspatial.inspection.inferring.latest import studied_once
 from ggspatial.inspection.inferring.observations import (
     Observations,
     held_by,
@@ -21,8 +20,6 @@ from ggspatial.inspection.inferring.observations import (
     usable_rows,
 )
 from ggspatial.inspection.inferring.study import study_of
-from ggspatial.inspection.inputs import choose_output
-from ggspatial.model.fitted import Fitted
 
 LEAST_ROWS = 10
 ZONE_SHARE = 0.9  # of the rows, that lie in the main piece of their zone
@@ -83,17 +80,9 @@ class Survey:
             return terrain_of(self.borders.fit, self.ground.graph.site)
 
 
-_LATEST: WeakKeyDictionary[Fitted, tuple[Any, Survey]] = WeakKeyDictionary()
-
-
 def survey_of(model: GGModel, seen: Observations, column: int, output: Any) -> Survey:
     """The survey of some rows over the layer with this coded column."""
-    fitted = fitted_of(model)
-    key = (column, choose_output(fitted, output), joblib.hash(seen))
-    latest = _LATEST.get(fitted)
-    if latest is None or latest[0] != key:
-        latest = _LATEST[fitted] = key, Survey(model, seen, column, output)
-    return latest[1]
+    return studied_once(Survey, model, seen, column, output)
 
 
 def best_survey(
