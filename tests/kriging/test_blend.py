@@ -120,7 +120,8 @@ def test_blanks_and_a_single_place_give_finite_answers(quick, sales):
         assert mse(model, table, y) < y.var() / 2
 
 
-def test_a_network_classifier_gains_from_its_neighbours_words(rng, tmp_path):
+@pytest.mark.parametrize("n_members", [1, 3])
+def test_a_network_classifier_gains_from_its_neighbours_words(n_members, rng, tmp_path):
     """A paper's own words are weak evidence, and so are its neighbours' labels."""
     graph = nx.planted_partition_graph(3, 150, 0.02, 0.003, seed=0)
     topic = np.arange(450) // 150
@@ -128,7 +129,10 @@ def test_a_network_classifier_gains_from_its_neighbours_words(rng, tmp_path):
     X = pd.DataFrame(words).add_prefix("word").assign(paper=np.arange(450))
     train, test = np.split(rng.permutation(450), [300])
     model = GGBoostClassifier(
-        [Network(graph, "paper")], n_members=3, learning_rate=0.3, random_state=0
+        [Network(graph, "paper")],
+        n_members=n_members,
+        learning_rate=0.3,
+        random_state=0,
     )
     losses = []
     for smoothing in (False, True):

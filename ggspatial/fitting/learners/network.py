@@ -22,7 +22,7 @@ def _networks(schema: Schema) -> list[int]:
 
 
 def applies(settings: Settings, data: TrainingData) -> bool:
-    """To a committee of classifiers on a network."""
+    """To a classifier on a network."""
     is_log_loss = isinstance(data.target.loss, Logistic | Softmax)
     is_wanted = settings.smoothing and not settings.monotone
     return is_log_loss and is_wanted and bool(_networks(data.schema))
@@ -41,7 +41,8 @@ def learn(
         j for j, feature in enumerate(schema.features) if feature.kind == "number"
     ]
     inputs = feature_inputs(schema, data.rows.codes, is_learned, numbers)
-    if not inputs or len(problem.plans) == 1 or not len(problem.held_out.folds[0]):
+    is_one_booster = len(problem.plans) == 1 and not problem.settings.kriging
+    if not inputs or is_one_booster or not len(problem.held_out.folds[0]):
         return None
 
     def objective(raw: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
