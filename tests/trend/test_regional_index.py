@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import geopandas as gpd
@@ -236,6 +237,14 @@ def test_rows_that_the_model_never_saw_are_refused_or_named(sold):
         inspection.price_index(model, pd.concat([X, parcels[:10]]), "side")
 
 
+def test_last_months_table_is_not_taken_for_this_months(sold):
+    model, X, _ = sold
+    with pytest.warns(UserWarning, match="X ends on 2023-11-30, but .* to 2023-12"):
+        inspection.price_index(model, X[X.sold_on < "2023-12"], "side")
+    with warnings.catch_warnings(action="error"):
+        inspection.price_index(model, X[X.coin == 1], "side")
+
+
 def test_sales_that_only_their_order_tells_apart_must_keep_it(dated, rng):
     X = pd.concat([dated.X[:150]] * 2, ignore_index=True)
     model = rough_fit(X, rng.normal(size=300))
@@ -271,6 +280,15 @@ def test_the_base_is_100_and_the_band_is_narrowest_there(base, months, sold):
 def test_a_base_outside_the_record_is_refused(sold):
     with pytest.raises(ValueError, match="from 2020-01-01 to 2023-12-01"):
         inspection.price_index(sold[0], base=2019)
+
+
+def test_a_part_of_a_year_is_not_called_the_year(dated):
+    is_early = dated.X.sold_on < "2023-07"
+    model = rough_fit(dated.X[is_early], dated.y[is_early], kriging=False)
+    with pytest.raises(ValueError, match="only 50% of the base 2023"):
+        inspection.price_index(model, base=2023)
+    index = inspection.price_index(model, base="2023Q2")["index"]
+    assert index["2023-04":"2023-06"].mean() == pytest.approx(0, abs=1e-9)
 
 
 @pytest.fixture(scope="module")

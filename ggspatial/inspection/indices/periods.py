@@ -12,6 +12,7 @@ from ggspatial.model.schema.clock import Clock
 
 MAX_AHEAD = 1000
 CALENDAR_PERIOD = r"\d{4}(-\d\d|-?Q[1-4])?"  # 2020, 2020-01 or 2020Q1
+LEAST_COVERED = 0.95  # of a span of the calendar that is a base
 
 
 class Periods(NamedTuple):
@@ -42,7 +43,16 @@ class Periods(NamedTuple):
         """Those that start in a span of the calendar, or else the one that holds it."""
         starts = self.labels[: self.n_seen]
         inside = np.flatnonzero((starts >= span.start_time) & (starts <= span.end_time))
-        return inside if len(inside) else self._holding(span.start_time.timestamp())
+        ends = np.array([span.start_time.timestamp(), span.end_time.timestamp()])
+        if not len(inside):
+            return self._holding(ends[0])
+        covered = np.ptp(ends.clip(*self.edges[[0, self.n_seen]])) / np.ptp(ends)
+        if covered < LEAST_COVERED:
+            raise ValueError(
+                f"the training periods cover only {covered:.0%} of the base {span}; "
+                "name a span that they cover, or a date"
+            )
+        return inside
 
     def _holding(self, time: float) -> np.ndarray:
         if not self.edges[0] <= time <= self.edges[self.n_seen]:

@@ -21,6 +21,7 @@ from ggspatial.trend.areas import Departures, Sales, fit_crossed
 from ggspatial.trend.trend import Residuals, Trend
 from ggspatial.validation.groups import group_labels, number_groups
 
+LEAST_MISSED = 5  # later sales, that a table of its size would be expected to have
 LEAST_GIVEN = 0.9  # of the training sales must come with y
 MOST_AMBIGUOUS = 0.02  # the share of the sales that may be taken for their twins
 
@@ -93,6 +94,20 @@ def _from_prices(
     return residuals.among(found[given], n_training)
 
 
+def _warn_if_outdated(fitted: Fitted, times: np.ndarray) -> None:
+    """A table may hold only some training sales, but should not stop before they do."""
+    clock = clock_of(fitted)
+    latest = np.nanmax(times, initial=clock.first)
+    n_later = clock.counts[clock.edges[:-1] > latest].sum()
+    if n_later * len(times) / len(fitted.faults) >= LEAST_MISSED:
+        warn(
+            "outdated",
+            f"X ends on {clock.describe(latest)}, but the model's sales run to "
+            f"{clock.describe(clock.last)}, so its regions' later values are guesses; "
+            "give the table that this model was fitted on",
+        )
+
+
 def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
     """The training row that each row is, or -1 with a warning."""
     found = fitted.training_rows(X, rows)
@@ -110,6 +125,7 @@ def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
             f"from, and are in no index (first: index {others.tolist()[0]!r}); "
             "refit to count new sales",
         )
+    _warn_if_outdated(fitted, rows.times[found >= 0])
     return found
 
 

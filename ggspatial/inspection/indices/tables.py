@@ -131,7 +131,8 @@ def price_index(
         up to 12.
     base : optional
         Where the index is 100: a date, or a span whose mean is, such as "2020",
-        "2020Q1" or "2020-06". By default the base of `previous`, or the first period.
+        "2020Q1" or "2020-06", which the training periods must cover. By default the
+        base of `previous`, or the first period.
     previous : DataFrame, optional
         The table that was last published. Its values are added as ``previous``, with
         the ``revision`` of each, in percent on a log scale.
