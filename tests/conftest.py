@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import geopandas as gpd
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import shapely
 
 from ggspatial import GGBoostRegressor, datasets
+from ggspatial.layers import siting
 
 
 @pytest.fixture
@@ -86,3 +88,16 @@ def dated_model(dated):
         target_transform="log", n_members=3, learning_rate=0.2, random_state=0
     )
     return model.fit(dated.X, dated.frame.price)
+
+
+@pytest.fixture(scope="session")
+def with_few_sites():
+    """A context in which layers get a third of their sites, which cost most time."""
+    return lambda: patch.object(siting, "FILL_ROUNDS", 1)
+
+
+@pytest.fixture(scope="module")
+def few_sites(with_few_sites, committee, dated_model):
+    """For a module to which sites do not matter. Shared models keep all theirs."""
+    with with_few_sites():
+        yield

@@ -13,7 +13,7 @@ from ggspatial import benchmark, dask, inspection
 @pytest.fixture(scope="module")
 def client():
     with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
     ) as client:
         yield client
 

@@ -7,8 +7,13 @@ import pytest
 from ggspatial.cli import main
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _with_few_sites(few_sites):
+    pass
+
+
 @pytest.fixture(scope="session")
-def prepared(sales, tmp_path_factory):
+def prepared(sales, with_few_sites, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     places = sales.frame[:300].to_crs(4326)
     table = pd.DataFrame(places.drop(columns="geometry")).assign(
@@ -17,23 +22,9 @@ def prepared(sales, tmp_path_factory):
     table.assign(sold=pd.date_range("2024", periods=300)).to_csv(
         folder / "sales.csv", index=False
     )
-    with contextlib.chdir(folder):
-        assert (
-            main(
-                [
-                    "fit",
-                    "sales.csv",
-                    "--target",
-                    "price",
-                    "--log",
-                    "--drop",
-                    "sold",
-                    "-o",
-                    "homes.ggb",
-                ]
-            )
-            == 0
-        )
+    line = "fit sales.csv --target price --log --drop sold -o homes.ggb"
+    with contextlib.chdir(folder), with_few_sites():
+        assert main(line.split()) == 0
     return folder
 
 
