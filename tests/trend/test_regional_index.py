@@ -11,8 +11,6 @@ from ggspatial import GGBoostRegressor, datasets, inspection, load
 from ggspatial.model.drift import DriftTerm
 from ggspatial.trend.areas import Sales, fit_departures
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 BORDER = 550_100
 RISES = {"east": 0.16, "west": 0.1}  # a year
