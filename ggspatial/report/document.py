@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ggspatial._blas import one_blas_thread
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.diagnostics import honest_scores
@@ -119,6 +120,7 @@ def _sections(
 
 
 @one_warning_each()
+@one_blas_thread()
 def write_report(
     model: GGModel,
     X: Any,
