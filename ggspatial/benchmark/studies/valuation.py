@@ -1,10 +1,7 @@
 """An assessor's year on Seattle and King County: screening, equity, roll and report."""
 
 import tempfile
-import time
 import warnings
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ggspatial import datasets, inspection
-from ggspatial.benchmark.studies.measuring import THREADS, Rows
+from ggspatial._warnings import without_warnings
+from ggspatial.benchmark.studies.measuring import THREADS, Rows, timed
 from ggspatial.benchmark.tasks import random_folds
 from ggspatial.estimators.boosted import GGBoostRegressor
 from ggspatial.inspection.valuation.rolls import value_every_row
@@ -170,15 +168,8 @@ def rolls() -> Rows:
         yield {"measure": measure, "value": round(value, 2)}
 
 
-def _cpu_seconds(call: Callable[[], Any]) -> float:
-    start = time.process_time()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        call()
-    return time.process_time() - start
-
-
 def report() -> Rows:
-    """The CPU time of the report on Seattle's sales, against that of their fit."""
+    """The time of the report on Seattle's sales, against that of their fit."""
     from ggspatial import load
     from ggspatial.report import write_report
 
@@ -186,20 +177,18 @@ def report() -> Rows:
     rows = np.sort(np.random.default_rng(0).permutation(len(data.X))[:N_REPORTED])
     X = data.X.assign(parcel=data.frame.pinx).iloc[rows]
     price = data.frame.sale_price.iloc[rows]
-    model = GGBoostRegressor(
-        target_transform="log", groups="parcel", n_jobs=1, random_state=0
-    )
-    with tempfile.TemporaryDirectory() as folder:
+    model = GGBoostRegressor(target_transform="log", groups="parcel", random_state=0)
+    with tempfile.TemporaryDirectory() as folder, without_warnings():
         saved, page = Path(folder, "model.ggb"), Path(folder, "report.html")
         few = X[::50], price[::50]
-        # The first call loads the kernels.
-        _cpu_seconds(lambda: write_report(model.fit(*few), *few, page, as_of=AS_OF))
-        fit = _cpu_seconds(lambda: model.fit(X, price))
-        yield {"step": "fit", "CPU (s)": fit, "against the fit": 1.0}
-        model.save(saved)
-        for step, as_of in (("report", None), ("report with as_of", "2017-01-01")):
-            fresh = load(saved)  # so that neither reuses the other's tests
-            seconds = _cpu_seconds(
-                partial(write_report, fresh, X, price, page, as_of=as_of)
-            )
-            yield {"step": step, "CPU (s)": seconds, "against the fit": seconds / fit}
+        write_report(model.fit(*few), *few, page, as_of=AS_OF)  # loads the kernels
+        for n_jobs in (THREADS, 1):
+            fit, _ = timed(model.set_params(n_jobs=n_jobs).fit, X, price)
+            model.save(saved)
+            row = {"threads": n_jobs, "fit (s)": round(fit, 1)}
+            for name, as_of in (("report", None), ("with as_of", "2017-01-01")):
+                # Each loads the model, so that neither reuses the other's tests.
+                fresh = load(saved).set_params(n_jobs=n_jobs)
+                seconds, _ = timed(write_report, fresh, X, price, page, as_of=as_of)
+                row[f"{name}, over the fit"] = round(seconds / fit, 2)
+            yield row
