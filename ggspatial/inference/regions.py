@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse, stats
 from scipy.spatial import KDTree
 
+from ggspatial.graphs.graph import merge_edges
 from ggspatial.inference import ward
 from ggspatial.inference.partitions import SiteLikelihood, connected, membership, merge
 from ggspatial.inference.regression import Regression
@@ -22,6 +23,7 @@ BORDER_COST = 8.0  # it costs so many times more to merge across a border
 CELL_COUNTS = (4, 16, 64, 256)  # smooth change is looked for among so many cells
 LEVEL = 0.01  # of that test
 LEAST_Z = 4.0  # of the difference between two regions that no border parts
+SPECK_ROWS, SPECK_SHARE = 10, 0.01  # a piece with less than both is no region
 
 
 class Terrain(NamedTuple):
@@ -134,6 +136,18 @@ def terrain_of(fit: Regression, site: np.ndarray) -> Terrain:
     return Terrain(totals @ surface / weights, positions, weights)
 
 
+def _without_specks(
+    terrain: Terrain, edges: np.ndarray, pieces: np.ndarray, fewest: int
+) -> np.ndarray:
+    """Each speck joins its likest neighbour, while more than `fewest` pieces remain."""
+    least = min(SPECK_ROWS, SPECK_SHARE * terrain.weights.sum())
+    is_speck = np.bincount(pieces, terrain.weights) < least
+    pairs, _ = merge_edges(pieces[edges])
+    n_left = max(len(is_speck) - is_speck[np.unique(pairs)].sum(), fewest)
+    weights = terrain.weights * np.where(is_speck[pieces], 1e-12, 1)
+    return ward.merge(terrain.effects[:, None], weights, edges, pieces, n_left)
+
+
 def find_regions(
     fit: Regression,
     graph: Graph,
@@ -152,8 +166,11 @@ def find_regions(
     blocks = terrain.blocks(graph.edges, BLOCKS_PER_REGION * most)
     pieces = terrain.clustered(inner.edges, areas.max() + most, compactness, blocks)
     supported = _supported(fit, inner, areas, pieces)
+    supported = _without_specks(terrain, graph.edges, supported, 1)
     if supported.max() + 1 >= (n_regions or 1):
         pieces = supported
+    else:
+        pieces = _without_specks(terrain, graph.edges, pieces, most)
     factors = np.where(is_border, BORDER_COST, 1)
     values = terrain.values(compactness)
     return ward.merge(values, terrain.weights, graph.edges, pieces, most, factors)

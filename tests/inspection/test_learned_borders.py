@@ -57,6 +57,18 @@ def test_a_planted_step_is_drawn_where_it_is_with_its_size(disc):
     assert cells.effect[table.site_b].mean() > cells.effect[table.site_a].mean()
 
 
+def test_a_handful_of_odd_rows_has_a_border_but_is_no_region(points, quick, rng):
+    xy = rng.random((1000, 2))
+    is_inside = shapely.contains_xy(DISC, *xy.T)
+    is_odd = np.argsort(np.argsort(np.hypot(*(xy - 0.1).T))) < 7
+    X, y = points(xy), 0.5 * is_inside + is_odd + rng.normal(0, 0.1, 1000)
+    model = quick(n_estimators=1).fit(X, y)
+    assert inspection.borders(model, X=X, y=y).border.nunique() == 2
+    regions = inspection.regions(model, X, y=y)
+    assert regions.n_rows.min() >= 10
+    assert adjusted_rand_score(is_inside, region_of(X, regions)) > 0.95
+
+
 def test_a_token_deed_has_no_part_in_a_jump(disc):
     _, X, price, is_inside = disc
     price = (1e5 * price).mask(X.index < 3, 1).rename("price")
