@@ -15,17 +15,14 @@ from ggspatial.kriging.components import time_scale
 from ggspatial.kriging.covariance import Covariance
 from ggspatial.kriging.detours import embed_detours
 from ggspatial.kriging.field import Curve, Field, Kriging, Timeline
-from ggspatial.kriging.hyperparameters import (
-    Hyperparameters,
-    learn_hyperparameters,
-    with_validated_noise,
-)
+from ggspatial.kriging.hyperparameters import Hyperparameters, learn_hyperparameters
 from ggspatial.kriging.inputs import FieldInput, codes_in
 from ggspatial.kriging.likelihoods import GaussianLikelihood, Likelihood
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.solving import Solver, StationEffects
 from ggspatial.kriging.tiles import Tiles
+from ggspatial.kriging.validating import validated
 
 # Up to here the whole table is solved exactly. Like features far apart say something
 # that tiles miss, so a table with features may be larger.
@@ -186,9 +183,7 @@ def fit_field(
     division = _divide(observations, hyperparameters, rng)
     is_survey = isinstance(likelihood, GaussianLikelihood) and likelihood.is_survey
     if is_survey and not station_effects:
-        hyperparameters = with_validated_noise(
-            observations, hyperparameters, division.blocks
-        )
+        hyperparameters = validated(observations, hyperparameters, division.blocks)
     solver = Solver(
         observations, hyperparameters, station_effects, division, folds, threads
     )

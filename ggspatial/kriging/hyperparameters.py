@@ -31,7 +31,6 @@ PRIOR_SDS = {"relevance": 0.6}
 STRETCH_UNIT = 0.1
 MAX_LOG_STEP = 9.0  # from the start, which keeps every matrix well conditioned
 CONSTANT_VARIANCE = 10.0
-MOST_HALVINGS, VALIDATED_BLOCKS = 2, 16  # of the noise, and those that it is tried on
 
 
 class Hyperparameters(NamedTuple):
@@ -255,36 +254,3 @@ def learn_hyperparameters(
         rough = without_smooth(start)
         hyperparameters = _descend(_MarginalLikelihood(observations, rough), batches)
     return _without_negligible(hyperparameters)
-
-
-def with_validated_noise(
-    observations: Observations,
-    hyperparameters: Hyperparameters,
-    blocks: list[np.ndarray],
-) -> Hyperparameters:
-    """With the noise halved while leave-one-out errors fall by over a standard error.
-
-    The likelihood weighs all ground alike. Where roughness varies, the errors come from
-    the rough ground, on which a near row says more than that one noise allows.
-    """
-    covariance, noise, anisotropy, _ = hyperparameters
-    shares = 0.5 ** np.arange(MOST_HALVINGS + 1)
-
-    def squared_errors(rows: np.ndarray) -> np.ndarray:
-        """Of shape (shares, rows), times the rows' weights."""
-        points = observations.points(rows, anisotropy)
-        signal = covariance.between(points, points) + CONSTANT_VARIANCE
-        (y,), (sampling,) = observations.likelihood.working_response(
-            rows, signal, noise, False
-        )
-        inverses = [invert(signal, share * sampling) for share in shares]
-        errors = np.array([inverse @ y / inverse.diagonal() for inverse in inverses])
-        return errors**2 / sampling
-
-    tried = blocks[:: 1 + len(blocks) // VALIDATED_BLOCKS]
-    squares = np.hstack([squared_errors(rows) for rows in tried])
-    for gains in squares[:-1] - squares[1:]:
-        if gains.mean() <= gains.std() / np.sqrt(len(gains)):
-            break
-        noise = Noise(noise.dispersion / 2)
-    return hyperparameters._replace(noise=noise)

@@ -7,11 +7,12 @@ from scipy.spatial.distance import cdist
 from ggspatial.kriging import dividing
 from ggspatial.kriging.covariance import Component, Covariance
 from ggspatial.kriging.factors import Matern
-from ggspatial.kriging.hyperparameters import Hyperparameters, with_validated_noise
+from ggspatial.kriging.hyperparameters import Hyperparameters
 from ggspatial.kriging.likelihoods import GaussianLikelihood, Noise
 from ggspatial.kriging.observations import Observations
 from ggspatial.kriging.points import Points
 from ggspatial.kriging.tiles import shares_of
+from ggspatial.kriging.validating import validated
 
 
 def test_a_lone_outlier_loses_more_weight_than_the_rows_at_a_border():
@@ -38,11 +39,13 @@ def test_the_middle_of_a_gap_learns_from_the_rows_on_its_rim(rng):
         assert np.sum(np.linalg.norm(rows, axis=1) < 21) >= 30
 
 
-@pytest.mark.parametrize("excess", [1, 2, 4])
-def test_noise_is_halved_until_it_is_the_true_one(excess, rng):
-    xy = rng.random((400, 2))
-    root = np.linalg.cholesky(np.exp(-cdist(xy, xy) / 0.2) + 0.2 * np.eye(400))
-    y = (rng.normal(size=(15, 400)) @ root.T).ravel()  # fifteen surveys of the places
+def validated_on_surveys(rng, true_stretch, stretch, noise):
+    """From this start, on fifteen surveys of some places with a noise of 0.2."""
+    xy = rng.random((400, 2)) - 0.5
+    stretched = xy * true_stretch
+    signal = np.exp(-cdist(stretched, stretched) / 0.2)
+    root = np.linalg.cholesky(signal + 0.2 * np.eye(400))
+    y = (rng.normal(size=(15, 400)) @ root.T).ravel()
     rows = np.arange(len(y))
     likelihood = GaussianLikelihood(y[None], np.ones(len(y)), False, False)
     observations = Observations(
@@ -58,6 +61,19 @@ def test_noise_is_halved_until_it_is_the_true_one(excess, rng):
     )
     variance = likelihood.unit**-2
     covariance = Covariance([Component(variance, [Matern(0.2)])])
-    given = Hyperparameters(covariance, Noise(excess * 0.2 * variance), np.eye(2), None)
-    found = with_validated_noise(observations, given, np.split(rows, 15))
-    assert found.noise.dispersion == pytest.approx(0.2 * variance)
+    given = Hyperparameters(covariance, Noise(noise * variance), np.diag(stretch), None)
+    found = validated(observations, given, np.split(rows, 15))
+    return found.anisotropy.diagonal(), found.noise.dispersion / variance
+
+
+@pytest.mark.parametrize("noise", [0.2, 0.4, 0.8])
+def test_noise_is_halved_until_it_is_the_true_one(noise, rng):
+    _, found = validated_on_surveys(rng, [1.0, 1.0], [1.0, 1.0], noise)
+    assert found == pytest.approx(0.2)
+
+
+def test_a_true_anisotropy_is_kept_and_a_false_one_halved(rng):
+    found, _ = validated_on_surveys(rng, [1.4, 0.6], [1.4, 0.6], 0.2)
+    np.testing.assert_allclose(found, [1.4, 0.6])
+    found, _ = validated_on_surveys(rng, [1.0, 1.0], [1.4, 0.6], 0.2)
+    assert found[0] - found[1] == pytest.approx(0.4)
