@@ -37,6 +37,7 @@ from ggspatial.fitting.own_sales import learn_own_sales
 from ggspatial.fitting.recalibrating import cross_levelled
 from ggspatial.fitting.screening import with_screening
 from ggspatial.fitting.settings import Settings
+from ggspatial.fitting.sharpening import sharpened
 from ggspatial.fitting.targets import Target
 from ggspatial.fitting.trend_history import learn_trend, without_private_residuals
 from ggspatial.fitting.underlying import with_underlying
@@ -225,6 +226,7 @@ def fit_model(
         lambda part: blend(part, _learn_each(part, learner_rngs)),
         sets_rng,
     )
+    model = sharpened(problem, model)
     if settings.vertical_equity:
         model = equitable(problem, model)
     uncertainty = _measure_errors(X, problem, model, forecast, errors_rng)

@@ -169,7 +169,7 @@ class TrendTerm:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LookupTerm:
-    """An effect for each code of some columns: a network's linear model."""
+    """An effect for each code of some columns: a network's model, or sharpening."""
 
     columns: np.ndarray
     starts: np.ndarray  # where each column's codes begin in `effects`; one longer

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor
-from ggspatial.fitting import steps
+from ggspatial.fitting import sharpening, steps
+from ggspatial.fitting.blend import blend
 from ggspatial.fitting.learners import field, network, trees
 from ggspatial.kriging import fitting as field_fitting
 from ggspatial.layers import Network, Tessellation
@@ -101,3 +102,29 @@ def test_a_held_out_sets_responses_do_not_move_its_scores(
     after = scores(with_reversed(problem, problem.held_out.splits[0].unseen))
     # Gradients are rounded to a unit that all the rows set, which may break a tie.
     np.testing.assert_allclose(after.by_split[0], before.by_split[0], atol=0.02)
+
+
+def test_sharpening_sees_no_held_out_response_nor_a_sites_own(points, rng, monkeypatch):
+    xy = rng.random((N_ROWS, 2))
+    y = (xy[:, 0] > 0.5) + rng.normal(0, 0.3, N_ROWS)
+    problem = problem_of(GGBoostRegressor(**ONE_ROUND), points(xy), y, monkeypatch)
+    learned = trees.learn(problem, [], rng)
+    model = blend(problem, [learned, field.learn(problem, [learned], rng)])
+    monkeypatch.setattr(sharpening, "_share", lambda *_: 1.0)
+
+    def moves(rows):
+        """Of the held-out and the fitted scores, when these responses are reversed."""
+        before = sharpening.sharpened(problem, model)
+        after = sharpening.sharpened(with_reversed(problem, rows), model)
+        own = [
+            each.score(problem.data.rows, problem.threads) for each in (after, before)
+        ]
+        moved = after.scores.by_row - before.scores.by_row, np.subtract(*own)
+        return np.vstack(moved)
+
+    fold = problem.held_out.folds[0]
+    held_out, _ = moves(fold)
+    assert np.ptp(held_out[fold]) < 1e-9 < np.nanstd(held_out)  # all share one centring
+    ends = np.array([xy[:, 0].argmin(), xy[:, 0].argmax()])
+    _, fitted = moves(ends)
+    assert np.ptp(fitted[ends]) < 1e-9 < fitted.std()
