@@ -81,10 +81,5 @@ def clustered(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.
     _, counts = merge_edges(labels[edges])
     is_slight = totals <= JUMP * np.median(differences) * counts
     labels = components(labels.max() + 1, pairs[is_slight])[labels]
-    # A region of a few outliers is made the cheapest to merge.
-    is_large = np.bincount(labels) >= LEAST_SITES
-    weights = np.where(is_large[labels], weights, 1e-12 * weights)
-    parts = components(len(is_large), labels[edges])
-    n_islets = len(np.setdiff1d(parts, parts[is_large]))
-    n_regions = int(is_large.sum()) + n_islets
-    return ward.merge(values[:, None], weights, edges, labels, n_regions)
+    is_speck = np.bincount(labels) < LEAST_SITES  # as a few outliers make
+    return ward.without_specks(values[:, None], weights, edges, labels, is_speck)

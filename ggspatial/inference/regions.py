@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse, stats
 from scipy.spatial import KDTree
 
-from ggspatial.graphs.graph import merge_edges
 from ggspatial.inference import ward
 from ggspatial.inference.partitions import SiteLikelihood, connected, membership, merge
 from ggspatial.inference.regression import Regression
@@ -142,10 +141,8 @@ def _without_specks(
     """Each speck joins its likest neighbour, while more than `fewest` pieces remain."""
     least = min(SPECK_ROWS, SPECK_SHARE * terrain.weights.sum())
     is_speck = np.bincount(pieces, terrain.weights) < least
-    pairs, _ = merge_edges(pieces[edges])
-    n_left = max(len(is_speck) - is_speck[np.unique(pairs)].sum(), fewest)
-    weights = terrain.weights * np.where(is_speck[pieces], 1e-12, 1)
-    return ward.merge(terrain.effects[:, None], weights, edges, pieces, n_left)
+    values = terrain.effects[:, None]
+    return ward.without_specks(values, terrain.weights, edges, pieces, is_speck, fewest)
 
 
 def find_regions(

@@ -41,23 +41,37 @@ def merge(
         a, b = edges.T
         means = totals / weights[:, None]
         squared_steps = ((means[a] - means[b]) ** 2).sum(axis=1)
-        costs = (
-            weights[a]
-            * weights[b]
-            / (weights[a] + weights[b])
-            * (squared_steps + 1e-18)
-            * (sums / counts)
-        )
+        pair_weights = weights[a] * weights[b] / (weights[a] + weights[b])
+        costs = pair_weights * (squared_steps + 1e-18) * (sums / counts)
         n_merges = min(len(edges), max(1, (len(weights) - n_regions) // BATCH))
-        merged = components(
-            len(weights), edges[np.argpartition(costs, n_merges - 1)[:n_merges]]
-        )
+        cheapest = np.argpartition(costs, n_merges - 1)[:n_merges]
+        merged = components(len(weights), edges[cheapest])
         label = merged[label]
         _, sums = merge_edges(merged[edges], sums)
         edges, counts = merge_edges(merged[edges], counts)
         totals = _totals(merged, totals)
         weights = np.bincount(merged, weights)
     return label
+
+
+def without_specks(
+    values: np.ndarray,
+    weights: np.ndarray,
+    edges: np.ndarray,
+    label: np.ndarray,
+    is_speck: np.ndarray,
+    fewest: int = 1,
+) -> np.ndarray:
+    """Each region that `is_speck` joins its likest neighbour, down to `fewest` regions.
+
+    An islet of nothing but specks stays as one region.
+    """
+    parts = components(len(is_speck), label[edges])
+    n_islets = len(np.setdiff1d(parts, parts[~is_speck]))
+    n_regions = max(int(np.sum(~is_speck)) + n_islets, fewest)
+    # With next to no weight, a speck is the cheapest to merge.
+    weights = np.where(is_speck[label], 1e-12 * weights, weights)
+    return merge(values, weights, edges, label, n_regions)
 
 
 def relax(
@@ -79,10 +93,8 @@ def relax(
     rng = np.random.default_rng(0)
     label = label.copy()
     for _ in range(N_SWEEPS):
-        means = (
-            _totals(label, values * weights[:, None])
-            / np.maximum(np.bincount(label, weights), 1e-300)[:, None]
-        )
+        sizes = np.maximum(np.bincount(label, weights), 1e-300)
+        means = _totals(label, values * weights[:, None]) / sizes[:, None]
         is_moving = np.zeros(n_vertices, bool)
         is_moving[tails[label[tails] != label[heads]]] = True
         # Neighbours that all moved at once could swap for ever.
@@ -94,9 +106,8 @@ def relax(
         )
         votes.sum_duplicates()
         vertex, region = votes.coords
-        costs = ((values[vertex] - means[region]) ** 2).sum(
-            axis=1
-        ) - tension * votes.data / degrees[vertex]
+        squared_gaps = ((values[vertex] - means[region]) ** 2).sum(axis=1)
+        costs = squared_gaps - tension * votes.data / degrees[vertex]
         dearest_first = np.argsort(-costs, kind="stable")
         label[vertex[dearest_first]] = region[dearest_first]
     return connected(edges, label)
