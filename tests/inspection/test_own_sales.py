@@ -100,6 +100,16 @@ def test_a_value_depends_on_its_own_row_alone(dated_model, dated):
     assert not len(inspection.roll(dated_model, X[:0], DATE))
 
 
+def test_support_in_a_roll_does_not_depend_on_the_order_of_rows(dated_model, dated):
+    """Sold parcels are not compared with their own sales, and others may be."""
+    parcels = pd.concat([dated.X[:500], moved(dated.X[500:1000], 400)])
+    supported = inspection.roll(dated_model, parcels, DATE).supported
+    mixed = parcels.sample(frac=1, random_state=0)
+    shuffled = inspection.roll(dated_model, mixed, DATE)
+    assert 0.5 < supported.mean() < 1
+    pd.testing.assert_series_equal(shuffled.supported[parcels.index], supported)
+
+
 def test_ids_match_however_they_are_written_unless_that_merges_two():
     known = pd.Series(["07-12-300-001", "r-0042", "1-23", "12-3", "9", "5-1"])
     ids = {712300001: 0, "R42": 1, "123": -1, "12.03": 3, "9": 4, "009": -1, None: -1}
