@@ -8,7 +8,7 @@ import pandas as pd
 
 from ggspatial import inspection, plot
 from ggspatial.inspection.indices.periods import Periods
-from ggspatial.inspection.indices.regional import LEAST_GIVEN
+from ggspatial.inspection.indices.regional import LEAST_GIVEN, early_end
 from ggspatial.inspection.time import clock_of, time_of
 from ggspatial.plot.keys import signed
 from ggspatial.report.sections import Evidence, Finding, Part, Picture, Section
@@ -75,7 +75,8 @@ def _by_region(
 ) -> list[Part]:
     """Each region's change since the base."""
     is_training = evidence.is_training
-    if is_training.sum() < LEAST_GIVEN * len(evidence.fitted.faults):
+    ends_early = early_end(evidence.fitted, evidence.X[is_training]) is not None
+    if ends_early or is_training.sum() < LEAST_GIVEN * len(evidence.fitted.faults):
         return ["An index by region needs a report on the model's own training sales."]
     index = inspection.price_index(
         evidence.model,

@@ -148,3 +148,11 @@ def test_a_date_clears_no_unlike_row_and_kept_suspects_are_owned_to(
     assert f"{np.sum(~is_supported)} of 200 rows are unlike" in words
     n_suspects = inspection.screen(model, X, price).suspect.sum()
     assert f"The fit kept {n_suspects} suspect sale" in words
+
+
+def test_a_report_on_sales_that_end_early_has_no_index_by_region(stepped, tmp_path):
+    model, X, price = stepped
+    is_early = X.sold_on < "2023-12"
+    write_report(model, X[is_early], price[is_early], tmp_path / "report.html", 2)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "An index by region needs a report on" in page

@@ -238,11 +238,22 @@ def test_rows_that_the_model_never_saw_are_refused_or_named(sold):
 
 
 def test_last_months_table_is_not_taken_for_this_months(sold):
-    model, X, _ = sold
-    with pytest.warns(UserWarning, match="X ends on 2023-11-30, but .* to 2023-12"):
-        inspection.price_index(model, X[X.sold_on < "2023-12"], "side")
+    model, X, price = sold
+    is_early = X.sold_on < "2023-12"
+    for y in (None, price[is_early]):
+        with pytest.raises(ValueError, match=r"X ends on 2023-11-30, but .* 2023-12"):
+            inspection.price_index(model, X[is_early], "side", y=y)
     with warnings.catch_warnings(action="error"):
         inspection.price_index(model, X[X.coin == 1], "side")
+
+
+@pytest.mark.filterwarnings("ignore:.*have no 'sold_on'")
+def test_an_undated_sale_does_not_bring_a_table_up_to_date(dated):
+    X = dated.X.assign(sold_on=dated.X.sold_on.mask(dated.X.index == 0))
+    model = rough_fit(X, dated.y, kriging=False)
+    is_early = ~(X.sold_on >= "2023-12")
+    with pytest.raises(ValueError, match="X ends on 2023-11"):
+        inspection.price_index(model, X[is_early], "type", y=dated.y[is_early])
 
 
 def test_sales_that_only_their_order_tells_apart_must_keep_it(dated, rng):

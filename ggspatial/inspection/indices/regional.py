@@ -94,18 +94,18 @@ def _from_prices(
     return residuals.among(found[given], n_training)
 
 
-def _warn_if_outdated(fitted: Fitted, times: np.ndarray) -> None:
-    """A table may hold only some training sales, but should not stop before they do."""
+def early_end(fitted: Fitted, sales: pd.DataFrame) -> float | None:
+    """The last date of some training sales, if they stop before the model's do.
+
+    A sample of the sales may miss the last few by chance.
+    """
     clock = clock_of(fitted)
-    latest = np.nanmax(times, initial=clock.first)
+    times = fitted.schema.features[clock.column].times(sales[fitted.schema.time])
+    # A blank or mistyped date says nothing of where the table ends.
+    latest = times[times <= clock.last].max(initial=clock.first)
     n_later = clock.counts[clock.edges[:-1] > latest].sum()
-    if n_later * len(times) / len(fitted.faults) >= LEAST_MISSED:
-        warn(
-            "outdated",
-            f"X ends on {clock.describe(latest)}, but the model's sales run to "
-            f"{clock.describe(clock.last)}, so its regions' later values are guesses; "
-            "give the table that this model was fitted on",
-        )
+    n_missed = n_later * len(times) / len(fitted.faults)
+    return latest if n_missed >= LEAST_MISSED else None
 
 
 def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
@@ -125,7 +125,13 @@ def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
             f"from, and are in no index (first: index {others.tolist()[0]!r}); "
             "refit to count new sales",
         )
-    _warn_if_outdated(fitted, rows.times[found >= 0])
+    if (end := early_end(fitted, X[found >= 0])) is not None:
+        clock = clock_of(fitted)
+        raise ValueError(
+            f"X ends on {clock.describe(end)}, but the model's sales run to "
+            f"{clock.describe(clock.last)}, so no sale would bear out its regions' "
+            "later values; give the table that this model was fitted on"
+        )
     return found
 
 

@@ -117,7 +117,8 @@ def price_index(
     ----------
     model : fitted regressor with a time column
     X : table, optional
-        The sales that the model was fitted on, in any order.
+        The sales that the model was fitted on, in any order. A table that ends before
+        they do is refused.
     regions : polygons, array of shape (n_rows,), column label or list of those
         Polygons, such as the result of `regions`, or each row's area or kind of home.
         The columns need not be features. Several give an index for each combination,
