@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ggspatial.trend.quality import interpolation
+from ggspatial.trend.quality import brackets, interpolation
 from ggspatial.trend.shrinkage import RandomWalks, shrink
 
 MAX_KNOTS = 37
@@ -40,15 +40,13 @@ class Departures(NamedTuple):
 
     def take(self, areas: np.ndarray) -> "Departures":
         """Those of the listed areas."""
-        return Departures(
-            self.knots, RandomWalks(*(part[areas] for part in self.walks))
-        )
+        walks = RandomWalks(*(part[areas] for part in self.walks))
+        return Departures(self.knots, walks)
 
     def at(self, times: np.ndarray, areas: np.ndarray) -> np.ndarray:
         """Each row's, in its own area."""
-        at_knots = interpolation(times, self.knots)
-        means = self.walks.means[areas[:, None], at_knots.indices.reshape(-1, 2)]
-        return np.sum(means * at_knots.data.reshape(-1, 2), axis=1)
+        knots, shares = brackets(times, self.knots)
+        return np.sum(self.walks.means[areas[:, None], knots] * shares, axis=1)
 
     def changes(
         self, times: np.ndarray, base: np.ndarray
@@ -95,10 +93,9 @@ def _normal_equations(
     """
     n_rows = len(areas)
     width = len(knots) + 1
-    at_knots = interpolation(sales.times, knots)
-    values = np.column_stack([at_knots.data.reshape(-1, 2), sales.residuals])
-    columns = np.insert(at_knots.indices.reshape(-1, 2), 2, len(knots), axis=1)
-    columns = columns + width * areas[:, None]
+    columns, shares = brackets(sales.times, knots)
+    values = np.column_stack([shares, sales.residuals])
+    columns = np.insert(columns, 2, len(knots), axis=1) + width * areas[:, None]
     design = sparse.csr_array(
         (values.ravel(), columns.ravel(), 3 * np.arange(n_rows + 1)),
         (n_rows, n_areas * width),
@@ -160,10 +157,8 @@ def _huberised(sales: Sales, areas: np.ndarray, fitted: np.ndarray) -> np.ndarra
     """Pseudo-observations, whose least squares are a step of Huber's estimator."""
     errors = centred(sales.residuals - fitted, sales.weights, areas)
     sizes = np.abs(errors) * np.sqrt(sales.weights)
-    counts = np.bincount(areas)
-    usual = (np.bincount(areas, sizes) + POOLED_ROWS * sizes.mean()) / (
-        counts + POOLED_ROWS
-    )
+    totals = np.bincount(areas, sizes) + POOLED_ROWS * sizes.mean()
+    usual = totals / (np.bincount(areas) + POOLED_ROWS)
     limits = HUBER_LIMIT * usual[areas] / np.sqrt(sales.weights)
     share_within = np.mean(np.abs(errors) <= limits)
     return fitted + np.clip(errors, -limits, limits) / share_within

@@ -11,6 +11,7 @@ import numpy as np
 from ggspatial._checks import are_indices, are_moderate, require
 from ggspatial.trend.areas import Sales, centred, fit_random_walks
 from ggspatial.trend.fitting import RECENT_YEARS
+from ggspatial.trend.quality import brackets
 from ggspatial.trend.trend import Trend, faded
 
 MAX_KNOTS = 13
@@ -38,13 +39,12 @@ class Drift:
         """Of rows with these site codes; 0 where the time is unknown."""
         is_known = ~np.isnan(times)
         times = np.where(is_known, times, self.knots[0])
-        along = np.interp(times, self.knots, np.arange(len(self.knots)))
-        before = np.minimum(along.astype(int), len(self.knots) - 2)
+        knots, shares = brackets(times, self.knots)
         carried = faded(times - self.knots[-1], self.fading)
         total = np.zeros(len(times))
         for cells in self.cells[:, sites]:
-            total += (1 + before - along) * self.levels[cells, before]
-            total += (along - before) * self.levels[cells, before + 1]
+            for knot, share in zip(knots.T, shares.T, strict=True):
+                total += share * self.levels[cells, knot]
             total += carried * self.slopes[cells]
         return total * is_known
 
@@ -70,15 +70,11 @@ def _fit(sales: Sales, tables: list[np.ndarray], trend: Trend) -> Drift:
     knots = np.linspace(first, last, min(len(trend.knots), MAX_KNOTS))
     sales = sales._replace(weights=sales.weights / sales.weights.sum())
     sizes = [int(table.max()) + 1 for table in tables]
-    levels = np.vstack(
-        [
-            fit_random_walks(
-                sales, table[sales.sites].astype(int), size, knots, STRIDE
-            ).means
-            for table, size in zip(tables, sizes, strict=True)
-        ]
-    )
-    levels /= len(tables)
+    walks = [
+        fit_random_walks(sales, table[sales.sites].astype(int), size, knots, STRIDE)
+        for table, size in zip(tables, sizes, strict=True)
+    ]
+    levels = np.vstack([walk.means for walk in walks]) / len(tables)
     recent = min(RECENT_YEARS * trend.year, last - first)
     earlier = np.array([np.interp(last - recent, knots, walk) for walk in levels])
     starts = np.cumsum([0, *sizes[:-1]])
@@ -143,9 +139,8 @@ def _lacking_share(
     tested = missed.take(missed.sites % 2 == 1)
     if not is_taught.any():
         return 0.0
-    scores = _fit(sales.take(is_taught), tables, trend).score(
-        tested.sites, tested.times
-    )
+    drift = _fit(sales.take(is_taught), tables, trend)
+    scores = drift.score(tested.sites, tested.times)
     weighted = tested.weights * scores
     return float(np.clip(weighted @ tested.residuals / (weighted @ scores or 1), 0, 1))
 

@@ -185,17 +185,6 @@ class _Posterior:
         return (axes * np.sqrt(np.maximum(spreads, 0)))[:, -MAX_ERROR_RANK:]
 
 
-def _smooth(
-    likelihood: LevelLikelihood, factors: dict[str, np.ndarray], shares: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The levels, a root of their errors' covariance, and the season."""
-    posterior = _Posterior(likelihood, factors, shares)
-    chosen = _choose_variances(posterior.covariances, posterior.data)
-    variances = dict(zip(PARTS, chosen, strict=True))
-    levels, _, _ = posterior.levels(variances)
-    return levels, posterior.error_basis(levels, variances), posterior.season(variances)
-
-
 def _carry_on(trend: Trend) -> Trend:
     """Give a trend its recent slope, and say how far slopes have been from the next."""
     first, last = trend.knots[[0, -1]]
@@ -203,21 +192,13 @@ def _carry_on(trend: Trend) -> Trend:
     recent = min(RECENT_YEARS, span // trend.year) * trend.year or span
     earlier, latest = trend.level(np.array([last - recent, last]))
     n_steps = int(np.clip(span // trend.year, 3, 30))
-    slopes = (
-        np.diff(trend.level(np.linspace(first, last, n_steps + 1))) * n_steps / span
-    )
+    levels = trend.level(np.linspace(first, last, n_steps + 1))
+    slopes = np.diff(levels) * n_steps / span
     slope = (latest - earlier) / recent
-    drift = np.sqrt(
-        np.mean(np.diff(slopes) ** 2)
-        + (slope / 3) ** 2
-        + (trend.errors[-1] / recent) ** 2
-    )
-    return replace(
-        trend,
-        slope=float(slope),
-        fading=float(min(FADING_YEARS * trend.year, span)),
-        drift=float(drift),
-    )
+    turning = np.mean(np.diff(slopes) ** 2)
+    drift = np.sqrt(turning + (slope / 3) ** 2 + (trend.errors[-1] / recent) ** 2)
+    fading = min(FADING_YEARS * trend.year, span)
+    return replace(trend, slope=float(slope), fading=float(fading), drift=float(drift))
 
 
 def fit_levels(history: History) -> Trend:
@@ -227,9 +208,8 @@ def fit_levels(history: History) -> Trend:
     unit = np.sqrt(np.average((history.y - mean) ** 2, weights=history.weights))
     if len(distinct) < 2 or not unit:
         return _flat(history)
-    n_knots = int(
-        np.clip(12 * np.ptp(distinct) / history.year + 1, MIN_KNOTS, MAX_KNOTS)
-    )
+    n_months = 12 * np.ptp(distinct) / history.year
+    n_knots = int(np.clip(n_months + 1, MIN_KNOTS, MAX_KNOTS))
     n_steps = round(np.ptp(distinct) / np.diff(distinct).min())
     knots = np.linspace(distinct[0], distinct[-1], min(n_knots, n_steps + 1))
     at_knots = interpolation(history.times, knots)
@@ -237,15 +217,18 @@ def fit_levels(history: History) -> Trend:
         at_knots, history.qualities, (history.y - mean) / unit, history.weights
     ).likelihood
     shares = at_knots.T @ history.weights / history.weights.sum()
-    smoothed = _smooth(likelihood, _prior_factors(knots, history), shares)
-    levels, error_basis, season = (unit * part for part in smoothed)
+    posterior = _Posterior(likelihood, _prior_factors(knots, history), shares)
+    chosen = _choose_variances(posterior.covariances, posterior.data)
+    variances = dict(zip(PARTS, chosen, strict=True))
+    levels, _, _ = posterior.levels(variances)
+    error_basis = unit * posterior.error_basis(levels, variances)
     trend = replace(
         _flat(history),
         knots=knots,
-        levels=levels,
+        levels=unit * levels,
         errors=np.linalg.norm(error_basis, axis=1),
         error_basis=error_basis,
-        season=season,
+        season=unit * posterior.season(variances),
     )
     return _carry_on(trend)
 

@@ -25,12 +25,17 @@ class LevelLikelihood(NamedTuple):
     gradient: np.ndarray
 
 
-def interpolation(times: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
-    """The matrix that takes levels at the knots to levels at the times."""
+def brackets(times: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The knots on either side of each time, and their shares: each (times, 2)."""
     place = np.interp(times, knots, np.arange(len(knots)))
     before = np.minimum(place.astype(int), len(knots) - 2)
     shares = np.column_stack([1 + before - place, place - before])
-    columns = np.column_stack([before, before + 1])
+    return np.column_stack([before, before + 1]), shares
+
+
+def interpolation(times: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
+    """The matrix that takes levels at the knots to levels at the times."""
+    columns, shares = brackets(times, knots)
     starts = 2 * np.arange(len(times) + 1)
     return sparse.csr_array(
         (shares.ravel(), columns.ravel(), starts), (len(times), len(knots))
@@ -41,9 +46,8 @@ def echoes_time(classes: np.ndarray, at_knots: sparse.csr_array) -> bool:
     """Whether the time nearly fixes a quality, which would then absorb the trend."""
     values = classes - classes.mean()
     means = (at_knots.T @ values) / np.maximum(at_knots.sum(axis=0), 1)
-    return bool(
-        np.sum((values - at_knots @ means) ** 2) < (1 - ECHO) * np.sum(values**2)
-    )
+    left = values - at_knots @ means
+    return bool(np.sum(left**2) < (1 - ECHO) * np.sum(values**2))
 
 
 def indicators(qualities: list[np.ndarray], n_rows: int) -> sparse.csr_array:
@@ -90,9 +94,8 @@ class HedonicRegression:
         precision = gram[n_classes:, n_classes:] - cross.T @ absorbed
         gradient = sums[n_classes:] - absorbed.T @ sums[:n_classes]
 
-        self._levels = np.linalg.solve(
-            precision + 0.1 * np.eye(len(gradient)), gradient
-        )
+        steadied = precision + 0.1 * np.eye(len(gradient))
+        self._levels = np.linalg.solve(steadied, gradient)
         self._effects = cho_solve(factor, sums[:n_classes]) - absorbed @ self._levels
         residuals = y - quality @ self._effects - at_knots @ self._levels
         # The penalty counts toward the noise, as it does in a marginal likelihood.

@@ -70,9 +70,8 @@ class Trend:
     def seasonal(self, times: np.ndarray) -> np.ndarray:
         """The part that repeats each year."""
         total = np.zeros(len(times))
-        for coefficient, wave in zip(
-            self.season, harmonics(times, self.year), strict=True
-        ):
+        waves = harmonics(times, self.year)
+        for coefficient, wave in zip(self.season, waves, strict=True):
             total += coefficient * wave
         return total
 
@@ -96,17 +95,14 @@ class Trend:
         It grows in a line for as long as a slope lasts, and then as a random walk does.
         The slopes of a short record are mostly noise, and last for less.
         """
-        beyond = self._past_end(times) + np.clip(self.knots[0] - times, 0, LARGEST)
+        after = np.clip(times - self.knots[-1], 0, 1e3 * self.fading)
+        beyond = after + np.clip(self.knots[0] - times, 0, LARGEST)
         lasting = self.fading * min(1, self.fading / (FADING_YEARS * self.year))
         return self.drift * np.minimum(beyond, np.sqrt(beyond * lasting))
 
     def score(self, times: np.ndarray) -> np.ndarray:
         """Level plus season; 0 where the time is unknown."""
         return np.nan_to_num(self.level(times) + self.seasonal(times))
-
-    def _past_end(self, times: np.ndarray) -> np.ndarray:
-        """How long after the last knot each time is, or 0."""
-        return np.clip(times - self.knots[-1], 0, 1e3 * self.fading)
 
     def check(self) -> None:
         """Raise ValueError unless this gives finite scores."""
