@@ -38,11 +38,7 @@ class DriftTerm:
         return self.drift.mean_over(places.codes.column(self.place), rows.times)[None]
 
     def check(self, schema: Schema, n_outputs: int) -> None:
-        require(
-            n_outputs == 1
-            and schema.place == self.place
-            and schema.clock is not None
-            and schema.clock.column == self.column,
-            "drift's columns",
-        )
+        time = None if schema.clock is None else schema.clock.column
+        are_the_schemas = schema.place == self.place and time == self.column
+        require(n_outputs == 1 and are_the_schemas, "drift's columns")
         self.drift.check(schema.n_codes[self.place])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ from ggspatial.model.uncertainty.footprint import DistanceToData
 from ggspatial.model.uncertainty.outliers import Screening
 from ggspatial.model.uncertainty.support import Support
 from ggspatial.trend.trend import Trend
+
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,6 +58,10 @@ class Fitted:
     # How the command line read the training file.
     reading: dict[str, Any] = field(default_factory=dict)
 
+    def term(self, kind: type[Kind]) -> Kind | None:
+        """The term of this class, if the model has one."""
+        return next((term for term in self.terms if isinstance(term, kind)), None)
+
     @property
     def _forest_term(self) -> ForestTerm:
         first = self.terms[0]
@@ -71,23 +77,20 @@ class Fitted:
     @property
     def trend(self) -> Trend | None:
         """The trend, for whatever describes it alone."""
-        return next(
-            (term.trend for term in self.terms if isinstance(term, TrendTerm)), None
-        )
+        term = self.term(TrendTerm)
+        return None if term is None else term.trend
 
     @property
     def fields(self) -> list[Field]:
         """One for each output, or none."""
-        return next(
-            (term.fields for term in self.terms if isinstance(term, FieldTerm)), []
-        )
+        term = self.term(FieldTerm)
+        return [] if term is None else term.fields
 
     @property
     def field_share(self) -> float:
         """Kriging's share of the blend with the trees."""
-        return next(
-            (term.share for term in self.terms if isinstance(term, FieldTerm)), 0.0
-        )
+        term = self.term(FieldTerm)
+        return 0.0 if term is None else term.share
 
     @property
     def faults(self) -> np.ndarray:
@@ -141,9 +144,8 @@ class Fitted:
     def score_with(self, rows: Rows, threads: ThreadPool) -> np.ndarray:
         """Raw scores, chunk by chunk on the pool's threads."""
         chunks = slices(rows.n_rows, CHUNK_ROWS // 4) or [slice(0, 0)]
-        return np.hstack(
-            threads.map(lambda chunk: self.score(rows.take(chunk)), chunks)
-        )
+        parts = threads.map(lambda chunk: self.score(rows.take(chunk)), chunks)
+        return np.hstack(parts)
 
     def raw(self, X: pd.DataFrame, threads: ThreadPool) -> np.ndarray:
         """Raw scores of an aligned table, chunk by chunk."""
@@ -193,11 +195,8 @@ class Fitted:
             self.correlation.check()
             require(all(field.noises is not None for field in self.fields), "noises")
         errors = {} if self.held_out.errors is None else self.held_out.errors
-        require(
-            isinstance(errors, dict)
-            and all(isinstance(row, dict) for row in errors.values()),
-            "errors",
-        )
+        require(isinstance(errors, dict), "errors")
+        require(all(isinstance(row, dict) for row in errors.values()), "errors")
         if self.support is not None:
             self.support.check(self.schema)
         if self.calibration is not None:

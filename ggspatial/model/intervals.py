@@ -12,9 +12,7 @@ from ggspatial.model.fitted import Fitted
 from ggspatial.model.own_rates import OwnRateTerm
 from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.calibration import NORMAL_SCORES, Calibration
-from ggspatial.model.uncertainty.counts import Counts
 from ggspatial.model.uncertainty.footprint import DistanceToData
-from ggspatial.model.uncertainty.growth import widening
 
 MEAN_ABSOLUTE_NORMAL = np.sqrt(2 / np.pi)
 # A new response, with its noise, or the mean that lies beneath it.
@@ -113,53 +111,28 @@ def error_scales(
 ) -> np.ndarray:
     """The size of each row's error, that of carrying the trend on included."""
     to_data = fitted.distance_to_data(rows) if to_data is None else to_data
-    scales = calibration.scales(rows, predicted, to_data, coverage)
+    factors = calibration.factors(to_data, coverage)
+    scales = calibration.spreads(rows, predicted) * factors
     if fitted.trend is None:
         return scales
     drift = MEAN_ABSOLUTE_NORMAL * fitted.trend.forecast_error(rows.times)
-    return np.hypot(
-        scales, drift * predicted if fitted.response.link == "log" else drift
-    )
+    if fitted.response.link == "log":
+        drift *= predicted
+    return np.hypot(scales, drift)
 
 
 def _own_variances(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows whose own counts are known, and their rates' relative variances."""
-    for term in fitted.terms:
-        if isinstance(term, OwnRateTerm):
-            found, numbers = term.find(rows)
-            return found, term.variances[numbers]
-    return np.empty(0, int), np.empty(0)
-
-
-def _mean_variances(
-    fitted: Fitted,
-    calibration: Calibration,
-    rows: Rows,
-    predicted: np.ndarray,
-    coverage: float,
-    to_data: DistanceToData,
-) -> np.ndarray:
-    """Of each row's mean; under a log link, over its square."""
-    assert calibration.mean_error is not None
-    variances = calibration.mean_error.variances(calibration.factors(to_data, coverage))
-    variances *= calibration.mean_units(rows, predicted) ** 2
-    variances *= widening(calibration.n_groups, coverage) ** 2
-    if fitted.trend is not None:
-        variances += fitted.trend.forecast_error(rows.times) ** 2
-    found, own = _own_variances(fitted, rows)
-    variances[found] = own
-    return variances
+    if (term := fitted.term(OwnRateTerm)) is None:
+        return np.empty(0, int), np.empty(0)
+    found, numbers = term.find(rows)
+    return found, term.variances[numbers]
 
 
 def _of_mean(
-    fitted: Fitted,
-    calibration: Calibration,
-    rows: Rows,
-    raw: np.ndarray,
-    variances: np.ndarray,
+    fitted: Fitted, centres: np.ndarray, variances: np.ndarray, is_non_negative: bool
 ) -> Predictive:
     """Normal, or log-normal, about the expected response."""
-    centres = means(fitted, calibration, rows, raw)
     if fitted.response.link == "log":
         variances = np.log1p(variances)
     if fitted.response.is_logarithmic:
@@ -168,24 +141,8 @@ def _of_mean(
         centres=centres,
         scales=np.sqrt(variances),
         is_logged=fitted.response.is_logarithmic,
-        is_non_negative=calibration.is_non_negative,
+        is_non_negative=is_non_negative,
     )
-
-
-def _of_counts(
-    fitted: Fitted,
-    calibration: Calibration,
-    rows: Rows,
-    predicted: np.ndarray,
-    variances: np.ndarray,
-) -> Counts:
-    """A counted area has only the doubt of its own rate, and Poisson's noise."""
-    counts = calibration.counts(rows, predicted, variances)
-    found, own = _own_variances(fitted, rows)
-    counts.present[found] = 1
-    counts.means[found] = predicted[found]
-    counts.dispersions[:, found] = 1 + own * predicted[found]
-    return counts
 
 
 def usual_target(fitted: Fitted) -> Of:
@@ -224,19 +181,28 @@ def predictive(
     to_data = fitted.distance_to_data(rows) if to_data is None else to_data
     (predicted,) = apply_link(fitted.response.link, raw)
     if of == "response" and calibration.dispersion is None:
+        scales = error_scales(fitted, calibration, rows, predicted, coverage, to_data)
         return _Empirical(
             centres=predicted,
-            scales=error_scales(
-                fitted, calibration, rows, predicted, coverage, to_data
-            ),
+            scales=scales,
             is_logged=fitted.response.is_logged,
             is_non_negative=calibration.is_non_negative,
             calibration=calibration,
         )
-    variances = _mean_variances(fitted, calibration, rows, predicted, coverage, to_data)
+    variances = calibration.mean_variances(rows, predicted, to_data, coverage)
+    if fitted.trend is not None:
+        variances += fitted.trend.forecast_error(rows.times) ** 2
+    counted, own = _own_variances(fitted, rows)
+    variances[counted] = own
     if of == "mean":
-        return _of_mean(fitted, calibration, rows, raw, variances)
-    return _of_counts(fitted, calibration, rows, predicted, variances)
+        centres = means(fitted, calibration, rows, raw)
+        return _of_mean(fitted, centres, variances, calibration.is_non_negative)
+    counts = calibration.counts(rows, predicted, variances)
+    # A counted area has only the doubt of its own rate, and Poisson's noise.
+    counts.present[counted] = 1
+    counts.means[counted] = predicted[counted]
+    counts.dispersions[:, counted] = 1 + own * predicted[counted]
+    return counts
 
 
 def bounds(

@@ -40,14 +40,13 @@ class Response:
         if self.classes is not None:
             return pd.Index(self.classes).get_indexer(y).astype(float)
         values = as_numbers(y)
-        return (
-            np.log(np.where(values > 0, values, np.nan)) if self.is_logged else values
-        )
+        if self.is_logged:
+            return np.log(np.where(values > 0, values, np.nan))
+        return values
 
     def check(self, n_outputs: int) -> None:
         """Raise ValueError unless so many scores give one value, or one a class."""
         require(self.link in LINKS and n_outputs > 0, "links")
         n_predicted = len(apply_link(self.link, np.zeros((n_outputs, 1))))
-        require(
-            n_predicted == (1 if self.classes is None else len(self.classes)), "classes"
-        )
+        n_wanted = 1 if self.classes is None else len(self.classes)
+        require(n_predicted == n_wanted, "classes")

@@ -109,23 +109,20 @@ class SharedErrors:
             self.regions, self.correlation.regional, of_distance, strict=False
         ):
             there = np.flatnonzero(regional + added)
-            errors[there] += _scaled(
-                regions.at(positions[there]), regional + added[there]
-            )
+            drawn = regions.at(positions[there])
+            errors[there] += _scaled(drawn, regional + added[there])
             errors -= np.float32(np.sqrt(regional)) * regions.at_training
         return errors
 
     def _kriged(self, kriging: KrigingErrors, rows: Rows) -> np.ndarray:
         field = kriging.field
-        errors = kriging.at(
-            rows.codes, field.points(rows.codes, rows.positions, rows.times)
-        )
+        points = field.points(rows.codes, rows.positions, rows.times)
+        errors = kriging.at(rows.codes, points)
         factors = np.full(rows.n_rows, field.scale**2)
         if self.correlation.is_relative:
             assert field.noises is not None
-            factors = 1 / (
-                mean_squares(errors) + np.quantile(field.noises, NOISE_QUANTILE)
-            )
+            noise = np.quantile(field.noises, NOISE_QUANTILE)
+            factors = 1 / (mean_squares(errors) + noise)
         return _scaled(errors, self.correlation.field_weight * factors)
 
     def at(self, rows: Rows, spreads: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial.layers.columns import as_text
+from ggspatial.model.hashing import first_positions
 
 N_SPELLINGS = 3
 BLANK = 0
@@ -63,10 +64,7 @@ def find_ids(ids: pd.Series, known: pd.Series) -> np.ndarray:
     found = as_known_ids(keys, known_keys)
     n_claims = pd.Series(keys[0]).groupby(found).transform("nunique").to_numpy()
     is_found = (found != BLANK) & ((found == keys[0]) | (n_claims == 1))
-    distinct, firsts = np.unique(known_keys[0], return_index=True)
-    positions = np.full(len(ids), -1)
-    positions[is_found] = firsts[np.searchsorted(distinct, found[is_found])]
-    return positions
+    return np.where(is_found, first_positions(found, known_keys[0]), -1)
 
 
 def with_one_spelling(ids: pd.Series, places: np.ndarray) -> pd.Series:

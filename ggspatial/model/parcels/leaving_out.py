@@ -38,9 +38,8 @@ def _in_tile(
     numbered = pd.DataFrame({"point": point, "pair": np.arange(len(point))})
     together = numbered.merge(numbered, on="point")
     first, second = together.pair_x.to_numpy(), together.pair_y.to_numpy()
-    blocks = sparse.csc_array(
-        (precision[member[first], member[second]], (first, second))
-    )
+    entries = precision[member[first], member[second]]
+    blocks = sparse.csc_array((entries, (first, second)))
     residuals = spsolve(blocks, members.weights[span][member])
     return pairs.share.to_numpy() * shares * residuals
 

@@ -43,11 +43,7 @@ class Links(NamedTuple):
     @classmethod
     def concatenate(cls, parts: list["Links"]) -> "Links":
         """The pairs of each part in turn."""
-        none = np.empty(0, int)
-        return cls(
-            np.concatenate([none, *(part.parcel for part in parts)]),
-            np.concatenate([none, *(part.sale for part in parts)]),
-        )
+        return cls(*np.hstack([np.empty((2, 0), int), *parts]))
 
     def take(self, which: np.ndarray) -> "Links":
         """Those at the listed or marked positions."""
@@ -273,10 +269,8 @@ class Register:
             is_renumbered = (metres <= SAME_POINT) & (evidence >= 0) & is_lenient
             is_renumbered &= n_edits <= MAX_EDITS
             is_likely &= ~ids_differ | is_renumbered
-        table = pd.DataFrame(
-            pairs._asdict()
-            | {"metres": metres, "evidence": evidence, "log_odds": log_odds}
-        )
+        table = pd.DataFrame(pairs._asdict())
+        table = table.assign(metres=metres, evidence=evidence, log_odds=log_odds)
         table = table[is_likely].sort_values("log_odds", ascending=False, kind="stable")
         best = table.groupby("parcel").transform("first")
         table["is_best"] = table.evidence >= best.evidence

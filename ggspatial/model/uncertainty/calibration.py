@@ -33,9 +33,8 @@ def with_prediction(
     codes: Codes, predicted: np.ndarray, thresholds: np.ndarray
 ) -> Codes:
     """What the spread is modelled on: the rows' columns and their binned prediction."""
-    return codes._replace(
-        wide=np.vstack([codes.wide, digitize(predicted, thresholds)], dtype=np.uint32)
-    )
+    binned = digitize(predicted, thresholds)
+    return codes._replace(wide=np.vstack([codes.wide, binned], dtype=np.uint32))
 
 
 class CountingError(NamedTuple):
@@ -100,18 +99,12 @@ class Calibration:
                 "ask for less, or fit on more rows"
             )
         if self._has_two_tails(n_beyond):
-            sides = np.array(
-                [
-                    min(self.scores[n_beyond // 2 - 1], 0),
-                    max(self.scores[-(n_beyond // 2)], 0),
-                ]
-            )
+            lower = min(self.scores[n_beyond // 2 - 1], 0)
+            upper = max(self.scores[-(n_beyond // 2)], 0)
         else:
-            sides = (
-                np.array([-1, 1])
-                * np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
-            )
-        return sides * widening(self.n_groups, coverage)
+            upper = np.sort(np.abs(self.scores))[max(n_scores - n_beyond, 0)]
+            lower = -upper
+        return np.array([lower, upper], float) * widening(self.n_groups, coverage)
 
     @cached_property
     def quantiles(self) -> np.ndarray:
@@ -153,15 +146,18 @@ class Calibration:
             return np.ones(len(to_data.distances))
         return self.growth.factors(to_data, widening(self.growth.n_places, coverage))
 
-    def scales(
+    def mean_variances(
         self,
         rows: Rows,
         predicted: np.ndarray,
         to_data: DistanceToData,
         coverage: float,
     ) -> np.ndarray:
-        """What `multiples` are multiplied by, for each row."""
-        return self.spreads(rows, predicted) * self.factors(to_data, coverage)
+        """Of each row's mean; under a log link, over its square."""
+        assert self.mean_error is not None
+        variances = self.mean_error.variances(self.factors(to_data, coverage))
+        variances *= self.mean_units(rows, predicted) ** 2
+        return variances * widening(self.n_groups, coverage) ** 2
 
     def mean_units(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """What each row's `mean_error` is measured in, as a raw score.

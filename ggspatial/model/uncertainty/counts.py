@@ -122,9 +122,8 @@ class Counts:
     def variances(self) -> np.ndarray:
         """Of each row's response."""
         dispersions = self.shares @ self.dispersions
-        return (
-            self.present * self.means * (dispersions + (1 - self.present) * self.means)
-        )
+        of_zeros = (1 - self.present) * self.means
+        return self.present * self.means * (dispersions + of_zeros)
 
     def part_densities(self, y: np.ndarray) -> np.ndarray:
         """The joint chance of each part and of these responses: (parts, rows)."""
@@ -215,9 +214,7 @@ class Doubt(NamedTuple):
     """The variances of some rows' means, over their squares."""
 
     variances: np.ndarray | float
-    usual: (
-        np.ndarray | float
-    )  # that of the held-out rows, which their dispersion includes
+    usual: np.ndarray | float  # the held-out rows', which their dispersion includes
 
 
 class Dispersion(NamedTuple):

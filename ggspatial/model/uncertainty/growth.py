@@ -32,9 +32,8 @@ def widening(n_groups: int, coverage: float) -> float:
     if n_groups < 1:
         return 1.0
     level = (1 + max(coverage, 0.5)) / 2
-    return float(
-        stdtrit(max(n_groups - 1, 1), level) / ndtri(level) * np.sqrt(1 + 1 / n_groups)
-    )
+    ratio = stdtrit(max(n_groups - 1, 1), level) / ndtri(level)
+    return float(ratio * np.sqrt(1 + 1 / n_groups))
 
 
 def _prior(n_ranges: int, n_gap_ranges: int) -> tuple[np.ndarray, np.ndarray]:
@@ -135,23 +134,17 @@ class Growth:
     def matched_to(self, to_data: DistanceToData, errors: np.ndarray) -> "Growth":
         """Correct for the quick fits' weakness, given the model's absolute errors."""
         variances = self.quick_variances(to_data)
-        strength = np.mean(errors / np.sqrt(variances)) ** 2
-        return replace(
-            self,
-            usual=float(variances.mean()),
-            strength=float(np.clip(strength, 1e-6, 1)),
-        )
+        strength = np.clip(np.mean(errors / np.sqrt(variances)) ** 2, 1e-6, 1)
+        return replace(self, usual=float(variances.mean()), strength=float(strength))
 
     def _curves(self, to_data: DistanceToData) -> list[np.ndarray]:
         """What `sizes` and then `gap_sizes` are multiplied by, for rows so new."""
         distances, horizons, isolations = to_data
         along = np.minimum(horizons / (self.horizon or np.inf), MAX_HORIZONS)
         rising = [-np.expm1(-distances / range_) for range_ in self.ranges]
-        is_known = (
-            np.exp(-distances / self.same_place)
-            if self.same_place
-            else np.zeros(len(distances))
-        )
+        is_known = np.zeros(len(distances))
+        if self.same_place:
+            is_known = np.exp(-distances / self.same_place)
         gaps = [
             -np.expm1(-((isolations / range_) ** 2)) * (1 - is_known)
             for range_ in self.gap_ranges
@@ -185,13 +178,11 @@ class Growth:
         """
         variances = self.quick_variances(to_data)
         excess = np.maximum(variances - self.usual, 0)
-        model_variances = (
-            self.strength * (variances - excess) + new_places_widening**2 * excess
-        )
+        model_variances = self.strength * (variances - excess)
+        model_variances += new_places_widening**2 * excess
         return np.sqrt(model_variances / (self.strength * self.usual))
 
     def shrinking(self, to_data: DistanceToData) -> np.ndarray:
         """The model's error over the quick fits', at rows so new."""
-        return self.factors(to_data) * np.sqrt(
-            self.strength * self.usual / self.quick_variances(to_data)
-        )
+        ratios = self.strength * self.usual / self.quick_variances(to_data)
+        return self.factors(to_data) * np.sqrt(ratios)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ggspatial._blas import one_blas_thread
 from ggspatial._checks import require
 from ggspatial._threads import slices
-from ggspatial.model.hashing import hash_rows
+from ggspatial.model.hashing import first_positions, hash_rows
 from ggspatial.model.schema.columns import Schema
 from ggspatial.model.schema.features import Feature
 from ggspatial.model.schema.rows import Rows
@@ -66,9 +66,8 @@ def _learn_axis(
     numbers = pd.Series(_numbers(feature, values)).dropna()
     blank = np.zeros(1, int)
     if numbers.nunique() < 2:
-        return Axis(
-            column, weight, float(numbers.max() if len(numbers) else 0), 1.0, blank
-        )
+        centre = float(numbers.max()) if len(numbers) else 0.0
+        return Axis(column, weight, centre, 1.0, blank)
     spread = max(float(numbers.std()), 1e-50)
     return Axis(column, weight, float(numbers.mean()), spread, blank)
 
@@ -188,19 +187,16 @@ class Support:
     def _first_equal(self, points: np.ndarray) -> np.ndarray:
         """The first reference row at each of these points, or -1."""
         known = hash_rows(self.reference.T, len(self.reference))
-        distinct, first = np.unique(known, return_index=True)
         wanted = hash_rows(points.astype(np.float32).T, len(points))
-        found = pd.Index(distinct).get_indexer(wanted)
-        return np.where(found >= 0, first[found], -1)
+        return first_positions(wanted, known)
 
     def _find(self, points: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
         """The reference row that each of these rows is, or -1."""
         if self.fingerprints is None:
             return np.full(len(points), -1)
-        distinct, first = np.unique(self.fingerprints, return_index=True)
-        found = first[np.searchsorted(distinct, fingerprints) % len(distinct)]
+        found = first_positions(fingerprints, self.fingerprints)
         is_same = (self.reference[found] == points.astype(np.float32)).all(axis=1)
-        return np.where(is_same & (self.fingerprints[found] == fingerprints), found, -1)
+        return np.where(is_same, found, -1)
 
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless this gives finite answers for rows of the schema."""
@@ -214,9 +210,8 @@ class Support:
 
 def _coordinates(schema: Schema, axes: list[Axis], X: pd.DataFrame) -> np.ndarray:
     """A first column of zeros gives a model with no features something to measure."""
-    features = [schema.features[axis.column] for axis in axes]
-    parts = [
-        axis.coordinates(feature, X[feature.label])
-        for axis, feature in zip(axes, features, strict=True)
-    ]
-    return np.hstack([np.zeros((len(X), 1)), *parts])
+    parts = [np.zeros((len(X), 1))]
+    for axis in axes:
+        feature = schema.features[axis.column]
+        parts.append(axis.coordinates(feature, X[feature.label]))
+    return np.hstack(parts)
