@@ -4,7 +4,6 @@ The response has a variance of about 1, and the places a mean square distance of
 their centre. The two Matérn fields together are as smooth as the data ask.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +57,6 @@ class Places(NamedTuple):
         return Places(*(part[places] for part in self))
 
 
-@cache
-def _pairs(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The later and the earlier member of each pair of a triangle."""
-    later, earlier = np.tril_indices(size)
-    return later, earlier
-
-
 class Block:
     """Some conditioning sets, with what no hyperparameter changes.
 
@@ -73,7 +65,7 @@ class Block:
 
     def __init__(self, places: Places, sets: np.ndarray) -> None:
         self.members = np.ascontiguousarray(sets.T)
-        later, earlier = _pairs(len(self.members))
+        later, earlier = np.tril_indices(len(self.members))
         self.diagonal = np.flatnonzero(later == earlier)
         squares = np.zeros((len(later), len(sets)))
         for axis in places.positions.T:

@@ -58,27 +58,26 @@ class Terrain(NamedTuple):
         way. From `blocks`, few merges are left to choose.
         """
         values = self.values(compactness)
+
+        def relaxed(start: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+            tension = TENSION * compactness
+            found = ward.relax(values, self.weights, edges, start, tension)
+            return found if found.max() + 1 >= n else otherwise
+
         label = np.arange(len(values))
         if blocks is not None and compactness:
-            start = connected(edges, blocks)
-            start = ward.relax(
-                values, self.weights, edges, start, TENSION * compactness
-            )
-            label = start if start.max() + 1 >= n else label
+            label = relaxed(connected(edges, blocks), otherwise=label)
         label = ward.merge(values, self.weights, edges, label, n)
         if compactness:
-            tension = TENSION * compactness
-            relaxed = ward.relax(values, self.weights, edges, label, tension)
-            label = relaxed if relaxed.max() + 1 >= n else label
+            label = relaxed(label, otherwise=label)
         return ward.merge(values, self.weights, edges, label, n)
 
 
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Centred, and scaled to a weighted mean square length of 1."""
     centred = values - np.average(values, axis=0, weights=weights)
-    return centred / (
-        np.sqrt(np.average((centred**2).sum(axis=1), weights=weights)) or 1
-    )
+    mean_square = np.average((centred**2).sum(axis=1), weights=weights)
+    return centred / (np.sqrt(mean_square) or 1)
 
 
 def _scatter(fit: Regression, labels: np.ndarray) -> tuple[float, int]:

@@ -179,9 +179,7 @@ class _Whitened:
         while self.least_rows:
             regions = self.likelihood.contracted(labels)
             n_rows = np.bincount(labels, self.n_rows)
-            small = np.flatnonzero(
-                (n_rows[regions.edges] < self.least_rows).any(axis=1)
-            )
+            small = np.flatnonzero(n_rows[regions.edges].min(axis=1) < self.least_rows)
             if not len(small):
                 break
             weakest = small[regions.margins()[small].argmin()]
