@@ -106,21 +106,14 @@ class GGModel(BaseEstimator):
         y = as_column(y, "y", X)
         weights = as_weights(sample_weight, X)
         if X_val is not None:
-            y = pd.concat([y, as_column(y_val, "y_val", as_frame(X_val))]).rename(
-                "y or y_val"
-            )
+            y_val = as_column(y_val, "y_val", as_frame(X_val))
+            y = pd.concat([y, y_val]).rename("y or y_val")
             if weights is not None:
                 weights = np.append(weights, np.full(len(y) - len(X), weights.mean()))
         target = self._target(settings, y, weights, len(X))
         target = with_usual_weights(target._replace(sample_weights=weights), settings)
-        self._fitted = fit_model(
-            X,
-            X_val,
-            target,
-            name if isinstance(name, str) else "y",
-            settings,
-            self._plan,
-        )
+        name = name if isinstance(name, str) else "y"
+        self._fitted = fit_model(X, X_val, target, name, settings, self._plan)
         self._review(y.iloc[: len(X)].set_axis(X.index))
         return self
 
@@ -307,9 +300,7 @@ class GGModel(BaseEstimator):
             settings["layers"] = None  # `load` puts the fitted layers here
         if callable(settings.get("loss")):
             settings["loss"] = "custom"
-        if isinstance(
-            settings["random_state"], np.random.Generator | np.random.RandomState
-        ):
+        if isinstance(self.random_state, np.random.Generator | np.random.RandomState):
             settings["random_state"] = None
         archive.write(path, self._own_class().__name__, settings, fitted)
 

@@ -292,7 +292,4 @@ class GGBoostClassifier(Boosted, Classifier):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the likeliest classes after each round."""
-        return (
-            self.classes_[probabilities.argmax(axis=1)]
-            for probabilities in self._staged(X)
-        )
+        return (self.classes_[stage.argmax(axis=1)] for stage in self._staged(X))

@@ -15,6 +15,20 @@ from ggspatial.layers.columns import finite_numbers, refuse_rows
 MAX_CLASSES = 256  # each class has its own trees
 
 
+def _class_weights(given: Any, labels: list[Any], codes: np.ndarray) -> np.ndarray:
+    """Of each class, from a mapping or so as to balance the training rows' `codes`."""
+    if isinstance(given, str):
+        return len(codes) / len(labels) / np.bincount(codes)
+    weights = np.array([given.get(label, 1) for label in labels], float)
+    are_usable = (np.isfinite(weights) & (weights >= 0)).all() and weights.any()
+    if not are_usable or any(label not in labels for label in given):
+        raise ValueError(
+            "class_weight must give non-negative weights to classes among "
+            f"{labels[:10]}"
+        )
+    return weights
+
+
 class Classifier(ClassifierMixin, GGModel):
     """A classifier, whether boosted or bagged."""
 
@@ -35,38 +49,18 @@ class Classifier(ClassifierMixin, GGModel):
                 "or turn the labels into text"
             )
         codes, classes = pd.factorize(np.asarray(y), sort=True)
-        refuse_rows(
-            y,
-            ~np.isin(codes, codes[:n_training]),
-            "of a class that y lacks",
-            "drop those validation rows",
-        )
+        is_new = ~np.isin(codes, codes[:n_training])
+        refuse_rows(y, is_new, "of a class that y lacks", "drop those validation rows")
         if not 2 <= len(classes) <= MAX_CLASSES:
             count = "one class" if len(classes) == 1 else f"{len(classes):,} classes"
             raise ValueError(
                 f"y has {count}; a classifier takes from 2 to {MAX_CLASSES}"
             )
-        class_weight = settings.class_weight
-        if isinstance(class_weight, str):
-            by_class = n_training / len(classes) / np.bincount(codes[:n_training])
+        if (given := settings.class_weight) is not None:
+            by_class = _class_weights(given, classes.tolist(), codes[:n_training])
             weights = by_class[codes] * (1 if weights is None else weights)
-        elif class_weight is not None:
-            labels = classes.tolist()
-            unknown = [label for label in class_weight if label not in labels]
-            by_class = np.array([class_weight.get(label, 1) for label in labels], float)
-            if (
-                unknown
-                or not (np.isfinite(by_class) & (by_class >= 0)).all()
-                or not by_class.any()
-            ):
-                raise ValueError(
-                    "class_weight must give non-negative weights to classes among "
-                    f"{labels[:10]}"
-                )
-            weights = by_class[codes] * (1 if weights is None else weights)
-        return Target(
-            codes.astype(float), self._loss(settings, len(classes)), weights, classes
-        )
+        loss = self._loss(settings, len(classes))
+        return Target(codes.astype(float), loss, weights, classes)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -97,15 +97,10 @@ class GGBoostIntensity(GGModel):
         area = as_geoseries(boundary, points.crs, "boundary")
         land = Land.of(space, area)
         places = space.points(points)
-        is_outside = np.hypot(*(land.snap(places) - places).T) > 1e-3 * np.sqrt(
-            land.polygon.area
-        )
-        refuse_rows(
-            points,
-            is_outside,
-            "outside the boundary",
-            "drop those events or widen the boundary",
-        )
+        gaps = np.hypot(*(land.snap(places) - places).T)
+        is_outside = gaps > 1e-3 * np.sqrt(land.polygon.area)
+        remedy = "drop those events or widen the boundary"
+        refuse_rows(points, is_outside, "outside the boundary", remedy)
 
         count = max(MIN_DUMMIES, DUMMIES_PER_EVENT * len(points))
         dummies = grid_sites(land, make_rng(self.random_state), count)
@@ -119,13 +114,8 @@ class GGBoostIntensity(GGModel):
         layers = [Tessellation(area)] if self.layers == "auto" else self.layers
         # The dummies' weights make up for a grid that is even in the plane and not on
         # the ground.
-        self._fit(
-            X,
-            is_event,
-            np.append(np.ones(len(points)), shares / shares.mean()),
-            layers=layers,
-            validation_splits=False,
-        )
+        weights = np.append(np.ones(len(points)), shares / shares.mean())
+        self._fit(X, is_event, weights, layers=layers, validation_splits=False)
 
         fitted = fitted_of(self)
         shift = np.log(len(points) / (np.exp(self._raw(X[~is_event])[0]) @ shares))

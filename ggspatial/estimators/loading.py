@@ -39,15 +39,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     array([5.])
     """
     name, parameters, fitted = archive.read(path)
-    if name not in _ESTIMATORS or not set(parameters) <= set(
-        _ESTIMATORS[name]().get_params()
-    ):
+    kind = _ESTIMATORS.get(name)
+    if kind is None or not set(parameters) <= set(kind().get_params()):
         raise ValueError(
             f"{path} holds a {name} that this ggspatial does not know; "
             "upgrade ggspatial"
         )
     if parameters.get("layers") is None:
         parameters["layers"] = list(fitted.schema.layers)
-    model = _ESTIMATORS[name](**parameters)
+    model = kind(**parameters)
     model._fitted = fitted
     return model

@@ -46,14 +46,15 @@ def _choose_loss(settings: Settings, y: np.ndarray) -> Loss:
             return Huber(float(median_abs_deviation(y) or y.std() or 1))
         case "huber":
             return Huber(float(settings.huber_delta))
-        case "poisson" | "gamma" | "tweedie" as name:
-            return Tweedie(
-                {"poisson": 1.0, "gamma": 2.0, "tweedie": settings.tweedie_power}[name]
-            )
+        case "poisson":
+            return Tweedie(1.0)
+        case "gamma":
+            return Tweedie(2.0)
+        case "tweedie":
+            return Tweedie(settings.tweedie_power)
         case function if callable(function):
-            return Custom(
-                function, origin=Custom(function).best_constant(y, None, 0.0)[0]
-            )
+            origin = Custom(function).best_constant(y, None, 0.0)[0]
+            return Custom(function, origin=origin)
     raise ValueError(
         "loss must be 'squared_error', 'absolute_error', 'huber', 'quantile', "
         "'poisson', 'gamma', 'tweedie' "
@@ -72,21 +73,13 @@ class Regressor(RegressorMixin, GGModel):
         n_training: int,
     ) -> Target:
         values = finite_numbers(y)
-        refuse_rows(
-            y,
-            np.abs(values) > LARGEST,
-            "beyond 1e100",
-            "drop those rows, or rescale the target",
-        )
+        remedy = "drop those rows, or rescale the target"
+        refuse_rows(y, np.abs(values) > LARGEST, "beyond 1e100", remedy)
         warn_of_nodata(y.name, count_nodata(values, ordinary_range(values)))
         is_logged = settings.target_transform == "log"
         if is_logged:
-            refuse_rows(
-                y,
-                values <= 0,
-                "zero or negative",
-                "a log target must be positive, so drop those rows",
-            )
+            remedy = "a log target must be positive, so drop those rows"
+            refuse_rows(y, values <= 0, "zero or negative", remedy)
             values = np.log(values)
         if settings.vertical_equity and not is_logged:
             raise ValueError(
@@ -102,15 +95,10 @@ class Regressor(RegressorMixin, GGModel):
                     "leave target_transform out"
                 )
             if loss.power == 2:
-                refuse_rows(
-                    y,
-                    values <= 0,
-                    "zero or negative",
-                    "the gamma loss takes positive values",
-                )
-            refuse_rows(
-                y, values < 0, "negative", f"the {name} loss takes zero or more"
-            )
+                remedy = "the gamma loss takes positive values"
+                refuse_rows(y, values <= 0, "zero or negative", remedy)
+            remedy = f"the {name} loss takes zero or more"
+            refuse_rows(y, values < 0, "negative", remedy)
             if not values[:n_training].any():
                 raise ValueError(
                     f"y is all zero, and the {name} loss needs a positive value"
@@ -128,16 +116,12 @@ class Regressor(RegressorMixin, GGModel):
         predicted = fitted.response.predictions(fitted.held_out.raw)
         values = finite_numbers(y)
         is_held_out = predicted > 0
-        if (
-            fitted.response.link != "identity"
-            or values.min() <= 0
-            or not is_held_out.any()
-        ):
+        has_ratios = fitted.response.link == "identity" and values.min() > 0
+        if not has_ratios or not is_held_out.any():
             return
         is_gross = are_gross(np.log(values / np.median(values))) & np.isnan(predicted)
-        is_gross[is_held_out] = are_gross(
-            np.log(values[is_held_out] / predicted[is_held_out])
-        )
+        ratios = values[is_held_out] / predicted[is_held_out]
+        is_gross[is_held_out] = are_gross(np.log(ratios))
         is_gross &= fitted.faults == 0  # those have no weight, and are named already
         if is_gross.any():
             first = y.index[is_gross][:3].tolist()
@@ -231,9 +215,8 @@ class Regressor(RegressorMixin, GGModel):
         calibration = self._calibration()
         # Refuse a coverage that cannot be given, before any work.
         calibration.multiples(coverage)
-        n_groups = calibration.n_groups or (
-            calibration.growth.n_places if calibration.growth else 0
-        )
+        n_places = calibration.growth.n_places if calibration.growth else 0
+        n_groups = calibration.n_groups or n_places
         if 0 < n_groups < FEW_GROUPS:
             kind = "groups" if calibration.n_groups else "places"
             warn(

@@ -13,11 +13,8 @@ Rule = tuple[Callable[[Any], bool], str]
 
 
 def _is_number(value: Any) -> bool:
-    return (
-        isinstance(value, Real)
-        and not isinstance(value, bool)
-        and bool(np.isfinite(float(value)))
-    )
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and bool(np.isfinite(float(value)))
 
 
 def _integer(least: int, most: int = 2**31) -> Rule:
@@ -31,9 +28,8 @@ def _integer(least: int, most: int = 2**31) -> Rule:
 
 def _either(rule: Rule, *others: Any) -> Rule:
     def accepts(value: Any) -> bool:
-        return any(
-            isinstance(value, type(other)) and value == other for other in others
-        ) or rule[0](value)
+        comparable = [other for other in others if isinstance(value, type(other))]
+        return value in comparable or rule[0](value)
 
     return accepts, " or ".join([rule[1], *map(repr, others)])
 

@@ -14,9 +14,7 @@ AGE_NAMES = re.compile(
 MAX_SHARE = 0.6  # if more of the sales seem new, the column is no building's date
 RECENT_YEARS = 4  # with no date of sale, a building of these last years may be new
 LOT_SHARE = 0.6  # of the estimate is the most that an empty lot fetches
-USUAL_LOT_SHARE = (
-    0.67  # new houses do not commonly sell for less than this of older ones
-)
+USUAL_LOT_SHARE = 0.67  # new houses seldom sell for less than this of older ones
 MANY_ROWS = 10
 
 
