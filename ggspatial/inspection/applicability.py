@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from ggspatial._checks import unless_too_old
 from ggspatial._threads import slices
-from ggspatial.estimators.base import GGModel
-from ggspatial.layers.columns import geometry_columns
+from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inspection.results import table_like
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.clock import DAY
 from ggspatial.model.schema.encoding import CHUNK_ROWS
@@ -26,30 +25,23 @@ def support_columns(
     known = unless_too_old(fitted.support, "record of its training rows")
     distances, horizons, _ = fitted.distance_to_data(rows)
     is_sold = np.isin(np.arange(len(X)), [] if sold is None else sold)
-    parts = [
-        known.dissimilarities(
+    dissimilarities = np.empty(len(X))
+    for chunk in slices(len(X), CHUNK_ROWS):
+        dissimilarities[chunk] = known.dissimilarities(
             fitted.schema, X.iloc[chunk], rows.take(chunk), is_sold[chunk]
         )
-        for chunk in slices(len(X), CHUNK_ROWS)
-    ]
-    dissimilarities = np.concatenate([np.empty(0), *parts])
     is_placed = ~np.isnan(rows.positions).any(axis=1)
-    columns = {
-        "distance": np.where(
-            is_placed & (fitted.schema.place is not None), distances, np.nan
-        )
-    }
+    has_distance = is_placed & (fitted.schema.place is not None)
+    columns = {"distance": np.where(has_distance, distances, np.nan)}
     if (clock := fitted.schema.clock) is not None:
         ahead = np.where(rows.times > clock.first, horizons, 0)
         columns["time_ahead"] = ahead / DAY if clock.is_date else ahead
     columns["dissimilarity"] = dissimilarities
-    is_near = (
-        is_placed & (distances <= known.max_distance) & (horizons <= known.max_horizon)
-    )
+    is_near = (distances <= known.max_distance) & (horizons <= known.max_horizon)
     is_like = dissimilarities <= known.max_dissimilarity
     for column in fitted.schema.required_features:
         is_like &= rows.codes.column(column) > 0
-    columns["supported"] = is_near & is_like
+    columns["supported"] = is_placed & is_near & is_like
     return columns
 
 
@@ -84,17 +76,13 @@ def support(model: GGModel, X: Any) -> pd.DataFrame:
     >>> support(model, sales.X.head(1).assign(sqft=50_000)).supported.tolist()
     [False]
     """
-    fitted, _ = model._prepare(X)
+    fitted = fitted_of(model)
     X, rows = model._encode(X)
-    table = pd.DataFrame(support_columns(fitted, X, rows), X.index)
-    if shapes := geometry_columns(X):
-        table = gpd.GeoDataFrame(table, geometry=X[shapes[0]].array)
+    table = table_like(X, support_columns(fitted, X, rows))
     known = fitted.support
     assert known is not None
     limits = {"distance": known.max_distance, "dissimilarity": known.max_dissimilarity}
     if (clock := fitted.schema.clock) is not None:
-        limits["time_ahead"] = (
-            known.max_horizon / DAY if clock.is_date else known.max_horizon
-        )
+        limits["time_ahead"] = known.max_horizon / (DAY if clock.is_date else 1)
     table.attrs["limits"] = limits
     return table

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import one_warning_each, warn
+from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inspection.inputs import column_of
+from ggspatial.inspection.inputs import column_of, warn_of_rows
 from ggspatial.inspection.time import time_of
 from ggspatial.inspection.valuation.rolls import market_levels, value_every_row
 from ggspatial.inspection.valuation.screening import find_suspects
-from ggspatial.layers.columns import as_numbers, geometry_columns, kind_of, select
+from ggspatial.layers.columns import as_numbers, geometry_columns, kind_of
 from ggspatial.model.ratios import value_proxy
 from ggspatial.validation.groups import group_labels, number_groups
 from ggspatial.validation.ratio_trend import group_rises, rise_to
@@ -45,9 +45,9 @@ def _dates(sales: pd.DataFrame, date: Any, as_of: Any) -> pd.Series | None:
                 f"prices are carried from one column of dates, and the sales have "
                 f"{labels or 'none'}; name it with date=, or --date"
             )
-        date = next(iter(labels), None)
-    if date is None:
-        return None
+        if not labels:
+            return None
+        (date,) = labels
     column = column_of(sales, date, "date")
     if kind_of(column) != "date":
         raise ValueError(f"{column.name!r} must hold dates; read them with to_datetime")
@@ -84,9 +84,7 @@ def _groupings(sales: pd.DataFrame, by: Any) -> list[pd.Series]:
         if len(set(names)) < len(names):
             raise ValueError(f"each column of by needs a name of its own, not {names}")
         return columns
-    columns = [
-        select(sales, label) for label in sales if label not in geometry_columns(sales)
-    ]
+    columns = [sales[label] for label in sales if label not in geometry_columns(sales)]
     most = min(MAX_LEVELS, len(sales) // 10)
     return [
         column
@@ -149,17 +147,15 @@ class Comparison(NamedTuple):
             raise ValueError(f"level must be a positive share of value, not {level!r}")
         column = column_of(sales, price, "price")
         prices = as_numbers(column)
-        rolls = {"given": as_numbers(column_of(sales, values, "values")) / level}
-        is_kept = (
-            (prices > 0) & (rolls["given"] > 0) & np.isfinite(prices * rolls["given"])
-        )
+        given = as_numbers(column_of(sales, values, "values")) / level
+        rolls = {"given": given}
+        is_kept = (prices > 0) & (given > 0) & np.isfinite(prices * given)
         has_index = model is not None and fitted_of(model).schema.clock is not None
         dates = None if has_index else _dates(sales, date, as_of)
         if model is not None:
             fitted, X = model._prepare(sales)
-            rolls["model"] = value_every_row(
-                model, X, as_of if has_index else None
-            ).value.to_numpy()
+            roll = value_every_row(model, X, as_of if has_index else None)
+            rolls["model"] = roll.value.to_numpy()
             is_kept &= rolls["model"] > 0
             screened = find_suspects(model, X[is_kept], column[is_kept])
             is_kept[is_kept] = ~screened.non_market.to_numpy()
@@ -169,7 +165,12 @@ class Comparison(NamedTuple):
                 is_kept &= prices > 0
         if dates is not None:
             is_kept &= dates.notna().to_numpy()
-        _count_left_out(sales, is_kept)
+        if not is_kept.any():
+            raise ValueError(
+                "no sale has a positive price, a positive value and a date"
+            )
+        lack = "sales lack a market price, a positive value or a date"
+        warn_of_rows("not studied", sales.index, ~is_kept, lack, ", and are left out")
         prices = prices[is_kept]
         rolls = {name: each[is_kept] for name, each in rolls.items()}
         dates = None if dates is None else dates[is_kept]
@@ -195,9 +196,8 @@ class Comparison(NamedTuple):
         worth = sum(value_proxy(values, self.prices) for values in self.rolls.values())
         ranks = pd.Series(worth).rank(method="min").to_numpy(int) - 1
         codes = len(FIFTHS) * ranks // len(ranks)
-        return pd.Series(
-            pd.Categorical.from_codes(codes, FIFTHS), name="fifth by value"
-        )
+        fifths = pd.Categorical.from_codes(codes, FIFTHS)
+        return pd.Series(fifths, name="fifth by value")
 
     def study(self, **standard: Any) -> pd.DataFrame:
         """The table of `study_values`."""
@@ -219,18 +219,6 @@ class Comparison(NamedTuple):
         table = pd.concat(tables, names=["roll", "by", "group"])
         table = table.astype(dict.fromkeys(table.filter(like="_met"), "boolean"))
         return with_level_error(table, np.concatenate(errors))
-
-
-def _count_left_out(sales: pd.DataFrame, is_kept: np.ndarray) -> None:
-    if not is_kept.any():
-        raise ValueError("no sale has a positive price, a positive value and a date")
-    if not is_kept.all():
-        first = sales.index[~is_kept].tolist()[0]
-        warn(
-            "not studied",
-            f"{np.sum(~is_kept):,} of {len(sales):,} sales lack a market price, a "
-            f"positive value or a date (first: index {first!r}), and are left out",
-        )
 
 
 @one_warning_each()

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 
 from ggspatial.inspection.faces import cell_faces, segments_of
@@ -46,23 +47,20 @@ class Atlas:
 
     def frame(self, columns: dict[str, Any], geometry: Any) -> gpd.GeoDataFrame:
         """A table with geometry in the training CRS."""
-        return gpd.GeoDataFrame(
-            columns, geometry=gpd.array.from_shapely(geometry, crs=self.crs)
-        )
+        shapes = gpd.array.from_shapely(geometry, crs=self.crs)
+        return gpd.GeoDataFrame(columns, geometry=shapes)
 
     def dissolve(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct labels of the shapes, and the union of each one's shapes."""
-        distinct, first, counts = np.unique(
-            labels, return_index=True, return_counts=True
-        )
+        distinct, first = np.unique(labels, return_index=True)
         merged = self.shapes[first]
-        order = np.argsort(labels, kind="stable")
-        stops = np.cumsum(counts)
         union = (
             shapely.coverage_union_all if self.is_geographic else shapely.multipoints
         )
-        for k in np.flatnonzero(counts > 1):
-            merged[k] = union(self.shapes[order[stops[k] - counts[k] : stops[k]]])
+        members = pd.Series(labels).groupby(labels).indices
+        for k, label in enumerate(distinct):
+            if len(members[label]) > 1:
+                merged[k] = union(self.shapes[members[label]])
         broken = ~shapely.is_valid(merged)
         merged[broken] = shapely.make_valid(merged[broken], method="structure")
         return distinct, merged
@@ -91,18 +89,17 @@ class Atlas:
     def borders(self) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of sites, and their border or, with no geometry, their link."""
         if not self.is_geographic:
-            return self.layer.graph.edges, shapely.linestrings(
-                self.positions[self.layer.graph.edges]
-            )
+            edges = self.layer.graph.edges
+            return edges, shapely.linestrings(self.positions[edges])
         shapes, segments = self.shared_segments
         pairs = np.sort(self.sites[0][shapes], axis=1)
         between = pairs[:, 0] != pairs[:, 1]
         pairs, border = np.unique(pairs[between], axis=0, return_inverse=True)
         by_border = np.argsort(border, kind="stable")
         lines = shapely.linestrings(segments[between][by_border])
-        return pairs, shapely.multilinestrings(lines, indices=border[by_border]) if len(
-            lines
-        ) else lines
+        if len(lines):
+            lines = shapely.multilinestrings(lines, indices=border[by_border])
+        return pairs, lines
 
 
 _BUILT: WeakKeyDictionary[Schema, dict[tuple[int, ...], Atlas]] = WeakKeyDictionary()
@@ -122,6 +119,19 @@ def layer_column(schema: Schema, layer: str | None) -> int:
     return len(schema.features) + names.index(layer)
 
 
+def _build(schema: Schema, columns: tuple[int, ...]) -> Atlas:
+    """Of one layer, or of several that all have geometry."""
+    layer = schema.layer(columns[0])
+    if columns[0] not in schema.geographies:
+        positions = lay_out(layer.graph)
+        sites = np.arange(len(positions))[None]
+        return Atlas(layer, columns, shapely.points(positions), sites, positions, None)
+    geographies = [schema.geographies[column] for column in columns]
+    space = geographies[0].space
+    positions = space.unproject(geographies[0].sites)
+    return Atlas(layer, columns, *cell_faces(geographies), positions, space.crs)
+
+
 def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas:
     """With `overlaid` and no layer named, shapes follow every layer with geometry."""
     schema = fitted.schema
@@ -130,22 +140,5 @@ def atlas_of(fitted: Fitted, layer: str | None, overlaid: bool = False) -> Atlas
         columns = tuple(schema.geographies) or columns
     built = _BUILT.setdefault(schema, {})
     if columns not in built:
-        layers = [schema.layer(column) for column in columns]
-        geographies = [
-            schema.geographies[column]
-            for column in columns
-            if column in schema.geographies
-        ]
-        if geographies:
-            space = geographies[0].space
-            positions = space.unproject(geographies[0].sites)
-            built[columns] = Atlas(
-                layers[0], columns, *cell_faces(geographies), positions, space.crs
-            )
-        else:
-            positions = lay_out(layers[0].graph)
-            sites = np.arange(len(positions))[None]
-            built[columns] = Atlas(
-                layers[0], columns, shapely.points(positions), sites, positions, None
-            )
+        built[columns] = _build(schema, columns)
     return built[columns]

@@ -11,7 +11,7 @@ from ggspatial.inspection.diagnostics import honest_scores
 N_FOLDS = 5
 
 
-def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
+def _refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
     """A copy of the model that holds out every one of these rows."""
     fitted = fitted_of(model)
     copy = clone(model)
@@ -25,19 +25,17 @@ def refitted(model: GGModel, X: pd.DataFrame, y: pd.Series) -> GGModel:
         return copy._fit(X[fitted.schema.labels], y, None, validation_splits=False)
 
 
-def held_out_scores(
-    model: GGModel, X: pd.DataFrame, y: pd.Series
-) -> tuple[np.ndarray, np.ndarray]:
+def held_out_scores(model: GGModel, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     """As `honest_scores`, but a copy scores the rows that the model never held out."""
     raw, is_training = honest_scores(model, X)
     is_unscored = np.isnan(raw[0])
     if not is_unscored.any():
-        return raw, is_training
+        return raw
     if is_training.sum() < fitted_of(model).held_out.raw.shape[1] / 2:
         raise ValueError(
             f"the model learned from {is_unscored.sum():,} of these rows and never "
             "held them out; give all its training rows, so that a copy can"
         )
-    copy = refitted(model, X[is_training], y[is_training])
+    copy = _refitted(model, X[is_training], y[is_training])
     raw[:, is_unscored] = fitted_of(copy).held_out.raw[:, is_unscored[is_training]]
-    return raw, is_training
+    return raw

@@ -20,17 +20,14 @@ def _require_training_table(model: GGModel, X: pd.DataFrame) -> None:
         raise ValueError(
             f"held_out needs the training table, which has {n_rows:,} rows"
         )
-    if fitted.schema.fingerprints is not None:
-        differs = (
-            fitted.schema.fingerprint(model._encode(X)[1].codes)
-            != fitted.schema.fingerprints
+    if (known := fitted.schema.fingerprints) is None:
+        return
+    _, rows = model._encode(X)
+    if (differs := fitted.schema.fingerprint(rows.codes) != known).any():
+        raise ValueError(
+            f"held_out needs the training table in its own order, and {differs.sum():,}"
+            f" rows differ from it (first: index {X.index[differs].tolist()[0]!r})"
         )
-        if differs.any():
-            raise ValueError(
-                "held_out needs the training table in its own order, "
-                f"and {differs.sum():,} rows differ from it "
-                f"(first: index {X.index[differs].tolist()[0]!r})"
-            )
 
 
 def residuals(
@@ -58,9 +55,8 @@ def residuals(
     fitted, X = model._prepare(X)
     if held_out:
         _require_training_table(model, X)
-    return residuals_of(
-        fitted, X, y, fitted.held_out.raw if held_out else model._raw(X), output
-    )
+    raw = fitted.held_out.raw if held_out else model._raw(X)
+    return residuals_of(fitted, X, y, raw, output)
 
 
 def honest_scores(model: GGModel, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -86,17 +82,14 @@ def residuals_of(
         predicted = predicted[:, fitted.response.classes.tolist().index(label)]
         observed = observed == label
     values = finite_numbers(observed)
+    residual = values - predicted
     if fitted.response.is_logged:
-        refuse_rows(
-            observed, values <= 0, "zero or negative", "a log target must be positive"
-        )
-    residual = (
-        np.log(values / predicted) if fitted.response.is_logged else values - predicted
-    )
+        remedy = "a log target must be positive"
+        refuse_rows(observed, values <= 0, "zero or negative", remedy)
+        residual = np.log(values / predicted)
     columns = {"observed": values, "predicted": predicted, "residual": residual}
-    return gpd.GeoDataFrame(
-        columns, X.index, geometry=X[geometry_of(X, "a map of residuals")].array
-    )
+    shapes = X[geometry_of(X, "a map of residuals")]
+    return gpd.GeoDataFrame(columns, X.index, geometry=shapes.array)
 
 
 def learning_curve(model: GGModel) -> pd.DataFrame:
@@ -118,11 +111,11 @@ def learning_curve(model: GGModel) -> pd.DataFrame:
             "a learning curve needs a booster with held-out rows; "
             "refit with early_stopping=True"
         )
-    table = pd.concat(
-        pd.DataFrame(
-            {"member": member, "round": np.arange(len(curve)) + 1, "loss": curve}
-        )
+    losses = [
+        (member, round_, loss)
         for member, curve in enumerate(fitted.held_out.curves)
-    ).reset_index(drop=True)
+        for round_, loss in enumerate(curve, start=1)
+    ]
+    table = pd.DataFrame(losses, columns=["member", "round", "loss"])
     last_kept = pd.DataFrame(fitted.forest.trees).groupby("member")["round"].max() + 1
     return table.assign(kept=table["round"] <= table.member.map(last_kept))

@@ -35,14 +35,11 @@ def _with(schema: Schema, rows: Rows, donors: Rows, columns: list[int]) -> Rows:
     codes = Codes(rows.codes.narrow.copy(), rows.codes.wide.copy())
     for column in set(columns) - {OFFSET}:
         codes.column(column)[:] = donors.codes.column(column)
+    takes_time = schema.clock is not None and schema.clock.column in columns
     return Rows(
         codes=codes,
         positions=(donors if schema.place in columns else rows).positions,
-        times=(
-            donors
-            if schema.clock is not None and schema.clock.column in columns
-            else rows
-        ).times,
+        times=(donors if takes_time else rows).times,
         offsets=(donors if OFFSET in columns else rows).offsets,
     )
 

@@ -33,9 +33,8 @@ class SiteEffects(NamedTuple):
     @property
     def average(self) -> float:
         """The mean effect over the rows' own sites."""
-        return float(
-            np.average(self.effect, weights=self.n_rows if self.n_rows.any() else None)
-        )
+        weights = self.n_rows if self.n_rows.any() else None
+        return float(np.average(self.effect, weights=weights))
 
     def columns(self, fitted: Fitted, effect: np.ndarray) -> dict[str, np.ndarray]:
         """An effect in the forms that tables give it."""
@@ -112,9 +111,8 @@ def site_effects(model: GGModel, X: Any, layer: str | None, output: Any) -> Site
     if not len(X):
         raise ValueError("X has no rows to average over")
     places, moved = _places(fitted.schema, atlas)
-    effect = (
-        sign * fitted.mean_if_moved(rows, places, moved, model._thread_pool())[index]
-    )
+    means = fitted.mean_if_moved(rows, places, moved, model._thread_pool())
+    effect = sign * means[index]
     codes = rows.codes.column(atlas.columns[0]).astype(int)
     n_rows = np.bincount(codes, minlength=len(effect) + 1)[1:]
     log_exposure = None
@@ -127,21 +125,12 @@ def by_site(atlas: Atlas, columns: dict[str, np.ndarray]) -> gpd.GeoDataFrame:
     """A table of the sites in the study area, from a value for each of the layer's."""
     site, geometry = atlas.ground
     x, y = atlas.positions[site].T
-    table = atlas.frame(
-        {"site": site}
-        | {name: values[site] for name, values in columns.items()}
-        | {"x": x, "y": y},
-        geometry,
-    )
+    table = {"site": site}
     if ids := atlas.locator.site_labels:
-        table.insert(
-            1,
-            "id",
-            np.array(ids + [None] * (atlas.layer.graph.n_sites - len(ids)), object)[
-                site
-            ],
-        )
-    return table
+        unnamed = [None] * (atlas.layer.graph.n_sites - len(ids))
+        table["id"] = np.array(ids + unnamed, object)[site]
+    table |= {name: values[site] for name, values in columns.items()}
+    return atlas.frame(table | {"x": x, "y": y}, geometry)
 
 
 def site_table(

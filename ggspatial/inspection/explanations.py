@@ -54,9 +54,8 @@ def _against_rows(
     others = others.take(np.arange(rows.n_rows) % max(others.n_rows, 1))
     parts = parts_of(fitted.schema)
     steps = steps_between(fitted, others, rows, parts, index)
-    return {"baseline": fitted.score(others)[index]} | dict(
-        zip(parts, steps, strict=True)
-    )
+    by_part = dict(zip(parts, steps, strict=True))
+    return {"baseline": fitted.score(others)[index]} | by_part
 
 
 def explain(
@@ -102,30 +101,26 @@ def explain(
     ['baseline', 'sqft', 'age', 'lot', 'grade', 'type', 'location']
     """
     fitted = fitted_of(model)
-    schema = fitted.schema
     index, sign = choose_output(fitted, output)
-    if units not in ("raw", "target") or (
-        units == "target" and fitted.response.classes is not None
-    ):
+    known_units = ("raw", "target") if fitted.response.classes is None else ("raw",)
+    if units not in known_units:
         raise ValueError(
             f"units must be 'raw' or, for a regressor, 'target', not {units!r}"
         )
     X, rows = model._encode(X)
-    if np.ndim(reference):
+    if reference is None:
+        values = _shapley_table(model, rows, index)
+    elif np.ndim(reference):
         values = _against_rows(model, rows, index, reference)
     else:
-        values = (
-            _shapley_table(model, rows, index)
-            if reference is None
-            else _against_date(model, rows, index, reference)
-        )
-        values |= {"offset": rows.offsets} if schema.has_offset else {}
+        values = _against_date(model, rows, index, reference)
+    if fitted.schema.has_offset:
+        values.setdefault("offset", rows.offsets)
     table = sign * pd.DataFrame(values, X.index)
     if units == "target" and fitted.response.is_logarithmic:
         table["baseline"] = np.exp(table["baseline"])
-        table.iloc[:, 1:] = in_money(
-            table["baseline"].to_numpy(), table.to_numpy()[:, 1:].T
-        ).T
+        steps = table.to_numpy()[:, 1:].T
+        table.iloc[:, 1:] = in_money(table["baseline"].to_numpy(), steps).T
     return table
 
 
@@ -174,13 +169,15 @@ def to_shap(explanation: pd.DataFrame, X: pd.DataFrame | None = None) -> Any:
     """
     shap = import_extra("shap", "shap")
     players = explanation.drop(columns="baseline")
-    shown = None if X is None else _shown_values(players, X)
+    colours = values = None
+    if X is not None:
+        shown = _shown_values(players, X)
+        colours = np.column_stack([_as_colours(shown[name]) for name in shown])
+        values = shown.to_numpy(object)
     return shap.Explanation(
         players.to_numpy(),
         explanation["baseline"].to_numpy(),
-        data=None
-        if shown is None
-        else np.column_stack([_as_colours(shown[name]) for name in shown]),
-        display_data=None if shown is None else shown.to_numpy(object),
+        data=colours,
+        display_data=values,
         feature_names=list(players),
     )

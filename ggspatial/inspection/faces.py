@@ -35,19 +35,14 @@ def study_area(geography: Geography) -> shapely.Geometry:
         # The whole globe, but for a speck where no data are.
         return shapely.Point(0, 0).buffer(30 * geography.reach)
     places = geography.sites[~geography.is_fill]
-    spacing = np.quantile(
-        KDTree(places)
-        .query(places, k=min(4, len(places)))[0]
-        .reshape(len(places), -1)[:, -1],
-        0.9,
-    )
+    distances, _ = KDTree(places).query(places, [min(4, len(places))])
+    spacing = np.quantile(distances, 0.9)
     margin = np.clip(2 * spacing, 0.05 * geography.reach, 0.3 * geography.reach)
     squares = np.floor(places / (margin / 8))
     places = places[np.unique(squares, axis=0, return_index=True)[1]]
     discs = shapely.union_all(shapely.buffer(shapely.points(places), margin))
-    solid = shapely.union_all(
-        shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(discs)))
-    )
+    outlines = shapely.get_exterior_ring(shapely.get_parts(discs))
+    solid = shapely.union_all(shapely.polygons(outlines))
     return solid.buffer(-0.45 * margin).simplify(margin / 100)
 
 
@@ -58,9 +53,8 @@ def _lines(
     if geography.patches_are_area and is_own_area:
         return lines
     reach = np.abs(area.bounds).max()
-    borders = voronoi_borders(
-        geography.space, triangulate(geography.space, geography.sites, reach)
-    )[1]
+    triangles = triangulate(geography.space, geography.sites, reach)
+    borders = voronoi_borders(geography.space, triangles)[1]
     borders = borders[shapely.intersects(area, borders)]
     borders = shapely.clip_by_rect(borders, *area.envelope.buffer(0.01 * reach).bounds)
     return np.concatenate([lines, borders, [area.boundary] if is_own_area else []])
@@ -84,39 +78,34 @@ def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
     crossing = _crosses_seam(segments)
     start, end = segments[crossing].transpose(1, 0, 2)
     seam = np.copysign(180, start[:, 0])
-    share = (seam - start[:, 0]) / np.where(
-        span := end[:, 0] + 2 * seam - start[:, 0], span, 1
-    )
+    span = end[:, 0] + 2 * seam - start[:, 0]
+    share = (seam - start[:, 0]) / np.where(span, span, 1)
     latitude = start[:, 1] + share * (end[:, 1] - start[:, 1])
     before = np.column_stack([seam, latitude])
     after = np.column_stack([-seam, latitude])
     pieces = np.concatenate(
         [segments[~crossing], np.stack([start, before], 1), np.stack([after, end], 1)]
     )
-    return np.append(
-        shapely.linestrings(pieces),
-        shapely.box(-180, -90, 180, 90).exterior.segmentize(1),
-    )
+    edge = shapely.box(-180, -90, 180, 90).exterior.segmentize(1)
+    return np.append(shapely.linestrings(pieces), edge)
 
 
 def _faces(
     space: Space, planes: Sequence[tuple[Space, np.ndarray]]
 ) -> tuple[np.ndarray, np.ndarray, CRS | None]:
-    """Faces in the training CRS, a point in each, and the CRS of those points."""
-    drawn = np.concatenate(
-        [space.unproject(ends.reshape(-1, 2)) for space, ends in planes]
-    ).reshape(-1, 2, 2)
+    """Faces in the training CRS, a point in each, and the CRS of those points.
+
+    Each plane comes with the two ends of each of its segments in turn.
+    """
+    drawn = np.vstack([own.unproject(ends) for own, ends in planes]).reshape(-1, 2, 2)
     crs = space.crs
     lines = shapely.linestrings(drawn)
     if space.on_globe:
-        lonlat = np.concatenate(
-            [space.to_lonlat(ends.reshape(-1, 2)) for space, ends in planes]
-        ).reshape(-1, 2, 2)
-        jumps = (
-            shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0)
-            > np.ptp(drawn[..., 0]) / 2
-        )
-        if jumps:  # a polar or Pacific projection is continuous there, and needs no cut
+        lonlat = np.vstack([own.to_lonlat(ends) for own, ends in planes])
+        lonlat = lonlat.reshape(-1, 2, 2)
+        jump = shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0)
+        # A polar or Pacific projection is continuous there, and needs no cut.
+        if jump > np.ptp(drawn[..., 0]) / 2:
             crs = LONLAT
             lines = _cut_at_seam(lonlat)
     faces = faces_of(lines)
@@ -142,7 +131,7 @@ def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray
         lines = _lines(geography, ground, geography is main)
         if space.on_globe:  # straight in the plane is curved in the CRS
             lines = shapely.segmentize(lines, main.reach / 150)
-        planes.append((geography.space, segments_of(lines)[0]))
+        planes.append((geography.space, segments_of(lines)[0].reshape(-1, 2)))
     faces, inner, crs = _faces(space, planes)
     inside = shapely.intersects_xy(area, *space.project(inner, crs).T)
     shapely.destroy_prepared(area)

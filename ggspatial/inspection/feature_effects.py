@@ -19,6 +19,7 @@ from ggspatial.inspection.inferring.effects_study import (
     place_column,
     sample_of,
 )
+from ggspatial.inspection.results import effect_columns
 from ggspatial.layers.columns import Label
 from ggspatial.model.fitted import Fitted
 
@@ -51,17 +52,6 @@ def effect_of(study: EffectsStudy, feature: Label) -> tuple[Coding, Effect]:
             f"{len(study.y):,} rows, or they are too few for so many features"
         )
     return study.codings[feature], study.effects[feature]
-
-
-def effect_columns(
-    fitted: Fitted, name: str, steps: Steps, coverage: float
-) -> dict[str, np.ndarray]:
-    """Effects in the forms that tables give them."""
-    columns = {name: steps.sizes}
-    if fitted.response.is_logarithmic:
-        columns["percent"] = 100 * np.expm1(np.minimum(steps.sizes, 700))
-    columns["lower"], columns["upper"] = steps.bounds(coverage)
-    return columns
 
 
 def term_names(coding: Coding) -> list[Label]:

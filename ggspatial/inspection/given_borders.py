@@ -12,29 +12,19 @@ from ggspatial._blas import one_blas_thread
 from ggspatial._checks import check_coverage
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inference.steps import Steps, measure_steps, places_by_area
+from ggspatial.inference.steps import measure_steps, places_by_area
 from ggspatial.inspection.atlas import atlas_of, layer_column
 from ggspatial.inspection.inferring import sides
 from ggspatial.inspection.inferring.ground import Ground
 from ggspatial.inspection.inferring.observations import Observations, observe
 from ggspatial.inspection.inferring.study import Study, study_of
 from ggspatial.inspection.inputs import column_of
+from ggspatial.inspection.results import effect_columns
 from ggspatial.layers.space import as_geoseries
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.frames import as_frame
 
 FALSE_DISCOVERY_RATE = 0.05
-
-
-def step_columns(
-    fitted: Fitted, steps: Steps, coverage: float
-) -> dict[str, np.ndarray]:
-    """Steps in the forms that tables give them."""
-    columns = {"jump": steps.sizes}
-    if fitted.response.is_logarithmic:
-        columns["percent"] = 100 * np.expm1(steps.sizes)
-    columns["lower"], columns["upper"] = steps.bounds(coverage)
-    return columns
 
 
 def _names_of_areas(seen: Observations, areas: np.ndarray, fitted: Fitted) -> list[int]:
@@ -78,7 +68,7 @@ def _table(
 
     a, b = pairs.areas.T
     columns = {"a": labels[a].tolist(), "b": labels[b].tolist()}
-    columns |= step_columns(fitted, steps, coverage)
+    columns |= effect_columns(fitted, "jump", steps, coverage)
     columns["p_value"] = steps.p_values
     is_unseen = [not (len(of_a) and len(of_b)) for of_a, of_b in both]
     for name in list(columns)[2:]:
@@ -170,8 +160,9 @@ def jumps(
     check_coverage(coverage)
     fitted = fitted_of(model)
     table, seen = observe(model, X, y)
-    crs = _training_crs(fitted)
-    if sides.are_shapes(across):
+    if isinstance(across, shapely.Geometry | gpd.GeoSeries | gpd.GeoDataFrame):
+        geographies = fitted.schema.geographies.values()
+        crs = next((geography.space.crs for geography in geographies), None)
         shapes = as_geoseries(across, crs, "across")
         found = _across_shapes(model, table, seen, shapes, output, coverage)
         found = found if crs is None else found.to_crs(crs)
@@ -210,9 +201,3 @@ def _are_significant(table: pd.DataFrame) -> np.ndarray:
     is_significant = np.zeros(len(table), bool)
     is_significant[is_tested] = p_values <= FALSE_DISCOVERY_RATE
     return is_significant
-
-
-def _training_crs(fitted: Fitted) -> Any:
-    """The training CRS, if there is one."""
-    geographies = fitted.schema.geographies.values()
-    return next((geography.space.crs for geography in geographies), None)

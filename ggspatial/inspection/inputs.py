@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ggspatial._warnings import warn
 from ggspatial.layers.columns import as_column, select
 from ggspatial.model.fitted import Fitted
 
@@ -40,3 +41,13 @@ def column_of(table: pd.DataFrame, given: Any, name: str) -> pd.Series:
     if isinstance(given, str | int):
         return select(table, given)
     return as_column(given, name, table)
+
+
+def warn_of_rows(
+    topic: str, index: pd.Index, is_marked: np.ndarray, problem: str, sequel: str = ""
+) -> None:
+    """If any rows are marked, count them and name the first."""
+    if is_marked.any():
+        count = f"{is_marked.sum():,} of {len(index):,}"
+        first = index[is_marked].tolist()[0]
+        warn(topic, f"{count} {problem} (first: index {first!r}){sequel}")

@@ -1,10 +1,10 @@
 """Positions in a plane for the sites of a layer that has no geometry."""
 
 import numpy as np
-from scipy import sparse
 
 from ggspatial.graphs.graph import SiteGraph, components
 from ggspatial.graphs.paths import nearest_seed
+from ggspatial.inference.partitions import neighbours
 
 N_PIVOTS = 40
 MAX_RELAXED_SITES = 50_000
@@ -19,31 +19,22 @@ def _principal_axes(table: np.ndarray) -> np.ndarray:
 def _relax(xy: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Edges attract and random pairs repel, which opens out clusters on one spot."""
     n = len(xy)
-    links = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(n, n))
-    links = (links + links.T).tocsr()
+    links = neighbours(n, edges)
     degree = np.maximum(links.sum(axis=1), 1)[:, None]
     xy = xy / (xy.std() or 1) * np.sqrt(n) / 4
     for step in np.linspace(1, 0.02, 250):
         apart = xy[:, None] - xy[rng.integers(n, size=(n, 4))]
-        push = (
-            (apart / (1 + (apart**2).sum(axis=2, keepdims=True))).mean(axis=1)
-            * np.sqrt(n)
-            / 8
-        )
-        xy = xy + step * (
-            0.5 * (links @ xy / degree - xy) + np.clip(push, -2, 2) - 0.002 * xy
-        )
+        forces = apart / (1 + (apart**2).sum(axis=2, keepdims=True))
+        push = np.clip(forces.mean(axis=1) * np.sqrt(n) / 8, -2, 2)
+        pull = 0.5 * (links @ xy / degree - xy)
+        xy = xy + step * (pull + push - 0.002 * xy)
     return xy
 
 
 def lay_out(graph: SiteGraph) -> np.ndarray:
     """Given coordinates on their main axes, or the largest part ringed by the rest."""
-    if graph.coordinates is not None:
-        return (
-            graph.coordinates
-            if graph.coordinates.shape[1] == 2
-            else _principal_axes(graph.coordinates)
-        )
+    if (given := graph.coordinates) is not None:
+        return given if given.shape[1] == 2 else _principal_axes(given)
     rng = np.random.default_rng(0)
     adjacency = graph.adjacency()
     component = components(graph.n_sites, graph.edges)
@@ -56,15 +47,13 @@ def lay_out(graph: SiteGraph) -> np.ndarray:
     main = _principal_axes(squared - squared.mean(axis=1, keepdims=True))
     # A ring or a tree is left as it is.
     if len(graph.edges) > largest.sum() and graph.n_sites <= MAX_RELAXED_SITES:
-        main = _relax(
-            main, (np.cumsum(largest) - 1)[graph.edges[largest[graph.edges[:, 0]]]], rng
-        )
+        edges = graph.edges[largest[graph.edges[:, 0]]]
+        main = _relax(main, (np.cumsum(largest) - 1)[edges], rng)
     main -= main.mean(axis=0)
     xy = np.empty((graph.n_sites, 2))
     xy[largest] = main / (np.hypot(*main.T).max() or 1)
     others = np.flatnonzero(~largest)[np.argsort(component[~largest], kind="stable")]
     angle = np.linspace(0, 2 * np.pi, len(others), endpoint=False)
-    xy[others] = np.column_stack([np.cos(angle), np.sin(angle)]) * rng.uniform(
-        1.05, 1.12, (len(others), 1)
-    )
+    radii = rng.uniform(1.05, 1.12, (len(others), 1))
+    xy[others] = radii * np.column_stack([np.cos(angle), np.sin(angle)])
     return xy

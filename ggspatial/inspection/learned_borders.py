@@ -9,10 +9,10 @@ from ggspatial._checks import check_coverage
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import atlas_of
-from ggspatial.inspection.given_borders import step_columns
 from ggspatial.inspection.inferring.observations import Observations, held_by, observe
 from ggspatial.inspection.inferring.sides import joined
 from ggspatial.inspection.inferring.survey import survey_of
+from ggspatial.inspection.results import effect_columns
 
 
 def _observations(
@@ -86,7 +86,7 @@ def borders(
         "site_b": np.where(is_rising, second, first),
     }
     steps = found.steps._replace(sizes=np.abs(found.steps.sizes))
-    of_borders = {"gain": found.gains} | step_columns(fitted, steps, coverage)
+    of_borders = {"gain": found.gains} | effect_columns(fitted, "jump", steps, coverage)
     of_borders["p_value"] = found.p_values
     columns |= {name: values[numbers] for name, values in of_borders.items()}
     return atlas.frame(columns, lines[pieces])
@@ -96,6 +96,5 @@ def whole_borders(pieces: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """The table of `borders` with a row for each border, its pieces joined."""
     table = pieces.drop(columns=["site_a", "site_b"]).drop_duplicates("border")
     lines = joined(pieces.geometry.to_numpy(), pieces["border"].to_numpy() - 1)
-    return table.reset_index(drop=True).set_geometry(
-        gpd.array.from_shapely(lines, crs=pieces.crs)
-    )
+    geometry = gpd.array.from_shapely(lines, crs=pieces.crs)
+    return table.reset_index(drop=True).set_geometry(geometry)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.fitting.units import firsts, number_rows
 from ggspatial.graphs.graph import components
+from ggspatial.inspection.inputs import warn_of_rows
 from ggspatial.layers.columns import geometry_columns
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.parcels.ids import BLANK, id_keys
@@ -154,10 +154,5 @@ def without_copies(
 
 def warn_of_copies(X: pd.DataFrame, is_copy: np.ndarray, outcome: str) -> None:
     """Count the rows that repeat another, if there are any."""
-    if is_copy.any():
-        warn(
-            "copies",
-            f"{is_copy.sum():,} of {len(X):,} rows repeat another (first: index "
-            f"{X.index[is_copy].tolist()[0]!r}), and {outcome}; if they are distinct, "
-            "give each its own id",
-        )
+    sequel = f", and {outcome}; if they are distinct, give each its own id"
+    warn_of_rows("copies", X.index, is_copy, "rows repeat another", sequel)

@@ -53,16 +53,14 @@ def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
     """
     graph = atlas.layer.graph
     sites = atlas.sites[0]
-    links = np.vstack(
-        [main[graph.edges], np.column_stack([np.arange(len(sites)), main[sites]])]
-    )
+    to_main = np.column_stack([np.arange(len(sites)), main[sites]])
+    links = np.vstack([main[graph.edges], to_main])
     if not atlas.is_geographic:
         return merge_edges(links)[0]
     touching, _ = merge_edges(atlas.shared_segments[0])
     pairs = np.sort(main[sites][touching], axis=1)
-    is_joined = np.isin(
-        pairs @ [len(sites), 1], np.sort(links, axis=1) @ [len(sites), 1]
-    )
+    as_key = [len(sites), 1]
+    is_joined = np.isin(pairs @ as_key, np.sort(links, axis=1) @ as_key)
     touching = touching[is_joined | (pairs[:, 0] == pairs[:, 1])]
     island = components(len(sites), touching)
     if len(np.unique(island[main])) > max(MOST_ISLANDS * len(main), 1):
@@ -70,9 +68,8 @@ def _shape_graph(atlas: Atlas, main: np.ndarray) -> np.ndarray:
     bridges, _ = merge_edges(links[island[links[:, 0]] != island[links[:, 1]]])
     gaps = shapely.distance(*atlas.shapes[bridges.T])
     costs = np.append(np.ones(len(touching)), 2 + gaps / (gaps.max(initial=0) or 1))
-    matrix = sparse.csr_array(
-        (costs, tuple(np.vstack([touching, bridges]).T)), (len(sites), len(sites))
-    )
+    ends = tuple(np.vstack([touching, bridges]).T)
+    matrix = sparse.csr_array((costs, ends), (len(sites), len(sites)))
     tree = minimum_spanning_tree(matrix).tocoo()
     return np.vstack([touching, np.column_stack(tree.coords)[tree.data > 1]])
 
@@ -106,10 +103,9 @@ def _tested_labels(
     graph = survey.ground.graph
     is_border = survey.borders.numbers(survey.borders.labels[graph.edges]) >= 0
     if joins_islands:
-        graph = graph._replace(
-            edges=_with_straits(survey.terrain.positions, graph.edges)
-        )
-        is_border = np.pad(is_border, (0, len(graph.edges) - len(is_border)))
+        edges = _with_straits(survey.terrain.positions, graph.edges)
+        graph = graph._replace(edges=edges)
+        is_border = np.pad(is_border, (0, len(edges) - len(is_border)))
     return find_regions(
         survey.borders.fit, graph, survey.terrain, is_border, n_regions, compactness
     )
@@ -184,9 +180,8 @@ def _label(
     label = None
     if survey is not None:
         tested = _tested_labels(survey, n_regions, compactness, joins_islands)
-        label = _on_shapes(
-            survey, tested, sites, main, edges, n_regions or tested.max() + 1
-        )
+        n_wanted = n_regions or tested.max() + 1
+        label = _on_shapes(survey, tested, sites, main, edges, n_wanted)
     if label is None or label.max() + 1 < (n_regions or 1):
         n_regions = n_regions or max(min(USUAL_REGIONS, most), fewest)
         label = _untested_labels(effects, main, edges, n_regions, compactness)
@@ -250,16 +245,11 @@ def regions_of(
     columns |= _bounds(effects, survey, of_site, means, coverage)
     columns["n_rows"] = np.bincount(of_site, effects.n_rows, len(region)).astype(int)
     if fitted.response.classes is None:
-        values = (
-            fitted.response.predictions(model._raw(X))
-            if y is None
-            else as_numbers(as_column(y, "y", X))
-        )
-        medians = (
-            pd.Series(values)
-            .groupby(np.append(of_site, -1)[effects.site_of_row])
-            .median()
-        )
+        if y is None:
+            y = fitted.response.predictions(model._raw(X))
+        values = as_numbers(as_column(y, "y", X))
+        of_row = np.append(of_site, -1)[effects.site_of_row]
+        medians = pd.Series(values).groupby(of_row).median()
         columns["median"] = medians.reindex(region).to_numpy()
     return effects.atlas.frame(columns, geometry)
 

@@ -86,13 +86,12 @@ def _expected_and_drawn(
     drawn = np.zeros((members.shape[0], draws.n_draws))
     for block, values in draws.blocks(rows, raw, keys):
         part = members[:, block].tocsr()
-        expected += part @ _expected(
-            draws.fitted, rows.take(block), raw[:, block], threshold, of
-        )
+        some = rows.take(block)
+        expected += part @ _expected(draws.fitted, some, raw[:, block], threshold, of)
+        if threshold is not None:
+            values = values > threshold
         present = np.flatnonzero(np.diff(part.indptr))
-        drawn[present] += part[present] @ (
-            values if threshold is None else values > threshold
-        )
+        drawn[present] += part[present] @ values
     return expected, drawn
 
 
@@ -210,8 +209,7 @@ def totals(
     >>> list(totals(model, sales.X, by="type"))
     ['estimate', 'lower', 'upper', 'n_rows']
     """
-    fitted = fitted_of(model)
-    check_options(fitted, statistic, threshold, coverage)
+    check_options(fitted_of(model), statistic, threshold, coverage)
     _, X = model._prepare(X)
     table, group, row = _groups(X, by)
     sizes = np.ones(len(X))

@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.fitting.units import firsts
 from ggspatial.graphs.graph import merge_edges
 from ggspatial.inspection.atlas import Atlas, atlas_of, layer_column
 from ggspatial.inspection.inputs import check_tree
@@ -38,20 +39,14 @@ def reach(
         if column in atlas.columns:
             site_codes = atlas.sites[atlas.columns.index(column)] + 1
             inside = forest.goes_left(node)[site_codes]
-            waiting += [
-                (left + 1, shapes & ~inside, share),
-                (left, shapes & inside, share),
-            ]
+            waiting.append((left + 1, shapes & ~inside, share))
+            waiting.append((left, shapes & inside, share))
         else:
-            part = (
-                nodes["cover"][left] / node["cover"]
-                if row is None
-                else float(forest.goes_left(node)[row[column]])
-            )
-            waiting += [
-                (left + 1, shapes, share * (1 - part)),
-                (left, shapes, share * part),
-            ]
+            part = nodes["cover"][left] / node["cover"]
+            if row is not None:
+                part = float(forest.goes_left(node)[row[column]])
+            waiting.append((left + 1, shapes, share * (1 - part)))
+            waiting.append((left, shapes, share * part))
 
 
 def partition(
@@ -107,13 +102,8 @@ def partition(
             label = pd.factorize(2 * label + shapes)[0]
             weight[shapes] += share * nodes["value"][index]
     region, geometry = atlas.dissolve(label)
-    return atlas.frame(
-        {
-            "region": region,
-            "leaf_weight": weight[np.unique(label, return_index=True)[1]],
-        },
-        geometry,
-    )
+    weights = weight[firsts(label)]
+    return atlas.frame({"region": region, "leaf_weight": weights}, geometry)
 
 
 def _condition(feature: Feature, left: np.ndarray) -> str:
@@ -121,22 +111,21 @@ def _condition(feature: Feature, left: np.ndarray) -> str:
     if feature.kind == "category":
         bins = np.minimum(np.arange(len(feature.levels)) + 1, feature.n_bins)
         chosen = [feature.levels[k] for k in np.flatnonzero(left[bins])]
-        text = (
-            "in {"
-            + ", ".join(chosen[:4])
-            + (f", and {len(chosen) - 4} more}}" if len(chosen) > 4 else "}")
-        )
-    elif left[1]:
-        text = "is present"
-    else:
-        threshold = feature.thresholds[left[1:].argmax() - 1]
-        is_date = feature.kind == "date"
-        text = (
-            f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}"
-            if is_date
-            else f"> {threshold:.8g}"
-        )
-    return text
+        more = f", and {len(chosen) - 4} more" if len(chosen) > 4 else ""
+        return "in {" + ", ".join(chosen[:4]) + more + "}"
+    if left[1]:
+        return "is present"
+    threshold = feature.thresholds[left[1:].argmax() - 1]
+    if feature.kind == "date":
+        return f"> {pd.Timestamp(round(threshold), unit='s'):%Y-%m-%d %H:%M}"
+    return f"> {threshold:.8g}"
+
+
+def _nodes_within(fitted: Fitted, tree: int | None) -> range:
+    """The numbers of one tree's nodes, or of all."""
+    if tree is None:
+        return range(len(fitted.forest.nodes))
+    return range(*fitted.forest.trees[["start", "stop"]][check_tree(fitted, tree)])
 
 
 def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
@@ -158,15 +147,12 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
     fitted = fitted_of(model)
     forest = fitted.forest
     schema = fitted.schema
-    owner = np.repeat(
-        np.arange(len(forest.trees)), forest.trees["stop"] - forest.trees["start"]
-    )
     columns = forest.split_columns()
-    at = np.flatnonzero(
-        (columns >= 0) & (True if tree is None else owner == check_tree(fitted, tree))
-    )
+    at = np.array(_nodes_within(fitted, tree), int)
+    at = at[columns[at] >= 0]
+    owners = np.searchsorted(forest.trees["stop"], at, side="right")
     nodes = forest.nodes[at]
-    trees = forest.trees[owner[at]]
+    trees = forest.trees[owners]
     conditions: dict[tuple[int, bytes], str] = {}
 
     def describe(node: np.void, column: int) -> str:
@@ -181,15 +167,12 @@ def splits(model: GGModel, tree: int | None = None) -> pd.DataFrame:
         return conditions[key]
 
     return pd.DataFrame(
-        {"tree": owner[at]}
+        {"tree": owners}
         | {name: trees[name] for name in ("member", "round", "output")}
         | {
             "node": at - trees["start"],
             "feature": np.array(schema.names, object)[columns[at]],
-            "condition": [
-                describe(node, column)
-                for node, column in zip(nodes, columns[at], strict=True)
-            ],
+            "condition": list(map(describe, nodes, columns[at])),
             "left": nodes["left"],
             "missing_left": forest.bits[nodes["bits"]] % 2 == 1,
             "gain": nodes["gain"],
@@ -223,26 +206,16 @@ def candidate_graph(
     fitted = fitted_of(model)
     forest = fitted.forest
     column = layer_column(fitted.schema, layer)
-    span = (
-        (0, len(forest.nodes))
-        if tree is None
-        else forest.trees[["start", "stop"]][check_tree(fitted, tree)]
-    )
-    columns = forest.split_columns()
-    cuts = [
-        cut
-        for cut in forest.cuts
-        if span[0] <= cut.node < span[1] and columns[cut.node] == column
-    ]
+    span = _nodes_within(fitted, tree)
+    on_layer = forest.split_columns() == column
+    cuts = [cut for cut in forest.cuts if int(cut.node) in span and on_layer[cut.node]]
     if not cuts:
+        advice = "so leave `tree` out or choose another"
+        if tree is None:
+            advice = "and those split on chains alone"
         raise ValueError(
             "no split on a tessellation has kept its arborescence here; "
-            "only a member's first three rounds keep theirs"
-            + (
-                ", and those split on chains alone"
-                if tree is None
-                else ", so leave `tree` out or choose another"
-            )
+            f"only a member's first three rounds keep theirs, {advice}"
         )
     cut = max(cuts, key=lambda cut: forest.nodes["gain"][cut.node])
     atlas = atlas_of(fitted, layer)
@@ -252,26 +225,19 @@ def candidate_graph(
     below = goes_left[1 : len(cut.parents) + 1].astype(bool)
     shown, cells = atlas.dissolve(cell_of_site[atlas.sites[0]])
 
-    centres = (
-        pd.DataFrame(atlas.positions).groupby(cell_of_site).median().to_numpy(copy=True)
-    )
+    by_cell = pd.DataFrame(atlas.positions).groupby(cell_of_site)
+    centres = by_cell.median().to_numpy(copy=True)
     if atlas.is_geographic:
-        centres[shown] = shapely.get_coordinates(
-            shapely.maximum_inscribed_circle(cells)
-        )[::2]
+        radii = shapely.maximum_inscribed_circle(cells)
+        centres[shown] = shapely.get_coordinates(radii)[::2]
     edges = merge_edges(cell_of_site[atlas.layer.graph.edges])[0]
     child = np.flatnonzero(cut.parents >= 0)
-    arcs = shapely.linestrings(
-        np.stack([centres[cut.parents[child]], centres[child]], axis=1)
-    )
+    links = shapely.linestrings(centres[edges])
+    arcs = shapely.linestrings(centres[np.column_stack([cut.parents[child], child])])
     roots = np.flatnonzero(cut.parents < 0)
     parts = [
         (np.full(len(shown), "cell"), below[shown], cells),
-        (
-            np.full(len(edges), "edge"),
-            below[edges].all(axis=1),
-            shapely.linestrings(centres[edges]),
-        ),
+        (np.full(len(edges), "edge"), below[edges].all(axis=1), links),
         (np.where(child == cut.vertex, "removed", "arborescence"), below[child], arcs),
         (np.full(len(roots), "root"), below[roots], shapely.points(centres[roots])),
     ]

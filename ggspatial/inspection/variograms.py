@@ -67,16 +67,10 @@ def _along(
     is_near = lags <= reach
     a, b, lags = a[is_near], b[is_near], lags[is_near]
     _, values, residuals, folds = observed
-    pairs = pd.DataFrame(
-        {
-            "lag": lags,
-            "data": (values[a] - values[b]) ** 2 / 2,
-            "model": _of_model(fitted, observed.rows, a, b),
-            "residuals": np.where(
-                folds[a] == folds[b], (residuals[a] - residuals[b]) ** 2 / 2, np.nan
-            ),
-        }
-    )
+    pairs = pd.DataFrame({"lag": lags, "data": (values[a] - values[b]) ** 2 / 2})
+    pairs["model"] = _of_model(fitted, observed.rows, a, b)
+    differences = np.where(folds[a] == folds[b], residuals[a] - residuals[b], np.nan)
+    pairs["residuals"] = differences**2 / 2
     edges = np.linspace(0, 1, N_LAGS + 1)[1:-1] ** 2 * reach
     by_lag = pairs.groupby(np.searchsorted(edges, lags))
     return by_lag.mean().assign(n_pairs=by_lag.size())

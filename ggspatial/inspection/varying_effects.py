@@ -19,7 +19,6 @@ from ggspatial.inspection.effects import by_site, site_effects
 from ggspatial.inspection.feature_effects import (
     check_feature,
     checked_values,
-    effect_columns,
     effect_of,
     money_columns,
     study_for,
@@ -28,6 +27,7 @@ from ggspatial.inspection.feature_effects import (
 )
 from ggspatial.inspection.inferring.effects_study import EffectsStudy, best_study
 from ggspatial.inspection.inferring.ground import Ground
+from ggspatial.inspection.results import effect_columns, table_like
 from ggspatial.layers.columns import Label, geometry_columns
 from ggspatial.layers.coordinates import with_geometry
 from ggspatial.model.fitted import Fitted
@@ -78,9 +78,8 @@ def _local_columns(
     positions: np.ndarray,
     coverage: float,
 ) -> dict[str, np.ndarray]:
-    columns = effect_columns(
-        fitted, "effect", effect.local(change, positions), coverage
-    )
+    steps = effect.local(change, positions)
+    columns = effect_columns(fitted, "effect", steps, coverage)
     lower, upper = effect.departure(change, positions).bounds(coverage)
     return columns | {"differs": (lower > 0) | (upper < 0)}
 
@@ -158,11 +157,7 @@ def coefficients(
                 found |= money_columns(found, "effect", prices)
             columns[name] = found.pop("effect")
             columns |= {f"{name}_{key}": values for key, values in found.items()}
-    result = pd.DataFrame(columns, table.index)
-    shapes = geometry_columns(table)
-    return (
-        gpd.GeoDataFrame(result, geometry=table[shapes[0]].array) if shapes else result
-    )
+    return table_like(table, columns)
 
 
 def _usual_step(column: pd.Series, is_category: bool) -> list[Any]:

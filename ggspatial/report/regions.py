@@ -76,9 +76,8 @@ def _draw_chances(ax: Axes, atlas: Atlas, regions: gpd.GeoDataFrame) -> Axes:
     key = probability_key("")
     colours = [key.colours[class_] for class_ in key.classify(regions.probability)]
     draw_shapes(ax, regions.geometry, colours, "#555555", 0.6)
-    for region, centre in zip(
-        regions.itertuples(), label_points(regions.geometry), strict=True
-    ):
+    centres = label_points(regions.geometry)
+    for region, centre in zip(regions.itertuples(), centres, strict=True):
         _badge(ax, f"{region.region}: {percent(region.probability)}", centre)
     return finish(ax, atlas, f"{len(regions)} learned regions")
 
@@ -174,10 +173,8 @@ def borders_section(evidence: Evidence, division: Division) -> Section:
         "Pale lines only part regions."
     )
     titles = {"size": "Jump", "interval": "90% interval", "side": "Higher side"}
-    listing = Listing(
-        "borders.csv", pd.DataFrame(table)[[*titles]].rename(columns=titles)
-    )
-    picture = Picture.of(
-        "A map of the borders", partial(_draw_borders, division=division), MAP
-    )
+    jumps = pd.DataFrame(table)[[*titles]].rename(columns=titles)
+    listing = Listing("borders.csv", jumps)
+    draw = partial(_draw_borders, division=division)
+    picture = Picture.of("A map of the borders", draw, MAP)
     return Section("Borders", [text, picture, listing], [Finding(summary)])

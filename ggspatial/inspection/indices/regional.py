@@ -7,10 +7,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import checked
 from ggspatial.fitting.hedonic import residuals_of
+from ggspatial.inspection.inputs import warn_of_rows
 from ggspatial.inspection.time import clock_of
 from ggspatial.layers.columns import as_column, select
 from ggspatial.layers.membership import in_polygons
@@ -111,20 +111,16 @@ def early_end(fitted: Fitted, sales: pd.DataFrame) -> float | None:
 def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
     """The training row that each row is, or -1 with a warning."""
     found = fitted.training_rows(X, rows)
-    others = X.index[found < 0]
-    if 2 * len(others) >= len(X):
+    n_others = np.sum(found < 0)
+    if 2 * n_others >= len(X):
         raise ValueError(
             "an index by region is made from the sales that the model was fitted on, "
-            f"and {len(others):,} of the {len(X):,} rows of X are not among them; give "
+            f"and {n_others:,} of the {len(X):,} rows of X are not among them; give "
             "the training table with its dates, or refit with the new sales"
         )
-    if len(others):
-        warn(
-            "not training rows",
-            f"{len(others):,} of {len(X):,} rows are not sales that the model learned "
-            f"from, and are in no index (first: index {others.tolist()[0]!r}); "
-            "refit to count new sales",
-        )
+    problem = "rows are not sales that the model learned from, and are in no index"
+    remedy = "; refit to count new sales"
+    warn_of_rows("not training rows", X.index, found < 0, problem, remedy)
     if (end := early_end(fitted, X[found >= 0])) is not None:
         clock = clock_of(fitted)
         raise ValueError(

@@ -1,6 +1,6 @@
 """A new index beside the one that was last published."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from ggspatial.layers.columns import match
 
 BOUNDED = ["index", "lower", "upper"]
 AT_BASE = 0.051  # a published index is this near to 100 at its base, though rounded
+Values = TypeVar("Values", pd.Series, pd.DataFrame)
 
 
 def _keys(index: pd.Index) -> np.ndarray:
@@ -118,17 +119,19 @@ class Published(NamedTuple):
         """On the raw scale."""
         return np.log(values / others) if self.is_logarithmic else values - others
 
-    def _moved(self, values: pd.DataFrame, gaps: pd.Series) -> pd.DataFrame:
+    def _moved(self, values: Values, gaps: pd.Series) -> Values:
         if self.is_logarithmic:
             return values.mul(np.exp(gaps), axis=0)
         return values.add(gaps, axis=0)
 
-    def _beside(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The published row for each row of a new table, or blanks."""
+    def _beside(self, table: pd.DataFrame, base: pd.Index) -> pd.Series:
+        """The published value for each row of a new table, or a blank."""
+        if not base.isin(self.periods).any():
+            raise ValueError("base must lie among the periods of the previous index")
         keys = [_keys(table.index), table.index.get_level_values("period")]
-        old = self.table.set_axis([_keys(self.table.index), self.periods])
+        old = self.table["index"].set_axis([_keys(self.table.index), self.periods])
         old = old.reindex(pd.MultiIndex.from_arrays(keys)).set_axis(table.index)
-        if old["index"].isna().all():
+        if old.isna().all():
             raise ValueError("the previous index has none of these regions")
         if new := sorted(set(keys[0]) - set(_keys(self.table.index))):
             warn(
@@ -138,32 +141,29 @@ class Published(NamedTuple):
             )
         return old
 
-    def _gaps_at(self, table: pd.DataFrame, base: pd.Index) -> pd.Series:
+    def _gaps_at(self, old: pd.Series, new: pd.Series, base: pd.Index) -> pd.Series:
         """For each row, how far its region's published base lies above its new one."""
-        if not base.isin(self.periods).any():
-            raise ValueError("base must lie among the periods of the previous index")
-        old = self._beside(table)["index"]
-        is_base = table.index.get_level_values("period").isin(base) & old.notna()
-        keys = _keys(table.index)
+        is_base = new.index.get_level_values("period").isin(base) & old.notna()
+        keys = _keys(new.index)
         old_means = old.where(is_base).groupby(keys).transform("mean")
-        new_means = table["index"].where(is_base).groupby(keys).transform("mean")
+        new_means = new.where(is_base).groupby(keys).transform("mean")
         return self._gap(old_means, new_means).fillna(0)
 
     def compared(
         self, table: pd.DataFrame, base: pd.Index, is_base_given: bool
     ) -> pd.DataFrame:
         """With ``previous`` and ``revision``, on the published base or on a new one."""
-        gaps = self._gaps_at(table, base)
-        old = self._beside(table)[["index"]]
+        old = self._beside(table, base)
+        gaps = self._gaps_at(old, table["index"], base)
         table = table.copy()
         if is_base_given:
             old = self._moved(old, -gaps)
         else:
             table[BOUNDED] = self._moved(table[BOUNDED], gaps)
-        revisions = self._gap(table["index"], old["index"])
+        revisions = self._gap(table["index"], old)
         if self.is_logarithmic:
             revisions = 100 * np.expm1(revisions)
-        return table.assign(previous=old["index"], revision=revisions)
+        return table.assign(previous=old, revision=revisions)
 
     def chained(
         self, table: pd.DataFrame, base: pd.Index, is_base_given: bool
@@ -172,7 +172,8 @@ class Published(NamedTuple):
 
         A later band is the new index's own, widened if need be to hold the value.
         """
-        gaps = self._gaps_at(table, base)
+        old = self._beside(table, base)
+        gaps = self._gaps_at(old, table["index"], base)
         if is_base_given and gaps.abs().max() > AT_BASE / 100:
             raise ValueError(
                 "the previous index has another base, which chaining keeps; "
@@ -181,17 +182,14 @@ class Published(NamedTuple):
         table = table.copy()
         table[BOUNDED] = self._moved(table[BOUNDED], gaps)
         keys = _keys(table.index)
-        old = self._beside(table)["index"]
         links = self._gap(old, table["index"]).groupby(keys).transform("last")
         is_later = old[::-1].groupby(keys[::-1]).ffill()[::-1].isna()
-        table["index"] = self._moved(table[["index"]], links.fillna(0))["index"]
+        table["index"] = self._moved(table["index"], links.fillna(0))
         table["lower"] = np.minimum(table["lower"], table["index"])
         table["upper"] = np.maximum(table["upper"], table["index"])
 
         history = self.table.reindex(columns=table.columns).assign(extrapolated=False)
         both = pd.concat([history, table[is_later]])
-        keys = _keys(both.index)
-        order = pd.Index(pd.unique(np.append(_keys(table.index), keys))).get_indexer(
-            keys
-        )
+        regions = pd.Index(np.append(keys, _keys(both.index))).unique()
+        order = regions.get_indexer(_keys(both.index))
         return both.iloc[np.lexsort([both.index.get_level_values("period"), order])]

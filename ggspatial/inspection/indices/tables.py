@@ -28,21 +28,15 @@ class _Series(NamedTuple):
     counts: np.ndarray
 
 
-def _carried(fitted: Fitted, found: Regional, periods: Periods) -> np.ndarray:
+def _carried(term: DriftTerm, found: Regional, periods: Periods) -> np.ndarray:
     """The drift that the model's forecasts add to each region, by period."""
     rows, regions, labels, _ = found.members
     counts = np.maximum(np.bincount(regions, minlength=len(labels)), 1)
-    total = np.zeros((len(labels), len(periods.times)))
-    for term in fitted.terms:
-        if isinstance(term, DriftTerm):
-            drift = term.drift
-            sites = found.rows.codes.column(term.place)[rows]
-            slopes = drift.slopes[drift.cells[:, sites]].sum(axis=0)
-            means = np.bincount(regions, slopes, len(labels)) / counts
-            total += np.outer(
-                means, faded(periods.times - drift.knots[-1], drift.fading)
-            )
-    return total
+    drift = term.drift
+    sites = found.rows.codes.column(term.place)[rows]
+    slopes = drift.slopes[drift.cells[:, sites]].sum(axis=0)
+    means = np.bincount(regions, slopes, len(labels)) / counts
+    return np.outer(means, faded(periods.times - drift.knots[-1], drift.fading))
 
 
 def _of_regions(
@@ -51,7 +45,8 @@ def _of_regions(
     """The market's mean and a region's departure from it err independently."""
     changes = [part.changes(periods.times, base) for part in found.parts]
     departures, variances = np.sum(changes, axis=0)
-    departures += _carried(fitted, found, periods)
+    if (term := fitted.term(DriftTerm)) is not None:
+        departures += _carried(term, found, periods)
     members = found.members
     bins = np.arange(len(members.labels) + 1), periods.edges[: periods.n_seen + 1]
     counts, *_ = np.histogram2d(members.regions, found.rows.times[members.rows], bins)
@@ -195,6 +190,5 @@ def price_index(
     table = _table(fitted, trend, series, periods, at_base).set_axis(labels)
     if published is None:
         return table
-    if chain:
-        return published.chained(table, periods.labels[at_base], base is not None)
-    return published.compared(table, periods.labels[at_base], base is not None)
+    joined = published.chained if chain else published.compared
+    return joined(table, periods.labels[at_base], base is not None)

@@ -157,13 +157,9 @@ def _variables(
             continue
         room -= n_needed
         is_time = schema.features[column].label == schema.time
-        found[column] = (
-            coding,
-            [
-                Variable(own.copy(), TIME_KNOTS if is_time else n_knots)
-                for own in coding.encode(values).T
-            ],
-        )
+        size = TIME_KNOTS if is_time else n_knots
+        variables = [Variable(own.copy(), size) for own in coding.encode(values).T]
+        found[column] = coding, variables
     return dict(sorted(found.items()))
 
 

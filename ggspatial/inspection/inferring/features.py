@@ -108,11 +108,8 @@ class BoostedPart(NamedTuple):
         if column not in labels:
             return np.zeros(self.rows.n_rows)
         is_moved = np.array(labels) == column
-        _, firsts, which = np.unique(
-            self.rows.codes.column(labels.index(column)),
-            return_index=True,
-            return_inverse=True,
-        )
+        codes = self.rows.codes.column(labels.index(column))
+        _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
         stride = -(-self.rows.n_rows // AVERAGED_ROWS)
         averaged = self.rows.take(slice(None, None, stride))
         threads = self.trees._thread_pool()
@@ -134,14 +131,9 @@ def boosted_part(
     columns = [column for column in columns if np.ptp(codes.column(column))]
     if not columns or len(errors) < LEAST_BOOSTED_ROWS or not errors.std():
         return None
-    table = pd.DataFrame(
-        {
-            column: codes.column(column)
-            if _is_ordered(schema, column)
-            else pd.Categorical(codes.column(column))
-            for column in columns
-        }
-    )
+    table = pd.DataFrame({column: codes.column(column) for column in columns})
+    unordered = [column for column in columns if not _is_ordered(schema, column)]
+    table = table.astype(dict.fromkeys(unordered, "category"))
     trees = GGBoostRegressor(
         layers=[],
         learning_rate=0.15,

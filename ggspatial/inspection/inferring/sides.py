@@ -1,17 +1,17 @@
 """The areas on the two sides of given borders: polygons, lines or labels."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from ggspatial._warnings import warn
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.faces import segments_of
 from ggspatial.inspection.inferring.ground import Ground
+from ggspatial.inspection.inputs import warn_of_rows
 from ggspatial.layers.membership import as_polygons, in_polygons
 from ggspatial.layers.space import Space, geometry_of
 
@@ -32,13 +32,9 @@ def polygon_of_rows(X: pd.DataFrame, polygons: gpd.GeoSeries) -> np.ndarray:
     polygon, row = in_polygons(X, polygons, "are on neither side of a border")
     areas = np.full(len(X), -1)
     areas[row] = polygon
-    if (is_twice := np.bincount(row, minlength=len(X)) > 1).any():
-        warn(
-            "overlap",
-            f"{is_twice.sum():,} of {len(X):,} rows lie where polygons overlap, and "
-            "are on neither side of a border "
-            f"(first: index {X.index[is_twice].tolist()[0]!r})",
-        )
+    is_twice = np.bincount(row, minlength=len(X)) > 1
+    problem = "rows lie where polygons overlap, and are on neither side of a border"
+    warn_of_rows("overlap", X.index, is_twice, problem)
     return np.where(is_twice, -1, areas)
 
 
@@ -113,12 +109,10 @@ def polygon_pairs(polygons: gpd.GeoSeries) -> Pairs:
     lines[apart] = _shared_lines(shapes[a[apart]], shapes[b[apart]], roads)
     is_shared = ~shapely.is_missing(lines)
     areas = np.column_stack([a, b])[is_shared]
-    if len(areas) and len(lone := polygons.index.delete(areas.ravel())):
-        warn(
-            "no neighbour",
-            f"{len(lone):,} of {len(polygons):,} polygons share a border with no "
-            f"other, and have no jump (first: index {lone.tolist()[0]!r})",
-        )
+    if len(areas):
+        is_lone = ~np.isin(np.arange(len(polygons)), areas)
+        problem = "polygons share a border with no other, and have no jump"
+        warn_of_rows("no neighbour", polygons.index, is_lone, problem)
     lines = turned(
         lines[is_shared], shapes, lambda line, shape: shape == areas[line, 0]
     )
@@ -160,9 +154,8 @@ def side_of_rows(X: pd.DataFrame, line: gpd.GeoSeries) -> np.ndarray:
     starts, ends = segments.transpose(1, 0, 2)
     lengths = np.linalg.norm(ends - starts, axis=1)
     along = (ends - starts) / lengths[:, None]
-    nearest = shapely.STRtree(shapely.linestrings(segments)).nearest(
-        shapely.points(points)
-    )
+    tree = shapely.STRtree(shapely.linestrings(segments))
+    nearest = tree.nearest(shapely.points(points))
     reach = np.sum((points - starts[nearest]) * along[nearest], axis=1)
     # Where a corner is nearest, both of its segments decide.
     is_past = reach > lengths[nearest]
@@ -179,7 +172,3 @@ def single_lines(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     lines = shapes.force_2d().line_merge(directed=True)
     is_split = lines.count_geometries() > 1
     return lines.where(~is_split, lines.line_merge()).explode()
-
-
-def are_shapes(across: Any) -> bool:
-    return isinstance(across, shapely.Geometry | gpd.GeoSeries | gpd.GeoDataFrame)

@@ -109,6 +109,10 @@ def _counts_rows(index: pd.Index) -> bool:
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
+def _labels(table: pd.DataFrame | pd.Series) -> pd.Series:
+    return pd.Series(table.index.to_flat_index())
+
+
 def _values_by_label(X: pd.DataFrame, previous: pd.Series) -> np.ndarray:
     values = as_numbers(previous)
     if previous.index.equals(X.index):
@@ -119,8 +123,7 @@ def _values_by_label(X: pd.DataFrame, previous: pd.Series) -> np.ndarray:
             "both are only numbered from 0; give the previous roll with its geometry, "
             f"or {REMEDY}"
         )
-    labels, known = (pd.Series(each.index.to_flat_index()) for each in (X, previous))
-    return _values_by_id(labels, known, values, "previous")
+    return _values_by_id(_labels(X), _labels(previous), values, "previous")
 
 
 def values_by_id_or_place(
@@ -173,10 +176,7 @@ def _values_of_roll(
         return _values_by_label(X, column)
     labelled = np.arange(len(X))
     if not previous.index.equals(X.index):
-        labelled = find_ids(
-            pd.Series(X.index.to_flat_index()),
-            pd.Series(previous.index.to_flat_index()),
-        )
+        labelled = find_ids(_labels(X), _labels(previous))
     if _labels_mislead(*points, labelled):
         return _values_by_place(*points, values)
     if previous.index.is_unique or previous.index.equals(X.index):

@@ -40,7 +40,7 @@ from ggspatial.model.schema.rows import Rows
 
 # A grid may be wanted for every parcel, and its similarity is over this many trees.
 GRID_TREES = 300
-BLOCK_PAIRS = 1 << 23
+BLOCK_PAIRS, BLOCK_LEAVES = 1 << 23, 1 << 25
 CANDIDATES = 8  # times as many sales as are wanted are tried against `max_adjustment`
 
 
@@ -49,16 +49,13 @@ def _shared_leaves(
 ) -> Callable[[Codes], np.ndarray]:
     """A function giving the share of trees in which subjects share sales' leaves."""
     n_trees = len(forest.trees[::stride])
-    batches = slices(
-        len(forest.trees), stride * max(1, (1 << 25) // max(sold.n_rows, 1))
-    )
+    batch_size = stride * max(1, BLOCK_LEAVES // max(sold.n_rows, 1))
+    batches = slices(len(forest.trees), batch_size)
 
     def memberships(codes: Codes, batch: slice) -> sparse.csr_array:
         """A row for each row, with a 1 at each leaf that it reaches in these trees."""
         chosen = slice(batch.start, batch.stop, stride)
-        leaf = (
-            leaves(forest, codes, threads, chosen) + forest.trees["start"][chosen, None]
-        ).T
+        leaf = leaves(forest, codes, threads, chosen).T + forest.trees["start"][chosen]
         starts = np.arange(len(leaf) + 1) * leaf.shape[1]
         return sparse.csr_array(
             (np.ones(leaf.size, np.float32), leaf.ravel(), starts),

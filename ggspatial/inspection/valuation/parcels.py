@@ -50,12 +50,11 @@ def own_sales_from(
     schema = fitted.schema
     threads = model._thread_pool()
     sales, sold = model._encode(sales)
-    pulls = np.nan_to_num(fitted.score_with(sold, threads) - held_out)[0]
+    (scores,) = fitted.score_with(sold, threads)
+    pulls = np.nan_to_num(scores - held_out[0])
     if schema.clock is not None and fitted.trend is not None:
         later = at_times(schema, sold, np.full(len(sales), schema.clock.last))
-        changes = (
-            fitted.score_with(later, threads)[0] - fitted.score_with(sold, threads)[0]
-        )
+        changes = fitted.score_with(later, threads)[0] - scores
         changes -= fitted.trend.score(later.times) - fitted.trend.score(sold.times)
         pulls *= lasting_share(pulls, changes)
     kept = distinct_sales(fitted, sales, sold, None)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
@@ -15,6 +14,7 @@ from ggspatial.inspection.cross_fitting import held_out_scores
 from ggspatial.inspection.diagnostics import honest_scores
 from ggspatial.inspection.inputs import column_of
 from ggspatial.inspection.repeats import find_repeated, register_of, warn_of_copies
+from ggspatial.inspection.results import table_like
 from ggspatial.inspection.time import time_of
 from ggspatial.inspection.valuation.changes import change_columns, previous_values
 from ggspatial.inspection.valuation.land import given_amounts, split_columns
@@ -24,7 +24,6 @@ from ggspatial.inspection.valuation.parcels import (
     own_sales_from,
     value_parcels,
 )
-from ggspatial.layers.columns import geometry_columns
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.intervals import bounds
 from ggspatial.model.parcels.own_sales import OwnSales
@@ -58,11 +57,9 @@ def year_before(fitted: Fitted, as_of: Any) -> Any:
     """A numeric time is taken to count years."""
     if (clock := fitted.schema.clock) is None:
         return as_of
-    return (
-        pd.Timestamp(as_of) - pd.DateOffset(years=1)
-        if clock.is_date
-        else float(as_of) - 1
-    )
+    if clock.is_date:
+        return pd.Timestamp(as_of) - pd.DateOffset(years=1)
+    return float(as_of) - 1
 
 
 def _own_sales(model: GGModel, rows: Rows, sales: Any, price: Any) -> OwnSales | None:
@@ -83,7 +80,7 @@ def _own_sales(model: GGModel, rows: Rows, sales: Any, price: Any) -> OwnSales |
     if price is None:
         held_out, _ = honest_scores(model, sales)
     else:
-        held_out, _ = held_out_scores(model, sales, column_of(sales, price, "price"))
+        held_out = held_out_scores(model, sales, column_of(sales, price, "price"))
     if np.isnan(held_out).any():
         raise ValueError("the model never held some of the sales out; give price too")
     return own_sales_from(model, sales, held_out)
@@ -95,9 +92,8 @@ def _refuse_unmatched(model: GGModel, X: pd.DataFrame, rows: Rows, sales: Any) -
     sales, sold = model._encode(sales)
     kept = distinct_sales(fitted, sales, sold, None)
     register = register_of(fitted, sales.iloc[kept], sold.take(kept))
-    n_matched = len(
-        np.unique(register.link(fitted.schema, X, rows, is_lenient=True).sale)
-    )
+    links = register.link(fitted.schema, X, rows, is_lenient=True)
+    n_matched = len(np.unique(links.sale))
     is_whole_roll = len(X) >= min(MANY_PARCELS, max(len(kept) / 2, MANY_PARCELS / 4))
     if is_whole_roll and n_matched < MIN_MATCHED_SHARE * min(len(X), len(kept)):
         raise ValueError(
@@ -115,9 +111,8 @@ def parcel_distance_to_data(
     if own_sales is None or fitted.support is None:
         return to_data
     alone = own_sales.register.sold_alone(valued.links)
-    without = fitted.support.footprint.distance_to_data(
-        rows.take(alone), without_nearest=True
-    )
+    footprint = fitted.support.footprint
+    without = footprint.distance_to_data(rows.take(alone), without_nearest=True)
     to_data.distances[alone] = without.distances
     to_data.isolations[alone] = without.isolations
     return to_data
@@ -146,19 +141,12 @@ def _value_columns(
     fitted = fitted_of(model)
     calibration = model._calibration()
     supported = are_supported(fitted, X, rows, to_data, valued.links.parcel)
-    chunks = np.split(np.arange(len(X)), range(CHUNK_ROWS, len(X), CHUNK_ROWS))
-    ends = [
-        bounds(
-            fitted,
-            calibration,
-            rows.take(chunk),
-            valued.raw[:, chunk],
-            COVERAGE,
-            to_data=to_data.take(chunk),
-        )
-        for chunk in chunks
-    ]
-    lower, upper = np.vstack(ends).T
+    lower, upper = np.empty((2, len(X)))
+    for chunk in np.split(np.arange(len(X)), range(CHUNK_ROWS, len(X), CHUNK_ROWS)):
+        some, raw = rows.take(chunk), valued.raw[:, chunk]
+        lower[chunk], upper[chunk] = bounds(
+            fitted, calibration, some, raw, COVERAGE, to_data=to_data.take(chunk)
+        ).T
     values = fitted.response.predictions(valued.raw)
     return {"value": values, "lower": lower, "upper": upper, "supported": supported}
 
@@ -177,9 +165,8 @@ def _as_given(model: GGModel, parcels: Any, rows: Rows) -> tuple[pd.DataFrame, R
 
 def _at_its_date(model: GGModel, parcels: Any, date: Any) -> tuple[pd.DataFrame, Rows]:
     """For a second model, which may have no time column though the first has."""
-    return at_date(
-        model, parcels, None if fitted_of(model).schema.clock is None else date
-    )
+    has_time = fitted_of(model).schema.clock is not None
+    return at_date(model, parcels, date if has_time else None)
 
 
 def _earlier_values(
@@ -288,9 +275,7 @@ def value_every_row(
         before = previous_values(fitted.schema, X, rows, previous, once)
         columns |= change_columns(rows, values, before)
 
-    table = pd.DataFrame(columns, X.index)
-    if shapes := geometry_columns(X):
-        table = gpd.GeoDataFrame(table, geometry=X[shapes[0]].array)
+    table = table_like(X, columns)
     table.attrs = {
         "total": float(np.nansum(once)),
         "n_matched": len(np.unique(valued.links.sale)),

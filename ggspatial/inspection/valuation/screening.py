@@ -114,7 +114,7 @@ def find_suspects(model: GGModel, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame
     raw, is_training = honest_scores(model, X)
     is_most_of_training = is_training.sum() >= len(fitted.faults) / 2
     if fitted.calibration is not None and is_most_of_training and np.isnan(raw).any():
-        raw, _ = held_out_scores(model, X, y)
+        raw = held_out_scores(model, X, y)
     return _judge(model, X, y, raw)
 
 
@@ -167,5 +167,4 @@ def screen(model: GGModel, X: Any, y: Any) -> pd.DataFrame:
         raise ValueError("screening needs a regression model")
     model._calibration()
     y = column_of(X, y, "y")
-    raw, _ = held_out_scores(model, X, y)
-    return _judge(model, X, y, raw).drop(columns="non_market")
+    return _judge(model, X, y, held_out_scores(model, X, y)).drop(columns="non_market")
