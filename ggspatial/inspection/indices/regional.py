@@ -7,10 +7,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ggspatial._warnings import warn
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.estimators.settings import checked
 from ggspatial.fitting.hedonic import residuals_of
+from ggspatial.inspection.inputs import warn_of_rows
 from ggspatial.inspection.time import clock_of
 from ggspatial.layers.columns import as_column, select
 from ggspatial.layers.membership import in_polygons
@@ -94,38 +94,40 @@ def _from_prices(
     return residuals.among(found[given], n_training)
 
 
-def _warn_if_outdated(fitted: Fitted, times: np.ndarray) -> None:
-    """A table may hold only some training sales, but should not stop before they do."""
+def early_end(fitted: Fitted, sales: pd.DataFrame) -> float | None:
+    """The last date of some training sales, if they stop before the model's do.
+
+    A sample of the sales may miss the last few by chance.
+    """
     clock = clock_of(fitted)
-    latest = np.nanmax(times, initial=clock.first)
+    times = fitted.schema.features[clock.column].times(sales[fitted.schema.time])
+    # A blank or mistyped date says nothing of where the table ends.
+    latest = times[times <= clock.last].max(initial=clock.first)
     n_later = clock.counts[clock.edges[:-1] > latest].sum()
-    if n_later * len(times) / len(fitted.faults) >= LEAST_MISSED:
-        warn(
-            "outdated",
-            f"X ends on {clock.describe(latest)}, but the model's sales run to "
-            f"{clock.describe(clock.last)}, so its regions' later values are guesses; "
-            "give the table that this model was fitted on",
-        )
+    n_missed = n_later * len(times) / len(fitted.faults)
+    return latest if n_missed >= LEAST_MISSED else None
 
 
 def _training_rows(fitted: Fitted, X: pd.DataFrame, rows: Rows) -> np.ndarray:
     """The training row that each row is, or -1 with a warning."""
     found = fitted.training_rows(X, rows)
-    others = X.index[found < 0]
-    if 2 * len(others) >= len(X):
+    n_others = np.sum(found < 0)
+    if 2 * n_others >= len(X):
         raise ValueError(
             "an index by region is made from the sales that the model was fitted on, "
-            f"and {len(others):,} of the {len(X):,} rows of X are not among them; give "
+            f"and {n_others:,} of the {len(X):,} rows of X are not among them; give "
             "the training table with its dates, or refit with the new sales"
         )
-    if len(others):
-        warn(
-            "not training rows",
-            f"{len(others):,} of {len(X):,} rows are not sales that the model learned "
-            f"from, and are in no index (first: index {others.tolist()[0]!r}); "
-            "refit to count new sales",
+    problem = "rows are not sales that the model learned from, and are in no index"
+    remedy = "; refit to count new sales"
+    warn_of_rows("not training rows", X.index, found < 0, problem, remedy)
+    if (end := early_end(fitted, X[found >= 0])) is not None:
+        clock = clock_of(fitted)
+        raise ValueError(
+            f"X ends on {clock.describe(end)}, but the model's sales run to "
+            f"{clock.describe(clock.last)}, so no sale would bear out its regions' "
+            "later values; give the table that this model was fitted on"
         )
-    _warn_if_outdated(fitted, rows.times[found >= 0])
     return found
 
 
