@@ -8,11 +8,8 @@ import pooch
 
 def fetch(name: str) -> Path:
     """Return the local copy of a registered file, downloading it if it is absent."""
-    folder = (
-        Path(os.environ.get("GGSPATIAL_DATA") or pooch.os_cache("ggspatial"))
-        .expanduser()
-        .resolve()
-    )
+    named = os.environ.get("GGSPATIAL_DATA") or pooch.os_cache("ggspatial")
+    folder = Path(named).expanduser().resolve()
     store = pooch.create(folder, base_url="")
     store.load_registry(Path(__file__).with_name("registry.txt"))
     path = folder / name

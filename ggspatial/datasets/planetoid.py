@@ -44,29 +44,15 @@ def load_planetoid(name: str) -> Dataset:
     row_of_node = np.argsort(np.concatenate([np.arange(labelled.shape[0]), test_nodes]))
     words = sparse.vstack([labelled, read("tx")]).tocsr()[row_of_node].tocsc()
     topic = np.vstack([read("ally"), read("ty")]).argmax(axis=1)[row_of_node]
+    citations = read("graph")
     pairs = np.array(
-        [
-            (paper, cited)
-            for paper, citations in read("graph").items()
-            for cited in citations
-        ]
+        [(paper, cited) for paper in citations for cited in citations[paper]]
     )
-    graph = (
-        sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(topic), len(topic)))
-        .tocsr()
-        .sign()
-    )
-    X = pd.DataFrame(
-        {"paper": np.arange(len(topic))}
-        | {
-            f"word_{j}": pd.arrays.SparseArray.from_spmatrix(words[:, j])
-            for j in range(words.shape[1])
-        }
-    )
-    return Dataset(
-        X,
-        pd.Series(topic, name="topic"),
-        "classification",
-        X.assign(topic=topic),
-        graph=graph,
-    )
+    links = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(topic), len(topic)))
+    columns = {
+        f"word_{j}": pd.arrays.SparseArray.from_spmatrix(words[:, j])
+        for j in range(words.shape[1])
+    }
+    X = pd.DataFrame({"paper": np.arange(len(topic))} | columns)
+    frame = X.assign(topic=topic)
+    return Dataset(X, frame.topic, "classification", frame, graph=links.tocsr().sign())

@@ -30,14 +30,17 @@ def _regression(
     return Dataset(frame[[*columns, "geometry"]], y, "regression", frame, **extras)
 
 
+def _log_price(prices: pd.Series) -> pd.Series:
+    return np.log(prices.astype(float)).rename("log_price")
+
+
 def _with_points(
     table: pd.DataFrame, x: str, y: str, crs: int | None = 4326
 ) -> gpd.GeoDataFrame:
     """The table with a point for each row."""
     table = table.reset_index(drop=True).rename(columns=str)
-    return gpd.GeoDataFrame(
-        table, geometry=gpd.points_from_xy(table[x], table[y]), crs=crs
-    )
+    points = gpd.points_from_xy(table[x], table[y])
+    return gpd.GeoDataFrame(table, geometry=points, crs=crs)
 
 
 def _read_zipped(archive: str, member: str) -> gpd.GeoDataFrame:
@@ -55,13 +58,11 @@ def _read_r(name: str, variable: str, convert: bool = True) -> Any:
     entry: Any = rdata.parser.parse_file(fetch(name)).object
     while (entry.tag.referenced_object or entry.tag).value.value != variable.encode():
         entry = entry.value[1]
+    if not convert:
+        return entry.value[0].value
     # Unknown R classes stay plain.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return (
-            rdata.conversion.convert(entry.value[0])
-            if convert
-            else entry.value[0].value
-        )
+        return rdata.conversion.convert(entry.value[0])
 
 
 def _king_county() -> Dataset:
@@ -76,35 +77,27 @@ def _king_county() -> Dataset:
     land = gpd.GeoSeries(
         [zips.make_valid(method="structure").union_all()], crs=zips.crs
     )
-    columns = [
-        c for c in table if c not in {"id", "date", "price", "zipcode", "lat", "long"}
-    ]
+    unused = ["id", "date", "price", "zipcode", "lat", "long"]
+    columns = list(table.columns.drop(unused))
     frame = _with_points(table, "long", "lat")
-    return _regression(
-        frame,
-        columns,
-        np.log(frame.price).rename("log_price"),
-        boundary=land,
-        regions=zips,
-    )
+    y = _log_price(frame.price)
+    return _regression(frame, columns, y, boundary=land, regions=zips)
 
 
 def _sacramento() -> Dataset:
-    frame = _with_points(
-        _read_r("Sacramento.RData", "Sacramento"), "longitude", "latitude"
-    )
+    table = _read_r("Sacramento.RData", "Sacramento")
+    frame = _with_points(table, "longitude", "latitude")
     zips = _read_zipped("SacramentoMSA2.zip", "SacramentoMSA2/SacramentoMSA2.shp")
     zips = zips[["ZIP", "geometry"]]
-    y = np.log(frame.price.astype(float)).rename("log_price")
+    y = _log_price(frame.price)
     return _regression(frame, ["beds", "baths", "sqft", "type"], y, regions=zips)
 
 
 def _nyc_education() -> Dataset:
     tracts = _read_zipped("nyc_2000Census.zip", "NYC_2000Census.shp")
     # The source writes a missing value as 0.
-    frame = tracts[(tracts.mean_inc > 0) & (tracts.population > 0)].reset_index(
-        drop=True
-    )
+    is_known = (tracts.mean_inc > 0) & (tracts.population > 0)
+    frame = tracts[is_known].reset_index(drop=True)
     columns = ["YOUTH_DROP", "PER_MNRTY", "HS_DROP", "COL_DEGREE", "PER_ASIAN"]
     return _regression(frame, columns, np.log(frame.mean_inc).rename("log_mean_inc"))
 
@@ -115,45 +108,32 @@ def _las_rosas() -> Dataset:
 
 
 def _us_election() -> Dataset:
-    parts = [
-        fetch(f"cb_2014_us_county_20m.{part}")
-        for part in ("shp", "shx", "dbf", "prj", "cpg")
-    ]
-    counties = gpd.read_file(parts[0])
+    for sidecar in ("shx", "dbf", "prj", "cpg"):
+        fetch(f"cb_2014_us_county_20m.{sidecar}")
+    counties = gpd.read_file(fetch("cb_2014_us_county_20m.shp"))
     counties = counties[~counties.STATEFP.isin(["02", "15", "72"])].sort_values("GEOID")
     facts = pd.read_csv(fetch("DataSet.txt"), index_col="fips")
-    votes = pd.read_csv(
-        fetch("US_County_Level_Presidential_Results_12-16.csv"),
-        index_col="combined_fips",
-    )
-    frame = counties[["GEOID", "NAME", "geometry"]].assign(
-        fips=counties.GEOID.astype(int)
-    )
-    frame = (
-        frame.join(facts, on="fips")
-        .join(votes[["per_gop_2016", *VOTES]], on="fips")
-        .reset_index(drop=True)
-    )
-    return _regression(
-        frame, list(facts), logit(frame.per_gop_2016).rename("logit_gop_2016")
-    )
+    results = fetch("US_County_Level_Presidential_Results_12-16.csv")
+    votes = pd.read_csv(results, index_col="combined_fips")[["per_gop_2016", *VOTES]]
+    frame = counties[["GEOID", "NAME", "geometry"]].reset_index(drop=True)
+    frame["fips"] = frame.GEOID.astype(int)
+    frame = frame.join(facts, on="fips").join(votes, on="fips")
+    y = logit(frame.per_gop_2016).rename("logit_gop_2016")
+    return _regression(frame, list(facts), y)
 
 
 def _aral() -> Dataset:
     frame = _with_points(_read_r("aral.rda", "aral").dropna(), "lon", "lat")
     shore = _read_r("aral.bnd.rda", "aral.bnd")
-    sea = gpd.GeoSeries(
-        [shapely.Polygon(np.column_stack([shore["lon"], shore["lat"]]))], crs=4326
-    )
-    return _regression(frame, [], frame.chl, boundary=sea)
+    sea = shapely.Polygon(np.column_stack([shore["lon"], shore["lat"]]))
+    return _regression(frame, [], frame.chl, boundary=gpd.GeoSeries([sea], crs=4326))
 
 
 def _pm10() -> Dataset:
     stations = _read_r("air.rda", "stations").coords
     dates = pd.to_datetime(_read_r("air.rda", "dates"), unit="D")
-    values = np.asarray(_read_r("air.rda", "air", convert=False)).reshape(
-        len(dates), len(stations)
-    )
+    readings = _read_r("air.rda", "air", convert=False)
+    values = np.asarray(readings).reshape(len(dates), len(stations))
     day, station = np.nonzero(~np.isnan(values))
     table = pd.DataFrame(np.asarray(stations)[station], columns=["lon", "lat"])
     table = table.assign(
@@ -200,9 +180,8 @@ def load_seattle() -> Dataset:
 
     ``y`` is the log of ``frame.sale_price``, and ``frame.pinx`` names the parcel.
     """
-    frame = _with_points(
-        _read_r("seattle_sales.rda", "seattle_sales"), "longitude", "latitude"
-    )
+    table = _read_r("seattle_sales.rda", "seattle_sales")
+    frame = _with_points(table, "longitude", "latitude")
     frame["sale_date"] = pd.to_datetime(frame.sale_date, unit="D")
     columns = [
         "use_type",
@@ -216,9 +195,7 @@ def load_seattle() -> Dataset:
         "eff_age",
         "sale_date",
     ]
-    return _regression(
-        frame, columns, np.log(frame.sale_price.astype(float)).rename("log_price")
-    )
+    return _regression(frame, columns, _log_price(frame.sale_price))
 
 
 def _sids() -> Dataset:
@@ -231,16 +208,14 @@ def _berlin() -> Dataset:
     frame = gpd.read_file(str(folder / "prenzlauer.zip"))
     district = gpd.read_file(str(folder / "prenz_bound.zip")).geometry
     columns = ["accommodat", "review_sco", "bedrooms", "bathrooms", "beds"]
-    return _regression(
-        frame, columns, np.log(frame.price).rename("log_price"), boundary=district
-    )
+    return _regression(frame, columns, _log_price(frame.price), boundary=district)
 
 
 def _baltimore() -> Dataset:
     frame = gpd.read_file(str(files("libpysal") / "examples" / "baltim" / "baltim.shp"))
     frame = frame.rename(columns={"PRICE": "price"})
     columns = [c for c in frame if c not in {"STATION", "price", "X", "Y", "geometry"}]
-    return _regression(frame, columns, np.log(frame.price).rename("log_price"))
+    return _regression(frame, columns, _log_price(frame.price))
 
 
 def _salish() -> Dataset:
@@ -257,16 +232,10 @@ def _salish() -> Dataset:
         shell, *holes = np.split(points, offsets[1:-1])
         islands.append(shapely.Polygon(shell, holes))
     land = gpd.GeoSeries(islands, crs=4326).make_valid(method="structure").to_crs(32610)
-    cells = pd.DataFrame(
-        {
-            "lon": longitudes.ravel(),
-            "lat": latitudes.ravel(),
-            "elevation": relief["topo"].ravel(),
-        }
-    )
-    frame = _with_points(cells[cells.elevation > 0].astype(float), "lon", "lat").to_crs(
-        32610
-    )
+    cells = pd.DataFrame({"lon": longitudes.ravel(), "lat": latitudes.ravel()})
+    cells["elevation"] = relief["topo"].ravel()
+    on_land = cells[cells.elevation > 0].astype(float)
+    frame = _with_points(on_land, "lon", "lat").to_crs(32610)
     return _regression(frame, [], frame.elevation, boundary=land)
 
 

@@ -20,9 +20,12 @@ Task = Literal["regression", "classification"]
 
 
 def _covariates(n: int, rng: np.random.Generator) -> pd.DataFrame:
-    return pd.DataFrame(
-        rng.uniform(-1, 1, (n, 5)), columns=[f"x{j}" for j in range(1, 6)]
-    )
+    names = [f"x{j}" for j in range(1, 6)]
+    return pd.DataFrame(rng.uniform(-1, 1, (n, 5)), columns=names)
+
+
+def _dates(year: str, days: np.ndarray) -> pd.DatetimeIndex:
+    return pd.Timestamp(f"{year}-01-01") + pd.to_timedelta(days, unit="D")
 
 
 def _observe(
@@ -85,14 +88,8 @@ def make_u_shape(
     signal = (
         2 * along + (region - 1) + X.x1 * np.sin(np.pi * along) + X.x2 * (region == 1)
     )
-    return _observe(
-        X,
-        {"signal": signal, "region": region, "along": along},
-        task,
-        noise,
-        rng,
-        boundary=boundary,
-    )
+    truth = {"signal": signal, "region": region, "along": along}
+    return _observe(X, truth, task, noise, rng, boundary=boundary)
 
 
 def make_torus(
@@ -159,11 +156,8 @@ def make_sales(
     districts = county.uniform(-20, 20, (60, 2))
     km = towns[rng.integers(len(towns), size=n)] + rng.normal(0, 3, (n, 2))
     centrality = np.exp(-np.hypot(*km.T) / 12)
-    log_price = (
-        12.4
-        + county.normal(0, 0.2, len(districts))[KDTree(districts).query(km)[1]]
-        + centrality
-    )
+    premiums = county.normal(0, 0.2, len(districts))
+    log_price = 12.4 + premiums[KDTree(districts).query(km)[1]] + centrality
     columns: dict[str, Any] = {}
     named = [
         ("sqft", 1800, 0.35),
@@ -171,46 +165,32 @@ def make_sales(
         ("lot", 6000, 0.5),
         ("grade", 7, 0.15),
     ]
-    for j in range(n_numeric):
-        name, typical, spread = (
-            named[j] if j < len(named) else (f"measure_{j}", 1000, 0.5)
-        )
+    named += [(f"measure_{j}", 1000, 0.5) for j in range(len(named), n_numeric)]
+    for j, (name, typical, spread) in enumerate(named[:n_numeric]):
         z = rng.standard_normal(n, dtype=np.float32)
         columns[name] = np.round(typical * np.exp(spread * z))
-        log_price += (
-            (0.2 + 0.2 * centrality) * z
-            if j == 0
-            else 0.2 / (1 + j) * np.tanh(z) * (-1) ** j
-        )
+        if j == 0:
+            log_price += (0.2 + 0.2 * centrality) * z
+        else:
+            log_price += 0.2 / (1 + j) * np.tanh(z) * (-1) ** j
     for j in range(n_categorical):
         n_levels = (4, 12, 40, 200, 900)[j % 5]
         level = (n_levels * rng.random(n) ** 2).astype(int)
         labels = [f"kind {k}" for k in range(n_levels)]
-        columns["type" if j == 0 else f"class_{j}"] = pd.Categorical.from_codes(
-            level, labels
-        )
+        name = "type" if j == 0 else f"class_{j}"
+        columns[name] = pd.Categorical.from_codes(level, labels)
         log_price += county.normal(0, 0.1 / (1 + j), n_levels)[level]
-    X = gpd.GeoDataFrame(
-        columns, geometry=shapely.points(1000 * km + (550_000, 5_270_000)), crs=32610
-    )
     log_price += rng.normal(0, 0.12, n)
     truth = {}
     if trend is not None:
         days = rng.integers(4 * 365 + 1, size=n)
-        X.insert(
-            len(columns),
-            "sold_on",
-            pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D"),
-        )
+        columns["sold_on"] = _dates("2020", days)
         truth["trend"] = trend * days / 365.25
         log_price += truth["trend"]
-    price = pd.Series(np.round(np.exp(log_price), -2))
-    return Dataset(
-        X,
-        np.log(price).rename("log_price"),
-        "regression",
-        X.assign(price=price, **truth),
-    )
+    places = shapely.points(1000 * km + (550_000, 5_270_000))
+    X = gpd.GeoDataFrame(columns, geometry=places, crs=32610)
+    frame = X.assign(price=np.round(np.exp(log_price), -2), **truth)
+    return Dataset(X, np.log(frame.price).rename("log_price"), "regression", frame)
 
 
 def make_sensors(
@@ -226,24 +206,12 @@ def make_sensors(
     places = rng.uniform(0, 10_000, (n_stations, 2))
     levels = rng.normal(size=n_stations) + places[:, 0] / 10_000
     station, day = np.divmod(np.arange(n_stations * n_days), n_days)
-    columns = {
-        "rain": rng.normal(size=len(day)),
-        "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, unit="D"),
-    }
-    X = gpd.GeoDataFrame(
-        columns,
-        geometry=shapely.points(places[station] + (550_000, 5_270_000)),
-        crs=32610,
-    )
-    reading = (
-        levels[station] + np.sin(day / 15) + X.rain / 2 + rng.normal(0, 0.2, len(day))
-    )
-    return Dataset(
-        X,
-        reading.rename("reading"),
-        "regression",
-        X.assign(station=station, reading=reading),
-    )
+    columns = {"rain": rng.normal(size=len(day)), "date": _dates("2020", day)}
+    points = shapely.points(places[station] + (550_000, 5_270_000))
+    X = gpd.GeoDataFrame(columns, geometry=points, crs=32610)
+    signal = levels[station] + np.sin(day / 15) + X.rain / 2
+    frame = X.assign(station=station, reading=signal + rng.normal(0, 0.2, len(day)))
+    return Dataset(X, frame.reading, "regression", frame)
 
 
 def make_stations(
@@ -289,13 +257,8 @@ def make_stations(
     station_by_time = over_days(10)
     signals = 3 + lasting[:, None] + 0.5 * weather + 0.15 * station_by_time
     station, day = np.nonzero(rng.random(signals.shape) >= missing)
-    X = gpd.GeoDataFrame(
-        {"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D")},
-        geometry=shapely.points(1000 * km[station] + (400_000, 5_500_000)),
-        crs=32632,
-    )
-    signal = signals[station, day]
-    frame = X.assign(
-        station=station, signal=signal, reading=signal + rng.normal(0, 0.1, len(day))
-    )
+    points = shapely.points(1000 * km[station] + (400_000, 5_500_000))
+    X = gpd.GeoDataFrame({"date": _dates("2024", day)}, geometry=points, crs=32632)
+    frame = X.assign(station=station, signal=signals[station, day])
+    frame["reading"] = frame.signal + rng.normal(0, 0.1, len(day))
     return Dataset(X, frame.reading, "regression", frame)
