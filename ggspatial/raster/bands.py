@@ -29,11 +29,10 @@ class Band(NamedTuple):
         """As WKT. CF longitudes with no grid mapping are taken as WGS 84."""
         if self.file.crs:
             return self.file.crs.to_wkt()
-        units = [
-            text for key, text in self.file.tags().items() if key.endswith("#units")
-        ]
+        tags = self.file.tags()
+        units = [text.lower() for key, text in tags.items() if key.endswith("#units")]
         is_in_degrees = any(
-            text.lower().startswith(("degree_e", "degrees_e")) for text in units
+            text.startswith(("degree_e", "degrees_e")) for text in units
         )
         return rasterio.CRS.from_epsg(4326).to_wkt() if is_in_degrees else None
 

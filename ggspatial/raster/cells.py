@@ -49,13 +49,8 @@ def _used_bands(
         for name, band in _under_model_names(schema, offered).items()
         if name in schema.used and name not in constants
     }
-    given = {
-        *bands,
-        *constants,
-        *_geometry_labels(schema),
-        schema.time,
-        schema.exposure,
-    }
+    given = {*bands, *constants, schema.time, schema.exposure}
+    given |= _geometry_labels(schema)
     if missing := [label for label in schema.used if label not in given]:
         raise ValueError(
             f"the model needs a raster or a constant for {missing}; "
@@ -101,14 +96,12 @@ class Cells:
 
     def ground(self) -> shapely.Geometry:
         """The study area, or else the rasters' extent; prepared for many tests."""
-        corners = np.column_stack(self.grid.transform * self.grid.corners)
-        extent = shapely.multipoints(corners).convex_hull
-        # A copy, since the model keeps its area and a prepared one suits one thread.
-        ground = (
-            extent
-            if self.area is None
-            else shapely.union_all(shapely.get_parts(self.area))
-        )
+        if self.area is None:
+            corners = np.column_stack(self.grid.transform * self.grid.corners)
+            ground = shapely.multipoints(corners).convex_hull
+        else:
+            # A copy: the model keeps its area, and a prepared one suits one thread.
+            ground = shapely.union_all(shapely.get_parts(self.area))
         shapely.prepare(ground)
         return ground
 

@@ -88,9 +88,8 @@ class Grid(NamedTuple):
         """Whether the centre of each of a window's cells lies in the area."""
         mask = import_extra("rasterio.features", "raster").geometry_mask
         transform = rasterio.windows.transform(window, self.transform)
-        return mask(
-            [area], (window.height, window.width), transform, invert=True
-        ).ravel()
+        shape = window.height, window.width
+        return mask([area], shape, transform, invert=True).ravel()
 
     def has_cells_of(self, other: "Grid") -> bool:
         """Whether two grids lie on the same ground, however their CRSs are written."""
@@ -98,9 +97,8 @@ class Grid(NamedTuple):
             return False
         corners = other.transform * other.corners
         if self.crs != other.crs:
-            corners = Transformer.from_crs(
-                other.crs, self.crs, always_xy=True
-            ).transform(*corners)
+            to_own = Transformer.from_crs(other.crs, self.crs, always_xy=True)
+            corners = to_own.transform(*corners)
         # A text format rounds the size of a cell, which adds up along a row.
         return np.allclose(~self.transform * corners, self.corners, rtol=0, atol=0.01)
 

@@ -114,9 +114,8 @@ def predict(
             is_valid, X = cells.read(window)
             return is_valid, list(_results(model, X, coverage, above, target).values())
 
-        names = list(
-            _results(model, cells.table(np.empty((0, 2)), {}), coverage, above, target)
-        )
+        no_rows = cells.table(np.empty((0, 2)), {})
+        names = list(_results(model, no_rows, coverage, above, target))
         write_geotiff(path, cells.grid, names, values_of)
 
 
@@ -152,13 +151,9 @@ def location_effect(
         is_inside = grid.covers(area, window)
         if not is_inside.any():
             return is_inside, np.nan
-        places, moved = rows_at(
-            fitted.schema, grid.centres(window)[is_inside], effects.atlas.crs
-        )
-        effect = (
-            sign
-            * fitted.mean_if_moved(rows, places, moved, model._thread_pool())[index]
-        )
-        return is_inside, list(effects.columns(fitted, effect).values())
+        centres = grid.centres(window)[is_inside]
+        places, moved = rows_at(fitted.schema, centres, effects.atlas.crs)
+        raw = fitted.mean_if_moved(rows, places, moved, model._thread_pool())
+        return is_inside, list(effects.columns(fitted, sign * raw[index]).values())
 
     write_geotiff(path, grid, list(effects.columns(fitted, effects.effect)), values_of)

@@ -38,9 +38,8 @@ def values_in(
     for _, near in cells.groupby([cells.row // TILE, cells.column // TILE]):
         first = near.min()
         height, width = near.max() - first + 1
-        block = band.read(
-            rasterio.windows.Window(first.column, first.row, width, height), nodata
-        )
+        window = rasterio.windows.Window(first.column, first.row, width, height)
+        block = band.read(window, nodata)
         values[near.index] = block[near.row - first.row, near.column - first.column]
     return values
 

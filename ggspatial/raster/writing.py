@@ -33,8 +33,6 @@ def write_geotiff(
         "nodata": np.nan,
         "count": len(names),
         **grid._asdict(),
-    }
-    layout = {
         "tiled": True,
         "blockxsize": TILE,
         "blockysize": TILE,
@@ -42,15 +40,14 @@ def write_geotiff(
         "bigtiff": "if_safer",
     }
     with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), atomic_path(path) as scratch:
-        with rasterio.open(scratch, "w", **profile, **layout) as file:
+        with rasterio.open(scratch, "w", **profile) as file:
             file.descriptions = names
             for window in grid.windows():
                 is_valid, values = values_of(window)
                 cells = np.full((len(names), len(is_valid)), np.nan, np.float32)
                 cells[:, is_valid] = values
-                file.write(
-                    cells.reshape(-1, window.height, window.width), window=window
-                )
+                tile = cells.reshape(-1, window.height, window.width)
+                file.write(tile, window=window)
         # GDAL writes its last tiles on closing, and only logs a full disk then; reading
         # them back raises.
         with rasterio.open(scratch) as file:

@@ -10,9 +10,7 @@ from tqdm import tqdm
 from ggspatial._checks import check_coverage
 from ggspatial._warnings import one_warning_each, warn
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.layers.columns import (
-    as_column,
-)
+from ggspatial.layers.columns import as_column
 from ggspatial.model.schema.clock import without_isolated
 from ggspatial.model.schema.frames import as_frame
 from ggspatial.validation.dated_sales import (
@@ -110,17 +108,16 @@ def backtest(
         )
     is_tested = sales.periods.codes >= len(names) - n_periods
     is_non_market = model._are_non_market(sales.X, sales.y)[is_tested]
-    tested = market_sales(sales.take(np.flatnonzero(is_tested)), is_non_market)
+    tested = market_sales(sales.where(is_tested), is_non_market)
     forecasts = []
     is_quiet = not model.get_params().get("verbose")
-    for number in tqdm(
-        np.unique(tested.periods.codes).tolist(), "Periods", disable=is_quiet
-    ):
+    numbers = np.unique(tested.periods.codes).tolist()
+    for number in tqdm(numbers, "Periods", disable=is_quiet):
         is_past = sales.periods.codes < number
-        past = sales.take(np.flatnonzero(is_past))
+        past = sales.where(is_past)
         copy = clone(model).set_params(verbose=False)
         copy.fit(past.X, past.y, None if weights is None else weights[is_past])
-        now = tested.take(np.flatnonzero(tested.periods.codes == number))
+        now = tested.where(tested.periods.codes == number)
         found = forecasts_of(copy, now, coverage)
         forecasts.append(found.assign(place=found["place"] + number * len(X)))
     return drift_table(pd.concat(forecasts, ignore_index=True), by is not None)
@@ -182,7 +179,7 @@ def monitor(
             f"the model learned from {np.count_nonzero(~is_new):,} of {len(is_new):,} "
             "rows, which are left out",
         )
-    sales = sales.take(np.flatnonzero(is_new))
+    sales = sales.where(is_new)
     sales = market_sales(sales, are_non_market(model, sales))
     forecasts = forecasts_of(model, sales, coverage)
     return drift_table(forecasts, by is not None)

@@ -51,11 +51,8 @@ class SpatialBlockCV(BaseCrossValidator):
         buffer: float = 0.0,
         random_state: Any = 0,
     ) -> None:
-        if (
-            n_splits < 2
-            or not buffer >= 0
-            or not (block_size is None or block_size > 0)
-        ):
+        has_size = block_size is None or block_size > 0
+        if n_splits < 2 or not buffer >= 0 or not has_size:
             raise ValueError(
                 "n_splits must be at least 2, block_size positive, "
                 "and buffer zero or more"
@@ -79,16 +76,10 @@ class SpatialBlockCV(BaseCrossValidator):
         points = space.points(column)
         spread = np.ptp(np.quantile(points, [0.01, 0.99], axis=0), axis=0)
         n_blocks = BLOCKS_PER_FOLD * self.n_splits
-        size = (
-            self.block_size
-            or max(np.sqrt(spread.prod() / n_blocks), spread.max() / n_blocks)
-            or 1.0
-        )
+        usual = max(np.sqrt(spread.prod() / n_blocks), spread.max() / n_blocks)
+        squares = (points - points.min(0)) // (self.block_size or usual or 1.0)
         _, block, counts = np.unique(
-            (points - points.min(0)) // size,
-            axis=0,
-            return_inverse=True,
-            return_counts=True,
+            squares, axis=0, return_inverse=True, return_counts=True
         )
         if len(counts) < self.n_splits:
             raise ValueError(

@@ -33,14 +33,8 @@ class DatedSales(NamedTuple):
     periods: pd.Categorical
     regions: pd.Categorical
 
-    def take(self, rows: np.ndarray) -> "DatedSales":
-        return DatedSales(
-            self.X.iloc[rows],
-            self.y.iloc[rows],
-            self.times[rows],
-            self.periods[rows],
-            self.regions[rows],
-        )
+    def where(self, is_kept: np.ndarray) -> "DatedSales":
+        return DatedSales._make(part[is_kept] for part in self)
 
 
 def _holds_dates(column: pd.Series) -> bool:
@@ -120,8 +114,7 @@ def read_sales(
             f"(first: index {X.index[~is_dated].tolist()[0]!r})",
         )
     periods = _periods(times, kind_of(column) != "number", period)
-    sales = DatedSales(X, y, times, periods, _regions(X, by))
-    return sales.take(np.flatnonzero(is_dated))
+    return DatedSales(X, y, times, periods, _regions(X, by)).where(is_dated)
 
 
 def times_of(column: pd.Series) -> np.ndarray:

@@ -30,9 +30,8 @@ def _design_effect(sales: pd.DataFrame, signs: np.ndarray) -> float:
     effect = 1.0
     for clusters in (sales["place"], sales["time"]):
         sums = np.bincount(pd.factorize(clusters)[0], signs)
-        effect += max(
-            float(sums @ sums) / max(int(np.count_nonzero(signs)), 1) - 1, 0.0
-        )
+        n_signs = max(int(np.count_nonzero(signs)), 1)
+        effect += max(float(sums @ sums) / n_signs - 1, 0.0)
     return effect
 
 
@@ -91,9 +90,8 @@ def drift_table(sales: pd.DataFrame, has_regions: bool) -> pd.DataFrame:
     rows = {}
     for period, sold in [*sales.groupby("period", observed=True), (ALL, sales)]:
         rows[period, ALL] = _statistics(sold.assign(share=1.0), is_positive)
-        for region, part in (
-            sold.groupby("region", observed=True) if has_regions else []
-        ):
+        regions = sold.groupby("region", observed=True) if has_regions else []
+        for region, part in regions:
             rows[period, region] = _statistics(part, is_positive)
     columns = ["n", "rmse", "median_percent", *RATIO_COLUMNS, "coverage", "p_value"]
     table = pd.DataFrame(list(rows.values()), columns=columns)

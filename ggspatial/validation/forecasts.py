@@ -13,9 +13,7 @@ from ggspatial.estimators.settings import checked
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.non_market.finding import find_faults
 from ggspatial.fitting.units import find_units, number_rows
-from ggspatial.layers.columns import (
-    as_numbers,
-)
+from ggspatial.layers.columns import as_numbers
 from ggspatial.trend.fitting import RECENT_YEARS
 from ggspatial.trend.trend import Trend, faded
 from ggspatial.validation.dated_sales import DatedSales
@@ -47,6 +45,7 @@ def forecasts_of(model: Any, sales: DatedSales, coverage: float) -> pd.DataFrame
             lower, upper = model.predict_interval(sales.X, coverage).T
             is_covered = ((lower <= observed) & (observed <= upper)).astype(float)
     is_logged = fitted.response.is_logged
+    errors = np.log(predicted / observed) if is_logged else predicted - observed
     trend_error = _steady_error(fitted.trend, rows.times)
     if not fitted.response.is_logarithmic:
         trend_error /= np.maximum(np.abs(predicted), 1e-100)
@@ -62,9 +61,7 @@ def forecasts_of(model: Any, sales: DatedSales, coverage: float) -> pd.DataFrame
             "observed": observed,
             "predicted": predicted,
             "median": median,
-            "error": np.log(predicted / observed)
-            if is_logged
-            else predicted - observed,
+            "error": errors,
             "is_covered": is_covered,
             "trend_error": trend_error,
             "n_training": fitted.held_out.raw.shape[1],
@@ -86,7 +83,7 @@ def market_sales(sales: DatedSales, is_non_market: np.ndarray) -> DatedSales:
             "prices, and are not scored "
             f"(first: index {sales.X.index[is_non_market].tolist()[0]!r}){worst}",
         )
-    return sales.take(np.flatnonzero(~is_non_market))
+    return sales.where(~is_non_market)
 
 
 def are_non_market(model: GGModel, sales: DatedSales) -> np.ndarray:

@@ -14,9 +14,8 @@ from ggspatial.layers.space import as_geoseries
 
 def in_order_of(rows: pd.DataFrame, values: Any, name: str) -> Any:
     """Labelled values follow their labels if those are the sales', in another order."""
-    if isinstance(values, pd.Series | pd.DataFrame) and is_reordering(
-        values.index, rows.index
-    ):
+    is_labelled = isinstance(values, pd.Series | pd.DataFrame)
+    if is_labelled and is_reordering(values.index, rows.index):
         warn(
             f"order of {name}",
             f"{name} has the index of sale_price in another order, "

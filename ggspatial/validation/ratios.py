@@ -33,12 +33,9 @@ def paired(
     sale_price: Any, estimate: Any
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """An empty table with the sales' index, their prices, and estimates or NaN."""
-    rows = pd.DataFrame(
-        index=sale_price.index
-        if isinstance(sale_price, pd.Series)
-        else range(len(sale_price))
-    )
+    rows = pd.DataFrame(index=range(len(sale_price)))
     if isinstance(sale_price, pd.Series):
+        rows.index = sale_price.index
         estimate = in_order_of(rows, estimate, "estimate")
     estimates = as_column(estimate, "estimate", rows)
     prices = as_column(sale_price, "sale_price", rows)
@@ -46,12 +43,8 @@ def paired(
     if not is_valued.any():
         raise ValueError("a ratio study needs at least one sale with an estimate")
     for column in (estimates[is_valued], prices):
-        refuse_rows(
-            column,
-            finite_numbers(column) <= 0,
-            "zero or negative",
-            "a ratio study needs positive values",
-        )
+        remedy = "a ratio study needs positive values"
+        refuse_rows(column, finite_numbers(column) <= 0, "zero or negative", remedy)
     if not is_valued.all():
         warn(
             "no estimate",
