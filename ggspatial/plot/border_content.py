@@ -17,7 +17,7 @@ from ggspatial.inspection.inferring.sides import joined
 from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.inspection.learned_borders import whole_borders
 from ggspatial.plot.disclosure import MIN_ROWS, Disclosure
-from ggspatial.plot.keys import change_words
+from ggspatial.plot.keys import sizes_in_words
 
 COMPASS = [
     "east",
@@ -161,16 +161,12 @@ def shown_borders(
     names = ["jump", "size", "interval", "side"]
     nothing = drawn.frame({name: [] for name in names}, [])
     if pieces is None:
-        return ShownBorders(
-            nothing, "Borders are not tested: that needs the observed values."
-        )
+        summary = "Borders are not tested: that needs the observed values."
+        return ShownBorders(nothing, summary)
     if pieces.empty:
         return ShownBorders(nothing, _summary(nothing, 0))
     table = whole_borders(pieces).set_index("border")
-    table["size"] = [change_words(response, jump) for jump in table["jump"]]
-    table["interval"] = [
-        change_words(response, *ends) for ends in table[["lower", "upper"]].to_numpy()
-    ]
+    table = table.assign(**sizes_in_words(response, table[["jump", "lower", "upper"]]))
     table["side"] = [
         _higher_side(effects.atlas, own) for _, own in pieces.groupby("border")
     ]

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
 from matplotlib.colors import Colormap, Normalize
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from pyproj import Geod, Transformer
@@ -37,27 +38,43 @@ def axes(ax: Axes | None, size: tuple[float, float] = (8, 7)) -> Axes:
     return ax if ax is not None else plt.subplots(figsize=size, layout="constrained")[1]
 
 
+def tidy(ax: Axes, title: str = "") -> Axes:
+    """Give a chart its title, and take off half its frame."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_title(title, loc="left", color=INK)
+    return ax
+
+
+def date_axis(ax: Axes, show_offset: bool = True) -> None:
+    """Label the horizontal axis with a few short dates."""
+    locator = AutoDateLocator(minticks=3, maxticks=9)
+    formatter = ConciseDateFormatter(locator, show_offset=show_offset)
+    ax.xaxis.set(major_locator=locator, major_formatter=formatter)
+
+
+def write_by(
+    ax: Axes, text: str, spot: Any, offset: tuple[int, int], **style: Any
+) -> None:
+    """Small text, so many points away from a spot."""
+    style.setdefault("fontsize", 8)
+    ax.annotate(text, spot, offset, textcoords="offset points", **style)
+
+
 def raw_unit(fitted: Fitted) -> str:
     """What a raw score is measured in, in words."""
-    name = fitted.response.name
-    if fitted.response.classes is not None:
-        return {"logit": "log odds", "softmax": "class score (log scale)"}.get(
-            fitted.response.link, "probability"
-        )
-    return f"log {name}" if fitted.response.is_logarithmic else name
+    response = fitted.response
+    if response.classes is not None:
+        units = {"logit": "log odds", "softmax": "class score (log scale)"}
+        return units.get(response.link, "probability")
+    return f"log {response.name}" if response.is_logarithmic else response.name
 
 
 def side_bar(ax: Axes, colouring: ScalarMappable, label: str, extend: str) -> Any:
     """Add a colour bar, and return it."""
     bar = ax.figure.colorbar(
-        colouring,
-        ax=ax,
-        extend=extend,
-        shrink=0.6,
-        aspect=28,
-        pad=0.02,
-        label=literal(label),
+        colouring, ax=ax, extend=extend, shrink=0.6, aspect=28, pad=0.02
     )
+    bar.set_label(literal(label))
     bar.ax.spines["outline"].set_visible(False)
     return bar
 
@@ -90,9 +107,8 @@ class Scale(NamedTuple):
     def label(self, value: float) -> str:
         """A value in words, with its sign."""
         number, unit = (100 * np.expm1(value), "%") if self.as_percent else (value, "")
-        return (f"{number:+,.3g}" if number else "0").replace(
-            "-", "\N{MINUS SIGN}"
-        ) + unit
+        text = f"{number:+,.3g}" if number else "0"
+        return text.replace("-", "\N{MINUS SIGN}") + unit
 
     def legend(self, ax: Axes, label: str) -> None:
         """Add the scale's colour bar."""
@@ -101,15 +117,12 @@ class Scale(NamedTuple):
         if self.as_percent:
             ticks = np.array([-90, -75, -50, -25, 0, 25, 50, 100, 200, 400, 900]) / 100
             if self.limit < 0.5:
-                ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(
-                    *np.expm1([-self.limit, self.limit])
-                )
+                ends = np.expm1([-self.limit, self.limit])
+                ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(*ends)
             ticks = np.log1p(ticks)
             ticks = ticks[np.abs(ticks) <= self.limit]
-            bar.set_ticks(
-                ticks.tolist(),
-                labels=[self.label(t) if abs(t) > 1e-12 else "0" for t in ticks],
-            )
+            labels = [self.label(tick) if abs(tick) > 1e-12 else "0" for tick in ticks]
+            bar.set_ticks(ticks.tolist(), labels=labels)
 
 
 def draw_shapes(
@@ -121,36 +134,23 @@ def draw_shapes(
     colours = colours if isinstance(colours, str) else np.asarray(colours)[owner]
     if (shapely.get_dimensions(parts) == 0).all():
         inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        area = min(inches / 7, 1) ** 2 * np.clip(
-            800 / max(len(parts), 1) ** 0.5, 2, 300
-        )
+        full_size = np.clip(800 / max(len(parts), 1) ** 0.5, 2, 300)
+        area = min(inches / 7, 1) ** 2 * full_size
         x, y = shapely.get_coordinates(parts).T
         ax.scatter(
             x, y, s=area, c=colours, edgecolors="#00000040", linewidths=0.2, zorder=2
         )
         return
-    rings, polygon = shapely.get_rings(
-        shapely.orient_polygons(parts), return_index=True
-    )
+    oriented = shapely.orient_polygons(parts)
+    rings, polygon = shapely.get_rings(oriented, return_index=True)
     xy, ring = shapely.get_coordinates(rings, return_index=True)
-    codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO).astype(
-        Path.code_type
-    )
+    codes = np.where(np.diff(ring, prepend=-1), Path.MOVETO, Path.LINETO)
     cuts = np.searchsorted(polygon[ring], np.arange(1, len(parts)))
-    paths = [
-        Path(*piece)
-        for piece in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)
-    ]
-    ax.add_collection(
-        PathCollection(
-            paths,
-            facecolors=colours,
-            edgecolors=edge,
-            linewidths=width,
-            joinstyle="round",
-        ),
-        autolim=False,
+    paths = list(map(Path, np.split(xy, cuts), np.split(codes, cuts)))
+    collection = PathCollection(
+        paths, facecolors=colours, edgecolors=edge, linewidths=width, joinstyle="round"
     )
+    ax.add_collection(collection, autolim=False)
 
 
 def draw_lines(
@@ -158,16 +158,12 @@ def draw_lines(
 ) -> None:
     """As one path, which is far quicker than one for each line."""
     segments = segments_of(lines)[0]
-    path = Path(
-        segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments))
+    codes = np.tile([Path.MOVETO, Path.LINETO], len(segments))
+    collection = PathCollection([Path(segments.reshape(-1, 2), codes)], zorder=zorder)
+    collection.set(
+        facecolor="none", edgecolor=[colour], linewidth=width, capstyle="round"
     )
-    style: dict[str, Any] = {
-        "facecolors": "none",
-        "edgecolors": [colour],
-        "capstyle": "round",
-        "zorder": zorder,
-    }
-    ax.add_collection(PathCollection([path], linewidths=width, **style), autolim=False)
+    ax.add_collection(collection, autolim=False)
 
 
 def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
@@ -176,18 +172,13 @@ def _scale_bar(ax: Axes, crs: Any, bounds: np.ndarray) -> None:
     x = (west + east) / 2
     y = (south + north) / 2
     step = (east - west) / 1000
-    longitudes, latitudes = Transformer.from_crs(crs, 4326, always_xy=True).transform(
-        [x, x + step], [y, y]
-    )
+    to_degrees = Transformer.from_crs(crs, 4326, always_xy=True)
+    longitudes, latitudes = to_degrees.transform([x, x + step], [y, y])
     metres = Geod(ellps="WGS84").line_length(longitudes, latitudes) * 1000
     if not 0 < metres < 3e6:  # one bar is not true across a continent
         return
-    length = max(
-        m * 10**p
-        for p in range(-3, 7)
-        for m in (1, 2, 5)
-        if m * 10**p <= max(metres / 5, 1e-3)
-    )
+    lengths = [m * 10**p for p in range(-3, 7) for m in (1, 2, 5)]
+    length = max(each for each in lengths if each <= max(metres / 5, 1e-3))
     where = ax.get_xaxis_transform()
     stop = west + length / metres * (east - west)
     ax.plot(
@@ -208,17 +199,12 @@ def frame_map(
 ) -> Axes:
     """Fit the view to the shapes, with equal distances in both directions."""
     bounds = shapely.total_bounds(np.asarray(shapes))
-    margin = 0.02 * max(bounds[2] - bounds[0], bounds[3] - bounds[1]) or 1
-    ax.set(
-        xlim=(bounds[0] - margin, bounds[2] + margin),
-        ylim=(bounds[1] - margin, bounds[3] + margin),
-    )
+    west, south, east, north = bounds
+    margin = 0.02 * max(east - west, north - south) or 1
+    ax.set(xlim=(west - margin, east + margin), ylim=(south - margin, north + margin))
     is_lonlat = crs is not None and crs.is_geographic
-    ax.set_aspect(
-        1 / max(np.cos(np.radians((bounds[1] + bounds[3]) / 2)), 0.1)
-        if is_lonlat
-        else 1
-    )
+    narrowing = max(np.cos(np.radians((south + north) / 2)), 0.1) if is_lonlat else 1
+    ax.set_aspect(1 / narrowing)
     ax.set_axis_off()
     ax.set_title(literal(title), loc="left", fontsize=12, color=INK)
     if with_scale and crs is not None and crs.geodetic_crs is not None:
@@ -250,15 +236,8 @@ def draw_points(ax: Axes, X: pd.DataFrame, crs: Any) -> None:
     shapes = gpd.GeoSeries(X[geometry_of(X, "points=True")])
     spots = (shapes if crs is None else shapes.to_crs(crs)).representative_point()
     size = np.clip(1500 / len(X), 0.15, 9)
-    ax.scatter(
-        spots.x,
-        spots.y,
-        s=size,
-        c=INK,
-        alpha=0.8 if size > 1 else 0.5,
-        linewidths=0,
-        zorder=2.5,
-    )
+    alpha = 0.8 if size > 1 else 0.5
+    ax.scatter(spots.x, spots.y, s=size, c=INK, alpha=alpha, linewidths=0, zorder=2.5)
 
 
 def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> Axes:
@@ -266,11 +245,6 @@ def finish(ax: Axes, atlas: Atlas, title: str = "", with_scale: bool = True) -> 
     if atlas.is_geographic:
         draw_shapes(ax, [atlas.area], "none", INK, 0.6 if with_scale else 0.3)
     else:
-        draw_lines(
-            ax,
-            atlas.borders[1],
-            "#00000040",
-            0.3 if len(atlas.shapes) > 100 else 1.2,
-            zorder=0.5,
-        )
+        width = 0.3 if len(atlas.shapes) > 100 else 1.2
+        draw_lines(ax, atlas.borders[1], "#00000040", width, zorder=0.5)
     return frame_map(ax, [atlas.area], atlas.crs, title, with_scale)

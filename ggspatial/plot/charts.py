@@ -13,28 +13,26 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.model.fitted import Fitted
 from ggspatial.model.ratios import RANGES, value_proxy
 from ggspatial.model.wording import amount
-from ggspatial.plot.canvas import BLUE, INK, ORANGE, Scale, axes, literal, raw_unit
+from ggspatial.plot.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    Scale,
+    axes,
+    literal,
+    raw_unit,
+    tidy,
+)
 from ggspatial.plot.keys import significant
 from ggspatial.validation.ratios import paired
-
-
-def tidy(ax: Axes, title: str) -> Axes:
-    """Give a chart its title, and take off half its frame."""
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(title, loc="left", color=INK)
-    return ax
 
 
 def _largest(values: pd.Series, n: int) -> pd.Series:
     values = values.iloc[np.argsort(-values.abs().to_numpy(), kind="stable")]
     if len(values) <= n:
         return values
-    return pd.concat(
-        [
-            values.iloc[: n - 1],
-            pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()}),
-        ]
-    )
+    others = pd.Series({f"{len(values) - n + 1} others": values.iloc[n - 1 :].sum()})
+    return pd.concat([values.iloc[: n - 1], others])
 
 
 def _number(value: Any) -> str:
@@ -62,16 +60,10 @@ def importances(model: GGModel, n: int = 15, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax, (7, 4.5))
     shares = _largest(model.feature_importances_, n)
     schema = fitted_of(model).schema
-    colours = [
-        ORANGE if name in schema.names[len(schema.features) :] else BLUE
-        for name in shares.index
-    ]
-    ax.barh(
-        range(len(shares)),
-        shares,
-        color=colours,
-        tick_label=[literal(name) for name in shares.index],
-    )
+    is_layer = shares.index.isin(schema.names[len(schema.features) :])
+    colours = np.where(is_layer, ORANGE, BLUE)
+    labels = [literal(name) for name in shares.index]
+    ax.barh(range(len(shares)), shares, color=colours, tick_label=labels)
     ax.invert_yaxis()
     ax.set_xlabel("share of the trees' gain")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -94,20 +86,14 @@ def learning_curve(model: GGModel, *, ax: Axes | None = None) -> Axes:
     table = inspection.learning_curve(model)
     for _, curve in table.groupby("member"):
         ax.plot(curve["round"], curve.loss, color=BLUE, alpha=0.6, lw=1)
-        ax.plot(
-            *curve[curve.kept].iloc[-1][["round", "loss"]],
-            "o",
-            color=ORANGE,
-            ms=5,
-            zorder=3,
-        )
+        last = curve[curve.kept].iloc[-1]
+        ax.plot(last["round"], last.loss, "o", color=ORANGE, ms=5, zorder=3)
     ax.set(xlabel="round", ylabel="mean loss on the member's held-out rows")
     if (table.loss > 0).all():
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter("{x:.3g}")
-        ax.yaxis.set_minor_formatter(
-            "{x:.3g}" if table.loss.max() < 30 * table.loss.min() else ""
-        )
+        is_narrow = table.loss.max() < 30 * table.loss.min()
+        ax.yaxis.set_minor_formatter("{x:.3g}" if is_narrow else "")
     return tidy(ax, "Learning curves (a dot marks the last round kept)")
 
 
@@ -150,43 +136,29 @@ def waterfall(
         literal(f"{name} = {_number(values[name])}" if name in values else name)
         for name in steps.index
     ]
+    colours = np.where(steps > 0, ORANGE, BLUE)
     bars = ax.barh(
-        range(len(steps)),
-        steps,
-        left=stops - steps,
-        color=np.where(steps > 0, ORANGE, BLUE),
-        tick_label=labels,
+        range(len(steps)), steps, left=stops - steps, color=colours, tick_label=labels
     )
-    ax.bar_label(
-        bars,
-        [Scale(1, False, fitted.response.is_logarithmic).label(step) for step in steps],
-        padding=3,
-        fontsize=9,
-        bbox={"fc": "white", "ec": "none", "pad": 1},
-    )
+    scale = Scale(1, False, fitted.response.is_logarithmic)
+    box = {"fc": "white", "ec": "none", "pad": 1}
+    ax.bar_label(bars, list(map(scale.label, steps)), padding=3, fontsize=9, bbox=box)
     ax.axvline(start, color="grey", lw=0.8, ls=":", zorder=0)
     ax.axvline(stops[-1], color=INK, lw=0.8, zorder=0)
     ax.invert_yaxis()
     ax.use_sticky_edges = False
     ax.margins(x=0.15)
 
-    in_units = np.exp if fitted.response.is_logarithmic else np.asarray
+    ends = np.array([start, stops[-1]])
+    ax.set_xlabel(literal(raw_unit(fitted)))
     if fitted.response.is_logarithmic:
+        ends = np.exp(ends)
         low, high = np.exp(ax.get_xlim())
-        ticks = [
-            float(tick)
-            for tick in MaxNLocator(5).tick_values(low, high)
-            if low <= tick <= high
-        ]
-        ax.set_xticks(np.log(ticks), [_number(tick) for tick in ticks])
-    ax.set_xlabel(
-        literal(
-            f"{fitted.response.name} (log scale)"
-            if fitted.response.is_logarithmic
-            else raw_unit(fitted)
-        )
-    )
-    baseline, prediction = (_number(float(in_units(raw))) for raw in (start, stops[-1]))
+        ticks = np.array(MaxNLocator(5).tick_values(low, high))
+        ticks = ticks[(low <= ticks) & (ticks <= high)]
+        ax.set_xticks(np.log(ticks), list(map(amount, ticks)))
+        ax.set_xlabel(literal(f"{fitted.response.name} (log scale)"))
+    baseline, prediction = map(amount, ends)
     return tidy(ax, f"From a baseline of {baseline} to a prediction of {prediction}")
 
 
@@ -220,28 +192,15 @@ def ratios(sale_price: Any, estimate: Any, *, ax: Axes | None = None) -> Axes:
         deciles.ratio.quantile(share).to_numpy() for share in (0.25, 0.5, 0.75)
     )
     ax = axes(ax, (8, 4.5))
-    ax.axhspan(
-        *RANGES["median_ratio"],
-        color="#00000010",
-        lw=0,
-        label="the standard's range for the median",
-    )
+    label = "the standard's range for the median"
+    ax.axhspan(*RANGES["median_ratio"], color="#00000010", lw=0, label=label)
     ax.axhline(1, color=INK, lw=0.8)
+    places = range(len(middle))
     spread = [middle - lower, upper - middle]
-    ax.errorbar(
-        range(len(middle)),
-        middle,
-        spread,
-        fmt="o",
-        color=BLUE,
-        capsize=3,
-        label="median and quartiles",
-    )
-    ax.set_xticks(
-        range(len(middle)),
-        [amount(significant(value)) for value in deciles.value.median()],
-        fontsize=8,
-    )
+    label = "median and quartiles"
+    ax.errorbar(places, middle, spread, fmt="o", color=BLUE, capsize=3, label=label)
+    values = [amount(significant(value)) for value in deciles.value.median()]
+    ax.set_xticks(places, values, fontsize=8)
     ax.set(xlabel="median value of each group", ylabel="estimate over price")
     ax.legend(frameon=False)
     return tidy(ax, "Ratios from the cheapest homes to the dearest")
@@ -254,9 +213,8 @@ def draw_variogram(ax: Axes, fitted: Fitted, table: pd.DataFrame, axis: str) -> 
     lags = table.lag
     label = "distance"
     if axis == "time":
-        label = (
-            "days apart" if clock and clock.is_date else f"{fitted.schema.time} apart"
-        )
+        unit = "days" if clock and clock.is_date else fitted.schema.time
+        label = f"{unit} apart"
     elif fitted.schema.is_in_metres:
         is_wide = lags.max() > 5000
         lags = lags / (1000 if is_wide else 1)
@@ -308,16 +266,10 @@ def variogram(
     if axis not in (*known, None) or not known:
         raise ValueError(f"these rows have variograms in {known}, and not in {axis!r}")
     shown = known if axis is None else [axis]
-    panels = [ax]
-    if ax is None:
-        size = (1 + 5 * len(shown), 4.2)
-        panels = (
-            plt.figure(figsize=size, layout="constrained")
-            .subplots(1, len(shown), squeeze=False)[0]
-            .tolist()
-        )
-    drawn = [
-        draw_variogram(axes(panel), fitted_of(model), table, name)
-        for panel, name in zip(panels, shown, strict=False)
-    ]
-    return drawn[0]
+    fitted = fitted_of(model)
+    if ax is not None:
+        return draw_variogram(ax, fitted, table, shown[0])
+    figure = plt.figure(figsize=(1 + 5 * len(shown), 4.2), layout="constrained")
+    for number, name in enumerate(shown, start=1):
+        draw_variogram(figure.add_subplot(1, len(shown), number), fitted, table, name)
+    return figure.axes[0]

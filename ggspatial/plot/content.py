@@ -34,6 +34,7 @@ from ggspatial.plot.keys import (
 )
 from ggspatial.plot.lattice import lattice_of, redrawn
 from ggspatial.plot.row_content import Facts, RowContent, Wanted, row_content
+from ggspatial.plot.row_values import chances_of
 from ggspatial.plot.subject import Subject, is_of_prices, period_of, times_of, with_unit
 from ggspatial.validation.groups import region_of
 
@@ -78,16 +79,8 @@ def _raw_at(model: GGModel, X: pd.DataFrame, atlas: Atlas) -> np.ndarray:
     """The mean raw scores of the rows if they stood at each site: (outputs, sites)."""
     fitted = fitted_of(model)
     places, moved = rows_at(fitted.schema, atlas.positions, atlas.crs)
-    return fitted.mean_if_moved(
-        model._encode(X)[1], places, moved, model._thread_pool()
-    )
-
-
-def _chances(fitted: Fitted, raw: np.ndarray, output: Any) -> np.ndarray:
-    """A classifier's probabilities of the class that is mapped."""
-    assert fitted.response.classes is not None
-    column = 1 if output is None else fitted.response.classes.tolist().index(output)
-    return fitted.response.predictions(raw)[:, column]
+    _, rows = model._encode(X)
+    return fitted.mean_if_moved(rows, places, moved, model._thread_pool())
 
 
 def market_prices(model: GGModel, X: pd.DataFrame, y: Any) -> Any:
@@ -97,9 +90,8 @@ def market_prices(model: GGModel, X: pd.DataFrame, y: Any) -> Any:
     y = as_column(y, "y", X)
     is_blank = y.isna().to_numpy(copy=True)
     if not is_blank.all():
-        is_blank[~is_blank] = find_suspects(
-            model, X[~is_blank], y[~is_blank]
-        ).non_market
+        screened = find_suspects(model, X[~is_blank], y[~is_blank])
+        is_blank[~is_blank] = screened.non_market
     return y.mask(is_blank)
 
 
@@ -126,7 +118,7 @@ def _with_chances(
         raw = np.array(sums) / sizes
         shifts = np.nan_to_num(regions[column] - regions["effect"])
         raw[index] += sign * shifts.clip(-MOST_LOG_RATIO, MOST_LOG_RATIO)
-        return pd.Series(_chances(fitted, raw, effects.output).clip(0, 1))
+        return pd.Series(chances_of(fitted, raw, effects.output).clip(0, 1))
 
     lower, upper = (chances(end).map(percent) for end in ("lower", "upper"))
     return regions.assign(
@@ -195,7 +187,7 @@ def _surface_of_chances(
     what: str,
     output: Any,
 ) -> _Surface:
-    chances = _chances(fitted_of(model), _raw_at(model, X, atlas), output)
+    chances = chances_of(fitted_of(model), _raw_at(model, X, atlas), output)
     title = f"{what}, for an average row"
     return _Surface(
         key=probability_key(title),
@@ -222,7 +214,7 @@ def _surface_of_effects(
         title = with_unit(title, subject.unit)
     effect = effects.effect if atlas is effects.atlas else _raw_at(model, X, atlas)[0]
     relative = effect - effects.average
-    words = pd.Series([signed(value, as_percent) for value in relative])
+    words = [signed(value, as_percent) for value in relative]
     values = fitted.response.predictions(effect[None] - (effects.log_exposure or 0))
     return _Surface(
         key=diverging_key(title, relative[atlas.sites[0]], as_percent),
@@ -231,7 +223,7 @@ def _surface_of_effects(
         of_regions=regions.relative.to_numpy(),
         site_facts={
             title: fact_texts(words),
-            f"{what}, for an average row here": fact_texts(pd.Series(values)),
+            f"{what}, for an average row here": fact_texts(values),
         },
     )
 
@@ -241,10 +233,7 @@ def _region_tips(
 ) -> list[list[str]]:
     tips = []
     for region in regions.to_dict("records"):
-        tip = [
-            f"Region {region['region']}",
-            f"{surface.key.title}: {region['words']}",
-        ]
+        tip = [f"Region {region['region']}", f"{surface.key.title}: {region['words']}"]
         if region["interval"] and len(regions) > 1:
             tip.append(f"90% interval: {region['interval']}")
         tip.append(f"Rows: {region['n_rows']:,}")

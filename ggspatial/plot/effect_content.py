@@ -16,7 +16,7 @@ from ggspatial.model.fitted import Fitted
 from ggspatial.model.schema.features import Feature
 from ggspatial.model.wording import heading
 from ggspatial.plot.disclosure import Disclosure
-from ggspatial.plot.keys import DIVERGING, Key, change_words, fact_texts
+from ggspatial.plot.keys import DIVERGING, Key, change_words, fact_texts, sizes_in_words
 from ggspatial.plot.row_content import Facts
 
 VARIES_LEVEL = 0.05
@@ -77,24 +77,18 @@ def shown_rates(
         return None
     table = inspection.average_effects(model, X, y, output=output)
     table = table[table["feature"].isin(features)].dropna(subset=["estimate", "lower"])
-    table[["step", "change", "n_apart"]] = pd.DataFrame(
-        [
-            _change(features[row.feature], X[row.feature], row)
-            for row in table.itertuples()
-        ],
-        table.index,
-        ["step", "change", "n_apart"],
-    )
+    changes = [
+        _change(features[row.feature], X[row.feature], row)
+        for row in table.itertuples()
+    ]
+    names = ["step", "change", "n_apart"]
+    table[names] = pd.DataFrame(changes, table.index, names)
     table = table[table["n_apart"] >= disclosure.min_rows]
     if table.empty:
         return None
     sizes = ["estimate", "lower", "upper"]
     table[sizes] = table[sizes].mul(table["step"], axis=0)
-    response = fitted.response
-    table["size"] = [change_words(response, each) for each in table["estimate"]]
-    table["interval"] = [
-        change_words(response, *ends) for ends in table[["lower", "upper"]].to_numpy()
-    ]
+    table = table.assign(**sizes_in_words(fitted.response, table[sizes]))
     clearness = table["estimate"].abs() / (table["upper"] - table["lower"])
     return Rates(table.iloc[np.argsort(-clearness.to_numpy(), kind="stable")], X, y)
 
@@ -143,15 +137,9 @@ def _variation(
     texts = [change_words(response, each) for each in breaks]
     key = Key.of(change, breaks, texts, KEY_COLOURS)
     classes = np.where(differs, key.classify(sizes[:, 0]), len(key.labels))
-    key = key._replace(
-        labels=[*key.labels, "like the average"], colours=[*key.colours, PALE_GREY]
-    )
-    here = [change_words(response, each) for each in sizes[:, 0]]
-    intervals = [change_words(response, *ends) for ends in sizes[:, 1:]]
-    facts = {
-        "Here": fact_texts(pd.Series(here)),
-        "90% interval here": fact_texts(pd.Series(intervals)),
-    }
+    key = key.with_class("like the average", PALE_GREY)
+    here, intervals = sizes_in_words(response, sizes).values()
+    facts = {"Here": fact_texts(here), "90% interval here": fact_texts(intervals)}
     verdict = (
         "This effect varies with place. On grey ground it cannot be told from its "
         "average."
@@ -167,13 +155,9 @@ def variations(
         return []
     fitted = fitted_of(model)
     table = rates.table.head(MOST_MAPPED)
+    features = table["feature"].drop_duplicates().tolist()
     local = inspection.coefficients(
-        model,
-        rates.X,
-        rates.y,
-        table["feature"].drop_duplicates().tolist(),
-        at=_places(fitted, atlas),
-        output=output,
+        model, rates.X, rates.y, features, at=_places(fitted, atlas), output=output
     )
     found = [_variation(fitted, name, rate, local) for name, rate in table.iterrows()]
     return sorted(found, key=lambda variation: variation.key is None)

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
-from matplotlib.ticker import FuncFormatter
 
 from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
@@ -36,8 +35,8 @@ from ggspatial.plot.canvas import (
     literal,
     raw_unit,
     side_bar,
+    tidy,
 )
-from ggspatial.plot.charts import tidy
 from ggspatial.plot.effect_content import round_step
 from ggspatial.plot.maps import SHOWN_SHARE, add_key, furnish
 
@@ -175,16 +174,12 @@ def effect_curve(
     ax.axhline(0, color=INK, linewidth=0.6)
     counts, edges = np.histogram(known, 50, tuple(ends))
     heights = np.maximum(HISTOGRAM_HEIGHT * counts / counts.max(), 0.005 * (counts > 0))
-    style: dict[str, Any] = {
-        "color": USUAL,
-        "transform": ax.get_xaxis_transform(),
-        "lw": 0,
-    }
+    style: Any = {"color": USUAL, "transform": ax.get_xaxis_transform(), "lw": 0}
     ax.fill_between(coding.shown(edges), np.append(heights, 0), step="post", **style)
     low, high = ax.get_ylim()
     ax.set_ylim(low - HISTOGRAM_HEIGHT * (high - low), high)
     if coding.feature.kind == "number" and np.ptp(ends) > 1000:
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
+        ax.xaxis.set_major_formatter(lambda value, _: amount(value))
     ax.set(xlabel=literal(f"{feature} (grey: where the rows lie)"), ylabel=label)
     return tidy(ax, title)
 
@@ -196,9 +191,8 @@ def _draw_amounts(
     low, high = np.quantile(amounts, [1 - SHOWN_SHARE, SHOWN_SHARE])
     if low < 0 < high:
         low, high = np.array([-1, 1]) * max(-low, high)
-    colouring = ScalarMappable(
-        Normalize(low, high), cmap or ("RdBu_r" if low < 0 < high else "viridis")
-    )
+    cmap = cmap or ("RdBu_r" if low < 0 < high else "viridis")
+    colouring = ScalarMappable(Normalize(low, high), cmap)
     colours = colouring.to_rgba(amounts)
     pale = np.flatnonzero(greyed)
     colours[pale] *= PALE_SHARE
@@ -212,9 +206,8 @@ def _draw_varying(ax: Axes, fitted: Fitted, table: gpd.GeoDataFrame, cmap: Any) 
     effect = table["effect"]
     if effect.nunique() == 1:
         draw_shapes(ax, table.geometry, PAPER)
-        words = [
-            _in_words(fitted, table[k].iloc[0]) for k in ("effect", "lower", "upper")
-        ]
+        sizes = table[["effect", "lower", "upper"]].iloc[0]
+        words = [_in_words(fitted, size) for size in sizes]
         text = "{} ({} to {}) everywhere: the rows support no map of it".format(*words)
         if table["lower"].isna().all():
             text = f"{words[0]} on average; give y to see if it varies"

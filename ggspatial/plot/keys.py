@@ -36,11 +36,10 @@ DIVERGING = [
 
 def signed(value: float, as_percent: bool) -> str:
     """An effect on the raw scale, in words."""
-    text = (
-        f"{100 * np.expm1(value):+z,.0f}%"
-        if as_percent
-        else ("+" if value > 0 else "") + amount(value + 0.0)
-    )
+    if as_percent:
+        text = f"{100 * np.expm1(value):+z,.0f}%"
+    else:
+        text = ("+" if value > 0 else "") + amount(value + 0.0)
     return "0%" if text == "+0%" else text.replace("-", "\N{MINUS SIGN}")
 
 
@@ -74,6 +73,15 @@ def change_words(response: Response, *changes: float) -> str:
     return " to ".join(_bare_change(response, each) for each in changes) + unit
 
 
+def sizes_in_words(response: Response, changes: Any) -> dict[str, list[str]]:
+    """The ``size`` and the ``interval`` of each row of a change and its two bounds."""
+    rows = np.asarray(changes)
+    return {
+        "size": [change_words(response, change) for change in rows[:, 0]],
+        "interval": [change_words(response, *ends) for ends in rows[:, 1:]],
+    }
+
+
 class Key(NamedTuple):
     """Classes of colour. The first and last are open-ended, and say so."""
 
@@ -87,16 +95,19 @@ class Key(NamedTuple):
         cls, title: str, breaks: np.ndarray, texts: list[str], colours: list[str]
     ) -> "Key":
         """`texts` are the breaks in words."""
-        labels = [
-            f"below {texts[0]}",
-            *(f"{low} to {high}" for low, high in pairwise(texts)),
-            f"above {texts[-1]}",
-        ]
+        between = [f"{low} to {high}" for low, high in pairwise(texts)]
+        labels = [f"below {texts[0]}", *between, f"above {texts[-1]}"]
         return cls(title, breaks, labels, colours)
 
     def classify(self, values: Any) -> np.ndarray:
         """The class of each value."""
         return np.digitize(values, self.breaks)
+
+    def with_class(self, label: str, colour: str) -> "Key":
+        """With one more at the end, for which no value stands."""
+        return self._replace(
+            labels=[*self.labels, label], colours=[*self.colours, colour]
+        )
 
 
 def diverging_key(title: str, values: np.ndarray, as_percent: bool) -> Key:
@@ -115,9 +126,8 @@ def diverging_key(title: str, values: np.ndarray, as_percent: bool) -> Key:
     else:
         ticks = MaxNLocator(7, steps=[1, 2, 4, 5, 10]).tick_values(0, size)
         breaks = np.diff(ticks)[0] * np.arange(-7, 8, 2)
-    return Key.of(
-        title, breaks, [signed(value, as_percent) for value in breaks], DIVERGING
-    )
+    texts = [signed(value, as_percent) for value in breaks]
+    return Key.of(title, breaks, texts, DIVERGING)
 
 
 def rising_key(title: str, values: np.ndarray, palette: str, form: str = "{}") -> Key:
@@ -161,11 +171,9 @@ def are_years(values: pd.Series) -> bool:
     return bool((known.between(1500, 2100) & (known % 1 == 0)).all())
 
 
-def fact_texts(
-    values: pd.Series, as_years: bool = False
-) -> tuple[np.ndarray, list[str]]:
+def fact_texts(values: Any, as_years: bool = False) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the distinct texts of a column, and those texts."""
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    codes, distinct = pd.factorize(pd.Series(values), use_na_sentinel=False)
 
     def text(value: Any) -> str:
         if pd.isna(value):
@@ -176,7 +184,6 @@ def fact_texts(
             return str(value)[:120]
         return f"{value:.0f}" if as_years else amount(value)
 
-    merged, texts = pd.factorize(
-        np.array([text(value) for value in distinct.tolist()], object)
-    )
+    words = np.array([text(value) for value in distinct.tolist()], object)
+    merged, texts = pd.factorize(words)
     return merged[codes], texts.tolist()

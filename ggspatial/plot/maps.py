@@ -34,6 +34,7 @@ from ggspatial.plot.canvas import (
     literal,
     raw_unit,
     side_bar,
+    write_by,
 )
 
 SHOWN_SHARE = 0.99  # of the values; the rest take the end colours
@@ -96,39 +97,24 @@ def location_effect(
     scale = Scale.of(table.relative, fitted.response.is_logarithmic, SHOWN_SHARE, cmap)
     colours = scale.colours(table.relative)
     if fade:
-        is_usual = (table["lower"] <= effects.average) & (
-            effects.average <= table["upper"]
-        )
+        average = effects.average
+        is_usual = (table["lower"] <= average) & (average <= table["upper"])
         colours[is_usual] = to_rgba(FADED)
         add_key(ax, FADED, "not told apart from the average place")
     draw_shapes(ax, table.geometry, colours)
+    has_room = len(table) <= 40
     if (
         not atlas.is_geographic
         and "id" in table
-        and (len(table) <= 40 or atlas.locator.is_ordered)
+        and (has_room or atlas.locator.is_ordered)
     ):
-        step = 1 if len(table) <= 40 else len(table) // 12
-        for site in table.iloc[::step].itertuples():
-            ax.annotate(
-                literal(site.id),
-                (site.x, site.y),
-                (9, 6),
-                textcoords="offset points",
-                fontsize=9,
-            )
-    is_one = len(X) == 1
-    scale.legend(
-        ax,
-        relative_label(fitted).replace(
-            "the average", "its own" if is_one else "the average"
-        ),
-    )
-    finish(
-        ax,
-        atlas,
-        "This row, anywhere" if is_one else f"The effect of {atlas.layer.name}",
-        scale_bar,
-    )
+        for site in table.iloc[:: 1 if has_room else len(table) // 12].itertuples():
+            write_by(ax, literal(site.id), (site.x, site.y), (9, 6), fontsize=9)
+    title, label = f"The effect of {atlas.layer.name}", relative_label(fitted)
+    if len(X) == 1:
+        title, label = "This row, anywhere", label.replace("the average", "its own")
+    scale.legend(ax, label)
+    finish(ax, atlas, title, scale_bar)
     return furnish(ax, model, X if points else None, atlas.crs, basemap)
 
 
@@ -171,34 +157,18 @@ def draw_regions(
     draw_shapes(ax, table.geometry, scale.colours(table.relative), "#555555", 0.6)
     if atlas.is_geographic:
         circles = shapely.maximum_inscribed_circle(table.geometry.to_numpy())
-        style: dict[str, Any] = {
-            "ha": "center",
-            "va": "center",
-            "color": INK,
-            "zorder": 4,
-        }
-        for circle, region, value in zip(
-            circles, table.region, table.relative, strict=True
-        ):
-            centre = circle.coords[0]
-            badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.5}
+        style: Any = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
+        badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.5}
+        label = {"boxstyle": "round,pad=0.15", "fc": "#ffffffd0", "ec": "none"}
+        for circle, row in zip(circles, table.itertuples(), strict=True):
+            centre, value = circle.coords[0], row.relative
             ax.annotate(
-                str(region), centre, fontsize=8, weight="bold", bbox=badge, **style
+                str(row.region), centre, fontsize=8, weight="bold", bbox=badge, **style
             )
             if circle.length > 0.028 * np.sqrt(atlas.area.envelope.area):
-                text = scale.label(
-                    np.log1p(np.expm1(value).round(2)) if scale.as_percent else value
-                )
-                label = {"boxstyle": "round,pad=0.15", "fc": "#ffffffd0", "ec": "none"}
-                ax.annotate(
-                    text,
-                    centre,
-                    (0, -13),
-                    textcoords="offset points",
-                    fontsize=8,
-                    bbox=label,
-                    **style,
-                )
+                if scale.as_percent:
+                    value = np.log1p(np.expm1(value).round(2))
+                write_by(ax, scale.label(value), centre, (0, -13), bbox=label, **style)
     scale.legend(ax, relative_label(fitted))
     return finish(ax, atlas, f"{len(table)} learned regions", scale_bar)
 
@@ -244,18 +214,14 @@ def regions(
 def _row_shapes(table: gpd.GeoDataFrame) -> np.ndarray:
     """Polygons if all the rows are, and else points."""
     shapes = table.geometry.to_numpy()
-    return (
-        shapely.centroid(shapes)
-        if (shapely.get_dimensions(shapes) < 2).any()
-        else shapes
-    )
+    are_polygons = (shapely.get_dimensions(shapes) == 2).all()
+    return shapes if are_polygons else shapely.centroid(shapes)
 
 
 def _without_outlying(shapes: np.ndarray) -> np.ndarray:
     """The shapes that a map is framed on; a failed geocode must not shrink it."""
-    return shapes[
-        ~find_outlying_places(shapely.get_coordinates(shapely.centroid(shapes)))
-    ]
+    places = shapely.get_coordinates(shapely.centroid(shapes))
+    return shapes[~find_outlying_places(places)]
 
 
 def residual_scale(fitted: Fitted, residuals: Any, cmap: Any = None) -> Scale:
@@ -277,14 +243,10 @@ def draw_residuals(
     shapes = _row_shapes(table)
     scale = scale or residual_scale(fitted, table.residual)
     draw_shapes(ax, shapes, scale.colours(table.residual))
-    unit = (
-        "probability" if fitted.response.classes is not None else fitted.response.name
-    )
-    label = (
-        f"observed {unit}, against predicted (%)"
-        if scale.as_percent
-        else f"observed less predicted {unit}"
-    )
+    unit = fitted.response.name if fitted.response.classes is None else "probability"
+    label = f"observed less predicted {unit}"
+    if scale.as_percent:
+        label = f"observed {unit}, against predicted (%)"
     scale.legend(ax, label)
     return frame_map(ax, _without_outlying(shapes), table.crs, title, scale_bar)
 
@@ -332,21 +294,16 @@ def draw_support(
     table = table.sort_values("supported", ascending=False, kind="stable")
     shapes = _row_shapes(table)
     distances = table["distance"].fillna(0).to_numpy()
-    measure = "distance to the nearest training place" + " (m)" * (
-        table.crs is not None
-    )
+    unit = "" if table.crs is None else " (m)"
+    measure = f"distance to the nearest training place{unit}"
     if not distances.any():
         distances = table.dissimilarity.to_numpy()
         measure = "dissimilarity to the training rows"
     blues = ListedColormap(plt.colormaps["Blues"](np.linspace(0.15, 1, 256)))
-    colouring = ScalarMappable(
-        Normalize(0, np.quantile(distances, SHOWN_SHARE) or 1), cmap or blues
-    )
-    colours = np.where(
-        table.supported.to_numpy()[:, None],
-        colouring.to_rgba(distances),
-        to_rgba(ORANGE),
-    )
+    span = Normalize(0, np.quantile(distances, SHOWN_SHARE) or 1)
+    colouring = ScalarMappable(span, cmap or blues)
+    colours = colouring.to_rgba(distances)
+    colours[~table.supported.to_numpy()] = to_rgba(ORANGE)
     draw_shapes(ax, shapes, colours)
     side_bar(ax, colouring, measure, "max")
     add_key(ax, ORANGE, "beyond what held-out rows had")

@@ -24,7 +24,7 @@ from ggspatial.plot.keys import (
     probability_key,
     rising_key,
 )
-from ggspatial.plot.row_values import RowValues, row_values
+from ggspatial.plot.row_values import RowValues, chances_of, row_values
 from ggspatial.plot.subject import is_of_prices, times_of, with_unit
 
 MAX_POINTS = 100_000
@@ -42,6 +42,9 @@ class Colouring(NamedTuple):
     key: Key
     classes: np.ndarray
     meaning: str
+
+
+Description = tuple[Facts, dict[str, Colouring]]  # in words, and in colours
 
 
 class RowContent(NamedTuple):
@@ -74,10 +77,9 @@ def _with_class(
     """With some rows, if there are any, moved to a class of their own."""
     if not is_marked.any():
         return colouring
-    key = colouring.key
+    classes = np.where(is_marked, len(colouring.key.labels), colouring.classes)
     return colouring._replace(
-        key=key._replace(labels=[*key.labels, label], colours=[*key.colours, colour]),
-        classes=np.where(is_marked, len(key.labels), colouring.classes),
+        key=colouring.key.with_class(label, colour), classes=classes
     )
 
 
@@ -89,7 +91,7 @@ def _rounded(values: np.ndarray) -> pd.Series:
 
 def _errors(
     fitted: Fitted, observed: np.ndarray, predicted: np.ndarray, reasons: np.ndarray
-) -> tuple[Facts, dict[str, Colouring]]:
+) -> Description:
     """The prediction against what was observed. A suspect has a reason instead."""
     as_percent = fitted.response.is_logged
     errors = predicted - observed
@@ -100,16 +102,14 @@ def _errors(
     is_known = np.isfinite(errors)
     facts: Facts = {}
     if is_suspect.any():
-        facts["Suspect price"] = fact_texts(pd.Series(reasons))
+        facts["Suspect price"] = fact_texts(reasons)
     if not is_known.any():
         return facts, {}
     title = "Predicted, against observed" if as_percent else "Predicted less observed"
     key = diverging_key(title, errors[is_known], as_percent)
     key = key._replace(colours=key.colours[::-1])  # as on a map of residuals
-    codes, sizes = pd.factorize(
-        (100 * np.expm1(errors)).round() if as_percent else _rounded(errors),
-        use_na_sentinel=False,
-    )
+    rounded = (100 * np.expm1(errors)).round() if as_percent else _rounded(errors)
+    codes, sizes = pd.factorize(rounded, use_na_sentinel=False)
 
     def words(size: float) -> str:
         if np.isnan(size):
@@ -126,9 +126,7 @@ def _errors(
     return facts, {"errors": _with_class(colouring, is_suspect, "suspect price", INK)}
 
 
-def _calls(
-    calls: np.ndarray, observed: pd.Series
-) -> tuple[Facts, dict[str, Colouring]]:
+def _calls(calls: np.ndarray, observed: pd.Series) -> Description:
     """The likeliest class against the observed one, where that is known."""
     is_known = observed.notna().to_numpy()
     if not is_known.any():
@@ -141,12 +139,10 @@ def _calls(
     meaning = "In orange rows, the likeliest class was not the observed one."
     colouring = Colouring("Errors", key, is_wrong.astype(int), meaning)
     colouring = _with_class(colouring, ~is_known, "not tested", GREY)
-    return {"The call is": fact_texts(pd.Series(verdicts))}, {"errors": colouring}
+    return {"The call is": fact_texts(verdicts)}, {"errors": colouring}
 
 
-def _certainty(
-    fitted: Fitted, values: RowValues, exposures: np.ndarray
-) -> tuple[Facts, dict[str, Colouring]]:
+def _certainty(fitted: Fitted, values: RowValues, exposures: np.ndarray) -> Description:
     """Each row's interval and support."""
     if (is_supported := values.is_supported) is None:
         return {}, {}
@@ -192,10 +188,7 @@ def _features(fitted: Fitted, X: pd.DataFrame) -> Facts:
     schema = fitted.schema
     gains = fitted.forest.gains(len(schema.names))[: len(schema.features)]
     strongest = np.argsort(-gains, kind="stable")[:MAX_FEATURES].tolist()
-    labels = [
-        schema.exposure,
-        *(schema.features[j].label for j in strongest),
-    ]
+    labels = [schema.exposure, *(schema.features[j].label for j in strongest)]
     return {
         heading(label): fact_texts(X[label], are_years(X[label]))
         for label in labels
@@ -209,9 +202,8 @@ def _dates(times: pd.Series) -> tuple[np.ndarray, list[str]] | None:
         return None
     codes, distinct = pd.factorize(times, sort=True, use_na_sentinel=False)
     if not isinstance(distinct, pd.DatetimeIndex):
-        return codes, [
-            "unknown" if np.isnan(each) else f"{each:.10g}" for each in distinct
-        ]
+        words = ["unknown" if np.isnan(each) else f"{each:.10g}" for each in distinct]
+        return codes, words
     has_hours = (distinct.dropna() != distinct.dropna().normalize()).any()
     texts = distinct.strftime("%Y-%m-%d %H:%M" if has_hours else "%Y-%m-%d")
     return codes, texts.fillna("unknown").tolist()
@@ -228,22 +220,19 @@ def _reasons(model: GGModel, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
 
 def _of_classes(
     fitted: Fitted, raw: np.ndarray, tested: pd.Series, what: str, output: Any
-) -> tuple[Facts, dict[str, Colouring]]:
+) -> Description:
     classes = fitted.response.classes
     assert classes is not None
-    probabilities = fitted.response.predictions(raw)
-    chances = probabilities[:, 1 if output is None else classes.tolist().index(output)]
-    calls = classes[probabilities.argmax(axis=1)]
+    chances = chances_of(fitted, raw, output)
+    calls = classes[fitted.response.predictions(raw).argmax(axis=1)]
     key = probability_key(what)
-    facts, colourings = _calls(calls, tested)
-    return (
-        {
-            what: fact_texts(pd.Series(chances).map(percent)),
-            "Likeliest class": fact_texts(pd.Series(calls).map(str)),
-        }
-        | facts,
-        {"rows": Colouring("Values", key, key.classify(chances), "")} | colourings,
-    )
+    values = Colouring("Values", key, key.classify(chances), "")
+    facts = {
+        what: fact_texts(pd.Series(chances).map(percent)),
+        "Likeliest class": fact_texts(pd.Series(calls).map(str)),
+    }
+    of_calls, colourings = _calls(calls, tested)
+    return facts | of_calls, {"rows": values} | colourings
 
 
 def _of_numbers(
@@ -252,13 +241,11 @@ def _of_numbers(
     tested: np.ndarray,
     what: str,
     reasons: np.ndarray,
-) -> tuple[Facts, dict[str, Colouring]]:
+) -> Description:
     key = rising_key(what, predicted, "viridis_r")
+    values = Colouring("Values", key, key.classify(predicted), "")
     facts, colourings = _errors(fitted, tested, predicted, reasons)
-    return (
-        {what: fact_texts(pd.Series(predicted))} | facts,
-        {"rows": Colouring("Values", key, key.classify(predicted), "")} | colourings,
-    )
+    return {what: fact_texts(predicted)} | facts, {"rows": values} | colourings
 
 
 def row_content(
@@ -313,7 +300,7 @@ def row_content(
     of_certainty, certainties = _certainty(fitted, values, exposures)
     for name, (codes, texts) in (more | of_certainty).items():
         words = np.where(is_withheld, "", np.array(texts, object)[codes])
-        facts[name] = fact_texts(pd.Series(words))
+        facts[name] = fact_texts(words)
     colourings = {
         name: _with_class(colouring, is_withheld, "not shown", GREY)
         for name, colouring in (colourings | certainties).items()

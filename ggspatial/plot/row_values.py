@@ -17,6 +17,7 @@ from ggspatial.inspection.valuation.rolls import (
     are_supported,
     parcel_distance_to_data,
 )
+from ggspatial.model.fitted import Fitted
 from ggspatial.model.intervals import bounds, usual_target
 from ggspatial.plot.subject import is_of_prices
 
@@ -71,3 +72,10 @@ def row_values(model: GGModel, X: pd.DataFrame, is_at_one_date: bool) -> RowValu
             fitted, fitted.calibration, rows, raw, COVERAGE, target, to_data=to_data
         )
     return RowValues(raw, ends, is_supported, is_held_out, is_tested, is_learned)
+
+
+def chances_of(fitted: Fitted, raw: np.ndarray, output: Any) -> np.ndarray:
+    """A classifier's probabilities of the class that is mapped."""
+    assert fitted.response.classes is not None
+    column = 1 if output is None else fitted.response.classes.tolist().index(output)
+    return fitted.response.predictions(raw)[:, column]

@@ -56,6 +56,8 @@ def _label(
     sizes = np.abs(jumps)
     gap = LABEL_GAP * shapely.length(atlas.area.envelope) / 2**1.5
     scale = Scale(1.0, False, as_percent)
+    box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": INK, "lw": 0.4}
+    style: Any = {"ha": "center", "va": "center", "color": INK, "zorder": 5}
     taken: list[shapely.Point] = []
     for number in np.argsort(-sizes * shapely.length(lines))[:MOST_LABELS]:
         longest = max(shapely.get_parts(lines[number]), key=shapely.length)
@@ -68,21 +70,7 @@ def _label(
                 text = scale.label(size).removeprefix("+")
                 if atlas.is_geographic:
                     text = f"{_arrow(longest, share, gap / 8, jumps[number])} {text}"
-                ax.annotate(
-                    text,
-                    (spot.x, spot.y),
-                    ha="center",
-                    va="center",
-                    fontsize=8,
-                    color=INK,
-                    bbox={
-                        "boxstyle": "round,pad=0.2",
-                        "fc": "white",
-                        "ec": INK,
-                        "lw": 0.4,
-                    },
-                    zorder=5,
-                )
+                ax.annotate(text, (spot.x, spot.y), fontsize=8, bbox=box, **style)
                 break
 
 
@@ -214,9 +202,8 @@ def jumps(
     title = f"Steps in {_unit(fitted)} at {n_significant} of {len(table)} borders"
     if atlas.is_geographic:
         inside = table.intersection(atlas.area)
-        table = table.set_geometry(inside.line_merge(directed=True))[
-            shapely.length(inside.array) > 0
-        ]
+        table = table.set_geometry(inside.line_merge(directed=True))
+        table = table[shapely.length(inside.array) > 0]
     ax = axes(ax)
     _ground(ax, atlas)
     others = table.geometry[~table["significant"]].to_numpy()

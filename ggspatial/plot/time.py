@@ -6,13 +6,21 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.model.fitted import Fitted
-from ggspatial.plot.canvas import BLUE, INK, ORANGE, axes, literal
+from ggspatial.plot.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    axes,
+    date_axis,
+    literal,
+    tidy,
+    write_by,
+)
 from ggspatial.validation.drifting import ALL
 
 MOST_NAMED = 6  # regions; of more, only the highest and the lowest are
@@ -23,9 +31,7 @@ GREY = "#a9a9a9"
 def _finish(ax: Axes, title: str) -> Axes:
     ax.grid(axis="y", color="#00000018")
     ax.legend(frameon=False, loc="best", fontsize=9)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(title, loc="left", color=INK)
-    return ax
+    return tidy(ax, title)
 
 
 def _series(ax: Axes, table: pd.DataFrame, color: Any, label: str) -> None:
@@ -44,13 +50,10 @@ def _series(ax: Axes, table: pd.DataFrame, color: Any, label: str) -> None:
 def _regions(ax: Axes, table: pd.DataFrame) -> None:
     """Each with its band, or if they are many only the two that end furthest apart."""
     levels = list(range(table.index.nlevels - 1))
+    labels = [table.index.get_level_values(level) for level in levels]
     parts = {
         literal(", ".join(map(str, region))): part.droplevel(levels)
-        for region, part in table.groupby(
-            [table.index.get_level_values(level) for level in levels],
-            sort=False,
-            dropna=False,
-        )
+        for region, part in table.groupby(labels, sort=False, dropna=False)
     }
     ends = {
         name: part["index"][~part.extrapolated].iloc[-1] for name, part in parts.items()
@@ -82,9 +85,7 @@ def draw_index(fitted: Fitted, table: pd.DataFrame, ax: Axes | None) -> Axes:
         ends = periods[~table.extrapolated].max(), periods.max()
         ax.axvspan(*ends, color="#0000000d", lw=0, label="extrapolated")
     if isinstance(periods, pd.DatetimeIndex):
-        locator = AutoDateLocator(minticks=3, maxticks=9)
-        formatter = ConciseDateFormatter(locator, show_offset=periods.nunique() < 45)
-        ax.xaxis.set(major_locator=locator, major_formatter=formatter)
+        date_axis(ax, show_offset=periods.nunique() < 45)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
         ax.set_xlabel(literal(fitted.schema.time))
@@ -129,9 +130,8 @@ def price_index(
     fitted = fitted_of(model)
     table = inspection.price_index(model, X, regions, y=y, n_ahead=n_ahead, base=base)
     first = table.index.get_level_values("period")[0]
-    return name_base(
-        fitted, draw_index(fitted, table, ax), first if base is None else base
-    )
+    ax = draw_index(fitted, table, ax)
+    return name_base(fitted, ax, first if base is None else base)
 
 
 def _regional_ratios(ax: Axes, table: pd.DataFrame, periods: pd.Index) -> None:
@@ -142,20 +142,13 @@ def _regional_ratios(ax: Axes, table: pd.DataFrame, periods: pd.Index) -> None:
     ax.plot(table.place, table.median_ratio, ".", color=GREY, label="regions")
     drifted = table[table.drifted]
     ax.plot(drifted.place, drifted.median_ratio, ".", color=ORANGE, ms=9)
-    furthest = drifted.iloc[
-        np.argsort(-np.abs(np.log(drifted.median_ratio.to_numpy())))
-    ]
+    gaps = np.abs(np.log(drifted.median_ratio.to_numpy()))
+    furthest = drifted.iloc[np.argsort(-gaps)]
     # One name on each side of a period, so that none covers another.
     furthest = furthest.groupby([furthest.place, furthest.median_ratio > 1]).head(1)
     for row in furthest.head(MOST_MARKED).itertuples():
-        ax.annotate(
-            literal(row.Index[1]),
-            (row.place, row.median_ratio),
-            (5, 0),
-            textcoords="offset points",
-            va="center",
-            fontsize=8,
-        )
+        spot = row.place, row.median_ratio
+        write_by(ax, literal(row.Index[1]), spot, (5, 0), va="center")
 
 
 def backtest(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -26,17 +26,16 @@ from ggspatial.plot.canvas import (
     finish,
     literal,
     raw_unit,
+    tidy,
 )
 
 SIDES = np.array(["#bcd7ec", "#f7c9a3"])  # light, so that the graph shows on top
 
 
 def _weight_label(fitted: Fitted) -> str:
-    return (
-        f"leaf weight (% of {fitted.response.name})"
-        if fitted.response.is_logarithmic
-        else f"leaf weight ({raw_unit(fitted)})"
-    )
+    if fitted.response.is_logarithmic:
+        return f"leaf weight (% of {fitted.response.name})"
+    return f"leaf weight ({raw_unit(fitted)})"
 
 
 def partition(
@@ -98,10 +97,8 @@ def partition_grid(
     atlas = atlas_of(fitted, layer, overlaid=True)
     listed = fitted.forest.trees
     if trees is None:
-        run = np.flatnonzero(
-            (listed["member"] == min(1, listed["member"].max()))
-            & (listed["output"] == 0)
-        )
+        member = min(1, listed["member"].max())
+        run = np.flatnonzero((listed["member"] == member) & (listed["output"] == 0))
         rounds = np.geomspace(min(3, len(run)), len(run), 7).round().astype(int)
         trees = run[np.unique(np.append(0, rounds - 1))]
     n_columns = min(4, len(trees))
@@ -109,37 +106,18 @@ def partition_grid(
     for k, tree in enumerate(trees):
         table = inspection.partition(model, tree, row=row, layer=layer)
         down, across = divmod(k, n_columns)
-        panel = ax.inset_axes(
-            (
-                across / n_columns,
-                1 - (down + 0.94) / n_rows,
-                0.96 / n_columns,
-                0.84 / n_rows,
-            )
-        )
+        left, bottom = across / n_columns, 1 - (down + 0.94) / n_rows
+        panel = ax.inset_axes((left, bottom, 0.96 / n_columns, 0.84 / n_rows))
         scale = Scale.of(table.leaf_weight, fitted.response.is_logarithmic)
         draw_shapes(panel, table.geometry, scale.colours(table.leaf_weight), INK, 0.2)
-        finish(panel, atlas, with_scale=False).set_title(
-            f"Round {listed['round'][tree] + 1}", fontsize=10
-        )
+        finish(panel, atlas, with_scale=False)
+        panel.set_title(f"Round {listed['round'][tree] + 1}", fontsize=10)
         key = f"blue {scale.label(-scale.limit)} to red {scale.label(scale.limit)}"
-        panel.text(
-            0.5,
-            -0.01,
-            key,
-            transform=panel.transAxes,
-            ha="center",
-            va="top",
-            fontsize=8,
-            color="dimgrey",
-        )
+        style: Any = {"ha": "center", "va": "top", "fontsize": 8, "color": "dimgrey"}
+        panel.text(0.5, -0.01, key, transform=panel.transAxes, **style)
     ax.set_axis_off()
-    ax.set_title(
-        f"Trees across the run, coloured by {literal(_weight_label(fitted))}",
-        loc="left",
-        color=INK,
-    )
-    return ax
+    label = literal(_weight_label(fitted))
+    return tidy(ax, f"Trees across the run, coloured by {label}")
 
 
 def candidate_graph(
@@ -175,26 +153,19 @@ def candidate_graph(
     x, y = shapely.get_coordinates(arcs.geometry).T
     ax.scatter(x, y, s=5 * width, c=INK, linewidths=0, zorder=5)
     draw_lines(ax, removed.geometry, "black", 3.0, zorder=6)
-    cross = {"marker": "X", "color": "black", "mec": "white", "ms": 12, "ls": ""}
-    star = {
-        "marker": "*",
-        "color": "gold",
-        "mec": INK,
-        "ms": 17 if len(roots) < 10 else 6,
-        "ls": "",
-    }
-    for shapes, style in (
-        (shapely.centroid(removed.geometry.to_numpy()), cross),
-        (roots.geometry, star),
-    ):
-        ax.add_line(Line2D(*shapely.get_coordinates(shapes).T, zorder=7, **style))  # type: ignore[arg-type]
+    cross: Any = {"marker": "X", "color": "black", "mec": "white", "ms": 12, "ls": ""}
+    star: Any = {"marker": "*", "color": "gold", "mec": INK, "ls": ""}
+    star["ms"] = 17 if len(roots) < 10 else 6
+    cuts = shapely.centroid(removed.geometry.to_numpy())
+    for shapes, style in ((cuts, cross), (roots.geometry, star)):
+        ax.add_line(Line2D(*shapely.get_coordinates(shapes).T, zorder=7, **style))
     handles = [
         Patch(color=SIDES[1], label="cells below the edge"),
         Patch(color=SIDES[0], label="the other cells"),
         Line2D([], [], color="grey", lw=0.6, label="neighbour graph"),
         Line2D([], [], color=BLUE, lw=1.8, label="arborescence"),
-        Line2D([], [], label="root", **star),  # type: ignore[arg-type]
-        Line2D([], [], label="removed edge", **cross),  # type: ignore[arg-type]
+        Line2D([], [], label="root", **star),
+        Line2D([], [], label="removed edge", **cross),
     ]
     ax.legend(
         handles=handles,
@@ -204,11 +175,18 @@ def candidate_graph(
         frameon=False,
         fontsize=9,
     )
-    return finish(
-        ax,
-        atlas_of(fitted_of(model), layer),
-        "A split removes one edge of a random arborescence",
-    )
+    title = "A split removes one edge of a random arborescence"
+    return finish(ax, atlas_of(fitted_of(model), layer), title)
+
+
+def _draw_split(ax: Axes, fitted: Fitted, tree: int, node: int, layer: str) -> None:
+    """The ground that reaches a node, in orange where it goes left."""
+    atlas = atlas_of(fitted, layer)
+    reached = {each: shapes for each, shapes, _ in reach(fitted, tree, atlas)}
+    left = fitted.forest.nodes_of(tree)["left"][node]
+    sides, shapes = atlas.dissolve(reached[node].astype(int) + reached[left])
+    draw_shapes(ax, shapes, np.array([PAPER, BLUE, ORANGE])[sides], "none")
+    finish(ax, atlas, with_scale=False).set_title(literal(layer), fontsize=8, pad=1)
 
 
 def tree(
@@ -236,22 +214,16 @@ def tree(
     nodes = fitted.forest.nodes_of(tree)
     splits = inspection.splits(model, tree).set_index("node")
     layers = fitted.schema.names[len(fitted.schema.features) :]
-    scale = Scale.of(
-        nodes["value"][nodes["binning"] < 0], fitted.response.is_logarithmic
-    )
+    leaf_weights = nodes["value"][nodes["binning"] < 0]
+    scale = Scale.of(leaf_weights, fitted.response.is_logarithmic)
     places: dict[int, tuple[float, int]] = {}
     ends: list[int] = []
 
     def place(index: int, depth: int) -> float:
         """Lay out a node and all below it, and give its place across the diagram."""
         if index in splits.index and depth < max_depth:
-            x = (
-                sum(
-                    place(int(nodes["left"][index]) + side, depth + 1)
-                    for side in (0, 1)
-                )
-                / 2
-            )
+            left = int(nodes["left"][index])
+            x = (place(left, depth + 1) + place(left + 1, depth + 1)) / 2
         else:
             x = len(ends) + 0.5
             ends.append(index)
@@ -260,51 +232,30 @@ def tree(
 
     place(0, 0)
     mapped = set(splits.index[splits.feature.isin(layers)]) - set(ends)
-    ax.set(
-        xlim=(0, len(ends)),
-        ylim=(max(depth for _, depth in places.values()) + 0.25, -0.5),
-    )
+    deepest = max(depth for _, depth in places.values())
+    ax.set(xlim=(0, len(ends)), ylim=(deepest + 0.25, -0.5))
     for index, (x, depth) in places.items():
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": "grey", "lw": 0.6}
-        text = f"{nodes['cover'][index]:,} rows\nsplit further"
+        value, rows = nodes["value"][index], f"{nodes['cover'][index]:,} rows"
+        text = f"{rows}\nsplit further"
         if index not in splits.index:
-            text = (
-                f"{scale.label(nodes['value'][index])}\n{nodes['cover'][index]:,} rows"
-            )
-            box["fc"] = scale.colours(0.5 * nodes["value"][index])
+            text = f"{scale.label(value)}\n{rows}"
+            box["fc"] = scale.colours(0.5 * value)
         elif index not in ends:
             for child, colour in enumerate((ORANGE, BLUE), start=nodes["left"][index]):
                 # Lines stop short of a map.
                 gaps = [0.42 * (node in mapped) for node in (index, child)]
-                ax.plot(
-                    [x, places[child][0]],
-                    [depth + gaps[0], depth + 1 - 1.2 * gaps[1]],
-                    color=colour,
-                    zorder=1,
-                )
+                heights = [depth + gaps[0], depth + 1 - 1.2 * gaps[1]]
+                ax.plot([x, places[child][0]], heights, color=colour, zorder=1)
             name = splits.feature[index]
             text = literal(f"{name}\n{splits.condition[index]}")
             if index in mapped:
-                atlas = atlas_of(fitted, name)
-                reached = {
-                    node: shapes for node, shapes, _ in reach(fitted, tree, atlas)
-                }
-                sides, shapes = atlas.dissolve(
-                    reached[index].astype(int) + reached[nodes["left"][index]]
-                )
-                panel = ax.inset_axes(
-                    (x - 0.7, depth - 0.42, 1.4, 0.84), transform=ax.transData, zorder=3
-                )
-                draw_shapes(
-                    panel, shapes, np.array([PAPER, BLUE, ORANGE])[sides], "none"
-                )
-                finish(panel, atlas, with_scale=False).set_title(
-                    literal(name), fontsize=8, pad=1
-                )
+                bounds = (x - 0.7, depth - 0.42, 1.4, 0.84)
+                panel = ax.inset_axes(bounds, transform=ax.transData, zorder=3)
+                _draw_split(panel, fitted, tree, index, name)
                 continue
         ax.text(
             x, depth, text, ha="center", va="center", fontsize=8.5, bbox=box, zorder=2
         )
     ax.set_axis_off()
-    ax.set_title(f"Tree {tree}: yes, or orange, goes left", loc="left", color=INK)
-    return ax
+    return tidy(ax, f"Tree {tree}: yes, or orange, goes left")

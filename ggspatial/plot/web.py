@@ -31,9 +31,8 @@ _STYLE = """<style>
 
 def _text(value: object) -> str:
     """Escaped for HTML, and for folium's Jinja and JavaScript templates."""
-    return html.escape(str(value)).translate(
-        {ord(mark): f"&#{ord(mark)};" for mark in "{}`$\\"}
-    )
+    entities = {ord(mark): f"&#{ord(mark)};" for mark in "{}`$\\"}
+    return html.escape(str(value)).translate(entities)
 
 
 def _key(key: Key) -> str:
@@ -107,13 +106,10 @@ def interactive(
     def drawn(
         areas: Areas, stroke: str | None, width: float = 0.8, **options: Any
     ) -> Any:
-        properties = {
-            "colour": areas.colours,
-            "tip": ["<br>".join(map(_text, tip)) for tip in areas.tips],
-        }
-        shapes = shapely.transform(
-            placed(areas.shapes).to_numpy(), lambda xy: xy.round(digits)
-        )
+        tips = ["<br>".join(map(_text, tip)) for tip in areas.tips]
+        properties = {"colour": areas.colours, "tip": tips}
+        exact = placed(areas.shapes).to_numpy()
+        shapes = shapely.transform(exact, lambda xy: xy.round(digits))
         style = {"fillOpacity": 0.8, "color": stroke, "weight": width * bool(stroke)}
         return folium.GeoJson(
             gpd.GeoDataFrame(properties, geometry=shapes).__geo_interface__,
@@ -159,7 +155,6 @@ def interactive(
         rows.marker.options["pane"] = "rows"
     folium.LayerControl(collapsed=False).add_to(page)
     page.fit_bounds([[south, west], [north, east]])
-    page.get_root().html.add_child(
-        folium.Element(f'{_STYLE}<div id="key">{_key(content.effect_key)}</div>')
-    )
+    key = f'{_STYLE}<div id="key">{_key(content.effect_key)}</div>'
+    page.get_root().html.add_child(folium.Element(key))
     return page

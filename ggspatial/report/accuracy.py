@@ -2,11 +2,11 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy import stats
 from scipy.optimize import isotonic_regression
 
@@ -15,7 +15,7 @@ from ggspatial.inspection.inferring.observations import are_weightless
 from ggspatial.layers.columns import Label, as_numbers, finite_numbers
 from ggspatial.model.schema.clock import DAY
 from ggspatial.model.wording import amount, error_texts, heading
-from ggspatial.plot.canvas import BLUE, INK, ORANGE, literal
+from ggspatial.plot.canvas import BLUE, INK, ORANGE, date_axis, literal, tidy
 from ggspatial.plot.charts import draw_variogram
 from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.keys import are_years, counted, fact_texts
@@ -62,18 +62,14 @@ def data_section(evidence: Evidence) -> Section:
     fitted = evidence.fitted
     kind = "number" if fitted.response.classes is None else "category"
     columns = [(evidence.name, kind, evidence.y)]
-    columns += [
-        (str(feature.label), feature.kind, evidence.X[feature.label])
-        for feature in fitted.schema.features[:MAX_COLUMNS]
+    for feature in fitted.schema.features[:MAX_COLUMNS]:
+        columns.append((str(feature.label), feature.kind, evidence.X[feature.label]))
+    lines = [
+        (_summary(kind, values, evidence.disclosure), f"{values.isna().sum():,}")
+        for _, kind, values in columns
     ]
-    table = pd.DataFrame(
-        [
-            (_summary(kind, values, evidence.disclosure), f"{values.isna().sum():,}")
-            for _, kind, values in columns
-        ],
-        pd.Index([heading(label) for label, _, _ in columns], name="column"),
-        ["Values", "Blank"],
-    )
+    names = pd.Index([heading(label) for label, _, _ in columns], name="column")
+    table = pd.DataFrame(lines, names, ["Values", "Blank"])
     if len(fitted.schema.names) < 2:
         return Section("The data", [table])
     text = (
@@ -84,46 +80,40 @@ def data_section(evidence: Evidence) -> Section:
             " Kriging, a smooth model of place and features, has a weight of "
             f"{fitted.field_share:.0%} in the blend with them and is not counted there."
         )
-    picture = Picture.of(
-        "Each column's importance",
-        lambda ax: plot.importances(evidence.model, ax=ax),
-        (8, 3),
-    )
+    draw = partial(plot.importances, evidence.model)
+    picture = Picture.of("Each column's importance", lambda ax: draw(ax=ax), (8, 3))
     return Section("The data", [table, text, picture])
 
 
-def _error_here(evidence: Evidence) -> list[Finding]:
-    if not evidence.has_errors:
-        return []
-    if (classes := evidence.fitted.response.classes) is not None:
-        accuracy = np.mean(
-            classes[evidence.predicted.argmax(axis=1)] == evidence.observed
-        )
+def _are_right(evidence: Evidence) -> np.ndarray:
+    """Whether the likeliest class of each scored row is the observed one."""
+    classes: Any = evidence.fitted.response.classes
+    return classes[evidence.predicted.argmax(axis=1)] == evidence.observed.to_numpy()
+
+
+def _error_here(evidence: Evidence) -> str:
+    if evidence.fitted.response.classes is not None:
         commonest = evidence.observed.value_counts(normalize=True).max()
-        return [
-            Finding(
-                f"On these rows {accuracy:.1%} of the calls are right; always "
-                f"choosing the commonest class would get {commonest:.1%}."
-            )
-        ]
+        return (
+            f"On these rows {_are_right(evidence).mean():.1%} of the calls are right; "
+            f"always choosing the commonest class would get {commonest:.1%}."
+        )
     observed = finite_numbers(evidence.observed)
     errors = np.abs(evidence.predicted - observed)
     has_suspects = (evidence.is_held_out & ~evidence.is_scored).any()
     rows = "these rows, suspects aside," if has_suspects else "these rows"
     text = f"On {rows} the mean absolute error is {amount(errors.mean())}."
     if observed.min() > 0:
-        text += (
-            f" Half of the predictions are within {np.median(errors / observed):.1%}."
-        )
-    return [Finding(text)]
+        share = np.median(errors / observed)
+        text += f" Half of the predictions are within {share:.1%}."
+    return text
 
 
 def _errors_by(evidence: Evidence, label: Label) -> pd.DataFrame:
     """In each level of a category that has enough rows."""
     levels = evidence.X[label][evidence.is_scored].to_numpy()
-    if (classes := evidence.fitted.response.classes) is not None:
-        calls = classes[evidence.predicted.argmax(axis=1)]
-        groups = pd.Series(calls == evidence.observed.to_numpy()).groupby(levels)
+    if evidence.fitted.response.classes is not None:
+        groups = pd.Series(_are_right(evidence)).groupby(levels)
         columns = {"Accuracy": groups.mean().map("{:.1%}".format)}
     else:
         observed = finite_numbers(evidence.observed)
@@ -137,9 +127,8 @@ def _errors_by(evidence: Evidence, label: Label) -> pd.DataFrame:
             biases = shares.groupby(levels).median()
             columns["Median bias"] = biases.map("{:+z.1%}".format)
     table = pd.DataFrame({"Rows": groups.size().map("{:,}".format)} | columns)
-    return table[groups.size() >= evidence.disclosure.min_rows].rename_axis(
-        heading(label)
-    )
+    is_large = groups.size() >= evidence.disclosure.min_rows
+    return table[is_large].rename_axis(heading(label))
 
 
 def kinds_section(evidence: Evidence) -> Section | None:
@@ -179,7 +168,7 @@ def errors_section(evidence: Evidence) -> Section:
             f" The fit kept {counted(n_kept, 'suspect sale')}, and such a sale counts "
             "here: one can raise a mean error, but hardly a median."
         )
-    findings = _error_here(evidence)
+    findings = [Finding(_error_here(evidence))] if evidence.has_errors else []
     measure = "Accuracy" if "Accuracy" in table else "Mean abs. error"
     n_rows = [use["n_rows"] for use in (evidence.fitted.held_out.errors or {}).values()]
     if max(n_rows, default=0) > len(evidence.fitted.faults) > 0:
@@ -235,9 +224,8 @@ def variogram_section(evidence: Evidence) -> Section | None:
     fitted = evidence.fitted
     if fitted.schema.place is None or evidence.is_scored.sum() < MIN_VARIOGRAM_ROWS:
         return None
-    table = inspection.variogram(
-        evidence.model, evidence.X[evidence.is_scored], evidence.observed
-    )
+    X = evidence.X[evidence.is_scored]
+    table = inspection.variogram(evidence.model, X, evidence.observed)
     table = table[table.n_pairs >= evidence.disclosure.min_rows]
     text = (
         "How unlike two rows are, by how far apart they lie. The model should follow "
@@ -256,13 +244,9 @@ def series_section(evidence: Evidence) -> Section | None:
     if (clock := evidence.fitted.schema.clock) is None or not evidence.has_errors:
         return None
     times = evidence.model._encode(evidence.X[evidence.is_scored])[1].times
-    table = pd.DataFrame(
-        {
-            "time": times,
-            "observed": finite_numbers(evidence.observed),
-            "predicted": evidence.predicted,
-        }
-    )
+    table = pd.DataFrame({"time": times})
+    table["observed"] = finite_numbers(evidence.observed)
+    table["predicted"] = evidence.predicted
     min_rows = evidence.disclosure.min_rows
     size = max(min_rows, len(table) // MAX_DATES)
     periods = table.groupby((table.time.rank(method="min") - 1) // size)
@@ -273,12 +257,9 @@ def series_section(evidence: Evidence) -> Section | None:
         ax.plot(dates, means.observed, ".", color=INK, ms=4, label="observed")
         ax.plot(dates, means.predicted, color=BLUE, lw=1, label="predicted")
         if clock.is_date:
-            locator = AutoDateLocator(minticks=3, maxticks=9)
-            ax.xaxis.set(
-                major_locator=locator, major_formatter=ConciseDateFormatter(locator)
-            )
+            date_axis(ax)
         ax.set_ylabel(literal(evidence.name))
-        ax.spines[["top", "right"]].set_visible(False)
+        tidy(ax)
         ax.legend(frameon=False)
 
     text = (
@@ -319,13 +300,9 @@ def calibration_section(evidence: Evidence) -> Section | None:
         ax.plot([0, 1], [0, 1], color=INK, lw=0.8)
         bars = [tenths.seen - tenths.lower, tenths.upper - tenths.seen]
         ax.errorbar(tenths.said, tenths.seen, bars, fmt="o", color=ORANGE, capsize=3)
-        ax.set(
-            xlabel="predicted probability",
-            ylabel="observed share",
-            xlim=(0, 1),
-            ylim=(-0.03, 1.03),
-        )
-        ax.spines[["top", "right"]].set_visible(False)
+        ax.set(xlabel="predicted probability", xlim=(0, 1))
+        ax.set(ylabel="observed share", ylim=(-0.03, 1.03))
+        tidy(ax)
 
     text = (
         f"Rows are grouped by their probability of {evidence.output}. If probabilities "

@@ -205,7 +205,6 @@ def write_report(
     )
     sections = _sections(evidence, study, division, rates, previous is not None)
     period = period_of(times_of(model, X), disclosure)
-    subject = Subject(
-        title or f"A model of {evidence.name}", evidence.name, unit, period
-    )
+    title = title or f"A model of {evidence.name}"
+    subject = Subject(title, evidence.name, unit, period)
     write_sections(path, subject, _scope(evidence), sections, disclosure)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from ggspatial.inspection.feature_effects import curve_of, study_for
 from ggspatial.layers.columns import Label
@@ -75,7 +75,7 @@ def _draw_curve(
     ax.axhline(0, color=INK, lw=0.6)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if not are_years(evidence.X[label]):
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
+        ax.xaxis.set_major_formatter(lambda value, _: amount(value))
     ax.set_title(literal(heading(label)), loc="left", fontsize=11)
     ax.spines[["top", "right"]].set_visible(False)
 
@@ -90,9 +90,8 @@ def _curves(evidence: Evidence, rates: Rates) -> list[Picture]:
         curve = curve_of(evidence.model, study, label)
         n_rows = curve["n_rows"]
         least = max(TAIL * n_rows.sum(), evidence.disclosure.min_rows)
-        curve = curve[
-            (n_rows.cumsum() >= least) & (n_rows[::-1].cumsum()[::-1] >= least)
-        ]
+        n_up_to, n_from = n_rows.cumsum(), n_rows[::-1].cumsum()[::-1]
+        curve = curve[(n_up_to >= least) & (n_from >= least)]
         if len(curve) > 2:
             draw = partial(_draw_curve, evidence=evidence, label=label, curve=curve)
             pictures.append(Picture.of(f"The effect of {label}", draw, CURVE))
@@ -107,22 +106,14 @@ def _clearest(table: pd.DataFrame) -> list[Finding]:
         f"{rate['change']} gives {rate['size']}"
         for _, rate in table[is_clear].head(N_NAMED).iterrows()
     ]
-    return (
-        [Finding(f"On average, with all else equal, {'; '.join(named)}.")]
-        if named
-        else []
-    )
+    text = f"On average, with all else equal, {'; '.join(named)}."
+    return [Finding(text)] if named else []
 
 
 def rates_of(evidence: Evidence) -> Rates | None:
     """The effects that the page may give."""
-    return shown_rates(
-        evidence.model,
-        evidence.X,
-        evidence.market_y,
-        evidence.output,
-        evidence.disclosure,
-    )
+    model, X, y = evidence.model, evidence.X, evidence.market_y
+    return shown_rates(model, X, y, evidence.output, evidence.disclosure)
 
 
 def effects_section(evidence: Evidence, rates: Rates | None) -> Section | None:
@@ -141,10 +132,8 @@ def effects_section(evidence: Evidence, rates: Rates | None) -> Section | None:
     if (typical := rates.table.attrs.get("typical")) is not None:
         typical = significant(typical)
         text += f" The amounts are for the median {evidence.name}, {amount(typical)}."
-    parts: list[Part] = [
-        text,
-        Listing("effects.csv", _rates_table(rates.table, typical)),
-    ]
+    table = _rates_table(rates.table, typical)
+    parts: list[Part] = [text, Listing("effects.csv", table)]
     if curves := _curves(evidence, rates):
         parts += [
             "The curves follow an effect along its column's range, against the average "

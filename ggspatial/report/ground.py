@@ -1,5 +1,7 @@
 """The report's maps: residuals and support."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -44,13 +46,8 @@ def residuals_section(evidence: Evidence) -> Section | None:
     if not geometry_columns(evidence.X) or not evidence.has_errors:
         return None
     fitted = evidence.fitted
-    table = residuals_of(
-        fitted,
-        evidence.X[is_scored],
-        evidence.observed,
-        evidence.raw[:, is_scored],
-        evidence.output,
-    )
+    X, raw = evidence.X[is_scored], evidence.raw[:, is_scored]
+    table = residuals_of(fitted, X, evidence.observed, raw, evidence.output)
     moran = morans_i(table).iloc[0]
     if moran.p_value >= PATTERN_LEVEL and not evidence.disclosure.observed:
         return Section("Residuals", [_pattern(moran)])
@@ -71,12 +68,10 @@ def residuals_section(evidence: Evidence) -> Section | None:
         by_place = table.residual.groupby(places).transform("mean")
         table = table.assign(residual=by_place)[is_first]
         text += " Each place shows the mean of its rows."
-    picture = Picture.of(
-        "A map of the residuals",
-        lambda ax: draw_residuals(ax, fitted, table, "Residuals", scale=scale),
-        MAP,
+    draw = partial(
+        draw_residuals, fitted=fitted, table=table, title="Residuals", scale=scale
     )
-    return Section("Residuals", [text, picture])
+    return Section("Residuals", [text, Picture.of("A map of the residuals", draw, MAP)])
 
 
 def _kinds(evidence: Evidence, is_supported: np.ndarray) -> list[str]:
@@ -159,6 +154,6 @@ def support_section(
         # Distances from many rows would locate the training rows.
         table = table.assign(distance=0.0)
     picture = Picture.of(
-        "A map of the support", lambda ax: draw_support(ax, table), MAP
+        "A map of the support", partial(draw_support, table=table), MAP
     )
     return Section("Support", [text, f"{finding} {where}", picture], [Finding(finding)])

@@ -32,11 +32,8 @@ def _yearly_rises(evidence: Evidence) -> pd.DataFrame:
     starts = [time_of(fitted, f"{year}-01-01", "year") for year in years[1:]]
     periods = Periods.of(clock, 0)
     last_period = len(periods.times) - 1
-    ends = [
-        0,
-        *np.searchsorted(periods.times, starts).clip(max=last_period),
-        last_period,
-    ]
+    inner = np.searchsorted(periods.times, starts).clip(max=last_period)
+    ends = [0, *inner, last_period]
     lines = {}
     for year, (start, end) in zip(years, pairwise(ends), strict=True):
         if start == end:
@@ -77,13 +74,9 @@ def _by_region(
     is_training = evidence.is_training
     if is_training.sum() < LEAST_GIVEN * len(evidence.fitted.faults):
         return ["An index by region needs a report on the model's own training sales."]
+    X, y = evidence.X[is_training], evidence.y[is_training]
     index = inspection.price_index(
-        evidence.model,
-        evidence.X[is_training],
-        labels[is_training],
-        y=evidence.y[is_training],
-        n_ahead=0,
-        base=base,
+        evidence.model, X, labels[is_training], y=y, n_ahead=0, base=base
     )
     regions = index.groupby(level="region")
     n_sales = regions.n_rows.sum()

@@ -183,11 +183,10 @@ def _untested(evidence: Evidence, ratios: Ratios) -> str:
 
 def ratio_section(evidence: Evidence, ratios: Ratios) -> Section:
     """The study against the standard."""
+    caution = _untested(evidence, ratios)
+    findings = [Finding(caution)] if caution else []
     if len(ratios.prices) < evidence.disclosure.min_rows:
-        findings = [too_few(len(ratios.prices))]
-        if caution := _untested(evidence, ratios):
-            findings.insert(0, Finding(caution))
-        return Section("Ratio study", [], findings)
+        return Section("Ratio study", [], [*findings, too_few(len(ratios.prices))])
     study = ratios.study().astype(object).iloc[0]
     subject = "The values"
     if ratios.as_of is not None:
@@ -195,11 +194,10 @@ def ratio_section(evidence: Evidence, ratios: Ratios) -> Section:
     remedy = ""
     if not getattr(evidence.model, "vertical_equity", True):
         remedy = " A refit with vertical_equity=True (--vertical-equity) lessens that."
-    findings = [verdict(subject, study, ratios.cod_range, remedy)]
-    if caution := _untested(evidence, ratios):
-        # Values and prices ride on one forecast, so a pass would vouch for too much.
-        text, result = findings[0]
-        findings = [Finding(caution), Finding(text, "" if result == "pass" else result)]
+    text, result = verdict(subject, study, ratios.cod_range, remedy)
+    # With a caution, values and prices ride on one forecast, so a pass would vouch for
+    # too much.
+    findings.append(Finding(text, "" if caution and result == "pass" else result))
     if ratios.roll is not None:
         findings.append(_chasing(evidence, ratios))
     parts: list[Part] = [
@@ -225,9 +223,8 @@ def region_ratios(evidence: Evidence, ratios: Ratios, labels: np.ndarray) -> Sec
     findings = []
     if failing := failing_groups(study, tests):
         words = f"region{'s' * (len(failing) > 1)} {', '.join(failing)}"
-        findings.append(
-            Finding(f"The level or the scatter clearly misses the standard in {words}.")
-        )
+        text = f"The level or the scatter clearly misses the standard in {words}."
+        findings.append(Finding(text))
     parts: list[Part] = [
         f"The ratio study in each region. {STARS}",
         groups_table(study, tests),

@@ -58,9 +58,8 @@ class Evidence:
         length = significant(length, 2)
         if not self.fitted.schema.is_in_metres:
             return f"{amount(length)} units of the coordinates"
-        return (
-            f"{amount(length / 1000)} km" if length >= 1000 else f"{amount(length)} m"
-        )
+        length, unit = (length / 1000, "km") if length >= 1000 else (length, "m")
+        return f"{amount(length)} {unit}"
 
     def duration(self, length: float) -> str:
         """A difference of two of the model's times, in words."""
@@ -113,6 +112,10 @@ class Finding(NamedTuple):
     result: Literal["pass", "fail", ""] = ""
 
 
+def _address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
 class Picture(NamedTuple):
     """An embedded image."""
 
@@ -128,10 +131,7 @@ class Picture(NamedTuple):
         draw(figure.subplots())
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=150, bbox_inches="tight")
-        return cls(
-            "data:image/png;base64," + base64.b64encode(image.getvalue()).decode(),
-            words,
-        )
+        return cls(_address("image/png", image.getvalue()), words)
 
 
 class Gallery(NamedTuple):
@@ -151,8 +151,7 @@ class Listing(NamedTuple):
         """Of the CSV. Text that a spreadsheet would run as a formula is quoted."""
         cells = self.table.reset_index(allow_duplicates=True).astype(str)
         cells = cells.replace(r"^(?![-+][\d.,]+%?$)([-+=@\t\r])", r"'\1", regex=True)
-        content = cells.to_csv(index=False).encode("utf-8-sig")
-        return "data:text/csv;base64," + base64.b64encode(content).decode()
+        return _address("text/csv", cells.to_csv(index=False).encode("utf-8-sig"))
 
 
 Part: TypeAlias = str | pd.DataFrame | Picture | Gallery | Listing

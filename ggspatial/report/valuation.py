@@ -97,14 +97,12 @@ def _changes_by_value(parcels: pd.DataFrame) -> pd.DataFrame:
     lower, middle, upper = (
         bands.change.quantile(share).map(_percent) for share in (0.1, 0.5, 0.9)
     )
-    table = pd.DataFrame(
-        {
-            "Median value": bands.value.median().map(amount),
-            "Median change": middle,
-            "8 in 10 changed by": (lower + " to " + upper).where(middle != "", ""),
-        }
-    )
-    return table.set_axis(FIFTHS)
+    columns = {
+        "Median value": bands.value.median().map(amount),
+        "Median change": middle,
+        "8 in 10 changed by": (lower + " to " + upper).where(middle != "", ""),
+    }
+    return pd.DataFrame(columns).set_axis(FIFTHS)
 
 
 def _largest_changes(evidence: Evidence, roll: pd.DataFrame) -> list[Part]:
@@ -164,14 +162,12 @@ def roll_section(
 def _split_by_value(parcels: pd.DataFrame) -> pd.DataFrame:
     bands = parcels.groupby(_fifths(parcels))
     shares = bands.land.sum() / bands.value.sum()
-    table = pd.DataFrame(
-        {
-            "Mean land": bands.land.mean().map(amount),
-            "Mean building": bands.building.mean().map(amount),
-            "Land's share": shares.map("{:.0%}".format),
-        }
-    )
-    return table.set_axis(FIFTHS)
+    columns = {
+        "Mean land": bands.land.mean().map(amount),
+        "Mean building": bands.building.mean().map(amount),
+        "Land's share": shares.map("{:.0%}".format),
+    }
+    return pd.DataFrame(columns).set_axis(FIFTHS)
 
 
 def land_section(evidence: Evidence, roll: pd.DataFrame) -> Section | None:
@@ -198,10 +194,8 @@ def land_section(evidence: Evidence, roll: pd.DataFrame) -> Section | None:
             "is cut down to it."
         )
     if "land_supported" in parcels and not parcels.land_supported.all():
-        n_unsupported = np.sum(~parcels.land_supported)
-        text += (
-            f" The model of land does not support {counted(n_unsupported, 'parcel')}."
-        )
+        unsupported = counted(np.sum(~parcels.land_supported), "parcel")
+        text += f" The model of land does not support {unsupported}."
     parts: list[Part] = [text]
     if len(parcels) >= N_BANDS * min_rows:
         parts.append(_split_by_value(parcels))

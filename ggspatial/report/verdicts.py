@@ -75,19 +75,17 @@ def verdict(
     ]
     text = f"{subject} pass {len(tests) - len(unproven)} of {len(tests)} {on_sales}."
     if failed:
-        text = (
-            f"{subject} fail {len(failed)} of {len(tests)} {on_sales}: "
-            f"{_titles(failed)}."
-        )
-    is_low = {name: study[name] < least for name, (least, _) in ranges.items()}
-    is_high = {name: study[name] > most for name, (_, most) in ranges.items()}
+        text = f"{subject} fail {len(failed)} of {len(tests)} {on_sales}: "
+        text += f"{_titles(failed)}."
+    too_low = [name for name in failed if study[name] < ranges[name][0]]
+    too_high = [name for name in failed if study[name] > ranges[name][1]]
     if unproven:
         text += f" Out of range, but by no more than chance: {_titles(unproven)}."
     if not set(VERTICAL) & set(tests):
         text += " The prices lie in too narrow a band to test vertical equity."
-    if "cod" in failed and is_low["cod"]:
+    if "cod" in too_low:
         text += " So low a COD suggests sales chasing, unless the homes are very alike."
-    if ("prd" in failed and is_high["prd"]) or ("prb" in failed and is_low["prb"]):
+    if "prd" in too_high or "prb" in too_low:
         text += f" Cheap homes are valued too high beside dear ones.{remedy}"
     if failed:
         return Finding(text, "fail")

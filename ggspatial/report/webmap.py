@@ -73,9 +73,8 @@ class _Plane:
 
     def of_model(self, shapes: np.ndarray) -> np.ndarray:
         """Shapes on the model's own plane, in the page's coordinates."""
-        unprojected = (
-            shapely.transform(shapes, self.space.unproject) if len(shapes) else []
-        )
+        unproject = self.space.unproject
+        unprojected = shapely.transform(shapes, unproject) if len(shapes) else []
         return self.place(gpd.GeoSeries(unprojected, crs=self.crs))
 
     @property
@@ -235,33 +234,22 @@ def _draw(content: Content, plane: _Plane, places: _Places) -> Any:
     figure.text(x, y, numbers, name="numbers", **LABEL)
     _add_borders(figure, content.borders.table, plane)
     # The script places these.
-    figure.scatter(
-        [],
-        [],
-        marker="diamond",
-        size=18,
-        fill_color=INK,
-        line_color="white",
-        name="suspects",
+    unplaced = partial(figure.scatter, [], [])
+    unplaced(
+        marker="diamond", size=18, fill_color=INK, line_color="white", name="suspects"
     )
-    figure.scatter(
-        [], [], size=20, fill_color=None, line_color="black", line_width=3, name="mark"
-    )
+    unplaced(size=20, fill_color=None, line_color="black", line_width=3, name="mark")
     return figure
 
 
 def _listed(facts: Facts) -> list[dict[str, Any]]:
     """A fact in which no text repeats needs no codes."""
-    return [
-        {
-            "name": name,
-            "texts": texts,
-            "codes": None
-            if np.array_equal(codes, np.arange(len(codes)))
-            else codes.tolist(),
-        }
-        for name, (codes, texts) in facts.items()
-    ]
+    listed = []
+    for name, (codes, texts) in facts.items():
+        is_plain = np.array_equal(codes, np.arange(len(codes)))
+        needed = None if is_plain else codes.tolist()
+        listed.append({"name": name, "texts": texts, "codes": needed})
+    return listed
 
 
 def _sites(content: Content, plane: _Plane) -> dict[str, Any]:
@@ -328,6 +316,7 @@ def write_map(
     subject = content.subject._replace(title=title or content.subject.title)
     plane = _Plane(content)
     places = _Places.of(content.rows, plane)
+    library = resources.Resources("inline", components=["bokeh"], log_level="warn")
     write_page(
         "map.html",
         path,
@@ -335,9 +324,7 @@ def write_map(
         subject=subject,
         dates=places.dates(content.rows),
         has_streets=plane.has_streets,
-        library=resources.Resources(
-            "inline", components=["bokeh"], log_level="warn"
-        ).render_js(),
+        library=library.render_js(),
         data={
             "figure": embed.json_item(_draw(content, plane, places), "map"),
             "metres": plane.metres,
