@@ -53,15 +53,13 @@ def compute(dataset: str, model: str, seed: int, threads: int) -> dict[str, Any]
         seconds.append(time.perf_counter() - start)
         cpu_seconds.append(time.process_time() - cpu_start)
         scores.append(row_scores(data, test, predicted, metric).tolist())
-    entry = {
+    return {
         "dataset": dataset,
         "model": model,
         "seed": seed,
         "threads": threads,
         "metric": metric,
         "objection": objection,
-    }
-    return entry | {
         "scores": scores,
         "fit_seconds": seconds,
         "cpu_seconds": cpu_seconds,

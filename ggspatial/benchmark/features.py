@@ -35,9 +35,8 @@ def plain(data: Dataset) -> np.ndarray:
         return data.X.drop(columns="paper").sparse.to_dense().to_numpy(np.float32)
     table = on_coordinates(data.X) if isinstance(data.X, gpd.GeoDataFrame) else data.X
     dates = table.select_dtypes(["datetime", "datetimetz"])
-    table = table.assign(
-        **{name: (days - days.min()).dt.days for name, days in dates.items()}
-    )
+    days = {name: (date - date.min()).dt.days for name, date in dates.items()}
+    table = table.assign(**days)
     return pd.get_dummies(table).to_numpy(float)
 
 
@@ -55,10 +54,8 @@ def _nearest_others(
     distances, nearest = KDTree(points[known]).query(points[rows], k=count + 1)
     nearest = known[np.minimum(nearest, len(known) - 1)]
     order = np.argsort(nearest == rows[:, None], axis=1, kind="stable")[:, :count]
-    return (
-        np.take_along_axis(distances, order, axis=1),
-        np.take_along_axis(nearest, order, axis=1),
-    )
+    distances = np.take_along_axis(distances, order, axis=1)
+    return distances, np.take_along_axis(nearest, order, axis=1)
 
 
 def _same_day(
@@ -68,9 +65,8 @@ def _same_day(
     table = np.empty((len(y), 12))
     for today in np.unique(day):
         rows = np.flatnonzero(day == today)
-        distances, others = _nearest_others(
-            points, rows, np.intersect1d(rows, known), 20
-        )
+        readings = np.intersect1d(rows, known)
+        distances, others = _nearest_others(points, rows, readings, 20)
         means = [
             np.average(y[others], axis=1, weights=(distances + 1) ** -power)
             for power in (1, 2)
@@ -85,24 +81,17 @@ def hand_made(data: Dataset, known: np.ndarray) -> np.ndarray:
     if data.task == "classification":
         response = pd.get_dummies(data.y).to_numpy(float)
     if data.graph is not None:
-        return np.hstack(
-            [plain(data), *_cited_means(data.graph, response, known)], dtype=np.float32
-        )
+        means = _cited_means(data.graph, response, known)
+        return np.hstack([plain(data), *means], dtype=np.float32)
     points = coordinates(data.X)
     angles = np.pi * np.arange(8) / 8
     rotated = points[:, :2] @ np.array([np.cos(angles), np.sin(angles)])
     if (day := days(data)) is not None:
-        return np.hstack(
-            [plain(data), rotated, _same_day(points, day, response[:, 0], known)]
-        )
-    _, others = _nearest_others(points, np.arange(len(points)), known, 40)
-    return np.hstack(
-        [
-            plain(data),
-            rotated,
-            *(response[others[:, :k]].mean(axis=1) for k in (3, 10, 40)),
-        ]
-    )
+        means = [_same_day(points, day, response[:, 0], known)]
+    else:
+        _, others = _nearest_others(points, np.arange(len(points)), known, 40)
+        means = [response[others[:, :k]].mean(axis=1) for k in (3, 10, 40)]
+    return np.hstack([plain(data), rotated, *means])
 
 
 def _cited_means(
@@ -112,8 +101,6 @@ def _cited_means(
     means = []
     for reach in (graph, graph @ graph):
         others = (reach - sparse.diags_array(reach.diagonal())).tocsc()[:, known]
-        means.append(
-            (others @ response[known] + response[known].mean(axis=0))
-            / (others.sum(1)[:, None] + 1)
-        )
+        sums = others @ response[known] + response[known].mean(axis=0)
+        means.append(sums / (others.sum(1)[:, None] + 1))
     return means

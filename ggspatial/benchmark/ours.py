@@ -62,19 +62,23 @@ def table_of(data: Dataset) -> pd.DataFrame:
     return data.X
 
 
+def fit_rows(model: Any, data: Dataset, train: np.ndarray) -> Any:
+    """The model, fitted on the `train` rows."""
+    return model.fit(table_of(data).iloc[train], data.y.iloc[train])
+
+
 def fit_predict(
     model: Any, data: Dataset, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
     """Fit on the `train` rows and predict the `test` rows."""
-    X = table_of(data)
-    return answers(model.fit(X.iloc[train], data.y.iloc[train]), X.iloc[test])
+    return answers(fit_rows(model, data, train), table_of(data).iloc[test])
 
 
 def default(
-    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int
+    data: Dataset, train: np.ndarray, test: np.ndarray, threads: int, **settings: Any
 ) -> np.ndarray:
-    """What a user gets who sets nothing."""
-    return fit_predict(booster(data, n_jobs=threads), data, train, test)
+    """What a user gets who sets nothing, or only these settings."""
+    return fit_predict(booster(data, n_jobs=threads, **settings), data, train, test)
 
 
 def trees_alone(
@@ -82,14 +86,9 @@ def trees_alone(
 ) -> np.ndarray:
     """The default committee without kriging or its counterpart on a network."""
     X = table_of(data)
-    model = booster(data, n_jobs=threads)._fit(
-        X.iloc[train],
-        data.y.iloc[train],
-        None,
-        kriging=False,
-        smoothing=False,
-        validation_splits=False,
-    )
+    without = {"kriging": False, "smoothing": False, "validation_splits": False}
+    model = booster(data, n_jobs=threads)
+    model._fit(X.iloc[train], data.y.iloc[train], None, **without)
     return answers(model, X.iloc[test])
 
 
@@ -107,6 +106,5 @@ def forest(
 ) -> np.ndarray:
     """The default bagged forest."""
     kind = GGForestRegressor if data.task == "regression" else GGForestClassifier
-    return fit_predict(
-        kind(layers_for(data), n_jobs=threads, random_state=0), data, train, test
-    )
+    model = kind(layers_for(data), n_jobs=threads, random_state=0)
+    return fit_predict(model, data, train, test)

@@ -33,12 +33,20 @@ class Part(NamedTuple):
     weights: np.ndarray | None = None
 
 
-# (task, size, rounds, threads, training rows, validation rows, seed) -> (model, best
-# loss, best rounds). A task is "regression", "classification", "poisson" or a quantile.
-Task = str | float
-Booster = Callable[
-    [Task, int, int, int, Part, Part | None, int], tuple[Any, float, int]
-]
+class Trial(NamedTuple):
+    """One fit of a booster."""
+
+    task: str | float  # "regression", "classification", "poisson" or a quantile
+    size: int
+    rounds: int
+    threads: int
+    seed: int = 0
+
+
+# From the training rows and any validation rows, a booster gives its model, its best
+# loss and its best rounds.
+Outcome = tuple[Any, float, int]
+Booster = Callable[[Trial, Part, Part | None], Outcome]
 TREE_SIZES = {"lightgbm": (6, 16, 48), "xgboost": (3, 5, 8), "catboost": (6,)}
 
 
@@ -54,18 +62,11 @@ def _rate_and_columns(X: np.ndarray) -> tuple[float, float]:
     return (0.06, 0.2) if X.shape[1] > 200 else (0.03, 0.6)
 
 
-def lightgbm(
-    task: Task,
-    size: int,
-    rounds: int,
-    threads: int,
-    train: Part,
-    validation: Part | None,
-    seed: int,
-) -> tuple[Any, float, int]:
+def lightgbm(trial: Trial, train: Part, validation: Part | None) -> Outcome:
     """LightGBM as a `Booster`; its size is the number of leaves."""
     import lightgbm as lgb
 
+    task, size, rounds, threads, seed = trial
     rate, columns = _rate_and_columns(train.X)
     model = (lgb.LGBMClassifier if task == "classification" else lgb.LGBMRegressor)(
         objective="poisson" if task == "poisson" else None,
@@ -96,18 +97,11 @@ def lightgbm(
     return model, min(model.best_score_["valid_0"].values()), model.best_iteration_
 
 
-def xgboost(
-    task: Task,
-    size: int,
-    rounds: int,
-    threads: int,
-    train: Part,
-    validation: Part | None,
-    seed: int,
-) -> tuple[Any, float, int]:
+def xgboost(trial: Trial, train: Part, validation: Part | None) -> Outcome:
     """XGBoost as a `Booster`; its size is the depth."""
     import xgboost as xgb
 
+    task, size, rounds, threads, seed = trial
     rate, columns = _rate_and_columns(train.X)
     model = (xgb.XGBClassifier if task == "classification" else xgb.XGBRegressor)(
         n_estimators=rounds,
@@ -126,22 +120,14 @@ def xgboost(
     return model, model.best_score, model.best_iteration + 1
 
 
-def catboost(
-    task: Task,
-    size: int,
-    rounds: int,
-    threads: int,
-    train: Part,
-    validation: Part | None,
-    seed: int,
-) -> tuple[Any, float, int]:
+def catboost(trial: Trial, train: Part, validation: Part | None) -> Outcome:
     """CatBoost as a `Booster`; its size is the depth."""
     import catboost as cb
 
+    task, size, rounds, threads, seed = trial
     wide = train.X.shape[1] > 200
-    model = (
-        cb.CatBoostClassifier if task == "classification" else cb.CatBoostRegressor
-    )(
+    kind = cb.CatBoostClassifier if task == "classification" else cb.CatBoostRegressor
+    model = kind(
         iterations=rounds,
         learning_rate=0.15 if wide else 0.04,
         depth=size,
@@ -156,11 +142,8 @@ def catboost(
     # It gains slowly for a long time, which a small validation set hides.
     patience = PATIENCE if wide or len(train.y) > SMALL else 6 * PATIENCE
     model.fit(train.X, train.y, eval_set=validation[:2], early_stopping_rounds=patience)
-    return (
-        model,
-        min(model.best_score_["validation"].values()),
-        model.best_iteration_ + 1,
-    )
+    loss = min(model.best_score_["validation"].values())
+    return model, loss, model.best_iteration_ + 1
 
 
 def tuned_refits(
@@ -177,7 +160,7 @@ def tuned_refits(
     One such holdout of a small table is too noisy a guide, so there the choice is
     averaged over three. The table that the models take is returned beside them.
     """
-    task: Task = data.task if quantile is None else quantile
+    task: str | float = data.task if quantile is None else quantile
     weights = None
     if isinstance(data, Counts):  # rates, weighted by their exposures
         task = "poisson"
@@ -185,6 +168,7 @@ def tuned_refits(
         data = replace(data, y=data.y / data.exposures)
     y = data.y.to_numpy()
     sizes = TREE_SIZES[booster.__name__]
+    trials = [Trial(task, size, MAX_ROUNDS, threads) for size in sizes]
 
     def table(known: np.ndarray) -> Any:
         """The features of every row, made from the responses of the `known` rows."""
@@ -194,19 +178,17 @@ def tuned_refits(
     def part(X: Any, rows: np.ndarray) -> Part:
         return Part(X[rows], y[rows], None if weights is None else weights[rows])
 
-    trials = []
+    outcomes = []
     for seed in range(3 if len(train) < SMALL else 1):
         inner, held = train_test_split(train, test_size=0.15, random_state=seed)
         X = table(inner)
         parts = part(X, inner), part(X, held)
-        trials.append(
-            [booster(task, size, MAX_ROUNDS, threads, *parts, 0)[1:] for size in sizes]
-        )
-    loss, rounds = np.mean(trials, axis=0).T
-    best = loss.argmin()
+        outcomes.append([booster(trial, *parts)[1:] for trial in trials])
+    loss, rounds = np.mean(outcomes, axis=0).T
+    best = trials[loss.argmin()]._replace(rounds=round(rounds[loss.argmin()]))
     X = table(train)
-    chosen = (task, sizes[best], round(rounds[best]), threads, part(X, train), None)
-    return [booster(*chosen, seed)[0] for seed in range(n_refits)], X
+    refits = [best._replace(seed=seed) for seed in range(n_refits)]
+    return [booster(refit, part(X, train), None)[0] for refit in refits], X
 
 
 def tuned_booster(
@@ -267,11 +249,8 @@ def random_forest(
     """300 trees, with the share of columns and the leaf size chosen out of bag."""
     X = features.plain(data)
     y = data.y.to_numpy()
-    kind = (
-        RandomForestClassifier
-        if data.task == "classification"
-        else RandomForestRegressor
-    )
+    is_of_classes = data.task == "classification"
+    kind = RandomForestClassifier if is_of_classes else RandomForestRegressor
 
     def fit(settings: dict[str, Any], n_trees: int) -> Any:
         forest = kind(

@@ -53,11 +53,8 @@ def _score_texts(results: pd.DataFrame) -> pd.Series:
     texts = texts.where(~is_best, "**" + texts + "**")
     spreads = results.standard_error.map(lambda error: f" ± {float(f'{error:.2g}'):g}")
     slides = results.slides.map(" ({})".format)
-    return (
-        texts
-        + spreads.where(results.standard_error.notna(), "")
-        + slides.where(results.slides.notna(), "")
-    )
+    texts += spreads.where(results.standard_error.notna(), "")
+    return texts + slides.where(results.slides.notna(), "")
 
 
 def _wide(
@@ -67,13 +64,10 @@ def _wide(
     objections: dict[tuple[str, str], str],
 ) -> pd.DataFrame:
     """A value of each result, by task and model."""
-    wide = results.assign(value=values).pivot(
-        index="dataset", columns="model", values="value"
-    )
-    wide = wide.loc[
-        [task for task in table.tasks if task in wide.index],
-        [model for model in table.models if model in wide],
-    ]
+    long = results.assign(value=values)
+    wide = long.pivot(index="dataset", columns="model", values="value")
+    tasks = [task for task in table.tasks if task in wide.index]
+    wide = wide.loc[tasks, [model for model in table.models if model in wide]]
     for (dataset, model), objection in objections.items():
         if dataset in wide.index and model in wide:
             wide.loc[dataset, model] = objection
@@ -123,20 +117,16 @@ def draw(results: pd.DataFrame, path: Path) -> None:
     from ggspatial.plot.canvas import BLUE, ORANGE
 
     error = _errors(results)
-    results = results.assign(
-        ratio=error / error.groupby(results.dataset).transform("min")
-    )
-    groups = results.groupby("dataset", sort=False)
+    ratios = error / error.groupby(results.dataset).transform("min")
+    groups = results.assign(ratio=ratios).groupby("dataset", sort=False)
     n_columns = min(4, len(groups))
     n_rows = -(-len(groups) // n_columns)
     figure = Figure((3.2 * n_columns + 0.5, 2.7 * n_rows + 0.4), layout="constrained")
     for number, (dataset, group) in enumerate(groups, start=1):
         ax = figure.add_subplot(n_rows, n_columns, number)
         group = group.sort_values("ratio", ascending=False)
-        colours = [
-            ORANGE if MODELS[model].package == "ggspatial" else BLUE
-            for model in group.model
-        ]
+        packages = [MODELS[model].package for model in group.model]
+        colours = [ORANGE if name == "ggspatial" else BLUE for name in packages]
         ax.hlines(group.model, 1, group.ratio, color=colours, lw=1)
         ax.scatter(group.ratio, group.model, color=colours, s=22)
         ax.set_title(str(dataset), loc="left", fontsize=10)

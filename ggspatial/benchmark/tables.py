@@ -53,23 +53,14 @@ def _summarise(entry: dict[str, Any], ours: dict[str, Any] | None) -> dict[str, 
     row = {name: entry[name] for name in ("dataset", "model", "metric", "threads")}
     row |= {"score": np.mean([np.mean(fold) for fold in entry["scores"]])}
     row |= {name: np.mean(entry[name]) for name in TIMES}
-    row["slides"] = dict(
-        zip(SLIDES_MODELS, TASKS[entry["dataset"]].slides, strict=False)
-    ).get(entry["model"])
+    slides = dict(zip(SLIDES_MODELS, TASKS[entry["dataset"]].slides, strict=False))
+    row["slides"] = slides.get(entry["model"])
     if ours is not None and ours is not entry:
-        by_fold = [
-            np.subtract(a, b)
-            for a, b in zip(entry["scores"], ours["scores"], strict=True)
-        ]
-        paired = (
-            np.array([fold.mean() for fold in by_fold])
-            if len(by_fold) > 1
-            else by_fold[0]
-        )
-        row |= {
-            "difference": paired.mean(),
-            "standard_error": paired.std(ddof=1) / np.sqrt(len(paired)),
-        }
+        folds = zip(entry["scores"], ours["scores"], strict=True)
+        by_fold = [np.subtract(own, default) for own, default in folds]
+        paired = by_fold[0] if len(by_fold) == 1 else [fold.mean() for fold in by_fold]
+        row["difference"] = np.mean(paired)
+        row["standard_error"] = np.std(paired, ddof=1) / np.sqrt(len(paired))
     return row
 
 
@@ -122,23 +113,16 @@ def run(
     wanted = [(dataset, model) for dataset, model in pairs if model not in absent]
     if not wanted:
         raise ValueError(f"nothing to run: skipped {'; '.join(skipped)}")
-    missing = [
-        pair for pair in wanted if not entries.cache_path(output, *pair, seed).exists()
-    ]
+    paths = {pair: entries.cache_path(output, *pair, seed) for pair in wanted}
+    missing = [pair for pair in wanted if not paths[pair].exists()]
     output.mkdir(parents=True, exist_ok=True)
     threads = max(1, count_threads(-1) // effective_n_jobs(None))
     tasks = (delayed(entries.compute)(*pair, seed, threads) for pair in missing)
-    for entry in tqdm(
-        Parallel(return_as="generator_unordered", batch_size=1)(tasks),
-        "Entries",
-        len(missing),
-    ):
+    computed = Parallel(return_as="generator_unordered", batch_size=1)(tasks)
+    for entry in tqdm(computed, "Entries", len(missing)):
         entries.store(output, entry)
 
-    done = {
-        pair: json.loads(entries.cache_path(output, *pair, seed).read_text())
-        for pair in wanted
-    }
+    done = {pair: json.loads(path.read_text()) for pair, path in paths.items()}
     objections = {
         pair: entry.get("objection") or "not run"
         for pair, entry in done.items()

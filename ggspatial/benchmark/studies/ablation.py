@@ -53,14 +53,10 @@ def ablation() -> Rows:
         scores = np.empty(len(loaded))
         for number, (name, data) in enumerate(loaded.items()):
             model = Variant(booster(data, **SIX | settings), recipes)
-            scores[number] = cross_validate(
-                model, data, random_folds(data, SEED)[: N_FOLDS[name]]
-            )
+            folds = random_folds(data, SEED)[: N_FOLDS[name]]
+            scores[number] = cross_validate(model, data, folds)
         reference = scores if reference is None else reference
         ratios = scores / reference
         mean = np.exp(np.log(ratios).mean())
-        yield (
-            {"model": lever}
-            | dict(zip(N_FOLDS, ratios.round(3), strict=True))
-            | {"geometric mean": round(mean, 3)}
-        )
+        by_task = dict(zip(N_FOLDS, ratios.round(3), strict=True))
+        yield {"model": lever, **by_task, "geometric mean": round(mean, 3)}

@@ -12,12 +12,8 @@ from scipy.stats import norm
 
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial._extras import import_extra
-from ggspatial.benchmark.studies.claims.effects import (
-    DESIGNS,
-    Planted,
-    holds,
-    mgwr_design,
-)
+from ggspatial.benchmark.studies.claims.claim import holds
+from ggspatial.benchmark.studies.claims.effects import DESIGNS, Planted, mgwr_design
 from ggspatial.benchmark.studies.measuring import Rows, peak_memory, warm_up
 
 N_DRAWS = 2

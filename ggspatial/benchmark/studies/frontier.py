@@ -11,7 +11,7 @@ from ggspatial import datasets
 from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.features import plain
 from ggspatial.benchmark.models import MODELS
-from ggspatial.benchmark.ours import booster, fit_predict
+from ggspatial.benchmark.ours import default
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, timed, warm_up
 from ggspatial.benchmark.tasks import random_folds
 from ggspatial.datasets import Dataset
@@ -33,26 +33,13 @@ PEERS = ("xgboost", "lightgbm", "lightgbm+", "catboost+", "committee+", "kriging
 N_FOLDS = 2
 
 
-def _ours(
-    settings: dict[str, Any],
-    data: Dataset,
-    train: np.ndarray,
-    test: np.ndarray,
-    threads: int,
-) -> np.ndarray:
-    return fit_predict(booster(data, n_jobs=threads, **settings), data, train, test)
-
-
 def _untuned(data: Dataset, train: np.ndarray, test: np.ndarray, threads: int) -> Any:
     """LightGBM with its own defaults, on plain coordinates."""
     from lightgbm import LGBMRegressor
 
     X = plain(data)
-    return (
-        LGBMRegressor(n_jobs=threads, verbose=-1)
-        .fit(X[train], data.y.iloc[train])
-        .predict(X[test])
-    )
+    model = LGBMRegressor(n_jobs=threads, verbose=-1)
+    return model.fit(X[train], data.y.iloc[train]).predict(X[test])
 
 
 def frontier() -> Rows:
@@ -60,56 +47,38 @@ def frontier() -> Rows:
     warm_up()
     data = datasets.load("king_county")
     contestants: dict[str, Any] = {
-        label: partial(_ours, settings) for label, settings in BUDGETS.items()
+        label: partial(default, **settings) for label, settings in BUDGETS.items()
     }
-    contestants |= {"lightgbm, untuned": _untuned} | {
-        name: MODELS[name].predict for name in PEERS
-    }
+    contestants["lightgbm, untuned"] = _untuned
+    contestants |= {name: MODELS[name].predict for name in PEERS}
     for label, predict in contestants.items():
         results = []
         for train, test in random_folds(data, 0)[:N_FOLDS]:
             seconds, predicted = timed(predict, data, train, test, THREADS)
             results.append([seconds, row_scores(data, test, predicted).mean()])
         seconds, error = np.mean(results, axis=0)
-        yield {
-            "library": "ggspatial" if label in BUDGETS else "peer",
-            "model": label,
-            "seconds": seconds,
-            "MSE": error,
-        }
+        library = "ggspatial" if label in BUDGETS else "peer"
+        yield {"library": library, "model": label, "seconds": seconds, "MSE": error}
 
 
 def draw(table: pd.DataFrame, path: Path) -> None:
     """The study's table as a picture."""
     from matplotlib.figure import Figure
 
-    from ggspatial.plot.canvas import BLUE, ORANGE
+    from ggspatial.plot.canvas import BLUE, ORANGE, write_by
 
     figure = Figure((7.5, 4.6), layout="constrained")
     ax = figure.subplots()
+    styles = {
+        "ggspatial": ("ggspatial", "o-", ORANGE, (-5, -11), "right"),
+        "peer": ("peers", "o", BLUE, (5, 4), "left"),
+    }
     for library, runs in table.sort_values("seconds").groupby("library"):
-        is_ours = library == "ggspatial"
-        colour = ORANGE if is_ours else BLUE
-        ax.plot(
-            runs.seconds,
-            runs.MSE,
-            "o-" if is_ours else "o",
-            color=colour,
-            lw=1,
-            label="ggspatial" if is_ours else "peers",
-        )
+        label, line, colour, offset, side = styles[library]
+        ax.plot(runs.seconds, runs.MSE, line, color=colour, lw=1, label=label)
         for row in runs.itertuples():
-            place: dict[str, Any] = (
-                {"xytext": (-5, -11), "ha": "right"} if is_ours else {"xytext": (5, 4)}
-            )
-            ax.annotate(
-                row.model,
-                (row.seconds, row.MSE),
-                textcoords="offset points",
-                fontsize=8,
-                color=colour,
-                **place,
-            )
+            spot = row.seconds, row.MSE
+            write_by(ax, row.model, spot, offset, color=colour, ha=side)
     ax.set(
         xscale="log",
         xlabel="seconds on two threads, tuning and features counted",

@@ -1,6 +1,6 @@
 """90% intervals in real uses, beside conformalised LightGBM+ and kriging."""
 
-import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,8 +11,9 @@ from scipy.special import ndtri
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
+from ggspatial._warnings import without_warnings
 from ggspatial.benchmark import features, processes
-from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.ours import booster, fit_rows
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, interval_summary
 from ggspatial.benchmark.tasks import Folds, random_folds, station_folds
 from ggspatial.datasets import Dataset
@@ -48,19 +49,16 @@ def _conformal_lightgbm(
         model.fit(X[inner], y[inner], eval_X=X[held], eval_y=y[held], callbacks=[stop])
         bounds[:, side] = model.predict(X)
     misses = np.maximum(bounds[held, 0] - y[held], y[held] - bounds[held, 1])
-    return bounds[test] + np.array([-1, 1]) * np.quantile(
-        misses, COVERAGE * (1 + 1 / len(held))
-    )
+    margin = np.quantile(misses, COVERAGE * (1 + 1 / len(held)))
+    return bounds[test] + np.array([-margin, margin])
 
 
 def _kriging(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Normal bounds from universal kriging's variance."""
     sample = np.sort(np.random.default_rng(0).permutation(train)[:KRIGING_ROWS])
     mean, variance = processes.kriging_moments(data, sample, test, THREADS)
-    return (
-        mean[:, None]
-        + np.array([-1, 1]) * ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)[:, None]
-    )
+    margin = ndtri((1 + COVERAGE) / 2) * np.sqrt(variance)
+    return np.column_stack([mean - margin, mean + margin])
 
 
 def _rows(data: Dataset, rows: np.ndarray) -> Dataset:
@@ -83,12 +81,8 @@ def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
         yield f"king_county, blocks of {kilometres} km", homes, list(blocks), True
     seattle = datasets.load_seattle()
     is_past = (seattle.frame.sale_date < "2016").to_numpy()
-    yield (
-        "seattle, 2016 from before",
-        seattle,
-        [(np.flatnonzero(is_past), np.flatnonzero(~is_past))],
-        False,
-    )
+    folds = [(np.flatnonzero(is_past), np.flatnonzero(~is_past))]
+    yield "seattle, 2016 from before", seattle, folds, False
     sacramento = datasets.load("sacramento")
     sale = np.arange(len(sacramento.y)).repeat(3)
     folds = [
@@ -97,23 +91,13 @@ def _uses() -> Iterator[tuple[str, Dataset, Folds, bool]]:
     ]
     yield "sacramento, each row tripled", _rows(sacramento, sale), folds, False
     air = datasets.load("pm10")
-    air = _rows(
-        air,
-        np.flatnonzero(air.X.date > air.X.date.max() - pd.Timedelta(days=PM10_DAYS)),
-    )
-    yield (
-        "pm10's last year, new stations",
-        replace(air, X=air.X[["date", "geometry"]]),
-        station_folds(air, 0),
-        True,
-    )
+    start = air.X.date.max() - pd.Timedelta(days=PM10_DAYS)
+    air = _rows(air, np.flatnonzero(air.X.date > start))
+    air = replace(air, X=air.X[["date", "geometry"]])
+    yield "pm10's last year, new stations", air, station_folds(air, 0), True
     sensors = make_sensors(random_state=0)
-    yield (
-        "30 generated sensors, new stations",
-        sensors,
-        station_folds(sensors, 0),
-        False,
-    )
+    folds = station_folds(sensors, 0)
+    yield "30 generated sensors, new stations", sensors, folds, False
 
 
 def intervals() -> Rows:
@@ -122,31 +106,21 @@ def intervals() -> Rows:
     Ours has its defaults.
     """
     for name, data, folds, has_bands in _uses():
-        found: dict[str, list[np.ndarray]] = {
-            "ggspatial": [],
-            "LightGBM+": [],
-            "kriging": [],
-        }
+        found = defaultdict(list)
         distances = []
         for train, test in folds:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                model = booster(data, n_jobs=THREADS).fit(
-                    data.X.iloc[train], data.y.iloc[train]
-                )
-                found["ggspatial"].append(
-                    model.predict_interval(data.X.iloc[test], COVERAGE)
-                )
-                distances.append(
-                    inspection.support(model, data.X.iloc[test])["distance"].to_numpy()
-                )
+            X = data.X.iloc[test]
+            with without_warnings():
+                model = fit_rows(booster(data, n_jobs=THREADS), data, train)
+                found["ggspatial"].append(model.predict_interval(X, COVERAGE))
+                distances.append(inspection.support(model, X)["distance"].to_numpy())
             found["LightGBM+"].append(_conformal_lightgbm(data, train, test))
             found["kriging"].append(_kriging(data, train, test))
         y = data.y.to_numpy()[np.concatenate([test for _, test in folds])]
         distance = np.concatenate(distances)
         bands = {name: np.arange(len(y))}
-        for band in (
-            np.array_split(np.argsort(distance, kind="stable"), 3) if has_bands else []
-        ):
+        thirds = np.array_split(np.argsort(distance, kind="stable"), 3)
+        for band in thirds if has_bands else []:
             km = distance[band] / 1000
             bands[f"... {km.min():.1f} to {km.max():.1f} km away"] = band
         for label, band in bands.items():
@@ -163,9 +137,6 @@ def widths() -> Rows:
     for seed in range(5):
         model = booster(data, random_state=seed).fit(data.X, data.y)
         width = np.diff(model.predict_interval(grid, COVERAGE))[:, 0]
-        yield {
-            "seed": seed,
-            "correlation": round(
-                np.corrcoef(width, inspection.support(model, grid)["distance"])[0, 1], 2
-            ),
-        }
+        distance = inspection.support(model, grid)["distance"]
+        correlation = np.corrcoef(width, distance)[0, 1]
+        yield {"seed": seed, "correlation": round(correlation, 2)}

@@ -3,7 +3,6 @@
 import ctypes
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ggspatial import datasets
+from ggspatial._warnings import without_warnings
 from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.ours import fit_predict
 from ggspatial.benchmark.tasks import Folds, random_folds
@@ -24,12 +24,22 @@ Rows = Iterator[dict[str, Any]]
 def cross_validate(model: Any, data: Dataset, folds: Folds | None = None) -> float:
     """The mean test score over the folds; by default those of the tables."""
     # Held-out polygons leave islands.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with without_warnings():
         scores = [
             row_scores(data, b, fit_predict(model, data, a, b)).mean()
             for a, b in folds or random_folds(data, 0)
         ]
     return float(np.mean(scores))
+
+
+def measured(measure: str, value: Any) -> dict[str, Any]:
+    """A row of a table whose rows share no columns."""
+    return {"measure": measure, "value": value}
+
+
+def are_within(values: Any, bounds: np.ndarray) -> np.ndarray:
+    """Whether each value lies between the two bounds in its row."""
+    return (bounds[:, 0] <= values) & (values <= bounds[:, 1])
 
 
 def interval_score(y: np.ndarray, bounds: np.ndarray, coverage: float) -> float:
@@ -40,7 +50,7 @@ def interval_score(y: np.ndarray, bounds: np.ndarray, coverage: float) -> float:
 
 def interval_summary(y: np.ndarray, bounds: np.ndarray) -> str:
     """The coverage, mean width and score of 90% intervals."""
-    is_held = (bounds[:, 0] <= y) & (y <= bounds[:, 1])
+    is_held = are_within(y, bounds)
     width = np.diff(bounds).mean()
     return f"{is_held.mean():.3f} / {width:.3g} / {interval_score(y, bounds, 0.9):.3g}"
 
@@ -67,13 +77,8 @@ def peak_memory() -> Iterator[list[float]]:
 
     def in_use() -> float:
         me = psutil.Process()
-        return (
-            sum(
-                process.memory_info().rss
-                for process in [me, *me.children(recursive=True)]
-            )
-            / 1e6
-        )
+        processes = [me, *me.children(recursive=True)]
+        return sum(process.memory_info().rss for process in processes) / 1e6
 
     # glibc keeps freed memory, and its reuse would go uncounted.
     with suppress(OSError):

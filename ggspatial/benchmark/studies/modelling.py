@@ -68,9 +68,8 @@ def losses(n_rows: int = 40_000, threads: int = THREADS) -> Rows:
             **shared,
             **ours,
         )
-        peer = LGBMRegressor(
-            objective=loss, num_leaves=12, verbose=-1, **shared
-        ).set_params(**theirs)
+        peer = LGBMRegressor(objective=loss, num_leaves=12, verbose=-1, **shared)
+        peer.set_params(**theirs)
         a, b = (
             measure(y[test], model.fit(X[train], y[train]).predict(X[test]))
             for model in (ours, peer)
@@ -92,28 +91,21 @@ def intensity(n_seeds: int = 5) -> Rows:
     points = shapely.get_coordinates(grid.X.geometry)
     for seed in range(n_seeds):
         offered = datasets.make_u_shape(n_offered, random_state=seed)
-        is_kept = (
-            np.random.default_rng([seed, 1]).random(n_offered)
-            < rates[offered.frame.region]
-        )
+        chances = rates[offered.frame.region]
+        is_kept = np.random.default_rng([seed, 1]).random(n_offered) < chances
         events = gpd.GeoSeries(offered.X.geometry[is_kept])
-        ours = (
-            GGBoostIntensity(random_state=0).fit(events, grid.boundary).predict(grid.X)
-        )
-        kernels = []
+        model = GGBoostIntensity(random_state=0).fit(events, grid.boundary)
+        ours = model.predict(grid.X)
+        errors = []
         for bandwidth in (0.05, 0.08, 0.12, 0.2, 0.3):
             on_land = gaussian_kde(points[::2].T, bandwidth)(points.T) * area
-            kernels.append(
-                len(events)
-                * gaussian_kde(shapely.get_coordinates(events).T, bandwidth)(points.T)
-                / on_land
-            )
+            density = gaussian_kde(shapely.get_coordinates(events).T, bandwidth)
+            kernel = len(events) * density(points.T) / on_land
+            errors.append(np.mean((kernel - truth) ** 2) * area)
         yield {
             "seed": seed,
             "events": len(events),
             "integral": ours.mean() * area,
             "integrated squared error": np.mean((ours - truth) ** 2) * area,
-            "of the kernel estimate": min(
-                np.mean((kernel - truth) ** 2) * area for kernel in kernels
-            ),
+            "of the kernel estimate": min(errors),
         }

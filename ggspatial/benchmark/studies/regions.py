@@ -2,28 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial._extras import import_extra
-from ggspatial.benchmark.studies.claims.borders import (
-    NOISE,
-    SHAPES,
-    STEP,
-    five_regions,
-    sketch,
-    table_of,
-    waves,
+from ggspatial.benchmark.studies.claims.borders import five_regions, sketch, stepped
+from ggspatial.benchmark.studies.measuring import (
+    THREADS,
+    Rows,
+    measured,
+    peak_memory,
+    warm_up,
 )
-from ggspatial.benchmark.studies.measuring import THREADS, Rows, peak_memory, warm_up
 from ggspatial.validation.groups import region_of
 
 N_DRAWS = 3
@@ -50,10 +46,7 @@ def _skater(X: gpd.GeoDataFrame, y: np.ndarray) -> np.ndarray:
 
 def regions() -> Rows:
     """Adjusted Rand index on five planted regions. SKATER is told their number."""
-    methods: dict[str, Callable[..., np.ndarray]] = {
-        "ggspatial": _ours,
-        "SKATER (spopt)": _skater,
-    }
+    methods = {"ggspatial": _ours, "SKATER (spopt)": _skater}
     warm_up()
     for name, divide in methods.items():
         rng = np.random.default_rng(0)
@@ -61,9 +54,8 @@ def regions() -> Rows:
         start = time.process_time()
         for _ in range(N_DRAWS):
             table, y, truth = five_regions(N_ROWS, rng)
-            agreements.append(
-                adjusted_rand_score(truth, divide(table[["geometry"]], y))
-            )
+            labels = divide(table[["geometry"]], y)
+            agreements.append(adjusted_rand_score(truth, labels))
         yield {
             "method": name,
             "adjusted Rand index": np.mean(agreements),
@@ -85,10 +77,8 @@ def _petrol() -> Rows:
     state_lines = counties.dissolve("state").boundary.union_all().buffer(100)
     length = pieces.length.sum()
     share = pieces.intersection(state_lines).length.sum() / length
-    yield {
-        "measure": "petrol: km of borders / share on state lines",
-        "value": f"{length / 1000:,.0f} / {share:.0%}",
-    }
+    value = f"{length / 1000:,.0f} / {share:.0%}"
+    yield measured("petrol: km of borders / share on state lines", value)
 
 
 def _of_sales(name: str, data: datasets.Dataset) -> Rows:
@@ -105,30 +95,20 @@ def _of_sales(name: str, data: datasets.Dataset) -> Rows:
         labels.append(region_of(data.X, inspection.regions(model, data.X)))
     counts = pd.crosstab(*labels).to_numpy()
     n_kept = counts[linear_sum_assignment(counts, maximize=True)].sum()
-    yield {
-        "measure": f"{name}: sales that change region with the seed",
-        "value": f"{1 - n_kept / counts.sum():.1%}",
-    }
-    yield {
-        "measure": f"{name}: CPU time of borders over that of the fit",
-        "value": f"{seconds[1] / seconds[0]:.1f}",
-    }
+    changed = 1 - n_kept / counts.sum()
+    yield measured(f"{name}: sales that change region with the seed", f"{changed:.1%}")
+    cost = seconds[1] / seconds[0]
+    yield measured(f"{name}: CPU time of borders over that of the fit", f"{cost:.1f}")
 
 
 def _at_scale(n_rows: int) -> Rows:
-    rng = np.random.default_rng(0)
-    xy = rng.random((n_rows, 2))
-    is_inside = shapely.contains_xy(SHAPES["disc"], *xy.T)
-    y = waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, n_rows)
-    X = table_of(xy)
+    X, y = stepped("disc", n_rows, np.random.default_rng(0))
     model = sketch(X, y)
     start = time.process_time()
     with peak_memory() as peak:
         inspection.borders(model, X=X, y=y)
-    yield {
-        "measure": f"a planted disc in {n_rows:,} rows: CPU seconds / MB",
-        "value": f"{time.process_time() - start:.0f} / {peak[0]:.0f}",
-    }
+    value = f"{time.process_time() - start:.0f} / {peak[0]:.0f}"
+    yield measured(f"a planted disc in {n_rows:,} rows: CPU seconds / MB", value)
 
 
 def borders() -> Rows:

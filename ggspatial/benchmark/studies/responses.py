@@ -8,7 +8,7 @@ from sklearn.metrics import mean_pinball_loss, mean_squared_error
 
 from ggspatial import datasets
 from ggspatial.benchmark import peers
-from ggspatial.benchmark.ours import booster, fit_predict
+from ggspatial.benchmark.ours import booster, default, fit_rows
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
 from ggspatial.benchmark.tasks import random_folds
 from ggspatial.datasets import Dataset
@@ -49,9 +49,7 @@ def responses() -> Rows:
         "huber": {"loss": "huber"},
     }
     models = {
-        name: booster(homes, n_jobs=THREADS, **given).fit(
-            homes.X.iloc[train], homes.y.iloc[train]
-        )
+        name: fit_rows(booster(homes, n_jobs=THREADS, **given), homes, train)
         for name, given in settings.items()
     }
     errors = {name: mean_squared_error(y, m.predict(X)) for name, m in models.items()}
@@ -65,29 +63,19 @@ def responses() -> Rows:
         "ours": round(100 * falls.mean(), 2),
     }
     for quantile in (0.1, 0.9):
-        model = booster(homes, loss="quantile", quantile=quantile, n_jobs=THREADS)
-        ours, theirs = (
-            mean_pinball_loss(y, predicted, alpha=quantile)
-            for predicted in (
-                fit_predict(model, homes, train, test),
-                _lightgbm_quantile(homes, train, test, quantile),
-            )
+        both = (
+            default(homes, train, test, THREADS, loss="quantile", quantile=quantile),
+            _lightgbm_quantile(homes, train, test, quantile),
         )
+        ours, theirs = (mean_pinball_loss(y, each, alpha=quantile) for each in both)
         yield _row(f"quantile {quantile}", "pinball loss", ours, "LightGBM+", theirs)
     baltimore = datasets.load("baltimore")
     raw = replace(baltimore, y=baltimore.frame.price)
-    ours, theirs = np.mean(
-        [
-            [
-                cross_validate(
-                    booster(raw, kriging=kriging, random_state=seed),
-                    raw,
-                    random_folds(raw, seed),
-                )
-                for kriging in ("auto", False)
-            ]
-            for seed in range(N_SEEDS)
-        ],
-        axis=0,
-    )
+
+    def error(kriging: Any, seed: int) -> float:
+        model = booster(raw, kriging=kriging, random_state=seed)
+        return cross_validate(model, raw, random_folds(raw, seed))
+
+    pairs = [(error("auto", seed), error(False, seed)) for seed in range(N_SEEDS)]
+    ours, theirs = np.mean(pairs, axis=0)
     yield _row("Baltimore's raw prices", "MSE", ours, "kriging=False", theirs)

@@ -12,7 +12,7 @@ from ggspatial.benchmark.entries import row_scores
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.ours import booster
 from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
-from ggspatial.benchmark.tasks import TASKS, random_folds, station_folds
+from ggspatial.benchmark.tasks import TASKS, station_folds
 from ggspatial.layers import Contiguity, Cycle, Manifold, Network, Tessellation
 
 # With the number of members; the large ones get a single booster, for time.
@@ -37,19 +37,12 @@ def layers() -> Rows:
             choices = {"Tessellation": Tessellation()}
             if data.boundary is None:
                 choices["Contiguity"] = Contiguity()
-        row = {
-            "data": name,
-            "members": count,
-            "coordinates": cross_validate(
-                booster(flat, layers=[], n_members=count), flat
-            ),
-        }
-        yield row | {
-            label: cross_validate(
-                booster(data, layers=[layer], n_members=count, kriging=False), data
-            )
-            for label, layer in choices.items()
-        }
+        error = cross_validate(booster(flat, layers=[], n_members=count), flat)
+        row = {"data": name, "members": count, "coordinates": error}
+        for label, layer in choices.items():
+            model = booster(data, layers=[layer], n_members=count, kriging=False)
+            row[label] = cross_validate(model, data)
+        yield row
 
 
 def barriers() -> Rows:
@@ -118,12 +111,8 @@ def pm10() -> Rows:
         eval_y=y.iloc[held],
         callbacks=[stop],
     )
-    yield {
-        "model": "LightGBM",
-        "MSE": row_scores(
-            data, test, np.asarray(peer.predict(table.iloc[test]))
-        ).mean(),
-    }
+    predicted = np.asarray(peer.predict(table.iloc[test]))
+    yield {"model": "LightGBM", "MSE": row_scores(data, test, predicted).mean()}
 
 
 def umap() -> Rows:
@@ -135,29 +124,19 @@ def umap() -> Rows:
 
     data = TASKS["torus_regression"].load()
     rng = np.random.default_rng(0)
-    hidden = np.tanh(
-        data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))
-    ) + rng.normal(0, 0.02, (len(data.X), 30))
+    mixed = data.X[["x", "y", "z"]].to_numpy() @ rng.normal(0, 0.3, (3, 30))
+    hidden = np.tanh(mixed) + rng.normal(0, 0.02, mixed.shape)
     reducer = UMAP(n_components=3, random_state=0, n_jobs=1).fit(hidden)
     covariates = data.X.drop(columns=["x", "y", "z"])
-    embedded = covariates.join(
-        pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"])
-    )
+    embedding = pd.DataFrame(reducer.embedding_, columns=["u", "v", "w"])
+    embedded = covariates.join(embedding)
+    wide = covariates.join(pd.DataFrame(hidden).add_prefix("h"))
     choices = {
-        "the 30 columns as features": (
-            covariates.join(pd.DataFrame(hidden).add_prefix("h")),
-            [],
-        ),
+        "the 30 columns as features": (wide, []),
         "UMAP's embedding through Manifold": (embedded, [Manifold(["u", "v", "w"])]),
         "UMAP's graph through Network": (covariates, [Network(reducer.graph_)]),
     }
     for label, (X, layers) in choices.items():
         task = replace(data, X=X)
-        yield {
-            "model": label,
-            "MSE": cross_validate(
-                booster(task, layers=layers, n_members=1, kriging=False),
-                task,
-                random_folds(data, 0),
-            ),
-        }
+        model = booster(task, layers=layers, n_members=1, kriging=False)
+        yield {"model": label, "MSE": cross_validate(model, task)}

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ggspatial.benchmark.ours import booster
+from ggspatial.benchmark.ours import booster, fit_rows
 from ggspatial.benchmark.studies.measuring import (
     THREADS,
     Rows,
+    are_within,
     interval_score,
     peak_memory,
     timed,
@@ -27,14 +28,10 @@ def surveys() -> Rows:
         y = data.y.to_numpy()[test]
         model = booster(data, n_jobs=THREADS)
         with peak_memory() as peak:
-            model.fit(data.X.iloc[train], data.y.iloc[train])
-            errors = model.predict(X) - y
+            errors = fit_rows(model, data, train).predict(X) - y
         bounds = {c: model.predict_interval(X, c) for c in [0.9, 0.95, *COVERAGES]}
         scores = {c: interval_score(y, ends, c) for c, ends in bounds.items()}
-        held = {
-            c: np.mean((ends[:, 0] <= y) & (y <= ends[:, 1]))
-            for c, ends in bounds.items()
-        }
+        held = {c: are_within(y, ends).mean() for c, ends in bounds.items()}
         yield {
             "task": name,
             "MAE": np.abs(errors).mean(),

@@ -1,6 +1,5 @@
 """Valuing next year's sales, on Seattle."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,16 @@ import pandas as pd
 from scipy import sparse
 
 from ggspatial import datasets, inspection
-from ggspatial.benchmark import features, peers
-from ggspatial.benchmark.ours import booster, fit_predict
-from ggspatial.benchmark.studies.measuring import THREADS, Rows, cross_validate
+from ggspatial._warnings import without_warnings
+from ggspatial.benchmark import features
+from ggspatial.benchmark.models import MODELS
+from ggspatial.benchmark.ours import booster, default
+from ggspatial.benchmark.studies.measuring import (
+    THREADS,
+    Rows,
+    cross_validate,
+    measured,
+)
 from ggspatial.benchmark.tasks import random_folds
 from ggspatial.datasets import Dataset
 
@@ -31,12 +37,8 @@ def _deflator(data: Dataset, train: np.ndarray) -> np.ndarray:
     n_months = months[train].max() + 1
     undated = replace(data, X=data.X.drop(columns="sale_date"))
     qualities = features.hand_made(undated, train)[train]
-    design = np.hstack(
-        [
-            np.eye(n_months)[months[train]],
-            (qualities - qualities.mean(0)) / qualities.std(0),
-        ]
-    )
+    standard = (qualities - qualities.mean(0)) / qualities.std(0)
+    design = np.hstack([np.eye(n_months)[months[train]], standard])
     index = np.linalg.lstsq(design, data.y.to_numpy()[train], rcond=1e-8)[0][:n_months]
     recent = np.arange(n_months)[-SLOPE_MONTHS:]
     slope = np.polyfit(recent, index[recent], 1)[0]
@@ -56,30 +58,20 @@ def forward() -> Rows:
         test = np.flatnonzero(years == year)
         deflator = _deflator(data, train)
         deflated = replace(data, y=data.y - deflator)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        fold = train, test, THREADS
+        with without_warnings():
             predictions = {
-                "ggspatial": fit_predict(
-                    booster(data, n_jobs=THREADS), data, train, test
-                ),
-                "with time=None": fit_predict(
-                    booster(data, time=None, n_jobs=THREADS), data, train, test
-                ),
+                "ggspatial": default(data, *fold),
+                "with time=None": default(data, *fold, time=None),
             }
-        predictions["LightGBM+"] = peers.tuned_booster(
-            peers.lightgbm, True, data, train, test, THREADS
-        )
-        on_deflated = peers.tuned_booster(
-            peers.lightgbm, True, deflated, train, test, THREADS
-        )
-        predictions["LightGBM+, deflated"] = on_deflated + deflator[test]
-        errors = {
-            name: predicted - data.y.to_numpy()[test]
-            for name, predicted in predictions.items()
-        }
-        yield {"year": str(year)} | {
-            name: f"{np.mean(error**2):.4f} / {np.exp(np.median(error)):.3f}"
-            for name, error in errors.items()
-        }
+        peer = MODELS["lightgbm+"].predict
+        predictions["LightGBM+"] = peer(data, *fold)
+        predictions["LightGBM+, deflated"] = peer(deflated, *fold) + deflator[test]
+        row = {"year": str(year)}
+        for name, predicted in predictions.items():
+            error = predicted - data.y.to_numpy()[test]
+            row[name] = f"{np.mean(error**2):.4f} / {np.exp(np.median(error)):.3f}"
+        yield row
 
 
 def _resales(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -141,36 +133,27 @@ def _resale_errors(data: Dataset) -> tuple[float, float]:
 def index() -> Rows:
     """The index against repeat sales, also by zone, and the trend's cost."""
     data = datasets.load_seattle()
-    model = booster(data, target_transform="log", n_jobs=THREADS).fit(
-        data.X, np.exp(data.y)
-    )
+    model = booster(data, target_transform="log", n_jobs=THREADS)
+    model.fit(data.X, np.exp(data.y))
     table = inspection.price_index(model, n_ahead=0)
     monthly = np.log(table["index"] * (1 + table.season / 100)).to_numpy()
     for name, length in (("quarter", 3), ("year", 12)):
-        gaps = monthly.reshape(-1, length).mean(axis=1) - _repeat_sales_index(
-            data, _months(data) // length
-        )
+        of_resales = _repeat_sales_index(data, _months(data) // length)
+        gaps = monthly.reshape(-1, length).mean(axis=1) - of_resales
         gaps = 100 * np.abs(gaps - gaps.mean())
-        yield {
-            "measure": f"gap to repeat sales by {name}: mean / largest (%)",
-            "value": f"{gaps.mean():.1f} / {gaps.max():.1f}",
-        }
+        value = f"{gaps.mean():.1f} / {gaps.max():.1f}"
+        yield measured(f"gap to repeat sales by {name}: mean / largest (%)", value)
     of_city, of_zones = _resale_errors(data)
-    yield {
-        "measure": "resales: median error by the city's index / by zone (ratio)",
-        "value": f"{of_city:.4f} / {of_zones:.4f} ({of_zones / of_city:.3f})",
-    }
+    value = f"{of_city:.4f} / {of_zones:.4f} ({of_zones / of_city:.3f})"
+    yield measured("resales: median error by the city's index / by zone (ratio)", value)
+
     homes = datasets.load("king_county")
-    for name, task in (
-        ("king_county", replace(homes, X=homes.X.assign(date=homes.frame.date))),
-        ("seattle", data),
-    ):
+    dated = replace(homes, X=homes.X.assign(date=homes.frame.date))
+    for name, task in (("king_county", dated), ("seattle", data)):
         folds = random_folds(task, 0)[:2]
         scores = [
             cross_validate(booster(task, time=time, n_jobs=THREADS), task, folds)
             for time in ("auto", None)
         ]
-        yield {
-            "measure": f"{name}, two random folds: MSE with / without the trend",
-            "value": "{:.5f} / {:.5f}".format(*scores),
-        }
+        measure = f"{name}, two random folds: MSE with / without the trend"
+        yield measured(measure, "{:.5f} / {:.5f}".format(*scores))

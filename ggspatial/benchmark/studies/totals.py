@@ -1,6 +1,5 @@
 """Intervals of totals, and chances of passing a limit, beside the peers'."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,8 +9,10 @@ from scipy.special import ndtr
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
-from ggspatial.benchmark import peers, processes
-from ggspatial.benchmark.ours import booster
+from ggspatial._warnings import without_warnings
+from ggspatial.benchmark import processes
+from ggspatial.benchmark.models import MODELS
+from ggspatial.benchmark.ours import booster, fit_rows
 from ggspatial.benchmark.studies.measuring import (
     THREADS,
     Rows,
@@ -44,9 +45,8 @@ def _cases() -> Iterator[_Case]:
     blocks = {f"blocks of {side}": cell // side @ [1000, 1] for side in (10, 20, 40)}
     yield _Case("walker", walker, train, test, blocks, False)
     homes = datasets.load("king_county")
-    train, test = train_test_split(
-        np.arange(len(homes.y)), test_size=0.5, random_state=0
-    )
+    rows = np.arange(len(homes.y))
+    train, test = train_test_split(rows, test_size=0.5, random_state=0)
     zip_codes = {"ZIP codes": homes.frame.zipcode.to_numpy()[test]}
     yield _Case("king_county", homes, train, test, zip_codes, True)
     seattle = datasets.load_seattle()
@@ -61,9 +61,7 @@ def _independent_draws(case: _Case, rng: np.random.Generator) -> np.ndarray:
     """LightGBM+, and errors drawn for each row by itself from a held-out fifth's."""
     inner, held = train_test_split(case.train, test_size=0.2, random_state=0)
     rows = np.append(held, case.test)
-    predicted = peers.tuned_booster(
-        peers.lightgbm, True, case.data, inner, rows, THREADS
-    )
+    predicted = MODELS["lightgbm+"].predict(case.data, inner, rows, THREADS)
     errors = case.data.y.to_numpy()[held] - predicted[: len(held)]
     return predicted[len(held) :, None] + rng.choice(errors, (len(case.test), N_DRAWS))
 
@@ -82,14 +80,13 @@ def totals() -> Rows:
             data, target_transform="log" if case.is_logged else None, n_jobs=THREADS
         )
         sample = np.sort(rng.permutation(case.train)[:KRIGING_ROWS])
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with without_warnings():
             model.fit(data.X.iloc[case.train], y.iloc[case.train])
         process = processes.Process(data, sample, THREADS)
         *_, coarsest = case.groupings.values()
+        simulated = process.simulate(case.test, coarsest, N_DRAWS, rng)
         draws = {
-            "conditional simulation": process.simulate(
-                case.test, coarsest, N_DRAWS, rng
-            ),
+            "conditional simulation": simulated,
             "LightGBM+": _independent_draws(case, rng),
         }
         for name, labels in case.groupings.items():
@@ -127,9 +124,7 @@ def exceedance() -> Rows:
         data = TASKS[name].load()
         found = []
         for train, test in TASKS[name].folds(data, 0):
-            model = booster(data, n_jobs=THREADS).fit(
-                data.X.iloc[train], data.y.iloc[train]
-            )
+            model = fit_rows(booster(data, n_jobs=THREADS), data, train)
             mean, variance = moments(data, train, test, THREADS)
             ours = model.predict_exceedance(data.X.iloc[test], threshold)
             theirs = ndtr((mean - threshold) / np.sqrt(variance))
@@ -145,16 +140,14 @@ def exceedance() -> Rows:
 def million_totals(n_rows: int = 1_000_000) -> Rows:
     """King County's model on its own homes, each repeated, by ZIP code."""
     homes = datasets.load("king_county")
-    model = booster(homes, target_transform="log", n_jobs=THREADS).fit(
-        homes.X, np.exp(homes.y)
-    )
+    model = booster(homes, target_transform="log", n_jobs=THREADS)
+    model.fit(homes.X, np.exp(homes.y))
     rows = np.arange(n_rows) % len(homes.y)
     X = homes.X.iloc[rows].reset_index(drop=True)
+    zip_codes = homes.frame.zipcode.to_numpy()[rows]
     jobs = {
         "predict_interval": lambda: model.predict_interval(X),
-        "totals": lambda: inspection.totals(
-            model, X, homes.frame.zipcode.to_numpy()[rows]
-        ),
+        "totals": lambda: inspection.totals(model, X, zip_codes),
     }
     for name, job in jobs.items():
         with peak_memory() as peak:

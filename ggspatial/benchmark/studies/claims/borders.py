@@ -12,7 +12,8 @@ from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection
-from ggspatial.benchmark.studies.claims.claim import Claim, coverage
+from ggspatial.benchmark.studies.claims.claim import Claim, coverage, holds
+from ggspatial.benchmark.studies.claims.truths import table_of
 from ggspatial.validation.groups import region_of
 
 NOISE = 0.12
@@ -28,9 +29,10 @@ SHAPES = {
 }
 
 
-def table_of(xy: np.ndarray, **columns: np.ndarray) -> gpd.GeoDataFrame:
-    """Points, with any features."""
-    return gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy))
+COUNTS = {"loss": "poisson"}
+CLASSES = {"kind": GGBoostClassifier}
+# By its name: how a response comes of a signal, and the settings of its `sketch`.
+Responses = dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]]
 
 
 def sketch(
@@ -81,13 +83,10 @@ def given_border_intervals(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Cl
     xy = rng.random((n_rows, 2))
     district = (3 * xy).astype(int) @ [3, 1]
     field = _gaussian_field(np.exp(-cdist(xy, xy) / 0.3), rng)
-    responses: dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]] = {
+    responses: Responses = {
         "heavy tails": (lambda mean: mean + 0.15 * rng.standard_t(4, n_rows), {}),
-        "counts": (lambda mean: rng.poisson(np.exp(mean)), {"loss": "poisson"}),
-        "classes": (
-            lambda mean: rng.random(n_rows) < expit(mean),
-            {"kind": GGBoostClassifier},
-        ),
+        "counts": (lambda mean: rng.poisson(np.exp(mean)), COUNTS),
+        "classes": (lambda mean: rng.random(n_rows) < expit(mean), CLASSES),
     }
     for name, (respond, settings) in responses.items():
         is_covered = []
@@ -101,7 +100,7 @@ def given_border_intervals(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Cl
             model = model or sketch(X, y, **settings)
             table = inspection.jumps(model, X, y, district)
             truth = levels[table["b"]] - levels[table["a"]]
-            is_covered += list((table["lower"] < truth) & (truth < table["upper"]))
+            is_covered += holds(table, truth)
         yield coverage("jumps: interval", f"rough ground, {name}", is_covered)
 
 
@@ -110,21 +109,15 @@ def false_borders(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Claim]:
     rng = np.random.default_rng(0)
     towns = rng.random((12, 2))[rng.integers(12, size=n_rows)]
     layouts = [rng.random((n_rows, 2)), rng.normal(towns, 0.05)]
-    responses: dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]] = {
-        "smooth ground, heavy tails": (
-            lambda surface: surface + NOISE * rng.standard_t(3, n_rows),
-            {},
-        ),
-        "smooth ground, counts": (
-            lambda surface: rng.poisson(np.exp(2 * surface)),
-            {"loss": "poisson"},
-        ),
-        "smooth ground, classes": (
-            lambda surface: rng.random(n_rows) < expit(6 * (surface - surface.mean())),
-            {"kind": GGBoostClassifier},
+    responses: Responses = {
+        "heavy tails": (lambda mean: mean + NOISE * rng.standard_t(3, n_rows), {}),
+        "counts": (lambda mean: rng.poisson(np.exp(2 * mean)), COUNTS),
+        "classes": (
+            lambda mean: rng.random(n_rows) < expit(6 * (mean - mean.mean())),
+            CLASSES,
         ),
     }
-    for truth, (respond, settings) in responses.items():
+    for name, (respond, settings) in responses.items():
         has_border = []
         for xy in layouts:
             X = table_of(xy)
@@ -134,6 +127,7 @@ def false_borders(n_draws: int = 10, n_rows: int = 1000) -> Iterator[Claim]:
                 model = model or sketch(X, y, **settings)
                 has_border.append(len(inspection.borders(model, X=X, y=y)) > 0)
         share = float(np.mean(has_border))
+        truth = f"smooth ground, {name}"
         yield Claim("borders: any at all", truth, 0.04, share, 0, 0.1)
 
 
@@ -141,15 +135,22 @@ def _share_near(line: shapely.Geometry, other: shapely.Geometry) -> float:
     return line.intersection(other.buffer(NEAR)).length / (line.length or 1)
 
 
+def stepped(
+    shape: str, n_rows: int, rng: np.random.Generator
+) -> tuple[gpd.GeoDataFrame, np.ndarray]:
+    """Rows, and a smooth response that steps up inside one of the `SHAPES`."""
+    xy = rng.random((n_rows, 2))
+    is_inside = shapely.contains_xy(SHAPES[shape], *xy.T)
+    y = waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, n_rows)
+    return table_of(xy), y
+
+
 def planted_borders(shapes: tuple[str, ...] = tuple(SHAPES)) -> Iterator[Claim]:
     """A step round a region, on a smooth surface with 3,000 rows."""
     rng = np.random.default_rng(0)
     measures = []
     for name in shapes:
-        xy = rng.random((3000, 2))
-        is_inside = shapely.contains_xy(SHAPES[name], *xy.T)
-        y = waves(xy, rng) + STEP * is_inside + rng.normal(0, NOISE, len(xy))
-        X = table_of(xy)
+        X, y = stepped(name, 3000, rng)
         table = inspection.borders(sketch(X, y), X=X, y=y)
         drawn = table.union_all()
         truth = SHAPES[name].boundary
@@ -170,15 +171,15 @@ def plain_borders(n_draws: int = 6, n_rows: int = 1000) -> Iterator[Claim]:
     """Steps that the eye sees at once, round a disc."""
     rng = np.random.default_rng(0)
     disc = SHAPES["disc"]
-    responses: dict[str, tuple[Callable[[np.ndarray], Any], dict[str, Any]]] = {
+    responses: Responses = {
         "a step of 20 times the noise": (lambda inside: rng.normal(inside, 0.05), {}),
         "counts that double from 10": (
             lambda inside: rng.poisson(10 + 10 * inside),
-            {"loss": "poisson"},
+            COUNTS,
         ),
         "a class goes from 5% to 95%": (
             lambda inside: rng.random(n_rows) < 0.05 + 0.9 * inside,
-            {"kind": GGBoostClassifier},
+            CLASSES,
         ),
     }
     for truth, (respond, settings) in responses.items():
@@ -237,7 +238,6 @@ def effect_intervals(n_draws: int = 40, n_rows: int = 500) -> Iterator[Claim]:
             table = getattr(inspection, name)(model, X)
             holder = X.sjoin_nearest(table).groupby(level=0)["index_right"].first()
             means = truth.groupby(holder).mean()
-            table = table.loc[means.index]
-            found += list((table["lower"] < means) & (means < table["upper"]))
+            found += holds(table.loc[means.index], means)
     for name, found in is_covered.items():
         yield coverage(f"{name}: interval", "rough ground", found)

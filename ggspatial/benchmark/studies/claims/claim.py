@@ -1,9 +1,10 @@
 """One row of the table of claims."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 # How far a 90% claim may measure from its stated rate. Discrete ones may be higher.
@@ -38,3 +39,9 @@ def coverage(
     most = 1.0 if is_discrete else MOST_COVERAGE
     measured = float(np.asarray(is_covered).mean())
     return Claim(claim, truth, 0.9, measured, LEAST_COVERAGE, most)
+
+
+def holds(table: pd.DataFrame, truth: Any, prefix: str = "") -> list[bool]:
+    """Whether each row's interval holds its truth."""
+    lower, upper = table[f"{prefix}lower"], table[f"{prefix}upper"]
+    return list((lower <= truth) & (truth <= upper))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from scipy.spatial.distance import cdist
 
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial.benchmark.studies.claims.claim import Claim
+from ggspatial.benchmark.studies.claims.truths import table_of
 from ggspatial.inspection.autocorrelation import morans_i
 from ggspatial.report.accuracy import practical_range, reliability
 from ggspatial.report.ratios import chasing_test
@@ -21,8 +20,7 @@ PATTERN = "morans_i finds a pattern at 5%"
 
 
 def _finds_pattern(xy: np.ndarray, residuals: np.ndarray) -> bool:
-    table = gpd.GeoDataFrame({"residual": residuals}, geometry=shapely.points(xy))
-    return bool(morans_i(table).p_value[0] < LEVEL)
+    return bool(morans_i(table_of(xy, residual=residuals)).p_value[0] < LEVEL)
 
 
 def residual_patterns(n_draws: int = 400) -> Iterator[Claim]:
@@ -56,7 +54,7 @@ def held_out_patterns(n_fits: int = 10) -> Iterator[Claim]:
         xy = rng.uniform(size=(N_PLACES, 2))
         y = np.sin(5 * xy[:, 0]) + rng.normal(0, 0.4, N_PLACES)
         model = GGBoostRegressor(n_members=6, learning_rate=0.3, random_state=0)
-        model.fit(gpd.GeoDataFrame(geometry=shapely.points(xy)), y)
+        model.fit(table_of(xy), y)
         found.append(_finds_pattern(xy, y - model.oof_prediction_))
     truth = "held-out residuals of a smooth surface"
     yield Claim(PATTERN, truth, LEVEL, float(np.mean(found)), 0, 0.1)
@@ -66,7 +64,7 @@ def variogram_ranges(n_draws: int = 60) -> Iterator[Claim]:
     """The report's sentence on how far correlation reaches."""
     rng = np.random.default_rng(0)
     xy = rng.uniform(size=(400, 2))
-    X = gpd.GeoDataFrame(geometry=shapely.points(xy))
+    X = table_of(xy)
     model = GGBoostRegressor(n_members=1, n_estimators=2, kriging=False)
     model.fit(X, xy[:, 0])
     # An exponential correlation has fallen by nine tenths at 2.3 times its length.
@@ -77,9 +75,8 @@ def variogram_ranges(n_draws: int = 60) -> Iterator[Claim]:
 
     noises = rng.normal(size=(n_draws, len(X)))
     in_noise = float(np.mean([found(noise) > 0 for noise in noises]))
-    yield Claim(
-        "the report finds a range of correlation", "noise", 0, in_noise, 0, 0.05
-    )
+    claim = "the report finds a range of correlation"
+    yield Claim(claim, "noise", 0, in_noise, 0, 0.05)
     ranges = np.array([found(root @ noise) for noise in noises])
     is_near = (ranges > RANGE / 2) & (ranges < 2 * RANGE)
     claim = "the report's range of correlation, within a factor of 2"
@@ -118,6 +115,5 @@ def sales_chasing(n_draws: int = 100) -> Iterator[Claim]:
             for rows in samples
         ]
         failing = results.count("fail") / n_draws
-        yield Claim(
-            "the report finds sales chasing", truth, round(least), failing, least, most
-        )
+        claim = "the report finds sales chasing"
+        yield Claim(claim, truth, round(least), failing, least, most)

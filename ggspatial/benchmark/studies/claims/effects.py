@@ -9,10 +9,14 @@ import pandas as pd
 import shapely
 from scipy.special import expit
 
-from ggspatial import GGBoostClassifier, inspection
-from ggspatial.benchmark.studies.claims.borders import sketch
-from ggspatial.benchmark.studies.claims.claim import LEAST_COVERAGE, Claim, coverage
-from ggspatial.benchmark.studies.claims.truths import SIDE, surface
+from ggspatial import inspection
+from ggspatial.benchmark.studies.claims.borders import CLASSES, COUNTS, sketch
+from ggspatial.benchmark.studies.claims.claim import (
+    Claim,
+    coverage,
+    holds,
+)
+from ggspatial.benchmark.studies.claims.truths import SIDE, lattice, surface, table_of
 
 # A band for a smooth truth is wider than it need be, since it might have been rough.
 MOST_BAND_COVERAGE = 0.98
@@ -29,18 +33,13 @@ class Planted(NamedTuple):
 def _planted(
     places: np.ndarray, features: dict[str, Any], rest: np.ndarray, **slopes: Any
 ) -> Planted:
-    X = gpd.GeoDataFrame(features, geometry=shapely.points(places))
     y = rest + sum(slope * features[name] for name, slope in slopes.items())
-    return Planted(X, y, slopes)
-
-
-def _lattice(side: int) -> np.ndarray:
-    return np.indices((side, side), float).reshape(2, -1).T
+    return Planted(table_of(places, **features), y, slopes)
 
 
 def mgwr_design(rng: np.random.Generator) -> Planted:
     """A plane and a hill, after Fotheringham, Yang and Kang (2017)."""
-    places = _lattice(25)
+    places = lattice(25)
     x1, x2, noise = rng.normal(size=(3, len(places)))
     plane = 1 + places.sum(axis=1) / 12
     hill = 1 + np.prod(36 - (6 - places / 2) ** 2, axis=1) / 324
@@ -49,7 +48,7 @@ def mgwr_design(rng: np.random.Generator) -> Planted:
 
 def geoshapley_design(rng: np.random.Generator) -> Planted:
     """Two planes, a constant, a square and a hill of place alone, after Li (2024)."""
-    places = _lattice(50)
+    places = lattice(50)
     u, v = places.T
     features = {f"x{k + 1}": rng.uniform(-2, 2, len(u)) for k in range(4)}
     hill = 6 * np.prod(1 - (1 - places / 25) ** 2, axis=1)
@@ -71,7 +70,7 @@ def following_design(rng: np.random.Generator, n_rows: int = 1000) -> Planted:
 
 def stepping_design(rng: np.random.Generator) -> Planted:
     """Coefficients that are constant within regions."""
-    places = _lattice(25)
+    places = lattice(25)
     x1, x2, noise = rng.normal(size=(3, len(places)))
     quadrants = 1.0 + (places > 12) @ [1, 2]
     disc = 1.0 + 2 * (np.hypot(*(places - [10, 14]).T) < 7)
@@ -86,15 +85,8 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Planted]] = {
 }
 
 
-def holds(table: pd.DataFrame, truth: Any, prefix: str = "") -> list[bool]:
-    """Whether each row's interval holds its truth."""
-    lower, upper = table[f"{prefix}lower"], table[f"{prefix}upper"]
-    return list((lower <= truth) & (truth <= upper))
-
-
 def _band(claim: str, truth: str, is_covered: list[bool]) -> Claim:
-    measured = float(np.mean(is_covered))
-    return Claim(claim, truth, 0.9, measured, LEAST_COVERAGE, MOST_BAND_COVERAGE)
+    return coverage(claim, truth, is_covered)._replace(most=MOST_BAND_COVERAGE)
 
 
 def coefficient_bands(n_draws: int = 10) -> Iterator[Claim]:
@@ -116,11 +108,8 @@ RESPONSES: dict[str, tuple[Respond, dict[str, Any]]] = {
         lambda rng, mean, X: rng.normal(mean, 0.3 * np.exp(X["size"] / 2)),
         {},
     ),
-    "counts": (lambda rng, mean, X: rng.poisson(np.exp(mean + 1)), {"loss": "poisson"}),
-    "classes": (
-        lambda rng, mean, X: rng.random(len(X)) < expit(mean),
-        {"kind": GGBoostClassifier},
-    ),
+    "counts": (lambda rng, mean, X: rng.poisson(np.exp(mean + 1)), COUNTS),
+    "classes": (lambda rng, mean, X: rng.random(len(X)) < expit(mean), CLASSES),
 }
 
 
@@ -147,7 +136,7 @@ def homes(rng: np.random.Generator, n_rows: int) -> tuple[gpd.GeoDataFrame, np.n
     }
     mean = 0.5 * wealth + 0.4 * size + _wear(features["age"])
     mean += 0.05 * features["rooms"] - 0.3 * is_flat - 0.4
-    return gpd.GeoDataFrame(features, geometry=shapely.points(places)), mean
+    return table_of(places, **features), mean
 
 
 def constant_effects(n_draws: int = 30, n_rows: int = 800) -> Iterator[Claim]:
@@ -172,10 +161,8 @@ def constant_effects(n_draws: int = 30, n_rows: int = 800) -> Iterator[Claim]:
         yield _band("effect_curve: band", truth, is_on_curve)
         false = float(np.mean(varies))
         yield Claim("p_varies under 0.05: constant effects", truth, 0.05, false, 0, 0.1)
-        false = float(np.mean(is_mapped))
-        yield Claim(
-            "coefficients: constant, but not flat", truth, 0.005, false, 0, 0.03
-        )
+        claim = "coefficients: constant, but not flat"
+        yield Claim(claim, truth, 0.005, float(np.mean(is_mapped)), 0, 0.03)
 
 
 def maps_of_halves(n_draws: int = 12, n_rows: int = 1600) -> Iterator[Claim]:

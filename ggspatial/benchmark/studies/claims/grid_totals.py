@@ -11,7 +11,8 @@ import pandas as pd
 import shapely
 
 from ggspatial import GGBoostRegressor
-from ggspatial.benchmark.studies.claims.claim import Claim, coverage
+from ggspatial.benchmark.studies.claims.claim import Claim, coverage, holds
+from ggspatial.benchmark.studies.claims.truths import lattice
 from ggspatial.layers import Tessellation
 
 CRS = 3035  # equal-area, so that the truth is a plain sum
@@ -43,14 +44,13 @@ def _surface(rng: np.random.Generator) -> Surface:
 def _strata() -> gpd.GeoSeries:
     """Squares that tile the area, row by row."""
     side = SIDE / N_STRATA
-    corners = CORNER + side * np.indices((N_STRATA, N_STRATA)).reshape(2, -1).T
+    corners = CORNER + side * lattice(N_STRATA)
     return gpd.GeoSeries(shapely.box(*corners.T, *(corners + side).T), crs=CRS)
 
 
 def _true_means(surface: Surface) -> np.ndarray:
     """Of each stratum."""
-    cells = np.indices((TRUTH_CELLS, TRUTH_CELLS)).reshape(2, -1).T
-    values = surface((cells + 0.5) * SIDE / TRUTH_CELLS)
+    values = surface((lattice(TRUTH_CELLS) + 0.5) * SIDE / TRUTH_CELLS)
     within = TRUTH_CELLS // N_STRATA
     return values.reshape(N_STRATA, within, N_STRATA, within).mean(axis=(1, 3)).ravel()
 
@@ -105,7 +105,7 @@ def grid_intervals(n_surveys: int = 15) -> Iterator[Claim]:
         for seed in range(n_surveys):
             model, values = survey(seed)
             table = raster.totals(model, by=_strata(), resolution=5000, **options)
-            is_covered.append((table.lower <= values) & (values <= table.upper))
+            is_covered.append(holds(table, values))
         claim = f"raster.totals, a polygon's {options['statistic']}"
         yield coverage(claim, truth, is_covered)
 
@@ -141,8 +141,7 @@ def grid_invariance() -> Iterator[Claim]:
         }
     for truth, other in others.items():
         ratio = other.estimate / fine.estimate
-        yield Claim(
-            "raster.totals, same sum on any grid", truth, 1, ratio, 0.995, 1.005
-        )
+        claim = "raster.totals, same sum on any grid"
+        yield Claim(claim, truth, 1, ratio, 0.995, 1.005)
         ratio = (other.upper - other.lower) / (fine.upper - fine.lower)
         yield Claim("raster.totals, same width on any grid", truth, 1, ratio, 0.9, 1.1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ggspatial import GGBoostRegressor, datasets, inspection, validation
-from ggspatial.benchmark.studies.claims.claim import Claim
+from ggspatial.benchmark.studies.claims.claim import Claim, holds
 
 N_ZONES = 6
 N_MONTHS = 48
@@ -46,8 +46,7 @@ def _for_index(
 def _is_held(table: pd.DataFrame, truths: np.ndarray) -> np.ndarray:
     """In each month after the base. `truths` are of shape (regions, months)."""
     changes = (truths - truths[:, :1]).ravel()
-    is_held = (table.lower <= changes) & (changes <= table.upper)
-    return is_held.to_numpy().reshape(-1, N_MONTHS)[:, 1:]
+    return np.reshape(holds(table, changes), (-1, N_MONTHS))[:, 1:]
 
 
 def market_bands(n_counties: int = 40) -> Iterator[Claim]:
@@ -118,9 +117,7 @@ def carried_zones(n_rolls: int = 30) -> Iterator[Claim]:
         prices = worth * np.exp(0.05 * zones * years + rng.normal(0, 0.1, len(worth)))
         sales = pd.DataFrame({"sold": dates, "zone": zones})
         study = inspection.study_values(sales, prices, 0.95 * worth, "2025", by="zone")
-        of_zones = study.xs("zone", level="by")
-        lower, upper = of_zones.median_ratio_lower, of_zones.median_ratio_upper
-        is_covered += list((lower <= 0.95) & (upper >= 0.95))
+        is_covered += holds(study.xs("zone", level="by"), 0.95, "median_ratio_")
     claim = "study_values, a zone's median ratio"
     rate = float(np.mean(is_covered))
     yield Claim(claim, "zones that rise apart", 0.95, rate, 0.9, 0.99)

@@ -16,6 +16,7 @@ from ggspatial import (
 from ggspatial.benchmark.studies.claims import truths
 from ggspatial.benchmark.studies.claims.claim import Claim, coverage
 from ggspatial.benchmark.studies.claims.truths import Ground, Observe
+from ggspatial.benchmark.studies.measuring import are_within
 
 N_ROWS = 400
 CHANCE_TOLERANCE = 0.05
@@ -85,10 +86,6 @@ def _seeds(n_tables: int) -> range:
     return range(1000, 1000 + n_tables)
 
 
-def _holds(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return (bounds[:, 0] <= values) & (values <= bounds[:, 1])
-
-
 def _chance(claim: str, truth: str, chances: np.ndarray, events: np.ndarray) -> Claim:
     """Of the rows with the higher chances, since any constant is right on average."""
     is_high = chances >= np.median(chances)
@@ -118,9 +115,9 @@ def _try(case: Case, seed: int) -> _Outcome:
     X, y, means = X[is_new], y[is_new], means[is_new]
     holds_mean = np.empty(0, bool)
     if case.model != "quantile loss":
-        holds_mean = _holds(model.predict_interval(X, of="mean"), means)
+        holds_mean = are_within(means, model.predict_interval(X, of="mean"))
     return _Outcome(
-        holds_response=_holds(model.predict_interval(X), y),
+        holds_response=are_within(y, model.predict_interval(X)),
         chances=model.predict_exceedance(X, threshold),
         passes=y > threshold,
         holds_mean=holds_mean,
@@ -133,12 +130,9 @@ def responses(cases: Sequence[Case] = CASES) -> Iterator[Claim]:
     for case in cases:
         outcomes = [_try(case, seed) for seed in _seeds(case.n_tables)]
         found = _Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
-        yield coverage(
-            f"predict_interval, {case.model}",
-            case.truth,
-            found.holds_response,
-            is_discrete=bool(found.is_discrete.any()),
-        )
+        claim = f"predict_interval, {case.model}"
+        is_discrete = bool(found.is_discrete.any())
+        yield coverage(claim, case.truth, found.holds_response, is_discrete=is_discrete)
         claim = f"predict_exceedance, {case.model}"
         yield _chance(claim, case.truth, found.chances, found.passes)
         if len(found.holds_mean):
@@ -160,9 +154,8 @@ def rates(kinds: Sequence[str] = tuple(AREAS), n_tables: int = 8) -> Iterator[Cl
     for truth in kinds:
         found = []
         for seed in _seeds(n_tables):
-            X, cases, true = truths.areas(
-                np.random.default_rng(seed), 12, *AREAS[truth]
-            )
+            rng = np.random.default_rng(seed)
+            X, cases, true = truths.areas(rng, 12, *AREAS[truth])
             model = GGBoostRegressor(
                 loss="poisson", exposure="people", n_jobs=1, random_state=seed
             )
@@ -170,7 +163,7 @@ def rates(kinds: Sequence[str] = tuple(AREAS), n_tables: int = 8) -> Iterator[Cl
             model.fit(X, cases)
             found.append(
                 [
-                    _holds(model.predict_interval(one_person, of="mean"), true),
+                    are_within(true, model.predict_interval(one_person, of="mean")),
                     model.predict_exceedance(one_person, 0.002, of="mean"),
                     true > 0.002,
                     (model.predict(one_person) - true) ** 2,
@@ -181,9 +174,8 @@ def rates(kinds: Sequence[str] = tuple(AREAS), n_tables: int = 8) -> Iterator[Cl
         yield coverage("interval of an area's rate", truth, holds)
         yield _chance("chance that an area's rate is high", truth, chances, passes)
         ratio = float(np.sqrt(smoothed.sum() / raw.sum()))
-        yield Claim(
-            "a smoothed rate's error over the raw rate's", truth, 1, ratio, 0, 1
-        )
+        claim = "a smoothed rate's error over the raw rate's"
+        yield Claim(claim, truth, 1, ratio, 0, 1)
 
 
 def classes(n_tables: int = 4) -> Iterator[Claim]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from ggspatial.benchmark.studies.claims.claim import Claim
+from ggspatial.benchmark.studies.claims.claim import Claim, holds
 from ggspatial.validation import ratio_study
 from ggspatial.validation.ratio_trend import rise_to
 from ggspatial.validation.standard import with_level_error
@@ -75,9 +75,8 @@ def price_bands(n_rolls: int = 5) -> Iterator[Claim]:
         truth = f"a fair roll in {n_bands} bands of price"
         for name in ("prd", "prb"):
             failing = _share_failing(pd.concat(studies), name)
-            yield Claim(
-                f"ratio_study fails the {NAMES[name]}", truth, 0.05, failing, 0, 0.07
-            )
+            claim = f"ratio_study fails the {NAMES[name]}"
+            yield Claim(claim, truth, 0.05, failing, 0, 0.07)
 
 
 def unfair_rolls(n_rolls: int = 40) -> Iterator[Claim]:
@@ -113,9 +112,7 @@ def carried_levels(n_rolls: int = 200) -> Iterator[Claim]:
             rise = rise_to(0, years, price, estimate)
             carried = price * np.exp(rise.of_sales)
             studies = ratio_study(carried, 0.95 * estimate, iaao=True)
-            study = with_level_error(studies, rise.error).iloc[0]
-            is_covered.append(
-                study.median_ratio_lower <= 0.95 <= study.median_ratio_upper
-            )
+            study = with_level_error(studies, rise.error)
+            is_covered += holds(study, 0.95, "median_ratio_")
         claim = "study_values, interval of the median ratio"
         yield Claim(claim, truth, 0.95, float(np.mean(is_covered)), 0.9, 0.99)

@@ -1,7 +1,7 @@
 """What the fit and `screen` say of sales, where the faults are known."""
 
-import warnings
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ggspatial import datasets, inspection
+from ggspatial._warnings import without_warnings
 from ggspatial.benchmark.studies.claims.claim import Claim
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostRegressor
@@ -73,11 +74,7 @@ def slipped_digits(market: Market, rng: np.random.Generator) -> Market:
 
 def shared_deeds(market: Market, rng: np.random.Generator) -> Market:
     """Four deeds of eight neighbours, each of which carries the whole price."""
-    X, price, is_planted = (
-        market.X.copy(),
-        market.price.copy(),
-        market.is_planted.copy(),
-    )
+    X, price, is_planted = deepcopy(market)
     places = X.get_coordinates().to_numpy()
     for _ in range(4):
         free = np.flatnonzero(~is_planted)
@@ -118,7 +115,7 @@ def _fits(
     for seed in range(n_tables):
         market = change(honest(n_rows, seed), np.random.default_rng(seed + 1000))
         model = GGBoostRegressor(target_transform="log", random_state=seed, **settings)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with without_warnings():
             model.fit(market.X, market.price.rename("price"))
         yield market, model
 
@@ -148,7 +145,6 @@ def suspects(n_rows: int = 1200, n_tables: int = 5) -> Iterator[Claim]:
             cheapest.append(market.price.rank(pct=True) <= 0.1)
         is_marked, is_cheap = np.concatenate(marks), np.concatenate(cheapest)
         ratio = is_marked[is_cheap].mean() / is_marked[~is_cheap].mean()
-        yield Claim(
-            "screen: honest sales marked", truth, 0.01, is_marked.mean(), 0, 0.03
-        )
+        share = is_marked.mean()
+        yield Claim("screen: honest sales marked", truth, 0.01, share, 0, 0.03)
         yield Claim("screen: cheapest tenth over the rest", truth, 1, ratio, 0, 3)

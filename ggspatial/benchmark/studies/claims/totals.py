@@ -5,7 +5,6 @@ is asked for. The totals of districts test the errors that neighbours share, and
 of the whole area and of each kind of row test the level and the features' effects.
 """
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
@@ -17,7 +16,9 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection
+from ggspatial._warnings import without_warnings
 from ggspatial.benchmark.studies.claims.claim import Claim, coverage
+from ggspatial.benchmark.studies.claims.truths import table_of
 
 N_POPULATION = 1200
 N_DRAWS = 200
@@ -112,9 +113,7 @@ def survey(truth: Truth, seed: int) -> tuple[gpd.GeoDataFrame, np.ndarray]:
     size = rng.normal(size=n_rows)
     kind = rng.integers(N_KINDS, size=n_rows)
     signal = 0.8 * _surface(xy, rng) + 0.5 * size + rng.normal(0, 0.3, N_KINDS)[kind]
-    X = gpd.GeoDataFrame(
-        {"size": size, "kind": pd.Categorical(kind)}, geometry=gpd.points_from_xy(*xy.T)
-    )
+    X = table_of(xy, size=size, kind=pd.Categorical(kind))
     if truth.is_later:
         years = 4 * rng.random(n_rows)
         years[n_sampled:] = 4 + years[n_sampled:] / 4
@@ -185,7 +184,7 @@ def totals_and_draws(
     found = defaultdict(list)
     surveys = product(truths, (True, False), range(n_surveys))
     for seed, (truth, kriging, _) in enumerate(surveys):
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with without_warnings():
             model, X, y = fit(truth, seed, kriging)
             by_draws = list(_by_draws(truth, model, X, y))
             if len(getattr(model, "classes_", ())) <= 2:

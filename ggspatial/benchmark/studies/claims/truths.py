@@ -1,7 +1,7 @@
 """Tables whose true mean is known, in easy and in awkward forms."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -26,6 +26,16 @@ class Ground(NamedTuple):
     is_new: np.ndarray  # the rows to predict, of which a model learns nothing
 
 
+def table_of(xy: np.ndarray, **columns: Any) -> gpd.GeoDataFrame:
+    """Points, with any features."""
+    return gpd.GeoDataFrame(columns or None, geometry=shapely.points(xy))
+
+
+def lattice(side: int) -> np.ndarray:
+    """The whole-numbered points of a square, of shape (side ** 2, 2)."""
+    return np.indices((side, side), float).reshape(2, -1).T
+
+
 def surface(
     rng: np.random.Generator, places: np.ndarray, range_: float, smoothness: float = 1.5
 ) -> np.ndarray:
@@ -39,7 +49,7 @@ def surface(
 
 def _ground(rng: np.random.Generator, places: np.ndarray, is_new: np.ndarray) -> Ground:
     feature = rng.normal(size=len(places))
-    X = gpd.GeoDataFrame({"feature": feature}, geometry=shapely.points(places))
+    X = table_of(places, feature=feature)
     return Ground(X, 0.85 * surface(rng, places, 0.25) + 0.8 * np.tanh(feature), is_new)
 
 
@@ -74,24 +84,21 @@ def clustered(rng: np.random.Generator, n_rows: int) -> Ground:
 def gapped(rng: np.random.Generator, n_rows: int) -> Ground:
     """A grid under clouds, which cover a third of it. Its ground is rugged."""
     side = round(np.sqrt(1.5 * n_rows))
-    places = np.indices((side, side)).reshape(2, -1).T * SIDE / side
+    places = lattice(side) * SIDE / side
     clouds = surface(rng, places, 0.2)
     signal = 3 * surface(rng, places, 0.3) + 2 * surface(rng, places, 0.07)
-    X = gpd.GeoDataFrame(geometry=shapely.points(places))
-    return Ground(X, signal, clouds > np.quantile(clouds, 2 / 3))
+    return Ground(table_of(places), signal, clouds > np.quantile(clouds, 2 / 3))
 
 
 def dated(rng: np.random.Generator, n_rows: int) -> Ground:
     """A level that wanders. New rows are in the sixth of the time that follows."""
-    ground = scattered(rng, n_rows)
+    X, signal, is_new = scattered(rng, n_rows)
     days = np.append(
         rng.integers(0, N_DAYS, n_rows), N_DAYS + rng.integers(0, N_DAYS // 6, N_NEW)
     )
     level = np.cumsum(rng.normal(0, 0.015, 2 * N_DAYS))
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
-    return Ground(
-        ground.X.assign(date=dates), ground.signal + level[days], ground.is_new
-    )
+    return Ground(X.assign(date=dates), signal + level[days], is_new)
 
 
 def normal(rng: np.random.Generator, signal: np.ndarray) -> Observed:
@@ -161,7 +168,7 @@ def areas(
     rng: np.random.Generator, side: int, cases_each: float, own_spread: float
 ) -> Areas:
     """A grid of squares. Log rates are smooth, plus an effect of each area's own."""
-    corners = np.indices((side, side)).reshape(2, -1).T * SIDE / side
+    corners = lattice(side) * SIDE / side
     smooth = 0.4 * surface(rng, corners, 0.25)
     rates = 0.002 * np.exp(smooth + rng.normal(0, own_spread, len(corners)))
     people = cases_each / 0.002 * rng.lognormal(0, 0.8, len(corners))
