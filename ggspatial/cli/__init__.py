@@ -52,9 +52,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 text = f"this needs the package {error.name}; install it with pip"
             elif isinstance(error, OSError) and error.filename:
                 text = f"{error.filename}: {error.strerror}"
-            print(
-                "error:",
-                " ".join(text.split()) or type(error).__name__,
-                file=sys.stderr,
-            )
+            line = " ".join(text.split()) or type(error).__name__
+            print(f"error: {line}", file=sys.stderr)
             return getattr(error, "exit_code", 1)

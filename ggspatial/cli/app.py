@@ -9,25 +9,30 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from ggspatial.cli.effect_options import Asking
 from ggspatial.cli.options import (
+    Asking,
+    Assessing,
     Bordering,
     Comparing,
     Dividing,
+    Drawing,
     Folding,
     Gridding,
+    Grouping,
+    Indexing,
+    Judging,
     Reading,
     Results,
     Rolling,
     Studying,
     Threads,
+    Titling,
     Totalling,
     Training,
     Using,
-    spread_options,
+    listed,
 )
-from ggspatial.cli.page_options import Assessing, Splitting, Titling
-from ggspatial.cli.time_options import Grouping, Indexing, Judging
+from ggspatial.cli.spreading import spread_options
 
 app = typer.Typer(
     help="Gradient boosting that splits along geography.",
@@ -45,14 +50,13 @@ Observed = Annotated[
     str | None,
     Option("--target", help="The column of observed values. By default the model's."),
 ]
-Resolution = Annotated[
-    float | None,
-    Option(help="The side of a GeoTIFF's cells, in the units of the model's CRS."),
-]
 
 
 def _output(kinds: str) -> typer.models.OptionInfo:
     return Option("--output", "-o", help=f"The file to write: {kinds}.")
+
+
+TableOutput = Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")]
 
 
 @app.command()
@@ -115,7 +119,7 @@ def totals(
         ),
     ] = None,
     *,
-    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    output: TableOutput,
     totalling: Totalling,
     using: Using,
     gridding: Gridding,
@@ -135,22 +139,7 @@ def map_(
     output: Annotated[
         Path, _output(".png, .pdf, .svg, .html, .gpkg, .geojson or .tif")
     ],
-    show: Annotated[
-        Literal["regions", "effect", "borders"] | None,
-        Option(help="Regions (the default), every site's effect, or tested borders."),
-    ] = None,
-    points: Annotated[
-        bool, Option("--points", help="Draw the rows on a picture.")
-    ] = False,
-    basemap: Annotated[
-        bool,
-        Option("--basemap", help="Draw a picture on a street map, from the network."),
-    ] = False,
-    resolution: Resolution = None,
-    label: Annotated[
-        str | None, Option(help="The column that names each row on a web page.")
-    ] = None,
-    *,
+    drawing: Drawing,
     bordering: Bordering,
     dividing: Dividing,
     titling: Titling,
@@ -161,27 +150,10 @@ def map_(
     from ggspatial.cli.bordering import draw_borders
     from ggspatial.cli.showing import draw
 
-    furnishings = {"points": points, "basemap": basemap}
-    if show == "borders" or bordering != Bordering():
-        if show not in (None, "borders"):
-            raise ValueError("--across and --target go with --show borders")
-        draw_borders(
-            model, data, output, furnishings, dividing.class_, bordering, using, reading
-        )
-        return
-    draw(
-        model,
-        data,
-        output,
-        show or "regions",
-        furnishings,
-        resolution,
-        dividing,
-        using,
-        reading,
-        titling,
-        label,
-    )
+    if drawing.show == "borders" or bordering != Bordering():
+        draw_borders(model, data, output, drawing, dividing, bordering, using, reading)
+    else:
+        draw(model, data, output, drawing, dividing, titling, using, reading)
 
 
 @app.command()
@@ -199,7 +171,7 @@ def effects(
     """Give what each feature adds, with intervals: a table, a curve or a map."""
     from ggspatial.cli.effects import effects
 
-    effects(model, data, output, target, asking, Using(threads=threads), reading)
+    effects(model, data, output, target, asking, reading, threads)
 
 
 @app.command()
@@ -207,7 +179,7 @@ def effects(
 def screen(
     model: Model,
     data: Data,
-    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    output: TableOutput,
     target: Observed = None,
     threads: Threads = None,
     *,
@@ -224,7 +196,7 @@ def screen(
 def roll(
     model: Model,
     data: Data,
-    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    output: TableOutput,
     target: Observed = None,
     *,
     rolling: Rolling,
@@ -242,7 +214,7 @@ def roll(
 def comparables(
     model: Model,
     data: Data,
-    output: Annotated[Path, _output(".csv, .xlsx, .gpkg, .geojson or .parquet")],
+    output: TableOutput,
     target: Observed = None,
     *,
     comparing: Comparing,
@@ -262,12 +234,8 @@ def report(
     data: Data,
     output: Annotated[Path, _output(".html")],
     target: Observed = None,
-    previous_as_of: Annotated[
-        str | None, Option(help="The date at which a --previous model values.")
-    ] = None,
     *,
     studying: Studying,
-    splitting: Splitting,
     dividing: Dividing,
     titling: Titling,
     reading: Reading,
@@ -275,18 +243,7 @@ def report(
     """Write one page on the errors, ratios, index and regions of observed rows."""
     from ggspatial.cli.showing import report
 
-    report(
-        model,
-        data,
-        output,
-        target,
-        studying,
-        dividing,
-        reading,
-        titling,
-        previous_as_of,
-        splitting,
-    )
+    report(model, data, output, target, studying, dividing, titling, reading)
 
 
 @app.command()
@@ -419,19 +376,13 @@ def benchmark(
     """Rebuild the accuracy tables, or run the speed comparison or another study."""
     from ggspatial import benchmark
 
-    def listed(values: list[str] | None) -> list[str] | None:
-        return values and [
-            name.strip() for value in values for name in value.split(",")
-        ]
-
-    if speed or study:
-        if dataset or models:
-            raise ValueError(
-                "--dataset and --models choose cells of the tables, "
-                "and do not go with a study"
-            )
-        benchmark.run_studies(["speed"] * speed + (listed(study) or []), output)
-    else:
-        benchmark.run(
-            listed(dataset), listed([models] if models else None), output, seed=seed
+    if not speed and not study:
+        columns = listed([models] if models else None)
+        benchmark.run(listed(dataset), columns, output, seed=seed)
+    elif dataset or models:
+        raise ValueError(
+            "--dataset and --models choose cells of the tables, "
+            "and do not go with a study"
         )
+    else:
+        benchmark.run_studies(["speed"] * speed + listed(study), output)

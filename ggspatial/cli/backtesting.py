@@ -1,18 +1,19 @@
 """Back-tests from the command line, with refits or of a saved model."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from ggspatial import plot, validation
+from ggspatial.cli.files.pictures import PICTURES, write_picture
 from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.spelling import Table
-from ggspatial.cli.files.writing import check_suffix, write_table
-from ggspatial.cli.grouping import PICTURES, PLAIN_TABLES, read_regions, write_chart
+from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
+from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import open_model, read_input, with_observed
-from ggspatial.cli.options import Reading, Training, Using
-from ggspatial.cli.time_options import Grouping, Judging
+from ggspatial.cli.options import Grouping, Judging, Reading, Training
 from ggspatial.cli.training import is_feature, prepare
 from ggspatial.validation.drifting import ALL
 
@@ -45,7 +46,7 @@ def _report(
         flat = flat.rename(columns={} if header in flat else {"region": header})
     for path in filter(None, [output, chart]):
         if path.suffix.lower() in PICTURES:
-            write_chart(lambda ax: plot.backtest(table, ax=ax), path)
+            write_picture(partial(plot.backtest, table), path)
         else:
             write_table(flat, path)
 
@@ -109,8 +110,8 @@ def monitor(
 ) -> None:
     """Test a saved model on new sales."""
     _check_suffixes(output, judging)
-    model = open_model(model_path, Using())
-    found = read_input(model, path, reading, Using())
+    model = open_model(model_path)
+    found = read_input(model, path, reading)
     X, y = with_observed(model, found, target)
     regions, headers = read_regions(found.table, X.index, grouping)
     table = validation.monitor(

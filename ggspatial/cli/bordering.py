@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-from matplotlib.figure import Figure
 
 from ggspatial import inspection, plot
-from ggspatial._atomic import atomic_path
+from ggspatial.cli.files.pictures import PICTURES
 from ggspatial.cli.files.reading import read_polygons
-from ggspatial.cli.files.writing import check_suffix, write_table
-from ggspatial.cli.grouping import PLAIN_TABLES
+from ggspatial.cli.files.writing import (
+    PLAIN_TABLES,
+    POLYGONS,
+    check_suffix,
+    write_table,
+)
 from ggspatial.cli.inputs import Input, open_model, read_input, with_observed
-from ggspatial.cli.options import Bordering, Reading, Using
-from ggspatial.cli.showing import PICTURES, POLYGONS, chosen_class
+from ggspatial.cli.options import Bordering, Dividing, Drawing, Reading, Using
+from ggspatial.cli.showing import chosen_class, write_map_picture
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.learned_borders import whole_borders
 
@@ -32,39 +35,37 @@ def _across(bordering: Bordering, found: Input) -> Any:
     """The shapes in the file that --across names, or the labels in its column."""
     given = str(bordering.across)
     if Path(given).is_file():
-        return _named(
-            read_polygons(Path(given), bordering.across_layer, "--across-layer")
-        )
-    return found.table.categories(found.table.require(given))[found.X.index]
+        shapes = read_polygons(Path(given), bordering.across_layer, "--across-layer")
+        return _named(shapes)
+    return found.table.categories(given)[found.X.index]
 
 
 def draw_borders(
     model_path: Path,
     path: Path,
     output: Path,
-    furnishings: dict[str, bool],
-    class_: str | None,
+    drawing: Drawing,
+    dividing: Dividing,
     bordering: Bordering,
     using: Using,
     reading: Reading,
 ) -> None:
     """Write learned borders, or the jumps at given ones, as a picture or as lines."""
+    if drawing.show not in (None, "borders"):
+        raise ValueError("--across and --target go with --show borders")
     check_suffix(output, (*PICTURES, *POLYGONS, *PLAIN_TABLES))
     is_picture = output.suffix.lower() in PICTURES
-    if any(furnishings.values()) and not is_picture:
+    if (drawing.points or drawing.basemap) and not is_picture:
         raise ValueError("--points and --basemap are for a picture")
-    model = open_model(model_path, using)
-    found = read_input(model, path, reading, using)
+    model = open_model(model_path, using.threads)
+    found = read_input(model, path, reading, using.as_of)
     X, y = with_observed(model, found, bordering.target)
-    options = {"X": X, "y": y, "output": chosen_class(model, class_, is_needed=True)}
+    options = {"X": X, "y": y, "output": chosen_class(model, dividing.class_)}
     if bordering.across is not None:
         options["across"] = _across(bordering, found._replace(X=X))
     if is_picture:
-        figure = Figure((8, 7), layout="constrained")
-        picture: Any = plot.borders if bordering.across is None else plot.jumps
-        picture(model, ax=figure.subplots(), **options, **furnishings)
-        with atomic_path(output) as scratch:
-            figure.savefig(scratch, dpi=200, bbox_inches="tight")
+        picture = plot.borders if bordering.across is None else plot.jumps
+        write_map_picture(picture, output, drawing, model=model, **options)
         print(f"Wrote {output}")
         return
     if bordering.across is None:

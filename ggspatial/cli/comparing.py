@@ -10,6 +10,7 @@ from ggspatial.cli.files.passing import passed_through
 from ggspatial.cli.files.spelling import note
 from ggspatial.cli.files.writing import TABLES, check_suffix, write_table
 from ggspatial.cli.inputs import (
+    Input,
     named_columns,
     open_model,
     read_input,
@@ -19,6 +20,13 @@ from ggspatial.cli.inputs import (
 from ggspatial.cli.options import Comparing, Reading, Using
 from ggspatial.cli.schedules import read_schedule
 from ggspatial.layers.columns import geometry_columns, key_of
+
+
+def _own_columns(
+    found: Input, rows: pd.Index, prefix: str, output: Path
+) -> pd.DataFrame:
+    own = passed_through(found.table, found.geometry, output.suffix.lower())
+    return pd.DataFrame(own.loc[rows].add_prefix(prefix))
 
 
 def compare(
@@ -32,11 +40,11 @@ def compare(
 ) -> None:
     """Write a line for each pair: the subject's columns, the grid, and the sale's."""
     check_suffix(output, TABLES)
-    model = open_model(model_path, using)
+    model = open_model(model_path, using.threads)
     schedule = None
     if comparing.schedule is not None:
         schedule = read_schedule(model, comparing.schedule, reading)
-    subjects = read_input(model, path, reading, using)
+    subjects = read_input(model, path, reading, using.as_of)
     sales = read_other(model, comparing.sales, comparing.sales_layer, reading)
     sold, prices = with_observed(model, sales, target)
     X = subjects.X
@@ -47,9 +55,7 @@ def compare(
         matched.append(labels.get(key_of(name), name))
         if key_of(name) not in labels:
             X = X.assign(**{name: subjects.table.categories(name)})
-            sold = sold.assign(
-                **{name: sales.table.categories(sales.table.require(name))}
-            )
+            sold = sold.assign(**{name: sales.table.categories(name)})
     found = inspection.comparables(
         model,
         X,
@@ -68,19 +74,12 @@ def compare(
     subject, sale = (found.index.get_level_values(level) for level in ("row", "sale"))
     grid = pd.DataFrame(found.loc[:, "similarity":])
     grid.insert(0, "rank", grid.groupby(level="row").cumcount() + 1)
-    suffix = output.suffix.lower()
     parts = [
-        passed_through(subjects.table, subjects.geometry, suffix)
-        .loc[subject]
-        .add_prefix("subject_"),
+        _own_columns(subjects, subject, "subject_", output),
         grid,
-        passed_through(sales.table, sales.geometry, suffix)
-        .loc[sale]
-        .add_prefix("comparable_"),
+        _own_columns(sales, sale, "comparable_", output),
     ]
-    table = pd.concat(
-        [pd.DataFrame(part).reset_index(drop=True) for part in parts], axis=1
-    )
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     if shapes := geometry_columns(table):
         table = gpd.GeoDataFrame(table, geometry=shapes[-1])
     write_table(table, output)

@@ -114,9 +114,8 @@ def _draw_heights(
         np.linspace(west, east, PIXELS), np.linspace(north, south, PIXELS)
     )
     is_land = shapely.contains_xy(land.union_all(), x, y)
-    places = gpd.GeoDataFrame(
-        geometry=gpd.points_from_xy(x[is_land], y[is_land]), crs=land.crs
-    )
+    points = gpd.points_from_xy(x[is_land], y[is_land])
+    places = gpd.GeoDataFrame(geometry=points, crs=land.crs)
     heights = np.full(x.shape, np.nan)
     heights[is_land] = contestant.predict(places)
     ax.imshow(colouring.to_rgba(heights), extent=(west, east, south, north))
@@ -143,13 +142,8 @@ def _show_heights() -> Figure:
     for ax, contestant in zip((first, second), contestants, strict=True):
         mse = np.mean((contestant.predict(X_new) - y_new) ** 2)
         print(f"{contestant.label:<30}{np.sqrt(mse):>10.0f}{mse:>10,.0f}")
-        _draw_heights(
-            ax,
-            contestant,
-            data.boundary,
-            colouring,
-            f"{contestant.label}: RMSE {np.sqrt(mse):.0f} m",
-        )
+        title = f"{contestant.label}: RMSE {np.sqrt(mse):.0f} m"
+        _draw_heights(ax, contestant, data.boundary, colouring, title)
     side_bar(second, colouring, "predicted elevation (m)", "neither")
     _draw_coast(third, data.boundary, f"The {len(X):,} samples")
     colours = colouring.to_rgba(y.to_numpy())

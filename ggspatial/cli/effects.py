@@ -1,23 +1,24 @@
 """Effects from the command line: the table, a curve or a map."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ggspatial import inspection, plot
-from ggspatial.cli.effect_options import Asking
-from ggspatial.cli.files.writing import TABLES, check_suffix, write_table
-from ggspatial.cli.grouping import PICTURES, PLAIN_TABLES, write_chart
+from ggspatial.cli.files.pictures import PICTURES, write_picture
+from ggspatial.cli.files.writing import PLAIN_TABLES, TABLES, check_suffix, write_table
 from ggspatial.cli.inputs import (
     Input,
     feature_named,
     open_model,
     read_input,
     with_observed,
+    without_geometry,
     write_beside,
 )
-from ggspatial.cli.options import Reading, Using
+from ggspatial.cli.options import Asking, Reading
 from ggspatial.cli.showing import chosen_class
 
 PRINTED_EFFECTS = 40
@@ -42,8 +43,7 @@ def _write_coefficients(
 ) -> None:
     """Beside the input's rows. Their names must not be the features' own."""
     table = inspection.coefficients(**arguments, features=labels, at=found.X)
-    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
-    write_beside(found, table.add_prefix("effect_"), output)
+    write_beside(found, without_geometry(table).add_prefix("effect_"), output)
 
 
 def effects(
@@ -52,8 +52,8 @@ def effects(
     output: Path,
     target: str | None,
     asking: Asking,
-    using: Using,
     reading: Reading,
+    threads: int | None,
 ) -> None:
     """Write what was asked for, as a table or as a picture."""
     check_suffix(output, (*PICTURES, *(TABLES if asking.map_ else PLAIN_TABLES)))
@@ -64,10 +64,10 @@ def effects(
         raise ValueError("--money goes with --map; other tables have money already")
     if is_picture and len(asking.map_ or []) > 1:
         raise ValueError("a picture maps one feature; a table takes several")
-    model = open_model(model_path, using)
-    found = read_input(model, path, reading, using)
+    model = open_model(model_path, threads)
+    found = read_input(model, path, reading)
     X, y = with_observed(model, found, target)
-    chosen = chosen_class(model, asking.class_, is_needed=True)
+    chosen = chosen_class(model, asking.class_)
     arguments = {"model": model, "X": X, "y": y, "output": chosen}
     arguments["coverage"] = asking.coverage
     labels = [feature_named(model, name) for name in asking.map_ or []]
@@ -76,14 +76,12 @@ def effects(
     if asking.curve:
         arguments["feature"] = feature_named(model, asking.curve)
     if is_picture and labels:
-        write_chart(
-            lambda ax: plot.coefficients(**arguments, feature=labels, ax=ax),
-            output,
-            size=(8, 7),
+        write_picture(
+            partial(plot.coefficients, **arguments, feature=labels), output, (8, 7)
         )
     elif is_picture:
         chart: Any = plot.effect_curve if asking.curve else plot.average_effects
-        write_chart(lambda ax: chart(**arguments, ax=ax), output, size=(8, 5.5))
+        write_picture(partial(chart, **arguments), output, (8, 5.5))
     elif labels:
         _write_coefficients(found, arguments, labels, output)
     elif asking.curve:

@@ -23,7 +23,6 @@ def errors(y: pd.Series, predicted: np.ndarray, training: Training) -> str:
             observed = np.log(observed)
         scale = " of logs" * training.log
         lines["RMSE" + scale] = amount(np.sqrt(np.mean(error**2)))
-        lines["R squared" + scale] = (
-            f"{1 - np.mean(error**2) / (observed.var() or np.nan):.3f}"
-        )
+        r_squared = 1 - np.mean(error**2) / (observed.var() or np.nan)
+        lines["R squared" + scale] = f"{r_squared:.3f}"
     return "\n".join(f"  {name:<21} {value}" for name, value in lines.items())

@@ -18,20 +18,17 @@ from ggspatial.layers.times import as_dates, time_zone_of
 from ggspatial.validation import SpatialBlockCV, ratio_study
 from ggspatial.validation.standard import EXTREME
 
+Folds = list[tuple[np.ndarray, np.ndarray]]
 
-def _time_folds(
-    job: Job, n_folds: int, date: str | None
-) -> list[tuple[np.ndarray, np.ndarray]]:
+
+def _time_folds(job: Job, n_folds: int, date: str | None) -> Folds:
     """Each fold is predicted from the rows before it, and a date is never divided."""
-    found = (
-        [date]
-        if date
-        else [
-            name
-            for name in job.X
-            if name != "geometry" and kind_of(job.X[name]) == "date"
-        ]
-    )
+    dates = [
+        name
+        for name in job.X.columns.drop("geometry")
+        if kind_of(job.X[name]) == "date"
+    ]
+    found = [date] if date else dates
     if len(found) != 1:
         raise ValueError(
             f"time folds need one date column and there are {len(found)}; "
@@ -41,12 +38,8 @@ def _time_folds(
     kind = "number" if job.table.kind(name) == "number" else "date"
     when = job.table.read(name, kind)[job.X.index]
     if when.isna().any():
-        raise ValueError(
-            describe(
-                when.index[when.isna()],
-                f"{name!r} is missing, so the row has no place in time",
-            )
-        )
+        problem = f"{name!r} is missing, so the row has no place in time"
+        raise ValueError(describe(when.index[when.isna()], problem))
     if kind == "date":
         when = as_dates(when, time_zone_of(when))
     distinct, period = np.unique(when.to_numpy(), return_inverse=True)
@@ -68,18 +61,13 @@ def _time_of(job: Job) -> str | None:
     return data.schema.time
 
 
-def _unit_folds(
-    job: Job, n_folds: int, seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def _unit_folds(job: Job, n_folds: int, seed: int) -> Folds:
     """Random folds that keep each group, and each observation's copies, together."""
     units = job.model._units(job.X, job.y)
-    if units.max() + 1 < n_folds:
-        raise ValueError(
-            f"there are {units.max() + 1} groups, too few for {n_folds} folds"
-        )
-    splits = KFold(n_folds, shuffle=True, random_state=seed).split(
-        np.arange(units.max() + 1)
-    )
+    n_units = units.max() + 1
+    if n_units < n_folds:
+        raise ValueError(f"there are {n_units} groups, too few for {n_folds} folds")
+    splits = KFold(n_folds, shuffle=True, random_state=seed).split(np.arange(n_units))
     return [
         (np.flatnonzero(np.isin(units, train)), np.flatnonzero(np.isin(units, test)))
         for train, test in splits
@@ -124,20 +112,16 @@ def evaluate(
         note(f"not scored: {describe(X.index[is_non_market], problem)}")
         folds = [(train, test[~is_non_market[test]]) for train, test in folds]
     model.set_params(verbose=False)
-    progress = tqdm(folds, "Folds", disable=None)
-    predicted = np.concatenate(
-        [
-            model.fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
-            for train, test in progress
-        ]
-    )
+    predictions = [
+        model.fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
+        for train, test in tqdm(folds, "Folds", disable=None)
+    ]
+    predicted = np.concatenate(predictions)
     observed = y.iloc[np.concatenate([test for _, test in folds])]
     print(f"Error over {n_folds} {kind} folds, on {len(observed):,} rows:")
     print(errors(observed, predicted, training))
     if not training.classify and (observed > 0).all() and (predicted > 0).all():
-        by_fold = np.repeat(
-            [f"fold {k + 1}" for k in range(n_folds)], [len(test) for _, test in folds]
-        )
+        by_fold = [f"fold {k + 1}" for k, (_, test) in enumerate(folds) for _ in test]
         print("Ratio study (prediction over observed), after the IAAO's trim:")
         study = ratio_study(observed, predicted, by_fold, trim=EXTREME)
         print(study.round(3).to_string())

@@ -1,22 +1,15 @@
-"""The regions that --by names, and the tables and charts that are made by them."""
+"""The regions that --by names."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ggspatial._atomic import atomic_path
 from ggspatial.cli.files.reading import read_polygons
 from ggspatial.cli.files.spelling import Table
 from ggspatial.cli.inputs import named_columns
-from ggspatial.cli.time_options import Grouping
-
-PLAIN_TABLES = (".csv", ".xlsx", ".parquet")
-PICTURES = (".png", ".pdf", ".svg")
+from ggspatial.cli.options import Grouping
 
 
 class Regions(NamedTuple):
@@ -58,13 +51,3 @@ def read_regions(table: Table, rows: pd.Index, grouping: Grouping) -> Regions:
         raise ValueError("--by-layer and --by-name go with --by and a file of polygons")
     names = list(dict.fromkeys(named_columns(table, by)))
     return Regions([_labels(table, name, rows) for name in names] or None, names)
-
-
-def write_chart(
-    draw: Callable[[Axes], object], output: Path, size: tuple[float, float] = (8, 4.5)
-) -> None:
-    """Write what `draw` puts on new axes, whole or not at all."""
-    figure = Figure(size, layout="constrained")
-    draw(figure.subplots())
-    with atomic_path(output) as scratch:
-        figure.savefig(scratch, dpi=200)

@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ggspatial import inspection
+from ggspatial.cli.files.pictures import PICTURES, write_picture
 from ggspatial.cli.files.reading import read_table
-from ggspatial.cli.files.writing import check_suffix, write_table
-from ggspatial.cli.grouping import PICTURES, PLAIN_TABLES, read_regions, write_chart
+from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
+from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import open_model, read_input, with_observed
-from ggspatial.cli.options import Reading, Using
-from ggspatial.cli.time_options import Grouping, Indexing
+from ggspatial.cli.options import Grouping, Indexing, Reading
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.time import clock_of
 from ggspatial.plot.time import draw_index, name_base
@@ -25,10 +25,8 @@ OWN_HEADERS = ("period", *NUMBERS, "extrapolated", "previous", "revision")
 
 def _order_of_periods(texts: pd.Series) -> Literal["dmy", "mdy"] | None:
     """Of day and month, if only one order makes each period begin with its month."""
-    parts = (
-        texts.astype(str).str.extract(r"^(\d{1,2})[./-](\d{1,2})[./-]").astype(float)
-    )
-    is_day = (parts == 1).all()
+    parts = texts.astype(str).str.extract(r"^(\d{1,2})[./-](\d{1,2})[./-]")
+    is_day = (parts.astype(float) == 1).all()
     return "dmy" if is_day[0] else "mdy" if is_day[1] else None
 
 
@@ -38,24 +36,20 @@ def _read_previous(
     """An earlier output, with its labels under the names that the library gives."""
     spelling = Reading(decimal=reading.decimal, date_order=reading.date_order)
     table = read_table(path, spelling)
-    if lacking := [
-        name for name in [*headers, "period", "index"] if not table.find(name)
-    ]:
+    lacking = [name for name in [*headers, "period", "index"] if not table.find(name)]
+    if lacking:
         raise ValueError(
             f"{path} has no column {lacking[0]!r}; --previous must be an earlier table "
             "of `ggspatial index`, with the same --by"
         )
     levels = ["region"] if len(headers) == 1 else headers
-    columns = {
-        level: table.categories(table.require(header))
-        for level, header in zip(levels, headers, strict=True)
-    }
+    columns = dict(zip(levels, map(table.categories, headers), strict=True))
     period = table.require("period")
     if is_date and (order := _order_of_periods(table.frame[period])):
         table = read_table(path, replace(spelling, date_order=order))
     columns["period"] = table.read(period, "date" if is_date else "number")
     for name in filter(table.find, NUMBERS):
-        columns[name] = table.numbers(table.require(name)).astype(float)
+        columns[name] = table.numbers(name).astype(float)
     if flag := table.find("extrapolated"):
         columns["extrapolated"] = table.categories(flag).str.lower().isin(["true", "1"])
     return pd.DataFrame(columns)
@@ -65,7 +59,7 @@ def _by_region(
     model: Any, path: Path, target: str | None, grouping: Grouping, reading: Reading
 ) -> tuple[dict[str, Any], list[str]]:
     """The arguments for an index by region, and the headers of its labels."""
-    found = read_input(model, path, reading, Using())
+    found = read_input(model, path, reading)
     X, y = found.X, None
     trend = fitted_of(model).trend
     if target is not None or (trend is not None and trend.residuals is None):
@@ -83,11 +77,8 @@ def _summarise(table: pd.DataFrame, unit: str) -> None:
     seen = table[~table.extrapolated]
     latest = seen[seen.period == seen.period.max()]
     shown = latest.loc[:, :"upper"].assign(n_rows=latest.n_rows)
-    print(
-        shown.round({"index": 2, "lower": 2, "upper": 2}).to_string(
-            index=False, max_rows=PRINTED_REGIONS
-        )
-    )
+    shown = shown.round({"index": 2, "lower": 2, "upper": 2})
+    print(shown.to_string(index=False, max_rows=PRINTED_REGIONS))
     if "revision" in table:
         largest = table.loc[[table.revision.abs().idxmax()]]
         where = ", ".join(map(str, largest.loc[:, :"period"].astype(str).iloc[0]))
@@ -115,7 +106,7 @@ def index(
         )
     if indexing.chain and indexing.previous is None:
         raise ValueError("--chain needs --previous, the table that was last published")
-    model = open_model(model_path, Using())
+    model = open_model(model_path)
     fitted = fitted_of(model)
     clock = clock_of(fitted, "an index")
     arguments: dict[str, Any] = {}
@@ -138,7 +129,7 @@ def index(
     flat = table.rename_axis([*headers, "period"]).reset_index()
     flat = flat.astype({"n_rows": "Int64"})
     if output.suffix.lower() in PICTURES:
-        write_chart(draw, output)
+        write_picture(draw, output)
     else:
         write_table(flat, output)
     _summarise(flat, "%" if fitted.response.is_logarithmic else "")

@@ -16,7 +16,7 @@ from ggspatial.cli.files.places import add_rasters, locate, recall, require_geom
 from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.spelling import TEXT, Table, with_plain_spaces
 from ggspatial.cli.files.writing import write_table
-from ggspatial.cli.options import Reading, Using
+from ggspatial.cli.options import Reading
 from ggspatial.cli.rows import sift
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.loading import load
@@ -34,11 +34,12 @@ class Input(NamedTuple):
     X: pd.DataFrame
 
 
-def named_columns(table: Table, given: list[str] | None) -> list[str]:
+def named_columns(table: Table, *options: list[str] | None) -> list[str]:
     """Commas separate names, unless the whole is a column's name."""
+    texts = [text for given in options for text in given or []]
     return [
         table.require(name)
-        for text in given or []
+        for text in texts
         for name in ([text] if table.find(text) else text.split(","))
     ]
 
@@ -49,9 +50,9 @@ def feature_named(model: Any, name: str) -> Label:
     return {key_of(label): label for label in labels}.get(key_of(name), name)
 
 
-def open_model(path: Path, using: Using) -> Any:
+def open_model(path: Path, threads: int | None = None) -> Any:
     """The threads that it was fitted with suited that machine, and are not kept."""
-    return load(path).set_params(n_jobs=using.threads or -1)
+    return load(path).set_params(n_jobs=threads or -1)
 
 
 def _as_date(text: str) -> pd.Timestamp:
@@ -62,22 +63,23 @@ def _as_date(text: str) -> pd.Timestamp:
     return found[0].iloc[0]
 
 
-def as_of(model: Any, using: Using, option: str = "--as-of") -> dict[Label, Any]:
-    """The time column and its value, if --as-of is given."""
-    if using.as_of is None:
-        return {}
-    fitted = fitted_of(model)
-    clock = clock_of(fitted)
+def as_of(model: Any, text: str | None, option: str = "--as-of") -> Any:
+    """The date or the number that an option gives, if it is given."""
+    if text is None:
+        return None
+    is_date = clock_of(fitted_of(model)).is_date
     try:
-        value = _as_date(using.as_of) if clock.is_date else float(using.as_of)
+        return _as_date(text) if is_date else float(text)
     except ValueError:
-        wanted = (
-            "a date written as 2025-01-31"
-            if clock.is_date
-            else "a number, as the time column holds"
-        )
-        raise ValueError(f"{option} must be {wanted}, not {using.as_of!r}") from None
-    return {fitted.schema.features[clock.column].label: value}
+        wanted = "a number, as the time column holds"
+        if is_date:
+            wanted = "a date written as 2025-01-31"
+        raise ValueError(f"{option} must be {wanted}, not {text!r}") from None
+
+
+def fixed_time(model: Any, text: str | None) -> dict[Any, Any]:
+    """The time column and its value, if --as-of is given."""
+    return {} if text is None else {fitted_of(model).schema.time: as_of(model, text)}
 
 
 def as_known(values: pd.Series, known: list[str]) -> pd.Series:
@@ -105,43 +107,34 @@ def _model_input(
         columns.setdefault(schema.time, np.nan)
     if schema.groups is not None and (name := table.find(schema.groups)):
         columns[schema.groups] = table.categories(name)
-    for feature in [
-        feature for feature in schema.features if feature.label not in columns
-    ]:
+    for feature in schema.features:
+        if feature.label in columns:
+            continue
         if not table.find(feature.label):
             raise ValueError(
                 f"there is no column {feature.label!r}, which the model was fitted "
                 "with; add it, or fit the model again and leave it out with --drop"
             )
-        column = table.read(table.require(feature.label), feature.kind)
-        columns[feature.label] = (
-            as_known(column, feature.levels) if feature.kind == "category" else column
-        )
+        column = table.read(feature.label, feature.kind)
+        if feature.kind == "category":
+            column = as_known(column, feature.levels)
+        columns[feature.label] = column
     for layer in schema.layers:
         locator = locator_of(layer)
         if ids := locator.site_ids:
-            columns |= {
-                label: as_known(table.categories(table.require(label)), ids)
-                for label in layer.columns
-            }
-        elif isinstance(geography := locator, Geography):
-            columns[geography.column] = require_geometry(geometry)
-            if (
-                columns[geography.column].crs is None
-                and geography.space.crs is not None
-            ):
+            for label in layer.columns:
+                columns[label] = as_known(table.categories(label), ids)
+        elif isinstance(locator, Geography):
+            shapes = columns[locator.column] = require_geometry(geometry)
+            if shapes.crs is None and locator.space.crs is not None:
                 raise ValueError(
                     "the model has a CRS and these coordinates have none; give --crs"
                 )
     for label in [label for label in schema.used if label not in columns]:
-        name = table.require(label)
-        columns[label] = table.read(
-            name, "date" if table.kind(name) == "date" else "number"
-        )
-    X = pd.DataFrame(
-        {label: columns.get(label, np.nan) for label in schema.labels},
-        table.frame.index,
-    )
+        is_date = table.kind(table.require(label)) == "date"
+        columns[label] = table.read(label, "date" if is_date else "number")
+    columns = {label: columns.get(label, np.nan) for label in schema.labels}
+    X = pd.DataFrame(columns, table.frame.index)
 
     # This warns of the whole table, so that its batches need not.
     X, problems = sift(X, model._encode)
@@ -150,9 +143,11 @@ def _model_input(
     return X
 
 
-def read_input(model: Any, path: Path, reading: Reading, using: Using) -> Input:
+def read_input(
+    model: Any, path: Path, reading: Reading, date: str | None = None
+) -> Input:
     """Read a table with the options of `fit` as its defaults."""
-    given = as_of(model, using)
+    given = fixed_time(model, date)
     table = read_table(path, reading)
     recall(table, fitted_of(model).reading)
     geometry, _ = locate(table)
@@ -163,7 +158,7 @@ def read_input(model: Any, path: Path, reading: Reading, using: Using) -> Input:
 def read_other(model: Any, path: Path, layer: str | None, reading: Reading) -> Input:
     """A second table. Options that say where places are apply only to the first."""
     as_fitted = replace(reading, x=None, y=None, wkt=None, crs=None, layer=layer)
-    return read_input(model, path, as_fitted, Using())
+    return read_input(model, path, as_fitted)
 
 
 def observed_column(model: Any, table: Table, target: str | None) -> str:
@@ -190,23 +185,23 @@ def with_observed(
         y = y.where(np.isfinite(y) & ((y > 0) | (not response.is_logged)))
     else:
         labels = as_text(response.classes.tolist())
-        y = as_known(found.table.categories(name), labels).map(
-            dict(zip(labels, response.classes, strict=True))
-        )
+        classes = dict(zip(labels, response.classes, strict=True))
+        y = as_known(found.table.categories(name), labels).map(classes)
 
     def check(rows: pd.DataFrame) -> None:
-        values = y[rows.index]
-        refuse_rows(
-            values.rename(name),
-            values.isna().to_numpy(),
-            "missing, or not a value that the model takes",
-            "",
-        )
+        values = y[rows.index].rename(name)
+        problem = "missing, or not a value that the model takes"
+        refuse_rows(values, values.isna().to_numpy(), problem, "")
 
     X, problems = sift(found.X, check)
     for problem in problems:
         warnings.warn(f"left out {problem}", stacklevel=1)
     return X, y[X.index]
+
+
+def without_geometry(results: pd.DataFrame) -> pd.DataFrame:
+    """For results that go beside the input, which has its own."""
+    return pd.DataFrame(results).drop(columns="geometry", errors="ignore")
 
 
 def write_beside(found: Input, results: pd.DataFrame, output: Path) -> int:
@@ -222,7 +217,5 @@ def write_beside(found: Input, results: pd.DataFrame, output: Path) -> int:
     if suffix == ".xlsx":
         own = with_live_formulas(table, own)
     joined = own.join(results)
-    write_table(
-        joined, output, None if table.feature_ids is None else table.feature_ids.name
-    )
+    write_table(joined, output, getattr(table.feature_ids, "name", None))
     return len(joined)

@@ -11,9 +11,9 @@ MAX_LISTED = 30
 
 
 def describe(rows: pd.Index, problem: str) -> str:
-    listed = ", ".join(
-        map(str, rows[:MAX_LISTED])
-    ) + f" and {len(rows) - MAX_LISTED:,} more" * (len(rows) > MAX_LISTED)
+    listed = ", ".join(map(str, rows[:MAX_LISTED]))
+    if len(rows) > MAX_LISTED:
+        listed += f" and {len(rows) - MAX_LISTED:,} more"
     return f"{rows.name}{'s' * (len(rows) > 1)} {listed}: {problem}"
 
 
@@ -27,8 +27,7 @@ def sift(
             check(table)
             return table, problems
         except RowsError as error:
-            problems.append(
-                describe(error.rows.rename(table.index.name), error.problem)
-            )
+            rows = error.rows.rename(table.index.name)
+            problems.append(describe(rows, error.problem))
             table = table.drop(error.rows)
     raise ValueError(f"no row can be used ({'; '.join(problems)})")

@@ -37,11 +37,11 @@ def read_schedule(model: Any, path: Path, reading: Reading) -> dict[Label, Any]:
         date_order=reading.date_order,
     )
     table = read_table(path, spelling)
-    lines = pd.DataFrame({"feature": table.categories(table.require("feature"))})
-    written = table.categories(amounts := table.require("amount"))
+    lines = pd.DataFrame({"feature": table.categories("feature")})
+    written = table.categories("amount")
     is_share = written.str.contains("%", na=False).to_numpy()
     refuse_rows(written, is_share, f"a percentage in {path}", "give them in money")
-    lines["amount"] = table.numbers(amounts)
+    lines["amount"] = table.numbers("amount")
     lines["value"] = table.categories(name) if (name := table.find("value")) else None
     for name in ("feature", "amount"):
         is_blank = lines[name].isna().to_numpy()

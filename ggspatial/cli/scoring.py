@@ -10,7 +10,15 @@ from ggspatial import inspection
 from ggspatial._threads import slices
 from ggspatial.cli.files.places import named_rasters
 from ggspatial.cli.files.writing import TABLES, check_suffix
-from ggspatial.cli.inputs import as_of, open_model, read_input, read_other, write_beside
+from ggspatial.cli.inputs import (
+    as_of,
+    fixed_time,
+    open_model,
+    read_input,
+    read_other,
+    without_geometry,
+    write_beside,
+)
 from ggspatial.cli.options import Gridding, Reading, Results, Using
 from ggspatial.estimators.base import fitted_of
 from ggspatial.model.wording import exceedance_name
@@ -29,27 +37,20 @@ def _results(
         results[[f"probability_{label}" for label in classes]] = model.predict_proba(X)
     of = wanted.of or ("mean" if wanted.rate else "response")
     if wanted.interval is not None:
-        results[["prediction_lower", "prediction_upper"]] = model.predict_interval(
-            X, wanted.interval, of=of
-        )
+        bounds = model.predict_interval(X, wanted.interval, of=of)
+        results[["prediction_lower", "prediction_upper"]] = bounds
     if wanted.above is not None:
-        results[exceedance_name(wanted.above)] = model.predict_exceedance(
-            X, wanted.above, of=of
-        )
+        chances = model.predict_exceedance(X, wanted.above, of=of)
+        results[exceedance_name(wanted.above)] = chances
     if wanted.support:
-        support = pd.DataFrame(inspection.support(model, X)).drop(
-            columns="geometry", errors="ignore"
-        )
+        support = without_geometry(inspection.support(model, X))
         results = results.join(support.drop(columns="supported").add_prefix("support_"))
         results["supported"] = support.supported.astype("boolean")
     if not wanted.contributions:
         return results
     # Among several classes, a row's contributions are to the class predicted for it.
-    groups = (
-        results.groupby("prediction")
-        if classes is not None and len(classes) > 2
-        else [(None, results)]
-    )
+    has_several = classes is not None and len(classes) > 2
+    groups = results.groupby("prediction") if has_several else [(None, results)]
     units: Any = "target" if wanted.money else "raw"
     parts = [
         inspection.explain(
@@ -83,13 +84,13 @@ def _reference(model: Any, given: str | None, using: Using, reading: Reading) ->
     if given is None:
         return None
     if not Path(given).suffix.lstrip(".").isalpha():
-        return next(iter(as_of(model, Using(as_of=given), "--reference").values()))
+        return as_of(model, given, "--reference")
     X = read_other(model, Path(given), None, reading).X
     if len(X) != 1:
         raise ValueError(
             f"--reference takes a file of one row, and {given} has {len(X):,}"
         )
-    for label, value in as_of(model, using).items():
+    for label, value in fixed_time(model, using.as_of).items():
         X[label] = value
     return X
 
@@ -106,37 +107,33 @@ def predict(
     check_suffix(output, (*TABLES, RASTERS[0]))
     if wanted.of and wanted.interval is None and wanted.above is None:
         raise ValueError("--of goes with --interval or --above")
-    model = open_model(model_path, using)
+    model = open_model(model_path, using.threads)
     _check(model, wanted)
-    found = read_input(model, path, reading, using)
+    found = read_input(model, path, reading, using.as_of)
     X = found.X
     if wanted.rate:
         X = X.assign(**{str(fitted_of(model).schema.exposure): 1.0})
     reference = _reference(model, wanted.reference, using, reading)
-    batches = tqdm(
-        slices(len(X), 500 if wanted.contributions else BATCH_ROWS),
-        "Scoring",
-        disable=None,
-        delay=1,
-    )
-    results = pd.concat(
-        [_results(model, X.iloc[rows], wanted, reference) for rows in batches]
-    )
+    size = 500 if wanted.contributions else BATCH_ROWS
+    batches = tqdm(slices(len(X), size), "Scoring", disable=None, delay=1)
+    parts = [_results(model, X.iloc[rows], wanted, reference) for rows in batches]
+    results = pd.concat(parts)
     n_rows = write_beside(found, results, output)
     print(f"Scored {len(X):,} of {n_rows:,} rows into {output}")
 
 
 def grid_options(
-    model: Any, gridding: Gridding, using: Using, reading: Reading
+    model: Any, path: Path | None, gridding: Gridding, using: Using, reading: Reading
 ) -> dict[str, Any]:
     """The arguments that say how a grid's cells become rows."""
     constants = gridding.constant or []
     if malformed := [text for text in constants if "=" not in text]:
         raise ValueError(f"--constant takes NAME=VALUE, not {malformed[0]!r}")
+    given = dict(text.split("=", 1) for text in constants)
     return {
+        "rasters": [(None, path)] * (path is not None) + named_rasters(reading),
         "resolution": gridding.resolution,
-        "constants": dict(text.split("=", 1) for text in constants)
-        | as_of(model, using),
+        "constants": given | fixed_time(model, using.as_of),
         "nodata": reading.nodata or fitted_of(model).reading.get("nodata") or (),
     }
 
@@ -153,19 +150,13 @@ def predict_raster(
     """Write a GeoTIFF over the rasters, or over the study area if there are none."""
     from ggspatial import raster
 
-    rasters = [(None, path)] * (path is not None) + named_rasters(reading)
-    model = open_model(model_path, using)
+    model = open_model(model_path, using.threads)
     _check(model, wanted)
     if wanted.contributions or wanted.rate:
         raise ValueError("--contributions and --rate need a table as the output")
     coverage = 0.9 if wanted.interval is None else wanted.interval
+    options = grid_options(model, path, gridding, using, reading)
     raster.predict(
-        model,
-        output,
-        rasters,
-        coverage=coverage,
-        above=wanted.above,
-        of=wanted.of,
-        **grid_options(model, gridding, using, reading),
+        model, output, coverage=coverage, above=wanted.above, of=wanted.of, **options
     )
     print(f"Wrote {output}")

@@ -10,13 +10,11 @@ import pandas as pd
 from ggspatial.cli.files.places import locate, require_geometry
 from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.spelling import Table
-from ggspatial.cli.files.writing import check_suffix, write_table
-from ggspatial.cli.grouping import PLAIN_TABLES, read_regions
+from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
+from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import as_of, observed_column, open_model, read_input
-from ggspatial.cli.options import Reading, Using
-from ggspatial.cli.page_options import Assessing, Titling
+from ggspatial.cli.options import Assessing, Grouping, Reading, Titling
 from ggspatial.cli.parcel_ids import with_parcel_ids
-from ggspatial.cli.time_options import Grouping
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.assessed_values import study_values
 from ggspatial.layers.columns import geometry_columns
@@ -44,7 +42,7 @@ def _date_of_values(model: Any, text: str | None) -> Any:
     if model is not None and fitted_of(model).schema.clock is not None:
         if text is None:
             raise ValueError("give the date of the values with --as-of")
-        return next(iter(as_of(model, Using(text)).values()))
+        return as_of(model, text)
     try:
         return text and pd.Timestamp(datetime.fromisoformat(text))
     except ValueError:
@@ -64,9 +62,9 @@ def study(
 ) -> None:
     """Write the study's table, or its page."""
     check_suffix(output, (*PLAIN_TABLES, ".html"))
-    model = assessing.model and open_model(assessing.model, Using())
+    model = assessing.model and open_model(assessing.model)
     if model is not None:
-        found = read_input(model, path, reading, Using())
+        found = read_input(model, path, reading)
         table, target = found.table, observed_column(model, found.table, target)
         sales = with_parcel_ids(model, found)
         others = _dates_and_kinds(table, assessing.date)
@@ -80,10 +78,8 @@ def study(
     if isinstance(by, gpd.GeoDataFrame):
         places = require_geometry(locate(table)[0])[sales.index]
         by = pd.Series(region_of(places, by), sales.index, name="region")
-    price, values = (
-        table.numbers(table.require(name)).astype(float)[sales.index]
-        for name in (target, assessing.values)
-    )
+    price = table.numbers(target).astype(float)[sales.index]
+    values = table.numbers(assessing.values).astype(float)[sales.index]
     options = {
         "as_of": _date_of_values(model, assessing.as_of),
         "date": assessing.date and table.require(assessing.date),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ggspatial import inspection
-from ggspatial.cli.files.places import named_rasters
 from ggspatial.cli.files.reading import read_polygons
 from ggspatial.cli.files.spelling import Table
 from ggspatial.cli.files.writing import TABLES, check_suffix, write_table
@@ -24,7 +23,7 @@ PRINTED_GROUPS = 20
 
 def _weights(table: Table, name: str, rows: pd.Index) -> pd.Series:
     """The column's numbers for these rows. An error names any that is no weight."""
-    weights = table.numbers(table.require(name))[rows].astype(float)
+    weights = table.numbers(name)[rows].astype(float)
     if len(bad := rows[~(np.isfinite(weights) & (weights >= 0))]):
         problem = f"the weight {weights.name!r} is missing, negative or infinite"
         raise ValueError(f"{describe(bad, problem)}; give 0 to leave a row out")
@@ -40,15 +39,13 @@ def _of_rows(
 ) -> pd.DataFrame:
     """The totals of a table's rows."""
     table, _, X = found
-    if (
-        len(lost := table.frame.index.difference(X.index))
-        and not totalling.skip_incomplete
-    ):
+    lost = table.frame.index.difference(X.index)
+    if len(lost) and not totalling.skip_incomplete:
         problem = describe(lost, "not scored, so a total would be short")
         raise ValueError(f"{problem}. Correct this, or give --skip-incomplete")
     by: Any = polygons
     if polygons is None and totalling.by:
-        by = table.categories(table.require(totalling.by))[X.index]
+        by = table.categories(totalling.by)[X.index]
     weights = _weights(table, totalling.weights, X.index) if totalling.weights else None
     X = with_parcel_ids(model, found)
     return inspection.totals(model, X, by, weights=weights, **options)
@@ -73,12 +70,9 @@ def total(
         "threshold": totalling.above,
         "coverage": totalling.interval,
     }
-    of_ground: dict[str, Any] = {
-        "per": totalling.per,
-        "min_covered": totalling.min_covered,
-    }
-    of_ground = {name: value for name, value in of_ground.items() if value is not None}
-    model = open_model(model_path, using)
+    given = {"per": totalling.per, "min_covered": totalling.min_covered}
+    of_ground = {name: value for name, value in given.items() if value is not None}
+    model = open_model(model_path, using.threads)
     polygons = None
     if totalling.by and Path(totalling.by).is_file():
         polygons = read_polygons(Path(totalling.by), totalling.by_layer, "--by-layer")
@@ -91,16 +85,15 @@ def total(
                 f"a grid has no column {column!r}; "
                 "it takes no --weights, and --by must be a file of polygons"
             )
-        rasters = [(None, path)] * (path is not None) + named_rasters(reading)
-        options |= of_ground | grid_options(model, gridding, using, reading)
-        found = raster.totals(model, rasters, polygons, **options)
+        options |= of_ground | grid_options(model, path, gridding, using, reading)
+        found = raster.totals(model, by=polygons, **options)
     elif of_ground or gridding != Gridding():
         raise ValueError(
             "--resolution, --constant, --per and --min-covered are for a grid, "
             "not a table"
         )
     else:
-        rows = read_input(model, path, reading, using)
+        rows = read_input(model, path, reading, using.as_of)
         found = _of_rows(model, rows, polygons, totalling, options)
 
     shown = pd.DataFrame(found.loc[:, "estimate":])

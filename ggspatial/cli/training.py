@@ -60,9 +60,8 @@ def is_feature(table: Table, training: Training, name: str) -> bool:
     """Whether --use, --drop and --categorical let a column in as it is."""
     name = table.require(name)
     is_used = not training.use or name in named_columns(table, training.use)
-    return is_used and name not in named_columns(table, training.drop) + named_columns(
-        table, training.categorical
-    )
+    excluded = named_columns(table, training.drop, training.categorical)
+    return is_used and name not in excluded
 
 
 def is_id(table: Table, name: str) -> bool:
@@ -81,24 +80,20 @@ def is_id(table: Table, name: str) -> bool:
     )
 
 
+def _hardly_repeats(values: pd.Series) -> bool:
+    return values.count() >= 20 and values.nunique() > 0.95 * values.count()
+
+
 def _warn_if_like_id(column: pd.Series) -> None:
     """Warn if a feature looks like an id."""
     known = column.dropna()
     kind = kind_of(column)
-    is_unique = len(known) >= 20 and known.nunique() > 0.95 * len(known)
-    is_counter = (
-        kind == "number"
-        and is_unique
-        and (np.diff(known.astype(float)) == 1).mean() > 0.9
-    )
-    if (
-        LIKELY_ID_NAMES.fullmatch(str(column.name))
-        or is_counter
-        or (kind == "category" and is_unique)
-    ):
-        warnings.warn(
-            f"{column.name!r} looks like an id; leave it out with --drop", stacklevel=1
-        )
+    is_like = kind != "date" and _hardly_repeats(known)
+    if is_like and kind == "number":  # which must also count the rows
+        is_like = (np.diff(known.astype(float)) == 1).mean() > 0.9
+    if is_like or LIKELY_ID_NAMES.fullmatch(str(column.name)):
+        message = f"{column.name!r} looks like an id; leave it out with --drop"
+        warnings.warn(message, stacklevel=1)
 
 
 def _layers(training: Training) -> Any:
@@ -110,50 +105,34 @@ def _layers(training: Training) -> Any:
     )
     layers: list[Any] = [Tessellation(boundary)]
     if training.regions:
-        layers.append(
-            Contiguity(
-                read_polygons(
-                    training.regions, training.regions_layer, "--regions-layer"
-                )
-            )
+        regions = read_polygons(
+            training.regions, training.regions_layer, "--regions-layer"
         )
+        layers.append(Contiguity(regions))
     return layers
 
 
 def _names_each_row(table: Table, name: str) -> bool:
     """Whether the column is text that hardly ever repeats."""
-    if table.kind(name) != "category":
-        return False
-    values = table.categories(name).dropna()
-    return len(values) >= 20 and values.nunique() > 0.95 * len(values)
+    return table.kind(name) == "category" and _hardly_repeats(table.categories(name))
 
 
 def _features(table: Table, training: Training, unused: set[str]) -> dict[str, str]:
     """The kind of each column that is a feature."""
     used = named_columns(table, training.use)
     forced = named_columns(table, training.categorical)
-    kept = (
-        used
-        + forced
-        + named_columns(table, training.increasing)
-        + named_columns(table, training.decreasing)
-    )
+    monotone = named_columns(table, training.increasing, training.decreasing)
     date = training.date and table.require(training.date)
-    names = [
-        name
-        for name in table.frame
-        if name not in unused and (name in used or not used or name == date)
-    ]
-    for name in [
-        name
-        for name in names
-        if name not in kept
-        and name != date
-        and (is_id(table, name) or _names_each_row(table, name))
-    ]:
-        note(f"{name!r} looks like an id and is left out; to keep it, name it in --use")
-        names.remove(name)
-    kinds = {name: "category" if name in forced else table.kind(name) for name in names}
+    kept = {*used, *forced, *monotone, date}
+    kinds = {}
+    for name in table.frame:
+        if name in unused or (used and name not in used and name != date):
+            continue
+        if name in kept or not (is_id(table, name) or _names_each_row(table, name)):
+            kinds[name] = "category" if name in forced else table.kind(name)
+        else:
+            remedy = "to keep it, name it in --use"
+            note(f"{name!r} looks like an id and is left out; {remedy}")
     if date and date not in kinds:
         raise ValueError(f"--date names {date!r}, which is dropped or has another role")
     if date and kinds[date] == "number" and not table.holds_numbered_dates(date):
@@ -282,13 +261,9 @@ def _suspects(job: Job) -> np.ndarray:
     """By the table's own marks, which its user may have reviewed, or by a first fit."""
     X, y, model, table, _ = job
     if screened := _screened_columns(table):
-        marks = (
-            table.categories(screened[0])[X.index].fillna("").str.strip().str.lower()
-        )
-        is_unclear = ~marks.isin([*YES, *NO])
-        refuse_rows(
-            marks, is_unclear.to_numpy(), "neither true nor false", "correct them"
-        )
+        marks = table.categories(screened[0])[X.index].fillna("").str.lower()
+        is_unclear = ~marks.isin([*YES, *NO]).to_numpy()
+        refuse_rows(marks, is_unclear, "neither true nor false", "correct them")
         is_suspect = marks.isin(YES)
     else:
         with without_warnings():

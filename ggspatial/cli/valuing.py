@@ -19,6 +19,7 @@ from ggspatial.cli.inputs import (
     read_input,
     read_other,
     with_observed,
+    without_geometry,
     write_beside,
 )
 from ggspatial.cli.options import Reading, Rolling, Using
@@ -35,12 +36,12 @@ def screen(
     output: Path,
     target: str | None,
     reading: Reading,
-    threads: int | None = None,
+    threads: int | None,
 ) -> None:
     """Write the sales with their estimates, marks and reasons."""
     check_suffix(output, TABLES)
-    model = open_model(model_path, Using(threads=threads))
-    found = read_input(model, path, reading, Using())
+    model = open_model(model_path, threads)
+    found = read_input(model, path, reading)
     prices = found.table.numbers(observed_column(model, found.table, target))
     screened = inspection.screen(model, found.X, prices[found.X.index].astype(float))
     write_beside(found, screened.astype({"suspect": "boolean"}), output)
@@ -53,7 +54,7 @@ def screen(
 def _ids_and_places(
     table: Table, key: str | None, geometry: gpd.GeoSeries | None
 ) -> pd.DataFrame:
-    columns = {} if key is None else {key: table.categories(table.require(key))}
+    columns = {} if key is None else {key: table.categories(key)}
     if geometry is not None:
         columns["geometry"] = geometry
     return pd.DataFrame(columns, table.frame.index)
@@ -74,35 +75,34 @@ def read_previous(model: Any, found: Input, path: Path | None, reading: Reading)
     Two tables are joined by the model's groups, by an id that both have, or by place.
     """
     if path is None or (path.is_file() and is_model(path)):
-        return path and open_model(path, Using())
-    table = read_table(
-        path, Reading(encoding=reading.encoding, decimal=reading.decimal)
-    )
+        return path and open_model(path)
+    spelling = Reading(encoding=reading.encoding, decimal=reading.decimal)
+    table = read_table(path, spelling)
     recall(table, fitted_of(model).reading)
     keys = [name for name in id_columns(model, found.table) if table.find(name)]
     key = keys[0] if keys else None
     parcels = _ids_and_places(found.table, key, found.geometry).loc[found.X.index]
     before = _ids_and_places(table, key, _places_like(found, table))
-    before["value"] = table.numbers(table.require("value")).astype(float)
+    before["value"] = table.numbers("value").astype(float)
     values = values_by_id_or_place(parcels, before, key, str(path))
     return pd.Series(values, found.X.index)
 
 
-def read_land(found: Input, given: str | None, using: Using) -> Any:
+def read_land(found: Input, given: str | None, threads: int | None) -> Any:
     """The model of empty lots, or else a column's numbers."""
     if given is None or not Path(given).is_file():
         return read_amounts(found, given)
-    return open_model(Path(given), using)
+    return open_model(Path(given), threads)
 
 
 def read_amounts(found: Input, name: str | None) -> pd.Series | None:
     if name is None:
         return None
-    return found.table.numbers(found.table.require(name))[found.X.index].astype(float)
+    return found.table.numbers(name)[found.X.index].astype(float)
 
 
 def with_columns_of(
-    others: list[Any], X: pd.DataFrame, path: Path, reading: Reading, using: Using
+    others: list[Any], X: pd.DataFrame, path: Path, reading: Reading, date: str | None
 ) -> pd.DataFrame:
     """`X`, and the columns of the file that only the other models read."""
     for other in others:
@@ -110,7 +110,7 @@ def with_columns_of(
             continue
         schema = fitted_of(other).schema
         if any(label not in X for label in schema.labels):
-            at_date = using if schema.clock is not None else Using()
+            at_date = None if schema.clock is None else date
             more = read_input(other, path, reading, at_date).X
             X = X.join(more[[label for label in more if label not in X]])
     return X
@@ -165,34 +165,34 @@ def roll(
 ) -> None:
     """Write the parcels with their values."""
     check_suffix(output, TABLES)
-    model = open_model(model_path, using)
+    model = open_model(model_path, using.threads)
     has_time = fitted_of(model).schema.clock is not None
     if has_time and using.as_of is None:
         raise ValueError("a roll needs its date: give --as-of, such as 2025-01-01")
-    date = next(iter(as_of(model, using).values()), None)
-    found = read_input(model, path, reading, using)
+    date = as_of(model, using.as_of)
+    found = read_input(model, path, reading, using.as_of)
     sales = prices = None
     if rolling.sales is not None:
         sold = read_other(model, rolling.sales, rolling.sales_layer, reading)
         sales, prices = with_observed(model, sold, target)
     previous = read_previous(model, found, rolling.previous, reading)
-    earlier = as_of(model, Using(as_of=rolling.previous_as_of), "--previous-as-of")
-    if earlier and not isinstance(previous, GGModel):
+    earlier = as_of(model, rolling.previous_as_of, "--previous-as-of")
+    if earlier is not None and not isinstance(previous, GGModel):
         raise ValueError("--previous-as-of goes with a model as --previous")
-    land = read_land(found, rolling.land, using)
+    land = read_land(found, rolling.land, using.threads)
     X = with_parcel_ids(model, found)
     values = inspection.roll(
         model,
-        with_columns_of([previous, land], X, path, reading, using),
+        with_columns_of([previous, land], X, path, reading, using.as_of),
         date,
         sales=sales,
         price=prices,
         previous=previous,
-        previous_as_of=next(iter(earlier.values()), None),
+        previous_as_of=earlier,
         land=land,
         building=read_amounts(found, rolling.building),
     )
-    table = pd.DataFrame(values).drop(columns="geometry", errors="ignore")
+    table = without_geometry(values)
     marks = dict.fromkeys(table.select_dtypes(bool), "boolean")
     n_rows = write_beside(found, table.astype(marks), output)
     _print_summary(values, n_rows, output)

@@ -32,27 +32,19 @@ def _typed_if_lossless(texts: pd.Series) -> pd.Series:
         is_plain = [repr(float(text)) == text for text in fractions]
         return texts.astype(float) if all(is_plain) else texts
     for pattern in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"):
-        if (
-            pd.to_datetime(distinct, format=pattern, errors="coerce").dt.strftime(
-                pattern
-            )
-            == distinct
-        ).all():
+        dates = pd.to_datetime(distinct, format=pattern, errors="coerce")
+        if (dates.dt.strftime(pattern) == distinct).all():
             return pd.to_datetime(texts, format=pattern)
     return texts
 
 
 def _as_one_type(column: pd.Series) -> pd.Series:
     """A sheet's column may mix numbers and text, which other typed formats cannot."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) in (
-        "mixed",
-        "mixed-integer",
-    ):
-        is_nested = column.map(
-            lambda value: isinstance(value, np.ndarray | list | dict)
-        ).any()
-        return column if is_nested else column.map(str, na_action="ignore").astype(TEXT)
-    return column
+    kind = pd.api.types.infer_dtype(column)
+    if column.dtype != object or kind not in ("mixed", "mixed-integer"):
+        return column
+    is_nested = any(isinstance(value, np.ndarray | list | dict) for value in column)
+    return column if is_nested else column.map(str, na_action="ignore").astype(TEXT)
 
 
 def with_live_formulas(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
@@ -100,10 +92,7 @@ def passed_through(
         return frame
     if shapes:
         return frame.set_crs(geometry.crs) if geometry.crs else frame
-    source = geometry.attrs["sources"][0]
-    name = (
-        source
-        if source.lower() == "geometry" and source in frame
-        else unused_name("geometry", frame.columns)
-    )
+    name = geometry.attrs["sources"][0]
+    if name.lower() != "geometry" or name not in frame:
+        name = unused_name("geometry", frame.columns)
     return gpd.GeoDataFrame(frame.assign(**{name: geometry}), geometry=name)

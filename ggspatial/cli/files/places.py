@@ -57,11 +57,7 @@ def _from_wkt(table: Table, name: str) -> tuple[np.ndarray, CRS | None]:
 
 def _one_crs(declared: CRS | None, given: CRS | None) -> CRS | None:
     """The file's CRS or the user's, which may not disagree."""
-    if (
-        given is not None
-        and declared is not None
-        and not given.equals(declared, ignore_axis_order=True)
-    ):
+    if declared and given and not given.equals(declared, ignore_axis_order=True):
         raise ValueError(
             f"the file declares its CRS ({declared.name}), and --crs says otherwise; "
             "leave --crs out"
@@ -87,13 +83,10 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     crs = None if reading.crs is None else CRS.from_user_input(reading.crs)
     if reading.x is not None:
         pair = [table.require(reading.x), table.require(reading.y)]
+    elif typed or reading.wkt:
+        pair = []
     else:
-        pair = (
-            []
-            if typed or reading.wkt
-            else _pair(table, LONGITUDES, LATITUDES)
-            or _pair(table, EASTINGS, NORTHINGS)
-        )
+        pair = _pair(table, LONGITUDES, LATITUDES) or _pair(table, EASTINGS, NORTHINGS)
 
     if pair:
         sources = pair
@@ -125,11 +118,8 @@ def named_rasters(reading: Reading) -> list[tuple[str | None, Path]]:
     named: list[tuple[str | None, Path]] = []
     for text in reading.raster or []:
         name, _, file = text.partition("=")
-        named.append(
-            (name, Path(file))
-            if file and not Path(text).exists()
-            else (None, Path(text))
-        )
+        is_named = file and not Path(text).exists()
+        named.append((name, Path(file)) if is_named else (None, Path(text)))
     return named
 
 
@@ -161,25 +151,20 @@ def to_remember(table: Table, geometry: gpd.GeoSeries) -> dict[str, Any]:
 
 def recall(table: Table, remembered: dict[str, Any]) -> None:
     """Default to the options of `fit`, for the same columns and no other geometry."""
-    reading = replace(
-        table.reading, nodata=table.reading.nodata or remembered.get("nodata")
-    )
+    nodata = table.reading.nodata or remembered.get("nodata")
+    reading = replace(table.reading, nodata=nodata)
     place = remembered.get("place") or []
     given = [name for name in (reading.x, reading.y, reading.wkt) if name]
     found = [table.find(name) for name in place]
     is_same = [table.find(name) for name in given] in ([], found)
     if place and all(found) and is_same and not geometry_columns(table.frame):
+        crs = remembered["crs"]
         if len(place) == 2:
-            reading = replace(
-                reading, x=place[0], y=place[1], crs=reading.crs or remembered["crs"]
-            )
+            reading = replace(reading, x=place[0], y=place[1], crs=reading.crs or crs)
         else:
-            is_ewkt = table.categories(table.require(place[0])).str.match(_SRID).any()
-            reading = replace(
-                reading,
-                wkt=place[0],
-                crs=reading.crs or (None if is_ewkt else remembered["crs"]),
-            )
+            is_ewkt = table.categories(place[0]).str.match(_SRID).any()
+            crs = reading.crs or (None if is_ewkt else crs)
+            reading = replace(reading, wkt=place[0], crs=crs)
     table.reading = reading
 
 

@@ -46,26 +46,18 @@ def _gdal_layers(path: Path) -> dict[str, str]:
     sources = [str(path.resolve())]
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            members = [
-                Path(name) for name in archive.namelist() if "__MACOSX" not in name
-            ]
+            names = [name for name in archive.namelist() if "__MACOSX" not in name]
         # A shapefile comes last, so that it stands for copies of itself in other
         # formats.
-        known = sorted(
-            (m for m in members if m.suffix.lower() in GDAL_SUFFIXES),
-            key=lambda m: m.suffix == ".shp",
-        )
-        by_stem = {
-            member.stem: f"/vsizip/{sources[0]}/{member.as_posix()}" for member in known
-        }
+        known = [m for m in map(Path, names) if m.suffix.lower() in GDAL_SUFFIXES]
+        known.sort(key=lambda member: member.suffix == ".shp")
+        by_stem = {m.stem: f"/vsizip/{sources[0]}/{m.as_posix()}" for m in known}
         sources = list(by_stem.values()) or sources
     layers: dict[str, str] = {}
     for source in sources:
-        # QGIS keeps its styles in a layer.
-        names = [
-            name for name, _ in pyogrio.list_layers(source) if name != "layer_styles"
-        ]
-        layers |= dict.fromkeys(names, source)
+        for name, _ in pyogrio.list_layers(source):
+            if name != "layer_styles":  # where QGIS keeps its styles
+                layers[name] = source
     return layers
 
 
@@ -78,14 +70,10 @@ def _read_gdal(path: Path, reading: Reading, option: str) -> Table:
     """One layer of a vector file, with its types and feature ids."""
     layers = _gdal_layers(path)
     # In an archive, a file's name may stand for its only layer.
-    in_named_file = [
-        name for name, source in layers.items() if Path(source).stem == reading.layer
-    ]
-    wanted = (
-        in_named_file[0]
-        if reading.layer not in layers and len(in_named_file) == 1
-        else reading.layer
-    )
+    wanted = reading.layer
+    in_file = [name for name, source in layers.items() if Path(source).stem == wanted]
+    if wanted not in layers and len(in_file) == 1:
+        (wanted,) = in_file
     layer = _choose(path, list(layers), wanted, "layer", option)
     frame = pyogrio.read_dataframe(
         layers[layer],
@@ -121,10 +109,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_text(path: Path, encoding: str | None) -> str:
     """The text of a file, which may be gzipped."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding=encoding or "utf-8"
-        ) as stream:
+        with opener(path, "rt", encoding=encoding or "utf-8") as stream:
             return str(stream.read())
     except UnicodeError:
         raise ValueError(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ggspatial.cli.files.spelling import TEXT, Table, note, numbers_with
 from ggspatial.cli.files.workbooks import Valueless
@@ -44,9 +44,8 @@ def _header_row(rows: list[list[Any]]) -> int:
         if sum(row) == most or (sum(row) == most - 1 > 1 and not row[0])
     )
     names = pd.Series([str(cell).strip() for cell in rows[header]], dtype=TEXT)
-    if (
-        numbers_with(names, "point").notna() | numbers_with(names, "comma").notna()
-    ).sum() > most / 2:
+    numbers = numbers_with(names, "point").fillna(numbers_with(names, "comma"))
+    if numbers.count() > most / 2:
         raise ValueError(
             f"line {header + 1} is the first full row but holds numbers; "
             "every column needs a name above it"
@@ -66,15 +65,13 @@ def _refuse_totals(cells: pd.DataFrame) -> None:
     last = [str(cell).strip() for cell in cells.iloc[-1]]
     is_labelled = any(re.fullmatch(TOTAL, text) for text in last)
     has_blanks = "" in last
+    is_total = is_labelled
     if is_labelled != has_blanks:
         numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float).to_numpy()
         above = np.nan_to_num(numbers[:-1])
         adds_up = np.isclose(above.sum(axis=0), numbers[-1], rtol=1e-6, atol=0)
-        is_total = (
-            adds_up & ((above > 0).sum(axis=0) > 2) & (above >= 0).all(axis=0)
-        ).any()
-    else:
-        is_total = is_labelled
+        are_amounts = ((above > 0).sum(axis=0) > 2) & (above >= 0).all(axis=0)
+        is_total = (adds_up & are_amounts).any()
     if is_total:
         raise ValueError(
             f"{cells.index.name} {cells.index[-1]} holds totals and is not a record; "
@@ -107,19 +104,15 @@ def _below_header(
 
 def _typed_throughout(column: pd.Series) -> pd.Series:
     """Whole numbers and booleans stay so beside a blank."""
-    nullable = {"integer": "Int64", "boolean": "boolean"}.get(
-        pd.api.types.infer_dtype(column)
-    )
+    kind = pd.api.types.infer_dtype(column)
+    nullable = {"integer": "Int64", "boolean": "boolean"}.get(kind)
     return column.astype(nullable) if nullable else column.infer_objects()
 
 
 def read_grid(sheet: pd.DataFrame, reading: Reading) -> Table:
     """The table in a spreadsheet's cells."""
-    return _below_header(
-        sheet.iloc[_header_row(sheet.head(HEAD_ROWS).to_numpy().tolist()) :],
-        reading,
-        None,
-    )
+    header = _header_row(sheet.head(HEAD_ROWS).to_numpy().tolist())
+    return _below_header(sheet.iloc[header:], reading, None)
 
 
 def read_delimited(text: str, reading: Reading) -> Table:
@@ -163,26 +156,17 @@ def read_delimited(text: str, reading: Reading) -> Table:
         return "error" if uneven else "skip"
 
     names = [str(k) for k in range(width)]
+    content = io.BytesIO((text.split("\n", above)[-1] + "\n").encode())
+    blocks = ReadOptions(column_names=names, use_threads=False, block_size=1 << 26)
+    parsing = ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=on_uneven_row,
+    )
+    as_text = ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string()))
     try:
-        grid = (
-            pyarrow.csv.read_csv(
-                io.BytesIO((text.split("\n", above)[-1] + "\n").encode()),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=1 << 26
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_uneven_row,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pyarrow.string())
-                ),
-            )
-            .to_pandas()
-            .astype(TEXT)
-        )
+        grid = read_csv(content, blocks, parsing, as_text).to_pandas().astype(TEXT)
     except pyarrow.ArrowInvalid:
         if not uneven:
             raise

@@ -89,27 +89,20 @@ def numbers_with(texts: pd.Series, decimal: str) -> pd.Series:
     """The texts as numbers under one decimal mark; NaN where they are not."""
     point, group = (r"\.", ",") if decimal == "point" else (",", r"\.")
     is_money = texts.str.contains(_CURRENCY)  # which does not have three decimals
-    texts = (
-        texts.str.replace(_CURRENCY, "", regex=True)
-        .str.replace("\N{MINUS SIGN}", "-")
-        .str.strip()
-    )
-    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True).str.replace(
-        r"^([\d.,]+)-$", r"-\1", regex=True
-    )
+    texts = texts.str.replace(_CURRENCY, "", regex=True)
+    texts = texts.str.replace("\N{MINUS SIGN}", "-").str.strip()
+    texts = texts.str.replace(r"^\(\s*(.*?)\s*\)$", r"-\1", regex=True)
+    texts = texts.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     is_percent = texts.str.endswith("%")
-    texts = texts.str.replace(r"\s*%$|^'", "", regex=True).str.replace(
-        r"^([+-])\s+", r"\1", regex=True
-    )
+    texts = texts.str.replace(r"\s*%$|^'", "", regex=True)
+    texts = texts.str.replace(r"^([+-])\s+", r"\1", regex=True)
     mark = f"(?:{group}|{_SPACES})"
     in_thousands = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
     in_lakhs = rf"[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"
     whole = rf"(?:\d+|{in_thousands}|{in_lakhs})"
-    valid = ~(
-        is_money & texts.str.fullmatch(rf"[+-]?\d{{1,3}}{point}\d{{3}}")
-    ) & texts.str.fullmatch(
-        rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
-    )
+    number = rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
+    has_three_decimals = texts.str.fullmatch(rf"[+-]?\d{{1,3}}{point}\d{{3}}")
+    valid = texts.str.fullmatch(number) & ~(is_money & has_three_decimals)
     plain = texts.where(valid).str.replace(mark, "", regex=True).str.replace(",", ".")
     return plain.astype(float) / np.where(is_percent, 100, 1)
 
@@ -129,10 +122,10 @@ def _with_own_offsets(dates: pd.Series, offsets: np.ndarray) -> pd.Series:
     has_offset = is_known & ~np.isnan(offsets)
     if not has_offset.any():
         return dates.dt.tz_localize(None)
-    if (has_offset == is_known).all() and (
-        zone := zone_with(dates[is_known], offsets[is_known])
-    ):
-        return dates.dt.tz_convert(zone)
+    if (has_offset == is_known).all():
+        zone = zone_with(dates[is_known], offsets[is_known])
+        if zone:
+            return dates.dt.tz_convert(zone)
     mixed = [
         date.tz_localize(None)
         if np.isnan(offset)
@@ -148,10 +141,8 @@ class _Values:
     def __init__(self, column: pd.Series) -> None:
         self.column = column
         self.codes, distinct = pd.factorize(column)
-        self.texts = pd.Series(
-            distinct if distinct.dtype == TEXT else as_text(distinct.tolist()),
-            dtype=TEXT,
-        ).str.strip()
+        texts = distinct if distinct.dtype == TEXT else as_text(distinct.tolist())
+        self.texts = pd.Series(texts, dtype=TEXT).str.strip()
         self.is_missing = self.texts.str.lower().isin(MISSING)
         self.typed = pd.Series(np.nan, self.texts.index)
         if distinct.dtype == object:
@@ -184,20 +175,14 @@ class _Values:
 
     def share(self, chosen: pd.Series) -> float:
         """Of the rows that are not missing."""
-        counts = (
-            np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
-            * ~self.is_missing
-        )
+        counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+        counts = counts * ~self.is_missing
         return (counts * chosen).sum() / max(counts.sum(), 1)
 
     def spread(self, values: pd.Series) -> pd.Series:
         """From one value for each distinct text, to one for each row."""
-        return (
-            values.where(~self.is_missing)
-            .reindex(self.codes)
-            .set_axis(self.column.index)
-            .rename(self.column.name)
-        )
+        of_rows = values.where(~self.is_missing).reindex(self.codes)
+        return of_rows.set_axis(self.column.index).rename(self.column.name)
 
     def refuse(self, bad: pd.Series, problem: str) -> None:
         """Raise ValueError, naming the first line, if any value is `bad`."""
@@ -239,22 +224,17 @@ class Table:
         self.reading = reading
         self._usual_mark = usual_mark
         self._values = dict[str, _Values]()
-        repeated = [
-            key
-            for key, count in Counter(map(key_of, self.frame.columns)).items()
-            if count > 1
-        ]
-        if repeated:
-            names = [name for name in self.frame if key_of(name) == repeated[0]]
+        counts = Counter(map(key_of, names))
+        if repeated := [key for key in counts if counts[key] > 1]:
+            names = [name for name in names if key_of(name) == repeated[0]]
             raise ValueError(f"two columns have the same name ({names}); rename one")
         if not len(cells):
             raise ValueError("the file has a header but no rows")
 
     def find(self, name: object) -> str | None:
         """The table's own spelling of a column's name, if it has the column."""
-        return next(
-            (column for column in self.frame if key_of(column) == key_of(name)), None
-        )
+        key = key_of(name)
+        return next((column for column in self.frame if key_of(column) == key), None)
 
     def require(self, name: object) -> str:
         """As `find`, but a missing column is an error that lists the others."""
@@ -267,27 +247,27 @@ class Table:
         return found
 
     def _is_text(self, name: str) -> bool:
-        return (
-            name not in geometry_columns(self.frame)
-            and kind_of(self.frame[name]) == "category"
-        )
+        is_shapes = name in geometry_columns(self.frame)
+        return not is_shapes and kind_of(self.frame[name]) == "category"
 
     def _of(self, name: str) -> _Values:
         if name not in self._values:
             self._values[name] = _Values(self.frame[name])
         return self._values[name]
 
-    def _refuse_formulas(self, name: str) -> None:
-        """A formula with no stored result has a value, which cannot be known here."""
+    def _readable(self, name: object) -> str:
+        """As `require`, but refusing a formula whose result is not stored."""
+        name = self.require(name)
         position = self.frame.columns.get_loc(name)
         if position >= len(self.sheet_columns):
-            return
+            return name
         for row, cell in self.original.iloc[:, position].items():
             if isinstance(cell, Formula):
                 raise ValueError(
                     f"row {row}, column {name!r}: the formula {cell.text[:40]!r} has "
                     "no stored result; open the workbook in a spreadsheet and save it"
                 )
+        return name
 
     def kind(self, name: str) -> str:
         """Mostly numbers make a number column, so that a stray word is an error."""
@@ -310,11 +290,8 @@ class Table:
         is_number |= values.texts.str.fullmatch(
             r"[<>≤≥]=?\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
         )
-        return (
-            "number"
-            if values.share(is_number) > 0.5 or values.share(is_truth) == 1
-            else "category"
-        )
+        is_numeric = values.share(is_number) > 0.5 or values.share(is_truth) == 1
+        return "number" if is_numeric else "category"
 
     @cached_property
     def _file_mark(self) -> str | None:
@@ -323,9 +300,9 @@ class Table:
         settled = {next(iter(choices)) for choices in marks if len(choices) == 1}
         return None if len(settled) == 2 else next(iter(settled), self._usual_mark)
 
-    def numbers(self, name: str) -> pd.Series:
+    def numbers(self, name: object) -> pd.Series:
         """The column as numbers, with declared nodata codes missing."""
-        self._refuse_formulas(name)
+        name = self._readable(name)
         numbers = self._spelled_numbers(name)
         if not self.reading.nodata or name in self.sampled:
             return numbers
@@ -336,9 +313,8 @@ class Table:
         if not self._is_text(name):
             return self.frame[name]
         values = self._of(name)
-        if (
-            truth := values.texts.str.lower().map(TRUTH)
-        ).notna().any() and values.share(truth.notna()) == 1:
+        truth = values.texts.str.lower().map(TRUTH)
+        if truth.notna().any() and values.share(truth.notna()) == 1:
             return values.spread(truth)
         point = values.readings["point"]
         comma = values.readings["comma"]
@@ -366,9 +342,9 @@ class Table:
         """Whether a column of numbers reads as dates."""
         return read_numbered_dates(self._of(name).plain_numbers()) is not None
 
-    def dates(self, name: str) -> pd.Series:
+    def dates(self, name: object) -> pd.Series:
         """The column as dates, in the order of day and month that it settles."""
-        self._refuse_formulas(name)
+        name = self._readable(name)
         if kind_of(self.frame[name]) == "date":
             return self.frame[name]
         values = self._of(name)
@@ -401,17 +377,14 @@ class Table:
             (second if is_day_first else first) > 12,
             "has its day and month in another order than the rest",
         )
-        month_first = values.texts.str.replace(
-            r"^(\d{1,2})[./-](\d{1,2})[./-]",
-            r"\2/\1/" if is_day_first else r"\1/\2/",
-            regex=True,
-        )
+        order = r"\2/\1/" if is_day_first else r"\1/\2/"
+        both = r"^(\d{1,2})[./-](\d{1,2})[./-]"
+        month_first = values.texts.str.replace(both, order, regex=True)
         plain = _without_quarters(month_first)
         dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
         values.refuse(dates.isna(), "is not a date")
-        is_in_future = ~plain.str.contains(r"\d{4}") & (
-            dates > pd.Timestamp.now("UTC") + pd.Timedelta(days=1)
-        )
+        tomorrow = pd.Timestamp.now("UTC") + pd.Timedelta(days=1)
+        is_in_future = ~plain.str.contains(r"\d{4}") & (dates > tomorrow)
         if is_in_future.any():
             note(
                 f"in {name!r}, two-digit years that would lie in the future are "
@@ -420,13 +393,13 @@ class Table:
             dates = dates.mask(is_in_future, dates - pd.DateOffset(years=100))
         return values.spread(_with_own_offsets(dates, offsets_of(plain)))
 
-    def categories(self, name: str) -> pd.Series:
+    def categories(self, name: object) -> pd.Series:
         """The column as stripped text, with the usual words for a blank missing."""
-        self._refuse_formulas(name)
+        name = self._readable(name)
         values = self._of(name)
         return values.spread(with_plain_spaces(values.texts))
 
-    def read(self, name: str, kind: str) -> pd.Series:
+    def read(self, name: object, kind: str) -> pd.Series:
         """The column as a "number", "date" or "category"."""
         return {
             "number": self.numbers,

@@ -22,6 +22,8 @@ from ggspatial.cli.files.workbooks import ErrorCell, LiveFormula, Valueless
 from ggspatial.layers.columns import geometry_columns, kind_of
 
 TABLES = (".csv", ".xlsx", ".gpkg", ".geojson", ".parquet")
+PLAIN_TABLES = (".csv", ".xlsx", ".parquet")
+POLYGONS = (".gpkg", ".geojson")
 XLSX_ROWS = 1_048_575
 XLSX_CELL = 32_767
 
@@ -93,12 +95,10 @@ def _refuse_control_characters(table: pd.DataFrame) -> None:
     """A workbook is XML, which cannot hold them."""
     for name, column in table.items():
         for row, value in [("the header", name), *column.items()]:
-            if isinstance(value, str) and (
-                found := ILLEGAL_CHARACTERS_RE.search(value)
-            ):
-                where = (
-                    row if row == "the header" else f"{table.index.name or 'row'} {row}"
-                )
+            found = isinstance(value, str) and ILLEGAL_CHARACTERS_RE.search(value)
+            if found:
+                unit = table.index.name or "row"
+                where = row if row == "the header" else f"{unit} {row}"
                 raise ValueError(
                     f"{where}, column {name!r}: {value[:40]!r} holds the control "
                     f"character {found[0]!r}, which xlsx cannot; "
@@ -108,11 +108,8 @@ def _refuse_control_characters(table: pd.DataFrame) -> None:
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
     """A workbook in which no text turns into a formula or an error."""
-    longest = max(
-        (column.astype(TEXT).str.len().fillna(0).max() for _, column in table.items()),
-        default=0,
-    )
-    if len(table) > XLSX_ROWS or longest > XLSX_CELL:
+    lengths = (column.astype(TEXT).str.len() for _, column in table.items())
+    if len(table) > XLSX_ROWS or any(each.gt(XLSX_CELL).any() for each in lengths):
         raise ValueError(
             f"xlsx holds {XLSX_ROWS:,} rows and {XLSX_CELL:,} characters in a cell; "
             "write .csv or .gpkg"
@@ -120,10 +117,9 @@ def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
     _refuse_control_characters(table)
     values = table.to_numpy(object)
     cells = [[_for_xlsx(value) for value in row] for row in values]
+    sheet = pd.DataFrame(cells, columns=table.columns, dtype=object)
     with pd.ExcelWriter(path, engine="openpyxl") as workbook:
-        pd.DataFrame(cells, columns=table.columns, dtype=object).to_excel(
-            workbook, index=False
-        )
+        sheet.to_excel(workbook, index=False)
         rows = workbook.book.active.iter_rows()
         for row, given in zip(rows, [table.columns, *values], strict=False):
             for cell, value in zip(row, given, strict=True):
@@ -171,15 +167,10 @@ def _write_geopackage(
         shutil.copyfile(existing, path)
     # GDAL would take a column called "fid" for the feature id, and reorder the rows by
     # it.
-    is_ascending = (
-        feature_ids is not None and table[feature_ids].is_monotonic_increasing
-    )
-    options = {
-        "FID": feature_ids if is_ascending else unused_name("fid", table.columns),
-        "GEOMETRY_NAME": unused_name(
-            "geom", table.columns.drop(table.active_geometry_name)
-        ),
-    }
+    if feature_ids is None or not table[feature_ids].is_monotonic_increasing:
+        feature_ids = unused_name("fid", table.columns)
+    others = table.columns.drop(table.active_geometry_name)
+    options = {"FID": feature_ids, "GEOMETRY_NAME": unused_name("geom", others)}
     pyogrio.write_dataframe(
         table, path, layer, "GPKG", use_arrow=True, layer_options=options
     )
@@ -193,19 +184,16 @@ def write_table(
     `feature_ids` names a column.
     """
     suffix = output.suffix.lower()
-    if suffix in (".gpkg", ".geojson") and not isinstance(table, gpd.GeoDataFrame):
+    if suffix in POLYGONS and not isinstance(table, gpd.GeoDataFrame):
         raise ValueError(f"{suffix} needs geometry, and the input has none; write .csv")
-    as_wkt = {
-        ".csv": geometry_columns(table),
-        ".xlsx": geometry_columns(table),
-        ".parquet": [],
-    }
-    table = (pd.DataFrame(table) if suffix in (".csv", ".xlsx") else table).copy(
-        deep=False
-    )
-    for name in as_wkt.get(suffix, geometry_columns(table)[1:]):
+    as_wkt = [] if suffix == ".parquet" else geometry_columns(table)
+    if suffix in POLYGONS:
+        table, as_wkt = table.reset_index(drop=True), as_wkt[1:]
+    elif as_wkt:
+        table = pd.DataFrame(table).copy(deep=False)
+    for name in as_wkt:
         table[name] = gpd.GeoSeries(table[name]).to_wkt(rounding_precision=-1)
-    if suffix in (".gpkg", ".geojson"):
+    if suffix in POLYGONS:
         for name in table.columns.difference(geometry_columns(table)):
             table[name] = _exact_for_gdal(table[name])
     with atomic_path(output) as scratch:
@@ -216,8 +204,6 @@ def write_table(
         elif suffix == ".parquet":
             table.to_parquet(scratch, index=False)
         elif suffix == ".geojson":
-            _write_geojson(table.reset_index(drop=True), scratch)
+            _write_geojson(table, scratch)
         else:
-            _write_geopackage(
-                table.reset_index(drop=True), scratch, output, feature_ids
-            )
+            _write_geopackage(table, scratch, output, feature_ids)
