@@ -155,7 +155,7 @@ class Workspace(NamedTuple):
 
 
 SHARD_UPDATES = 100_000  # of a root's histogram; fewer do not pay for a thread
-NARROWED_BYTES = 1 << 24  # the most that a booster spends on keeping its rows' cells
+NARROWED_BYTES = 1 << 27  # the most that a booster spends on keeping its rows' cells
 
 
 def allocate(

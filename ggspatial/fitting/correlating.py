@@ -234,7 +234,7 @@ def _sets_by_use(
     uses = np.concatenate([split.uses for split in splits])
     numbers = np.repeat(range(len(splits)), [len(split.scored) for split in splits])
     positions = data.rows.positions[rows] / radius
-    is_placed = ~np.isnan(positions).any(axis=1)
+    is_placed = data.rows.is_placed[rows]
     residuals = _residuals(data, rows, np.hstack(raws))
     for number, use in product(range(len(splits)), Use):
         chosen = np.flatnonzero((numbers == number) & (uses == use) & is_placed)
@@ -269,8 +269,9 @@ def measure_correlation(
     fields = [term for term in model.terms if isinstance(term, FieldTerm)]
     weight = max(1 - sum(term.share for term in fields), 1e-3) ** 2
     factor = plug_in_factor(data)
-    positions = data.rows.positions[data.placed]
-    radius = float(np.sqrt(positions.var(axis=0).sum())) if len(positions) else 0.0
+    placed = data.placed
+    variances = [axis[placed].var() for axis in data.rows.positions.T if len(placed)]
+    radius = float(np.sqrt(sum(variances)))
     sets: dict[Use, list[_Tried]] = {use: [] for use in Use}
     if tried is not None and radius:
         sets = _sets_by_use(problem, raws, tried.to_data.distances, radius)

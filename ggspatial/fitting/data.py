@@ -202,8 +202,7 @@ class TrainingData:
     @property
     def placed(self) -> np.ndarray:
         """Those of `originals` whose place is known."""
-        is_unknown = np.isnan(self.rows.positions[self.originals]).any(axis=1)
-        return self.originals[~is_unknown]
+        return self.originals[self.rows.is_placed[self.originals]]
 
     @property
     def validation(self) -> np.ndarray:

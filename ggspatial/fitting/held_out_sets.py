@@ -82,7 +82,7 @@ def plan_validation_splits(
 
     if len(usable) < MIN_ROWS:
         return []
-    placed = usable[~np.isnan(rows.positions[usable]).any(axis=1)]
+    placed = usable[rows.is_placed[usable]]
     if rows.positions.shape[1] and len(placed):
         positions = rows.positions[placed]
         places = number_rows(positions.T, len(placed))

@@ -96,8 +96,8 @@ def find_stations(
         return None  # sites that the user gave stay as they are
     place = number_rows(rows.positions.T, rows.n_rows)
     first = firsts(place)
-    places = rows.positions[first]
-    extent = float(np.ptp(places, axis=0).max())
+    places = rows.positions.take(first, axis=0)
+    extent = float(max(map(np.ptp, places.T)))
     widest = MAX_METRES if schema.is_in_metres else MAX_SHARE * extent
     if len(places) < 2 * MIN_STATIONS or not (width := _cluster_width(places, widest)):
         return None

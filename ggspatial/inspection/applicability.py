@@ -30,7 +30,7 @@ def support_columns(
         dissimilarities[chunk] = known.dissimilarities(
             fitted.schema, X.iloc[chunk], rows.take(chunk), is_sold[chunk]
         )
-    is_placed = ~np.isnan(rows.positions).any(axis=1)
+    is_placed = rows.is_placed
     has_distance = is_placed & (fitted.schema.place is not None)
     columns = {"distance": np.where(has_distance, distances, np.nan)}
     if (clock := fitted.schema.clock) is not None:

@@ -18,9 +18,11 @@ from pyproj import CRS, Transformer
 from scipy.spatial import KDTree
 
 from ggspatial._checks import require
+from ggspatial._threads import slices
 from ggspatial.layers.columns import Label, geometry_columns, refuse_rows
 
 EARTH_RADIUS = 6_371_008.8
+BLOCK_POINTS = 16_384  # the many steps of a projection then work within the cache
 
 
 def geometry_of(X: pd.DataFrame, layer: str) -> Label:
@@ -177,7 +179,11 @@ class Space:
         """Coordinates in `crs` as points in the plane."""
         if not self.on_globe:
             return xy - self.origin
-        return self.flatten(np.einsum("nk,jk->nj", _unit_vectors(crs, xy), self.origin))
+        points = np.empty((len(xy), 2))
+        for block in slices(len(xy), BLOCK_POINTS):
+            vectors = _unit_vectors(crs, xy[block])
+            points[block] = self.flatten(np.einsum("nk,jk->nj", vectors, self.origin))
+        return points
 
     def lift(self, points: np.ndarray) -> np.ndarray:
         """Plane points as (east, north, up), whose distances are in the true order."""

@@ -229,7 +229,7 @@ def previous_values(
 
 def _are_unusual(rows: Rows, changes: np.ndarray) -> np.ndarray:
     """Whether each change is far from the median of its neighbours'."""
-    is_known = np.isfinite(changes) & ~np.isnan(rows.positions).any(axis=1)
+    is_known = np.isfinite(changes) & rows.is_placed
     gaps = np.full(len(changes), np.nan)
     known = changes[is_known]
     if rows.positions.shape[1] and len(known) > N_NEIGHBOURS:

@@ -117,16 +117,16 @@ class Register:
         by_gain = np.argsort(-gains, kind="stable").tolist()
         describing = [j for j in by_gain if j not in (time, schema.place)]
         columns = np.array(describing[:MAX_FEATURES], np.int64)
-        known = rows.positions[~np.isnan(rows.positions).any(axis=1)]
+        known = rows.positions[rows.is_placed]
         origin = np.median(known, axis=0) if known.size else np.zeros(known.shape[1])
-        ids = parcel_keys(group_keys(schema, X))
+        ids = None if schema.groups is None else parcel_keys(group_keys(schema, X))
         return cls(
             origin=origin,
             positions=_from_origin(rows, origin),
             is_in_metres=schema.is_in_metres,
             columns=columns,
             descriptions=_descriptions(rows, columns),
-            ids=ids if ids.any() else None,
+            ids=ids if ids is not None and ids.any() else None,
         )
 
     @property

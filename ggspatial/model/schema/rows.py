@@ -37,6 +37,11 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return self.codes.n_rows
 
+    @property
+    def is_placed(self) -> np.ndarray:
+        """False where a row's position is unknown."""
+        return ~np.isnan(np.einsum("nk->n", self.positions))
+
     def take(self, rows: np.ndarray | slice) -> "Rows":
         """The rows at the listed positions."""
         if isinstance(rows, slice):

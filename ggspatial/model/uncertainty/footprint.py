@@ -84,8 +84,7 @@ class Footprint:
     @classmethod
     def of(cls, rows: Rows, learned: np.ndarray) -> "Footprint":
         """That of the listed rows."""
-        positions = rows.positions[learned]
-        positions = positions[~np.isnan(positions).any(axis=1)]
+        positions = rows.positions.take(learned[rows.is_placed[learned]], axis=0)
         times = rows.times[learned]
         first = last = None
         if not np.isnan(times).all():
@@ -113,7 +112,7 @@ class Footprint:
 
     def _distances(self, rows: Rows, index: KDTree) -> np.ndarray:
         distances = np.zeros(rows.n_rows)
-        is_placed = ~np.isnan(rows.positions).any(axis=1)
+        is_placed = rows.is_placed
         positions = _rounded(rows.positions[is_placed] - self.origin)
         distances[is_placed] = index.query(positions)[0]
         return distances
@@ -123,7 +122,7 @@ class Footprint:
     ) -> DistanceToData:
         """How far each row is from here, or would be without its nearest place."""
         distances, isolations = np.zeros((2, rows.n_rows))
-        placed = np.flatnonzero(~np.isnan(rows.positions).any(axis=1))
+        placed = np.flatnonzero(rows.is_placed)
         for block in slices(len(placed) if len(self.places) else 0, BLOCK_ROWS):
             listed = placed[block]
             positions = _rounded(rows.positions[listed] - self.origin)
