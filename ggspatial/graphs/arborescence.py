@@ -8,16 +8,8 @@ range runs to the end.
 
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel, inner_kernel
-
-
-@inner_kernel
-def _leader(leader: np.ndarray, vertex: int) -> int:
-    """The representative of a vertex's set, in a union-find forest."""
-    while leader[vertex] != vertex:
-        leader[vertex] = leader[leader[vertex]]
-        vertex = leader[vertex]
-    return vertex
+from ggspatial._kernel import allocating_kernel
+from ggspatial.graphs.graph import leader_of
 
 
 @allocating_kernel
@@ -40,8 +32,8 @@ def span(
     for edge in by_cost:
         a = np.int64(edges[edge, 0])
         b = np.int64(edges[edge, 1])
-        leader_a = _leader(leader, a)
-        leader_b = _leader(leader, b)
+        leader_a = leader_of(leader, a)
+        leader_b = leader_of(leader, b)
         if leader_a != leader_b:
             leader[leader_a] = leader_b
             for tail, tip in ((a, b), (b, a)):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+
+from ggspatial._kernel import inner_kernel, kernel
 
 
 class Adjacency(NamedTuple):
@@ -87,12 +87,35 @@ class SiteGraph:
         )
 
 
+@inner_kernel
+def leader_of(leader: np.ndarray, vertex: int) -> int:
+    """The representative of a vertex's set, in a union-find forest."""
+    while leader[vertex] != vertex:
+        leader[vertex] = leader[leader[vertex]]
+        vertex = leader[vertex]
+    return vertex
+
+
+@kernel
+def _join(edges: np.ndarray, leader: np.ndarray) -> None:
+    """Lead each site by the first of its component."""
+    for edge in range(len(edges)):
+        a = leader_of(leader, edges[edge, 0])
+        b = leader_of(leader, edges[edge, 1])
+        leader[max(a, b)] = min(a, b)
+    for site in range(len(leader)):
+        leader[site] = leader[leader[site]]
+
+
 def components(n_sites: int, edges: np.ndarray) -> np.ndarray:
-    """The number of each site's connected component."""
-    matrix = sparse.coo_array(
-        (np.ones(len(edges), bool), tuple(edges.T)), shape=(n_sites, n_sites)
-    )
-    return connected_components(matrix, directed=False)[1]
+    """The number of each site's connected component, in the order of first sites.
+
+    The search for borders asks this of many small graphs, on which scipy is slow.
+    """
+    sites = np.arange(n_sites)
+    leader = sites.copy()
+    _join(np.require(edges, np.int64, ["C", "W"]), leader)
+    return np.cumsum(leader == sites, dtype=np.int32)[leader] - 1
 
 
 def merge_edges(

@@ -85,3 +85,12 @@ def test_cells_are_connected_even_in_components_without_a_seed(seed):
 def test_a_graph_with_an_edge_out_of_range_is_refused():
     with pytest.raises(ValueError, match="from 0 to 1"):
         SiteGraph(2, [[0, 2]], [1.0])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_components_are_networkxs_in_the_order_of_their_first_sites(seed):
+    graph, sites, _ = random_graph(seed)
+    expected = np.empty(sites.n_sites, int)
+    for number, members in enumerate(sorted(nx.connected_components(graph), key=min)):
+        expected[list(members)] = number
+    np.testing.assert_array_equal(components(sites.n_sites, sites.edges), expected)
