@@ -73,6 +73,18 @@ def _crosses_seam(segments: np.ndarray) -> np.ndarray:
     return np.abs(segments[:, 0, 0] - segments[:, 1, 0]) > 180
 
 
+def _is_torn(lines: np.ndarray, crosses_seam: np.ndarray) -> bool:
+    """Whether the segments that cross 180 degrees leap over the map.
+
+    A polar or Pacific projection is continuous there, and needs no cut.
+    """
+    if not crosses_seam.any():
+        return False
+    segments, _ = segments_of(lines)
+    leap = np.linalg.norm(np.diff(segments[crosses_seam], axis=1), axis=2).max()
+    return bool(leap > np.ptp(segments[..., 0]) / 2)
+
+
 def _cut_at_seam(segments: np.ndarray) -> np.ndarray:
     """Segments in degrees cut at 180, and the world's edge to close their faces."""
     crossing = _crosses_seam(segments)
@@ -95,17 +107,17 @@ def _faces(
 ) -> tuple[np.ndarray, np.ndarray, CRS | None]:
     """Faces in the training CRS, a point in each, and the CRS of those points.
 
-    Each plane comes with the two ends of each of its segments in turn.
+    Each plane comes with the lines that are drawn in it.
     """
-    drawn = np.vstack([own.unproject(ends) for own, ends in planes]).reshape(-1, 2, 2)
+    drawn = [shapely.transform(lines, own.unproject) for own, lines in planes]
+    lines = np.concatenate(drawn)
     crs = space.crs
-    lines = shapely.linestrings(drawn)
     if space.on_globe:
-        lonlat = np.vstack([own.to_lonlat(ends) for own, ends in planes])
-        lonlat = lonlat.reshape(-1, 2, 2)
-        jump = shapely.length(lines[_crosses_seam(lonlat)]).max(initial=0)
-        # A polar or Pacific projection is continuous there, and needs no cut.
-        if jump > np.ptp(drawn[..., 0]) / 2:
+        ends = [
+            own.to_lonlat(segments_of(lines)[0].reshape(-1, 2)) for own, lines in planes
+        ]
+        lonlat = np.vstack(ends).reshape(-1, 2, 2)
+        if _is_torn(lines, _crosses_seam(lonlat)):
             crs = LONLAT
             lines = _cut_at_seam(lonlat)
     faces = faces_of(lines)
@@ -130,8 +142,10 @@ def cell_faces(geographies: Sequence[Geography]) -> tuple[np.ndarray, np.ndarray
         shapely.prepare(ground)
         lines = _lines(geography, ground, geography is main)
         if space.on_globe:  # straight in the plane is curved in the CRS
-            lines = shapely.segmentize(lines, main.reach / 150)
-        planes.append((geography.space, segments_of(lines)[0].reshape(-1, 2)))
+            longest = main.reach / 150
+            is_long = shapely.length(lines) > longest
+            lines[is_long] = shapely.segmentize(lines[is_long], longest)
+        planes.append((geography.space, lines))
     faces, inner, crs = _faces(space, planes)
     inside = shapely.intersects_xy(area, *space.project(inner, crs).T)
     shapely.destroy_prepared(area)
