@@ -151,7 +151,9 @@ def map_(
     from ggspatial.cli.showing import draw
 
     if drawing.show == "borders" or bordering != Bordering():
-        draw_borders(model, data, output, drawing, dividing, bordering, using, reading)
+        draw_borders(
+            model, data, output, drawing, dividing, bordering, titling, using, reading
+        )
     else:
         draw(model, data, output, drawing, dividing, titling, using, reading)
 
@@ -379,10 +381,8 @@ def benchmark(
     if not speed and not study:
         columns = listed([models] if models else None)
         benchmark.run(listed(dataset), columns, output, seed=seed)
-    elif dataset or models:
-        raise ValueError(
-            "--dataset and --models choose cells of the tables, "
-            "and do not go with a study"
-        )
+    elif dataset or models or seed:
+        option = "--dataset" if dataset else "--models" if models else "--seed"
+        raise ValueError(f"{option} is for the tables, and does not go with a study")
     else:
         benchmark.run_studies(["speed"] * speed + listed(study), output)

@@ -15,8 +15,9 @@ from ggspatial.cli.files.writing import (
     write_table,
 )
 from ggspatial.cli.inputs import Input, open_model, read_input, with_observed
-from ggspatial.cli.options import Bordering, Dividing, Drawing, Reading, Using
-from ggspatial.cli.showing import chosen_class, write_map_picture
+from ggspatial.cli.options import Bordering, Dividing, Drawing, Reading, Titling, Using
+from ggspatial.cli.showing import check_map_options, chosen_class, write_map_picture
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.learned_borders import whole_borders
 
@@ -47,6 +48,7 @@ def draw_borders(
     drawing: Drawing,
     dividing: Dividing,
     bordering: Bordering,
+    titling: Titling,
     using: Using,
     reading: Reading,
 ) -> None:
@@ -54,16 +56,16 @@ def draw_borders(
     if drawing.show not in (None, "borders"):
         raise ValueError("--across and --target go with --show borders")
     check_suffix(output, (*PICTURES, *POLYGONS, *PLAIN_TABLES))
-    is_picture = output.suffix.lower() in PICTURES
-    if (drawing.points or drawing.basemap) and not is_picture:
-        raise ValueError("--points and --basemap are for a picture")
+    check_map_options(output, "borders", drawing, dividing, titling)
+    if not Path(bordering.across or "").is_file():
+        refuse_unused(bordering, "across_layer", purpose="a file given as --across")
     model = open_model(model_path, using.threads)
     found = read_input(model, path, reading, using.as_of)
     X, y = with_observed(model, found, bordering.target)
     options = {"X": X, "y": y, "output": chosen_class(model, dividing.class_)}
     if bordering.across is not None:
         options["across"] = _across(bordering, found._replace(X=X))
-    if is_picture:
+    if output.suffix.lower() in PICTURES:
         picture = plot.borders if bordering.across is None else plot.jumps
         write_map_picture(picture, output, drawing, model=model, **options)
         print(f"Wrote {output}")

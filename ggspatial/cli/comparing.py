@@ -45,7 +45,9 @@ def compare(
     if comparing.schedule is not None:
         schedule = read_schedule(model, comparing.schedule, reading)
     subjects = read_input(model, path, reading, using.as_of)
-    sales = read_other(model, comparing.sales, comparing.sales_layer, reading)
+    sales = read_other(
+        model, comparing.sales, comparing.sales_layer, reading, "--sales-layer"
+    )
     sold, prices = with_observed(model, sales, target)
     X = subjects.X
     # The model's own columns are matched as it reads them, and others as text.

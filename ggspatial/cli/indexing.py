@@ -13,7 +13,8 @@ from ggspatial.cli.files.reading import read_table
 from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
 from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import open_model, read_input, with_observed
-from ggspatial.cli.options import Grouping, Indexing, Reading
+from ggspatial.cli.options import OF_PLACES, OF_TABLES, Grouping, Indexing, Reading
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.time import clock_of
 from ggspatial.plot.time import draw_index, name_base
@@ -106,6 +107,11 @@ def index(
         )
     if indexing.chain and indexing.previous is None:
         raise ValueError("--chain needs --previous, the table that was last published")
+    if path is None:
+        purpose = "the sales of an index by region"
+        refuse_unused(reading, *OF_PLACES, "layer", "nodata", "raster", purpose=purpose)
+        if indexing.previous is None:
+            refuse_unused(reading, *OF_TABLES, purpose=f"{purpose}, or for --previous")
     model = open_model(model_path)
     fitted = fitted_of(model)
     clock = clock_of(fitted, "an index")

@@ -144,21 +144,31 @@ def _model_input(
 
 
 def read_input(
-    model: Any, path: Path, reading: Reading, date: str | None = None
+    model: Any,
+    path: Path,
+    reading: Reading,
+    date: str | None = None,
+    layer_option: str = "--layer",
 ) -> Input:
     """Read a table with the options of `fit` as its defaults."""
     given = fixed_time(model, date)
-    table = read_table(path, reading)
+    table = read_table(path, reading, layer_option)
     recall(table, fitted_of(model).reading)
     geometry, _ = locate(table)
     add_rasters(table, geometry)
     return Input(table, geometry, _model_input(model, table, geometry, given))
 
 
-def read_other(model: Any, path: Path, layer: str | None, reading: Reading) -> Input:
+def read_other(
+    model: Any,
+    path: Path,
+    layer: str | None,
+    reading: Reading,
+    layer_option: str = "--layer",
+) -> Input:
     """A second table. Options that say where places are apply only to the first."""
     as_fitted = replace(reading, x=None, y=None, wkt=None, crs=None, layer=layer)
-    return read_input(model, path, as_fitted)
+    return read_input(model, path, as_fitted, layer_option=layer_option)
 
 
 def observed_column(model: Any, table: Table, target: str | None) -> str:

@@ -57,6 +57,11 @@ class Reading:
     )
 
 
+# The fields of `Reading` that say where a table's rows are, and how it is written.
+OF_PLACES = ("x", "y", "wkt", "crs")
+OF_TABLES = (*OF_PLACES, "layer", "encoding", "decimal", "date_order")
+
+
 @dataclass(frozen=True)
 class Training:
     """What is fitted, and how."""

@@ -19,7 +19,8 @@ from ggspatial.cli.inputs import (
     without_geometry,
     write_beside,
 )
-from ggspatial.cli.options import Gridding, Reading, Results, Using
+from ggspatial.cli.options import OF_TABLES, Gridding, Reading, Results, Using
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.estimators.base import fitted_of
 from ggspatial.model.wording import exceedance_name
 
@@ -126,6 +127,7 @@ def grid_options(
     model: Any, path: Path | None, gridding: Gridding, using: Using, reading: Reading
 ) -> dict[str, Any]:
     """The arguments that say how a grid's cells become rows."""
+    refuse_unused(reading, *OF_TABLES, purpose="a table, not a grid")
     constants = gridding.constant or []
     if malformed := [text for text in constants if "=" not in text]:
         raise ValueError(f"--constant takes NAME=VALUE, not {malformed[0]!r}")

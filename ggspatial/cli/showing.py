@@ -22,6 +22,7 @@ from ggspatial.cli.options import (
 )
 from ggspatial.cli.parcel_ids import id_columns, with_parcel_ids
 from ggspatial.cli.scoring import RASTERS
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.cli.training import is_id
 from ggspatial.cli.valuing import (
     read_amounts,
@@ -50,6 +51,26 @@ def write_map_picture(
     write_picture(draw, path, (8, 7), is_cropped=True)
 
 
+def check_map_options(
+    output: Path, show: str, drawing: Drawing, dividing: Dividing, titling: Titling
+) -> None:
+    """Refuse the options that this kind of map would not use."""
+    suffix = output.suffix.lower()
+    if suffix not in RASTERS:
+        refuse_unused(drawing, "resolution", purpose="a GeoTIFF")
+    if suffix not in PICTURES:
+        refuse_unused(drawing, "points", "basemap", purpose="a picture")
+    if suffix == ".html":
+        refuse_unused(drawing, "show", purpose="other files: a web page has every view")
+        return
+    page = "a web page, which ends in .html"
+    refuse_unused(drawing, "label", purpose=page)
+    refuse_unused(dividing, "include", purpose=page)
+    refuse_unused(titling, "title", "unit", purpose=page)
+    if show != "regions":
+        refuse_unused(dividing, "n_regions", "compactness", purpose="a map of regions")
+
+
 def draw(
     model_path: Path,
     path: Path,
@@ -69,18 +90,7 @@ def draw(
         raise ValueError(
             "a GeoTIFF shows the effect, so give --show effect; regions go to .gpkg"
         )
-    if (resolution is not None and suffix not in RASTERS) or (
-        (drawing.points or drawing.basemap) and suffix not in PICTURES
-    ):
-        raise ValueError(
-            "--resolution is for a GeoTIFF, "
-            "and --points and --basemap are for a picture"
-        )
-    if (dividing.include or label or titling != Titling()) and suffix != ".html":
-        raise ValueError(
-            "--include is for a web page, which ends in .html; so are --title, --unit "
-            "and --label"
-        )
+    check_map_options(output, show, drawing, dividing, titling)
     model = open_model(model_path, using.threads)
     found = read_input(model, path, reading, using.as_of)
     X = found.X

@@ -27,11 +27,22 @@ def required(help: str) -> Any:
     return option(help, MISSING)
 
 
-def _parameter(member: Field) -> Parameter:
+def _spelled(name: str) -> str:
     """The field ``no_trend`` is the option --no-trend, and ``class_`` is --class."""
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def refuse_unused(options: Any, *names: str, purpose: str) -> None:
+    """Raise ValueError if any of these fields, which would do nothing, was set."""
+    for name in names:
+        if getattr(options, name) != getattr(type(options), name):
+            raise ValueError(f"{_spelled(name)} is for {purpose}; leave it out")
+
+
+def _parameter(member: Field) -> Parameter:
     kind: Any = member.type
     if settings := dict(member.metadata):
-        names = ["--" + member.name.rstrip("_").replace("_", "-")]
+        names = [_spelled(member.name)]
         if "short" in settings:
             names.append(settings.pop("short"))
         kind = Annotated[kind, Option(*names, **settings)]

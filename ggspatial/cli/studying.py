@@ -13,8 +13,9 @@ from ggspatial.cli.files.spelling import Table
 from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
 from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import as_of, observed_column, open_model, read_input
-from ggspatial.cli.options import Assessing, Grouping, Reading, Titling
+from ggspatial.cli.options import OF_PLACES, Assessing, Grouping, Reading, Titling
 from ggspatial.cli.parcel_ids import with_parcel_ids
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.estimators.base import fitted_of
 from ggspatial.inspection.assessed_values import study_values
 from ggspatial.layers.columns import geometry_columns
@@ -62,6 +63,9 @@ def study(
 ) -> None:
     """Write the study's table, or its page."""
     check_suffix(output, (*PLAIN_TABLES, ".html"))
+    is_page = output.suffix.lower() == ".html"
+    if not is_page:
+        refuse_unused(titling, "title", "unit", purpose="a page, which ends in .html")
     model = assessing.model and open_model(assessing.model)
     if model is not None:
         found = read_input(model, path, reading)
@@ -72,12 +76,15 @@ def study(
     elif target is None:
         raise ValueError("name the column of sale prices with --target")
     else:
+        refuse_unused(reading, "raster", purpose="a study with --model")
         table = read_table(path, reading)
         sales = _dates_and_kinds(table, assessing.date)
     by, _ = read_regions(table, sales.index, grouping)
     if isinstance(by, gpd.GeoDataFrame):
         places = require_geometry(locate(table)[0])[sales.index]
         by = pd.Series(region_of(places, by), sales.index, name="region")
+    elif model is None:
+        refuse_unused(reading, *OF_PLACES, purpose="a study with --model or polygons")
     price = table.numbers(target).astype(float)[sales.index]
     values = table.numbers(assessing.values).astype(float)[sales.index]
     options = {
@@ -89,7 +96,7 @@ def study(
         "property_type": assessing.property_type,
         "cod_range": assessing.cod_range,
     }
-    if output.suffix.lower() == ".html":
+    if is_page:
         write_study(sales, price, values, output, **options, **vars(titling))
     else:
         result = study_values(sales, price, values, **options)

@@ -16,6 +16,7 @@ from ggspatial.cli.options import Gridding, Reading, Totalling, Using
 from ggspatial.cli.parcel_ids import with_parcel_ids
 from ggspatial.cli.rows import describe
 from ggspatial.cli.scoring import RASTERS, grid_options
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.model.wording import amount
 
 PRINTED_GROUPS = 20
@@ -76,6 +77,8 @@ def total(
     polygons = None
     if totalling.by and Path(totalling.by).is_file():
         polygons = read_polygons(Path(totalling.by), totalling.by_layer, "--by-layer")
+    else:
+        refuse_unused(totalling, "by_layer", purpose="a file given as --by")
 
     if path is None or path.suffix.lower() in RASTERS:
         from ggspatial import raster
@@ -85,6 +88,7 @@ def total(
                 f"a grid has no column {column!r}; "
                 "it takes no --weights, and --by must be a file of polygons"
             )
+        refuse_unused(totalling, "skip_incomplete", purpose="a table, not a grid")
         options |= of_ground | grid_options(model, path, gridding, using, reading)
         found = raster.totals(model, by=polygons, **options)
     elif of_ground or gridding != Gridding():

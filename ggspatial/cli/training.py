@@ -26,6 +26,7 @@ from ggspatial.cli.files.spelling import Table, note
 from ggspatial.cli.inputs import named_columns
 from ggspatial.cli.options import Reading, Training
 from ggspatial.cli.rows import describe, sift
+from ggspatial.cli.spreading import refuse_unused
 from ggspatial.estimators.base import fitted_of
 from ggspatial.estimators.boosted import GGBoostClassifier, GGBoostRegressor
 from ggspatial.fitting.learners import field
@@ -184,12 +185,17 @@ def _check_options(training: Training) -> None:
         "--loss": training.loss,
         "--exposure": training.exposure,
         "--vertical-equity": training.vertical_equity,
+        "--no-screening": training.no_screening,
     }
     for option, value in regression_only.items():
         if value and training.classify:
             raise ValueError(f"{option} and --classify do not go together")
     if training.quantile is not None and training.loss != "quantile":
         raise ValueError("--quantile goes with --loss quantile")
+    if training.boundary is None:
+        refuse_unused(training, "boundary_layer", purpose="a file given as --boundary")
+    if training.regions is None:
+        refuse_unused(training, "regions_layer", purpose="a file given as --regions")
 
 
 def _read_target(table: Table, training: Training) -> pd.Series:

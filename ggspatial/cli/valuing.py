@@ -165,6 +165,9 @@ def roll(
 ) -> None:
     """Write the parcels with their values."""
     check_suffix(output, TABLES)
+    if rolling.sales is None and (target or rolling.sales_layer):
+        option = "--target" if target else "--sales-layer"
+        raise ValueError(f"{option} goes with --sales")
     model = open_model(model_path, using.threads)
     has_time = fitted_of(model).schema.clock is not None
     if has_time and using.as_of is None:
@@ -173,7 +176,9 @@ def roll(
     found = read_input(model, path, reading, using.as_of)
     sales = prices = None
     if rolling.sales is not None:
-        sold = read_other(model, rolling.sales, rolling.sales_layer, reading)
+        sold = read_other(
+            model, rolling.sales, rolling.sales_layer, reading, "--sales-layer"
+        )
         sales, prices = with_observed(model, sold, target)
     previous = read_previous(model, found, rolling.previous, reading)
     earlier = as_of(model, rolling.previous_as_of, "--previous-as-of")

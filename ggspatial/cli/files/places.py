@@ -80,6 +80,8 @@ def locate(table: Table) -> tuple[gpd.GeoSeries | None, list[str]]:
     texts = _present(table, WKT_NAMES)
     if (reading.x is None) != (reading.y is None):
         raise ValueError("give both --x and --y")
+    if reading.x and reading.wkt:
+        raise ValueError("--wkt and --x both say where the rows are; give only one")
     crs = None if reading.crs is None else CRS.from_user_input(reading.crs)
     if reading.x is not None:
         pair = [table.require(reading.x), table.require(reading.y)]

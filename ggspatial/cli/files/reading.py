@@ -134,13 +134,17 @@ def _read_workbook(path: Path, reading: Reading) -> Table:
 def read_table(path: Path, reading: Reading, layer_option: str = "--layer") -> Table:
     """Rows are indexed as the user sees them: by line, by sheet row, or from 1."""
     name = path.name.lower()
-    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
+    is_text = name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt"))
+    is_parquet = name.endswith((".parquet", ".geoparquet")) or (
+        path.is_dir() and any(path.rglob("*.parquet"))
+    )
+    if reading.layer is not None and (is_text or is_parquet):
+        raise ValueError(f"{layer_option} names a layer or sheet, and {path} has none")
+    if is_text:
         return read_delimited(_read_text(path, reading.encoding), reading)
     if name.endswith((".xlsx", ".xlsm")):
         return _read_workbook(path, reading)
-    if name.endswith((".parquet", ".geoparquet")) or (
-        path.is_dir() and any(path.rglob("*.parquet"))
-    ):
+    if is_parquet:
         return Table(_numbered(_read_parquet(path)), reading)
     return _read_gdal(path, reading, layer_option)
 
