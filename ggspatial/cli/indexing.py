@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from ggspatial import inspection
 from ggspatial.cli.files.pictures import PICTURES, write_picture
 from ggspatial.cli.files.reading import read_table
+from ggspatial.cli.files.spelling import MONTH_AND_NUMBER, Table
 from ggspatial.cli.files.writing import PLAIN_TABLES, check_suffix, write_table
 from ggspatial.cli.grouping import read_regions
 from ggspatial.cli.inputs import open_model, read_input, with_observed
@@ -31,12 +32,23 @@ def _order_of_periods(texts: pd.Series) -> Literal["dmy", "mdy"] | None:
     return "dmy" if is_day[0] else "mdy" if is_day[1] else None
 
 
+def _periods(table: Table) -> pd.Series:
+    """Their first days. No index has a day without its year, so Jan-21 is a month."""
+    name = table.require("period")
+    cells = table.frame[[name]].replace(f"^({MONTH_AND_NUMBER})$", r"1-\1", regex=True)
+    order = _order_of_periods(cells[name]) or table.reading.date_order
+    return Table(cells, Reading(date_order=order)).dates(name)
+
+
 def _read_previous(
     path: Path, headers: list[str], is_date: bool, reading: Reading
 ) -> pd.DataFrame:
     """An earlier output, with its labels under the names that the library gives."""
     spelling = Reading(decimal=reading.decimal, date_order=reading.date_order)
-    table = read_table(path, spelling)
+    try:
+        table = read_table(path, spelling)
+    except ValueError:  # UTF-8 comes first, since --encoding may be only the sales'
+        table = read_table(path, replace(spelling, encoding=reading.encoding))
     lacking = [name for name in [*headers, "period", "index"] if not table.find(name)]
     if lacking:
         raise ValueError(
@@ -45,10 +57,7 @@ def _read_previous(
         )
     levels = ["region"] if len(headers) == 1 else headers
     columns = dict(zip(levels, map(table.categories, headers), strict=True))
-    period = table.require("period")
-    if is_date and (order := _order_of_periods(table.frame[period])):
-        table = read_table(path, replace(spelling, date_order=order))
-    columns["period"] = table.read(period, "date" if is_date else "number")
+    columns["period"] = _periods(table) if is_date else table.numbers("period")
     for name in filter(table.find, NUMBERS):
         columns[name] = table.numbers(name).astype(float)
     if flag := table.find("extrapolated"):

@@ -66,10 +66,33 @@ def test_a_column_and_its_polygons_give_one_index(run):
 def test_a_previous_file_may_have_been_saved_by_a_spreadsheet(run):
     run("index old.ggb old.csv --by zone -o old_index.csv")
     saved = pd.read_csv("old_index.csv", parse_dates=["period"])
-    saved.to_csv("saved.csv", index=False, date_format="%d/%m/%Y")
+    again = "index all.ggb all.csv --by zone --previous"
+    run(f"{again} old_index.csv -o of_clean.csv")
+    for spelling in ("%d/%m/%Y", "%b-%y"):
+        saved.to_csv("saved.csv", index=False, date_format=spelling)
+        run(f"{again} saved.csv -o of_saved.csv")
+        pd.testing.assert_frame_equal(read("of_saved.csv"), read("of_clean.csv"))
+    saved.to_csv("saved.csv", index=False, date_format="%y-%b")
+    assert "a day or a year" in run("index all.ggb --previous saved.csv -o no.csv", 1)
+
+
+def test_a_previous_file_may_be_in_another_encoding(run):
+    run("index old.ggb -o old_index.csv")
+    read("old_index.csv").to_csv("saved.csv", index=False, encoding="utf-16")
     for name in ("old_index", "saved"):
-        run(f"index all.ggb all.csv --by zone --previous {name}.csv -o of_{name}.csv")
+        run(f"index all.ggb --previous {name}.csv --encoding utf-16 -o of_{name}.csv")
     pd.testing.assert_frame_equal(read("of_saved.csv"), read("of_old_index.csv"))
+
+
+def test_a_monitor_reads_days_and_months_as_a_fit_does(run):
+    sales = pd.read_csv("all.csv", parse_dates=["sold_on"]).query("sold_on >= '2023'")
+    sales = sales[sales.sold_on.dt.day <= 12]
+    sales.to_csv("clean.csv", index=False)
+    sales.to_csv("new.csv", index=False, date_format="%d/%m/%Y")
+    assert "--date-order" in run("monitor old.ggb new.csv -o of_new.csv", 1)
+    run("monitor old.ggb new.csv --date-order dmy -o of_new.csv")
+    run("monitor old.ggb clean.csv -o of_clean.csv")
+    pd.testing.assert_frame_equal(read("of_new.csv"), read("of_clean.csv"))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])

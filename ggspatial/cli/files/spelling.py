@@ -59,6 +59,7 @@ _SPACES = (
 )
 _TIME = r"(?:[ T,]+\d{1,2}:?\d{2}.*)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH_AND_NUMBER = rf"{_MONTH}[ /-]\d\d"
 _DAY_AND_MONTH = r"(\d{1,2})([./-])(\d{1,2})[./-](?:\d{4}|\d{2})" + _TIME
 _DATE = "|".join(
     [
@@ -357,6 +358,10 @@ class Table:
                 f"so {values.texts[first]} is {dates[first].date()}"
             )
             return values.spread(dates)
+        values.refuse(
+            values.texts.str.fullmatch(rf"{MONTH_AND_NUMBER}|\d\d?[ /-]{_MONTH}"),
+            "has one number, which could be a day or a year; write the year in full",
+        )
         values.refuse(
             ~values.texts.str.fullmatch(_DATE + r"|(?:19|20)\d{6}"), "is not a date"
         )
