@@ -8,6 +8,7 @@ import pandas as pd
 
 from ggspatial import inspection
 from ggspatial.estimators.base import GGModel, fitted_of
+from ggspatial.inference.estimates import VARYING_LEVEL
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.inferring.effects_study import LEAST_ROWS, place_column
 from ggspatial.inspection.inferring.observations import usable_rows
@@ -19,7 +20,6 @@ from ggspatial.plot.disclosure import Disclosure
 from ggspatial.plot.keys import DIVERGING, Key, change_words, fact_texts, sizes_in_words
 from ggspatial.plot.row_content import Facts
 
-VARIES_LEVEL = 0.05
 MOST_MAPPED = 15  # effects that a map offers: the clearest
 # About the average, as shares of the furthest that an effect lies from it.
 KEY_BREAKS = np.array([-2, -1, 0, 1, 2]) / 3
@@ -35,6 +35,11 @@ class Rates(NamedTuple):
     table: pd.DataFrame
     X: pd.DataFrame  # the rows that they rest on
     y: pd.Series
+
+
+def varies_with_place(p_varies: float) -> bool:
+    """The verdict of every page and chart. By the same level a slope is mapped."""
+    return p_varies < VARYING_LEVEL
 
 
 def round_step(values: np.ndarray) -> float:
@@ -125,9 +130,9 @@ def _variation(
     average = [f"On average: {rate['size']}", f"90% interval: {rate['interval']}"]
     differs = local[f"{name}_differs"].to_numpy()
     if not differs.any():
-        verdict = "The rows show no sign that this effect varies with place."
-        if rate["p_varies"] < VARIES_LEVEL:
-            verdict = "This effect seems to vary with place, but too unclearly to map."
+        verdict = "The rows show no clear sign that this effect varies with place."
+        if varies_with_place(rate["p_varies"]):
+            verdict = "This effect varies with place, but too unclearly to map."
         elif np.isnan(rate["p_varies"]):
             verdict = "Whether this effect varies with place was not tested."
         return Variation(change, average, verdict)

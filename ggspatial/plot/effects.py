@@ -12,7 +12,6 @@ from matplotlib.colors import Normalize, to_rgba
 from ggspatial import inspection
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
-from ggspatial.inference.estimates import VARYING_LEVEL
 from ggspatial.inspection.atlas import atlas_of
 from ggspatial.inspection.feature_effects import (
     check_feature,
@@ -37,7 +36,7 @@ from ggspatial.plot.canvas import (
     side_bar,
     tidy,
 )
-from ggspatial.plot.effect_content import round_step
+from ggspatial.plot.effect_content import round_step, varies_with_place
 from ggspatial.plot.maps import SHOWN_SHARE, add_key, furnish
 
 USUAL = "#c4c4c4"
@@ -114,7 +113,7 @@ def average_effects(
         names.append(f"{row.feature}: {change}")
     ax = axes(ax, (8, 1.6 + 0.28 * len(table)))
     sizes = _shown(fitted, table[["estimate", "lower", "upper"]].mul(steps, axis=0))
-    varies = table["p_varies"] < VARYING_LEVEL
+    varies = table["p_varies"].map(varies_with_place)
     _draw_intervals(ax, names, sizes, np.where(varies, ORANGE, BLUE))
     # An effect that cannot be measured must not squeeze the others.
     reach = 3 * sizes["estimate"].abs().max()

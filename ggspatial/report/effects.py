@@ -11,7 +11,7 @@ from ggspatial.inspection.feature_effects import curve_of, study_for
 from ggspatial.layers.columns import Label
 from ggspatial.model.wording import amount, heading
 from ggspatial.plot.canvas import BLUE, INK, literal
-from ggspatial.plot.effect_content import VARIES_LEVEL, Rates, shown_rates
+from ggspatial.plot.effect_content import Rates, shown_rates, varies_with_place
 from ggspatial.plot.keys import (
     MOST_LOG_RATIO,
     are_years,
@@ -43,7 +43,7 @@ def _money(typical: float, change: float) -> str:
 def _varies(p_value: float) -> str:
     if np.isnan(p_value):
         return "not tested"
-    return "yes" if p_value < VARIES_LEVEL else "no sign"
+    return "yes" if varies_with_place(p_value) else "no clear sign"
 
 
 def _rates_table(table: pd.DataFrame, typical: float | None) -> pd.DataFrame:

@@ -481,7 +481,7 @@ def test_the_map_shows_the_effect_that_varies_and_says_that_another_does_not(
     assert colour_at(page, points([[4000, 9900]], 3857)) in DIVERGING[-3:]
     page.select_option("#variation", label="Baths +1 (no map)")
     assert number(facts(page)["On average"]) == pytest.approx(10, abs=0.6)
-    assert "no sign that this effect varies" in lines(page)[-1]
+    assert "no clear sign that this effect varies" in lines(page)[-1]
     assert colour_at(page, points([[4000, 9900]], 3857)) not in DIVERGING
 
 
@@ -544,7 +544,7 @@ def test_the_report_gives_borders_rises_rates_and_land(phone, stepped, tmp_path)
 
     rates = cells(page, "Adjustment rates", "Effect")
     assert rates["Varies with place"].to_dict() == {
-        "Baths +1": "no sign",
+        "Baths +1": "no clear sign",
         "Floor +10": "yes",
     }
     bath = rates.loc["Baths +1"]
