@@ -47,6 +47,14 @@ def test_dissimilarity_is_to_the_nearest_other_row_by_importance(quick, rng):
     assert 0.88 < support.supported.mean() < 0.96
 
 
+def test_a_row_that_shares_its_bins_is_not_compared_with_itself(quick, rng):
+    X = pd.DataFrame({"size": rng.permutation(1000) / 7})
+    model = quick(n_estimators=2).fit(X, X["size"])
+    dissimilarity = inspection.support(model, X).dissimilarity
+    between = cdist(X, X)
+    np.testing.assert_allclose(dissimilarity, 1 / 7 / between.mean(), rtol=1e-3)
+
+
 def test_a_blank_that_training_never_had_is_unsupported_and_counted(committee):
     X = datasets.make_sales(1000, random_state=1).X
     with pytest.warns(UserWarning, match="50 of 1,000 rows of 'sqft' are blank"):

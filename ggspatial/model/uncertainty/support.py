@@ -194,9 +194,10 @@ class Support:
         """The reference row that each of these rows is, or -1."""
         if self.fingerprints is None:
             return np.full(len(points), -1)
-        found = first_positions(fingerprints, self.fingerprints)
-        is_same = (self.reference[found] == points.astype(np.float32)).all(axis=1)
-        return np.where(is_same, found, -1)
+        # Rows in the same bins share a fingerprint, so their values must match too.
+        known = hash_rows([self.fingerprints, *self.reference.T], len(self.reference))
+        wanted = hash_rows([fingerprints, *points.astype(np.float32).T], len(points))
+        return first_positions(wanted, known)
 
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless this gives finite answers for rows of the schema."""
