@@ -1,3 +1,7 @@
+import ast
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +10,7 @@ from ggspatial import benchmark
 from ggspatial.benchmark import features
 from ggspatial.benchmark.layout import Table
 from ggspatial.benchmark.models import MODELS, Model
+from ggspatial.benchmark.studies.time import _deflator
 from ggspatial.benchmark.tasks import TASKS, random_folds
 from ggspatial.cli import main
 
@@ -90,3 +95,26 @@ def test_hand_made_features_use_no_test_response_and_not_a_rows_own(sales):
     after = features.hand_made(changed, known)
     np.testing.assert_array_equal(before[3], after[3])
     assert (before != after).any(axis=1).mean() < 0.2  # only the neighbours of row 3
+
+
+def test_a_constant_column_does_not_change_the_deflator(dated):
+    X = dated.X.rename(columns={"sold_on": "sale_date"})
+    data = replace(dated, X=X, frame=X)
+    train = np.flatnonzero(X.sale_date < "2023")
+    with_constants = replace(data, X=X.assign(pools=0, rate=0.1))
+    np.testing.assert_allclose(_deflator(with_constants, train), _deflator(data, train))
+
+
+def test_every_model_whose_answers_are_reported_is_seeded():
+    only_timed = ("speed.py", "scale.py")
+    paths = Path(benchmark.__file__).parent.rglob("*.py")
+    unseeded = [
+        f"{path.name}:{node.lineno}"
+        for path in paths
+        if path.name not in only_timed
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", "").startswith("GG")
+        and not {"random_state", None} & {each.arg for each in node.keywords}
+    ]
+    assert not unseeded

@@ -67,7 +67,7 @@ def timed(
 def warm_up() -> None:
     """Compile or load the kernels, so that no timing includes that."""
     data = datasets.make_sales(300, random_state=0)
-    GGBoostRegressor(n_members=2).fit(data.X, data.y).predict(data.X)
+    GGBoostRegressor(n_members=2, random_state=0).fit(data.X, data.y).predict(data.X)
 
 
 @contextmanager

@@ -37,6 +37,7 @@ def _deflator(data: Dataset, train: np.ndarray) -> np.ndarray:
     n_months = months[train].max() + 1
     undated = replace(data, X=data.X.drop(columns="sale_date"))
     qualities = features.hand_made(undated, train)[train]
+    qualities = qualities[:, np.ptp(qualities, axis=0) > 0]
     standard = (qualities - qualities.mean(0)) / qualities.std(0)
     design = np.hstack([np.eye(n_months)[months[train]], standard])
     index = np.linalg.lstsq(design, data.y.to_numpy()[train], rcond=1e-8)[0][:n_months]

@@ -65,7 +65,7 @@ def variogram_ranges(n_draws: int = 60) -> Iterator[Claim]:
     rng = np.random.default_rng(0)
     xy = rng.uniform(size=(400, 2))
     X = table_of(xy)
-    model = GGBoostRegressor(n_members=1, n_estimators=2, kriging=False)
+    model = GGBoostRegressor(n_members=1, n_estimators=2, kriging=False, random_state=0)
     model.fit(X, xy[:, 0])
     # An exponential correlation has fallen by nine tenths at 2.3 times its length.
     root = np.linalg.cholesky(np.exp(-2.3 * cdist(xy, xy) / RANGE))

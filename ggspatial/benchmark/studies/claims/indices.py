@@ -131,9 +131,13 @@ def drift_marks(n_counties: int = 24) -> Iterator[Claim]:
         prices = np.exp(y + 0.1 * (seed % 2) * years)
         is_new = years >= 3 + 1 / 365
         model = GGBoostRegressor(
-            target_transform="log", n_members=1, learning_rate=0.2, n_jobs=1
+            target_transform="log",
+            n_members=1,
+            learning_rate=0.2,
+            kriging=False,
+            n_jobs=1,
+            random_state=seed,
         )
-        model.set_params(kriging=False, random_state=seed)
         model.fit(X[~is_new], prices[~is_new])
         X, prices, zones = X[is_new], prices[is_new], zones[is_new]
 
