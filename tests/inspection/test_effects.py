@@ -10,6 +10,8 @@ from scipy.special import expit
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection
 from ggspatial.benchmark.studies.claims import effects as claims
 from ggspatial.benchmark.studies.claims.borders import sketch
+from ggspatial.estimators.base import fitted_of
+from ggspatial.inspection.inferring.coding import numbers_of
 
 N = 500
 
@@ -233,3 +235,9 @@ def test_a_schedule_replaces_only_its_own_adjustments(homes):
     assert not whole.adjustment_other.any()
     with pytest.raises(ValueError, match="not covered by the schedule of 'age'"):
         grid_of(homes, schedule={"age": {0: 0, 5: -400}})
+
+
+def test_a_dates_unit_is_the_clocks_year(dated_model):
+    schema = fitted_of(dated_model).schema
+    date = schema.features[schema.clock.column]
+    assert numbers_of(date, np.array([schema.clock.year])) == 1

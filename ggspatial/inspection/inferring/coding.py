@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ggspatial.model.schema.clock import DAY
+from ggspatial.model.schema.clock import YEAR
 from ggspatial.model.schema.features import Feature
 
-YEAR = 365.25 * DAY
 MOST_LEVELS = 100  # the rarer ones are pooled
 BLANK = "(blank)"
 POOLED = "(other)"
