@@ -48,9 +48,8 @@ class Batches:
         chosen.append(_nearest(squares, n_near))
         if n_rows > THINNED_FROM * self.size:
             stride = round(np.sqrt(n_rows / self.size))
-            chosen.append(
-                stride * _nearest(squares[::stride], THINNED_SHARE * self.size)
-            )
+            thinned = _nearest(squares[::stride], THINNED_SHARE * self.size)
+            chosen.append(stride * thinned)
         near = np.unique(np.concatenate(chosen))
         # Always as many are drawn, so that a small change here moves no later batch.
         anywhere = self.rng.integers(n_rows, size=self.size)[len(near) :]

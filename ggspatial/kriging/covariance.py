@@ -30,9 +30,8 @@ class Component(NamedTuple):
 
     def range_of(self, kind: Any) -> float | None:
         """That of its factor of this class, if it has one."""
-        return next(
-            (part.range for part in self.factors if isinstance(part, kind)), None
-        )
+        ranges = (part.range for part in self.factors if isinstance(part, kind))
+        return next(ranges, None)
 
     def split_at_place(self) -> tuple["Component", "Component"]:
         """Its variance with its factors of place, and its other factors."""

@@ -29,11 +29,9 @@ def embed_detours(
     """Of shape (sites, dimensions), in the units of `positions` and the lengths."""
     landmarks = rng.permutation(occupied)[:N_LANDMARKS]
     adjacency = graph.adjacency()
-    paths = np.column_stack(
-        threads.map(
-            lambda seed: nearest_seed(adjacency, seed)[1], list(landmarks[:, None])
-        )
-    )
+    seeds = list(landmarks[:, None])
+    by_landmark = threads.map(lambda seed: nearest_seed(adjacency, seed)[1], seeds)
+    paths = np.column_stack(by_landmark)
     straight = cdist(positions, positions[landmarks])
     excess = np.maximum((paths / ZIGZAG) ** 2 - straight**2, 0)
     # Another island is as far as the area is wide.
@@ -41,7 +39,6 @@ def embed_detours(
     centred = excess - excess[landmarks].mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(-centred[landmarks] / 2)
-    kept = np.flatnonzero(
-        spreads > 1e-3 * max(spreads[-1], 1e-3 * straight.max() ** 2)
-    )[-MAX_DIMENSIONS:]
+    least = 1e-3 * max(spreads[-1], 1e-3 * straight.max() ** 2)
+    kept = np.flatnonzero(spreads > least)[-MAX_DIMENSIONS:]
     return -centred @ axes[:, kept] / (2 * np.sqrt(spreads[kept]))

@@ -38,9 +38,7 @@ def _tiles_about(
     rows = np.concatenate([np.empty(0, int), *members])
     return Tiles(
         edges=edges,
-        window_of_tile=np.repeat(
-            np.arange(len(centres)), [len(part) for part in centres]
-        ),
+        window_of_tile=np.repeat(np.arange(len(centres)), list(map(len, centres))),
         centres=np.vstack(centres),
         start=np.cumsum([0, *map(len, members)]),
         rows=rows,
@@ -56,9 +54,8 @@ def one_tile(rows: np.ndarray, n_dimensions: int) -> Tiles:
 def _window_edges(points: Points, time_scale: float) -> np.ndarray:
     """Windows of equally many rows, about as long as their tiles will be wide."""
     n_tiles = len(points.times) / TILE_ROWS
-    lengths = np.sqrt(
-        12 * np.linalg.eigvalsh(np.atleast_2d(np.cov(points.coordinates.T))).clip(0)
-    )
+    variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(points.coordinates.T)))
+    lengths = np.sqrt(12 * variances.clip(0))
     sides = np.geomspace(1e-4, 1e4, 400)
     n_windows = np.maximum(time_scale / sides, 1)
     counts = n_windows * np.maximum(lengths / sides[:, None], 1).prod(axis=1)
@@ -113,12 +110,10 @@ class _Surroundings:
         count = min(len(own_rows) + 8 * BORDER_ROWS, finest.n)
         near = np.sort(finest.query(centre, count)[1], axis=None)
         near = np.setdiff1d(near, own_rows, assume_unique=True)
-        gaps = cdist(self.keys[near], np.vstack([centre, self.keys[own_rows]])).min(
-            axis=1
-        )
-        members = np.append(
-            own_rows, near[np.argsort(gaps, kind="stable")[:BORDER_ROWS]]
-        )
+        inside = np.vstack([centre, self.keys[own_rows]])
+        gaps = cdist(self.keys[near], inside).min(axis=1)
+        border = near[np.argsort(gaps, kind="stable")[:BORDER_ROWS]]
+        members = np.append(own_rows, border)
         if self.has_rims and len(own_rows):
             members = np.union1d(members, self.rims(centre, own_rows))
         for sample in thinner:

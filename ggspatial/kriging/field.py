@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -125,11 +125,9 @@ class Field:
     @cached_property
     def training(self) -> Points:
         """The training rows."""
-        n_rows = len(self.sites)
-        places = coordinates(
-            self.positions.astype(float), self.detours[self.sites], self.anisotropy
-        )
-        times = np.zeros(n_rows) if self.row_times is None else self.row_times
+        positions = self.positions.astype(float)
+        places = coordinates(positions, self.detours[self.sites], self.anisotropy)
+        times = np.zeros(len(places)) if self.row_times is None else self.row_times
         return Points(places, times, values_of(self.curves, self.codes))
 
     @cached_property
@@ -139,14 +137,11 @@ class Field:
     @cached_property
     def members(self) -> list[Members]:
         """Those of each of `krigings`, with weights in the units of the score."""
-        return [
-            Members(
-                tiles.start,
-                tiles.rows.astype(int),
-                self.unit * tiles.weights.astype(float),
-            )
-            for _, tiles in self.krigings
-        ]
+        members = []
+        for _, tiles in self.krigings:
+            weights = self.unit * tiles.weights.astype(float)
+            members.append(Members(tiles.start, tiles.rows.astype(int), weights))
+        return members
 
     @cached_property
     def largest_tile(self) -> int:
@@ -167,17 +162,12 @@ class Field:
     def points(self, codes: Codes, positions: np.ndarray, times: np.ndarray) -> Points:
         """Encoded rows, as the covariance sees them."""
         centred = np.nan_to_num(positions - self.origin)
-        places = coordinates(
-            centred, self.detours[codes.column(self.place)], self.anisotropy
-        )
-        times = (
-            np.zeros(len(times))
-            if self.timeline is None
-            else self.timeline.scaled(times)
-        )
-        values = values_of(
-            self.curves, codes_in(codes, [c.column for c in self.curves])
-        )
+        detours = self.detours[codes.column(self.place)]
+        places = coordinates(centred, detours, self.anisotropy)
+        timeline = self.timeline
+        times = np.zeros(len(times)) if timeline is None else timeline.scaled(times)
+        columns = [curve.column for curve in self.curves]
+        values = values_of(self.curves, codes_in(codes, columns))
         return Points(np.clip(places, -LARGEST, LARGEST), times, values)
 
     def curve_scores(self, codes: Codes) -> np.ndarray:
@@ -211,9 +201,8 @@ class Field:
             others = self.training.take(members.rows[span])
             for block in slices(len(near), BLOCK_ROWS):
                 rows = shares.points[near[block]]
-                weighted = (
-                    rest.between(points.take(rows), others) * members.weights[span]
-                )
+                covariances = rest.between(points.take(rows), others)
+                weighted = covariances * members.weights[span]
                 scores[rows] += shares.shares[near[block]] * weighted.sum(axis=1)
         return scores
 
@@ -221,11 +210,9 @@ class Field:
         """Each row's score. A row of unknown place has only its curves."""
         sites = codes.column(self.place)
         scores = self.curve_scores(codes)
-        for (covariance, tiles), members in zip(
-            self.krigings, self.members, strict=True
-        ):
+        for number, (covariance, tiles) in enumerate(self.krigings):
             shares = shares_of(tiles, points.coordinates, points.times, sites)
-            scores += self.kriged(covariance, members, points, shares)
+            scores += self.kriged(covariance, self.members[number], points, shares)
         return scores
 
     def mean_factors(self, number: int, sample: Points) -> np.ndarray:
@@ -236,16 +223,14 @@ class Field:
         covariance, tiles = self.krigings[number]
         members = self.members[number]
         in_time = tiles.in_time(sample.times)
-        window = np.repeat(tiles.window_of_tile, np.diff(members.start))
-        of_window = grouped(window, tiles.window_of_tile.max() + 1)
-        factors = np.zeros((len(covariance.components), len(window)))
+        of_window = grouped(tiles.window_of_member, tiles.window_of_tile.max() + 1)
+        factors = np.zeros((len(covariance.components), len(members.rows)))
         for current in np.unique(in_time.parts):
             is_there = in_time.parts == current
             there = sample.take(in_time.points[is_there])
             shares = in_time.shares[is_there] / len(sample.times)
-            rows, row_of = np.unique(
-                members.rows[of_window[current]], return_inverse=True
-            )
+            repeated = members.rows[of_window[current]]
+            rows, row_of = np.unique(repeated, return_inverse=True)
             points = self.training.take(rows)
             means = [
                 _apart_from_place(covariance, points.take(block), there, shares)
@@ -261,41 +246,36 @@ class Field:
         sample = rows.take(background(len(rows.times)))
         places = places._replace(values=np.empty((len(sites), 0)))
         means = np.zeros(len(sites))
-        for number, (covariance, tiles) in enumerate(self.krigings):
-            members = self.members[number]
-            parts = [
-                (
-                    Covariance([component.split_at_place()[0]]),
-                    members._replace(weights=members.weights * factors),
-                )
-                for component, factors in zip(
-                    covariance.components,
-                    self.mean_factors(number, sample),
-                    strict=True,
-                )
-            ]
-            windows = np.unique(tiles.in_time(sample.times).parts)
-            blocks = slices(len(sites), max(1, 8 * BLOCK_ROWS // len(windows)))
-            at_block = partial(self._over_windows, tiles, parts, windows, places, sites)
-            means += np.concatenate(threads.map(at_block, blocks))
+        for number in range(len(self.krigings)):
+            means += self._mean_of_kriging(number, sample, places, sites, threads)
         return means
 
-    def _over_windows(
+    def _mean_of_kriging(
         self,
-        tiles: Tiles,
-        parts: list[tuple[Covariance, Members]],
-        windows: np.ndarray,
+        number: int,
+        sample: Points,
         places: Points,
         sites: np.ndarray,
-        block: slice,
+        threads: ThreadPool,
     ) -> np.ndarray:
-        """The sum of some parts at a block of places, over each of some windows."""
-        places = places.take(block)
-        shares = in_each_window(tiles, places.coordinates, sites[block], windows)
-        total = np.zeros(len(places.times))
-        for covariance, members in parts:
-            total += self.kriged(covariance, members, places, shares)
-        return total
+        """The sum of its components at some places, over each of a sample's windows."""
+        covariance, tiles = self.krigings[number]
+        members = self.members[number]
+        weights = members.weights * self.mean_factors(number, sample)
+        windows = np.unique(tiles.in_time(sample.times).parts)
+
+        def at_block(block: slice) -> np.ndarray:
+            there = places.take(block)
+            shares = in_each_window(tiles, there.coordinates, sites[block], windows)
+            total = np.zeros(len(there.times))
+            for component, own in zip(covariance.components, weights, strict=True):
+                of_place = Covariance([component.split_at_place()[0]])
+                weighted = members._replace(weights=own)
+                total += self.kriged(of_place, weighted, there, shares)
+            return total
+
+        blocks = slices(len(sites), max(1, 8 * BLOCK_ROWS // len(windows)))
+        return np.concatenate(threads.map(at_block, blocks))
 
     def check(self, n_codes: list[int]) -> None:
         """Raise ValueError unless the parts fit together, and fit such rows."""

@@ -58,9 +58,8 @@ def _timeline(
         return None, np.zeros(len(is_learned))
     timeline = Timeline(places.time_column, float(known.min()), float(np.ptp(known)))
     others = rng.choice(known, len(is_learned))
-    return timeline, timeline.scaled(
-        np.where(np.isnan(places.times), others, places.times)
-    )
+    filled = np.where(np.isnan(places.times), others, places.times)
+    return timeline, timeline.scaled(filled)
 
 
 def _is_small(observations: Observations) -> bool:
@@ -94,10 +93,8 @@ def _with_station_effects(
         part for part in covariance.components if not part.split_at_place()[1].factors
     ]
     rest = [part for part in covariance.components if part not in lasting]
-    return (
-        StationEffects(covariance._replace(components=lasting), division),
-        hyperparameters._replace(covariance=covariance._replace(components=rest)),
-    )
+    effects = StationEffects(covariance._replace(components=lasting), division)
+    return effects, hyperparameters.with_components(rest)
 
 
 def _divide(
@@ -115,10 +112,7 @@ def _divide(
 
 
 def _weighted(
-    covariance: Covariance,
-    tiles: Tiles,
-    weights: np.ndarray,
-    kept: np.ndarray,
+    covariance: Covariance, tiles: Tiles, weights: np.ndarray, kept: np.ndarray
 ) -> Kriging:
     """With these weights, and with the tiles' rows counted among `kept`."""
     rows = np.searchsorted(kept, tiles.rows)
@@ -177,9 +171,8 @@ def fit_field(
         learned=np.flatnonzero(is_learned),
         likelihood=likelihood,
     )
-    station_effects, hyperparameters = _with_station_effects(
-        observations, learn_hyperparameters(observations, rng), rng
-    )
+    learned = learn_hyperparameters(observations, rng)
+    station_effects, hyperparameters = _with_station_effects(observations, learned, rng)
     division = _divide(observations, hyperparameters, rng)
     is_survey = isinstance(likelihood, GaussianLikelihood) and likelihood.is_survey
     if is_survey and not station_effects:
@@ -217,9 +210,6 @@ def fit_field(
         )
         for output, coefficients in enumerate(solution.coefficients)
     ]
-    held_out = [
-        likelihood.centre[:, None] + unit * scores for scores in solution.held_out
-    ]
-    return Kriged(
-        likelihood.centre + unit * solution.coefficients[:, 0], fields, held_out
-    )
+    centre = likelihood.centre
+    held_out = [centre[:, None] + unit * scores for scores in solution.held_out]
+    return Kriged(centre + unit * solution.coefficients[:, 0], fields, held_out)

@@ -33,9 +33,8 @@ class PriorDraws:
                 for factor in factors
             ]
             self.components.append((rng.uniform(0, 2 * np.pi, count), features))
-            weights.append(
-                rng.normal(0, np.sqrt(2 * variance / count), (count, n_draws))
-            )
+            spread = np.sqrt(2 * variance / count)
+            weights.append(rng.normal(0, spread, (count, n_draws)))
         self.weights = np.vstack(weights, dtype=np.float32)
 
     def _features(self, points: Points) -> np.ndarray:

@@ -42,6 +42,10 @@ class Hyperparameters(NamedTuple):
     anisotropy: np.ndarray
     basis_variances: np.ndarray  # the prior of each function of the additive curves
 
+    def with_components(self, components: list[Component]) -> "Hyperparameters":
+        """With these in place of its covariance's."""
+        return self._replace(covariance=self.covariance._replace(components=components))
+
 
 class _MarginalLikelihood:
     """The hyperparameters as one vector of steps from their start, and its gradient."""
@@ -53,27 +57,21 @@ class _MarginalLikelihood:
         self.n_axes = observations.positions.shape[1]
         self.components = components
         share = 1 / max(len(inputs), 1)
+        factors = [factor for part in components for factor in part.factors]
+        learned = [getattr(each, name) for each in factors for name in each.learned]
         self.start = {
-            "variances": np.array([part.variance for part in self.components]),
-            "factors": np.array(
-                [
-                    getattr(factor, name)
-                    for part in components
-                    for factor in part.factors
-                    for name in factor.learned
-                ]
-            ),
+            "variances": np.array([part.variance for part in components]),
+            "factors": np.array(learned),
             "noise": np.array(observations.likelihood.start),
             "relevance": np.full(len(inputs), 0.3 * share),
             "curves": np.tile([0.2 * share, 0.05 * share], len(inputs)),
             "detours": np.ones(1),
             "stretch": np.ones(self.n_axes**2),
         }
-        self.size = sum(map(len, self.start.values()))
-        self.prior_sds = np.repeat(
-            [PRIOR_SDS.get(name, PRIOR_SD) for name in self.start],
-            [len(start) for start in self.start.values()],
-        )
+        self.lengths = [len(start) for start in self.start.values()]
+        self.size = sum(self.lengths)
+        prior_sds = [PRIOR_SDS.get(name, PRIOR_SD) for name in self.start]
+        self.prior_sds = np.repeat(prior_sds, self.lengths)
         # An input's first function has one prior variance, and its other functions
         # share a second.
         priors = [np.empty(0, int)]
@@ -84,12 +82,10 @@ class _MarginalLikelihood:
 
     def hyperparameters(self, steps: np.ndarray) -> Hyperparameters:
         """The hyperparameters that lie these steps from the start."""
-        ends = np.cumsum([len(start) for start in self.start.values()])
+        ends = np.cumsum(self.lengths)
         step = dict(zip(self.start, np.split(steps, ends[:-1]), strict=True))
         value = {name: start * np.exp(step[name]) for name, start in self.start.items()}
-        stretch = np.eye(self.n_axes) + STRETCH_UNIT * step["stretch"].reshape(
-            self.n_axes, -1
-        )
+        strain = STRETCH_UNIT * step["stretch"].reshape(self.n_axes, -1)
         detours = value["detours"] * np.eye(self.observations.detours.shape[1])
         weights = np.minimum(value["relevance"], MAX_RELEVANCE)
         dispersion, nugget = value["noise"].tolist()
@@ -99,19 +95,17 @@ class _MarginalLikelihood:
         def moved(factor: Any) -> Any:
             return replace(factor, **{name: next(learned) for name in factor.learned})
 
+        variances = value["variances"].tolist()
         components = [
             Component(variance, [moved(factor) for factor in part.factors])
-            for variance, part in zip(
-                value["variances"].tolist(), self.components, strict=True
-            )
+            for variance, part in zip(variances, self.components, strict=True)
         ]
+        of_functions = value["curves"][self.prior_of_function]
         return Hyperparameters(
             covariance=Covariance(components, Relevance(weights, self.is_category)),
             noise=Noise(min(max(dispersion, least), most), nugget),
-            anisotropy=block_diag(stretch, detours),
-            basis_variances=np.append(
-                CONSTANT_VARIANCE, value["curves"][self.prior_of_function]
-            ),
+            anisotropy=block_diag(np.eye(self.n_axes) + strain, detours),
+            basis_variances=np.append(CONSTANT_VARIANCE, of_functions),
         )
 
     def cost_at_start(self, rows: np.ndarray) -> float:
@@ -119,9 +113,7 @@ class _MarginalLikelihood:
         covariance, noise, anisotropy, _ = self.hyperparameters(np.zeros(self.size))
         points = self.observations.points(rows, anisotropy)
         signal = covariance.between(points, points) + CONSTANT_VARIANCE
-        y, sampling = self.observations.likelihood.working_response(
-            rows, signal, noise, False
-        )
+        y, sampling = self.observations.likelihood.working_response(rows, signal, noise)
         root = lower_root(signal, sampling[0] + noise.nugget)
         whitened = solve_triangular(root, y[0], lower=True)
         return whitened @ whitened / 2 + np.log(root.diagonal()).sum()
@@ -137,9 +129,7 @@ class _MarginalLikelihood:
         basis *= np.sqrt(basis_variances)
         signal = covariance.between(points, points)
         signal += basis @ basis.T
-        y, sampling = observations.likelihood.working_response(
-            rows, signal, noise, False
-        )
+        y, sampling = observations.likelihood.working_response(rows, signal, noise)
         sensitivity = invert(signal, sampling[output] + noise.nugget)
         alpha = sensitivity @ y[output]
         sensitivity -= np.outer(alpha, alpha)
@@ -148,19 +138,16 @@ class _MarginalLikelihood:
         by_function = ((sensitivity @ basis) * basis).sum(axis=0)[1:]
         axes = observations.coordinates(rows, np.eye(len(anisotropy)))
         by_anisotropy = 2 * _scatter(slopes.by_square, axes) @ anisotropy
+        by_dispersion = sensitivity.diagonal() @ sampling[output]
+        by_input = self._differences(slopes.by_ard_distance, points.values)
         n_axes = self.n_axes
+        n_priors = len(self.start["curves"])
         gradients = {
             "variances": slopes.variances,
             "factors": slopes.factors,
-            "noise": [
-                sensitivity.diagonal() @ sampling[output],
-                sensitivity.trace() * noise.nugget,
-            ],
-            "relevance": covariance.relevance.weights
-            * self._differences(slopes.by_ard_distance, points.values),
-            "curves": np.bincount(
-                self.prior_of_function, by_function, len(self.start["curves"])
-            ),
+            "noise": [by_dispersion, sensitivity.trace() * noise.nugget],
+            "relevance": covariance.relevance.weights * by_input,
+            "curves": np.bincount(self.prior_of_function, by_function, n_priors),
             "detours": [np.trace((by_anisotropy * anisotropy)[n_axes:, n_axes:])],
             "stretch": STRETCH_UNIT * by_anisotropy[:n_axes, :n_axes].ravel(),
         }
@@ -191,9 +178,8 @@ def _likeliest_temporal_range(observations: Observations, batches: Batches) -> f
     drawn = [batches.draw(1 / temporal_range) for temporal_range in ladder[::2]]
 
     def cost(temporal_range: float) -> float:
-        likelihood = _MarginalLikelihood(
-            observations, starting_components(observations, temporal_range)
-        )
+        components = starting_components(observations, temporal_range)
+        likelihood = _MarginalLikelihood(observations, components)
         return sum(map(likelihood.cost_at_start, drawn))
 
     return min(ladder, key=cost)
@@ -212,9 +198,7 @@ def _without_negligible(hyperparameters: Hyperparameters) -> Hyperparameters:
         for part in hyperparameters.covariance.components
         if part.range_of(Temporal) is None or part.variance > NEGLIGIBLE * noise
     ]
-    return hyperparameters._replace(
-        covariance=hyperparameters.covariance._replace(components=components)
-    )
+    return hyperparameters.with_components(components)
 
 
 def _descend(likelihood: _MarginalLikelihood, batches: Batches) -> Hyperparameters:
@@ -232,9 +216,8 @@ def _descend(likelihood: _MarginalLikelihood, batches: Batches) -> Hyperparamete
         gradient += prior_share * steps
         mean += 0.2 * (gradient - mean)
         mean_square += 0.05 * (gradient**2 - mean_square)
-        direction = (
-            mean / (1 - 0.8**step) / (np.sqrt(mean_square / (1 - 0.95**step)) + 1e-6)
-        )
+        root_mean_square = np.sqrt(mean_square / (1 - 0.95**step))
+        direction = mean / (1 - 0.8**step) / (root_mean_square + 1e-6)
         rate = RATE * (1 - step / (N_STEPS + 1))
         steps = np.clip(steps - rate * direction, -MAX_LOG_STEP, MAX_LOG_STEP)
     return likelihood.hyperparameters(steps)
@@ -245,9 +228,8 @@ def learn_hyperparameters(
 ) -> Hyperparameters:
     """The hyperparameters of greatest posterior density."""
     batches = Batches(observations, rng)
-    start = starting_components(
-        observations, _likeliest_temporal_range(observations, batches)
-    )
+    temporal_range = _likeliest_temporal_range(observations, batches)
+    start = starting_components(observations, temporal_range)
     hyperparameters = _descend(_MarginalLikelihood(observations, start), batches)
     learned = hyperparameters.covariance.components
     if not observations.inputs and any(map(_is_polynomial, learned)):

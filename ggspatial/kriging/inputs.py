@@ -58,9 +58,8 @@ def category_input(column: int, n_codes: int, codes: np.ndarray) -> FieldInput:
     counts = np.bincount(codes, minlength=n_codes)
     commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     values = np.arange(n_codes, dtype=float)
-    return FieldInput(
-        column, True, values, (values[:, None] == commonest).astype(float)
-    )
+    indicators = (values[:, None] == commonest).astype(float)
+    return FieldInput(column, True, values, indicators)
 
 
 def _bin_centres(thresholds: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class Likelihood(Protocol):
     dispersion_range: tuple[float, float]
 
     def working_response(
-        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
+        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool = False
     ) -> WorkingResponse:
         """Of rows whose signal has this prior covariance, from those rows alone."""
 
@@ -81,23 +81,21 @@ class GaussianLikelihood:
         self.has_inputs = has_inputs
         self.is_survey = not (has_inputs or has_times)
         self.centre = np.average(y, axis=1, weights=weights)
-        squares = (y - self.centre[:, None]) ** 2
-        self.unit = (
-            float(np.sqrt(np.average(squares, axis=1, weights=weights).mean())) or 1.0
-        )
-        self.y = (y - self.centre[:, None]) / self.unit
+        centred = y - self.centre[:, None]
+        variance = np.average(centred**2, axis=1, weights=weights).mean()
+        self.unit = float(np.sqrt(variance)) or 1.0
+        self.y = centred / self.unit
         self.weights = _relative(weights)
 
     def working_response(
-        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
+        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool = False
     ) -> WorkingResponse:
         y = self.y[:, rows]
         sampling = noise.dispersion / self.weights[rows]
         if not robustly:
             return WorkingResponse(y, np.broadcast_to(sampling, y.shape))
-        inverse_root, _ = lapack.dtrtri(
-            lower_root(signal, sampling), lower=True, overwrite_c=True
-        )
+        root = lower_root(signal, sampling)
+        inverse_root, _ = lapack.dtrtri(root, lower=True, overwrite_c=True)
         alpha = y @ inverse_root.T @ inverse_root
         # Each row's leave-one-out error, over its standard deviation.
         squared_z = alpha**2 / np.einsum("ij,ij->j", inverse_root, inverse_root)
@@ -159,7 +157,7 @@ class LaplaceLikelihood:
         return mode + np.clip(damping * (target - mode), -MAX_STEP, MAX_STEP)
 
     def working_response(
-        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool
+        self, rows: np.ndarray, signal: np.ndarray, noise: Noise, robustly: bool = False
     ) -> WorkingResponse:
         mode = self.alone[:, rows]
         for _ in range(NEWTON_STEPS):

@@ -27,9 +27,8 @@ class Observations(NamedTuple):
 
     def coordinates(self, rows: np.ndarray, anisotropy: np.ndarray) -> np.ndarray:
         """Of shape (rows, dimensions), with the distances that the covariance takes."""
-        return coordinates(
-            self.positions[rows], self.detours[self.sites[rows]], anisotropy
-        )
+        detours = self.detours[self.sites[rows]]
+        return coordinates(self.positions[rows], detours, anisotropy)
 
     def points(self, rows: np.ndarray, anisotropy: np.ndarray) -> Points:
         """The listed rows as the covariance sees them."""

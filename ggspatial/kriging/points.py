@@ -1,5 +1,6 @@
 """Rows as a covariance sees them, and how far apart they are."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,20 +42,14 @@ class Relevance(NamedTuple):
         return points.values[:, is_number] * np.sqrt(self.weights[is_number])
 
 
+@dataclass(eq=False, repr=False)
 class Pairs:
     """Each of some points with each of some others, or with the one in its turn."""
 
-    def __init__(
-        self,
-        points: Points,
-        others: Points,
-        relevance: Relevance,
-        in_turn: bool = False,
-    ) -> None:
-        self.points = points
-        self.others = others
-        self.relevance = relevance
-        self.in_turn = in_turn
+    points: Points
+    others: Points
+    relevance: Relevance
+    in_turn: bool = False
 
     def _apply(
         self, ufunc: np.ufunc, first: np.ndarray, second: np.ndarray

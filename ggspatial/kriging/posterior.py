@@ -22,9 +22,8 @@ def component_mean(
         if component in covariance.components:
             shares = shares_of(tiles, points.coordinates, points.times, sites)
             alone = covariance._replace(components=[component])
-            return (
-                field.kriged(alone, members, points, shares) * field.scale / field.unit
-            )
+            scores = field.kriged(alone, members, points, shares)
+            return scores * field.scale / field.unit
     raise ValueError("the component is not one of this field's")
 
 
@@ -42,10 +41,8 @@ def component_variance(
     for near, span in spans_of(shares, field.members[0]):
         rows = field.members[0].rows[span]
         root = field.root(rows)
-        design = (
-            design_matrix(bases, field.codes[: len(bases), rows]) @ coefficient_root
-        )
-        whitened_design = solve_triangular(root, design, lower=True)
+        design = design_matrix(bases, field.codes[: len(bases), rows])
+        whitened_design = solve_triangular(root, design @ coefficient_root, lower=True)
         for block in slices(len(near), BLOCK_ROWS):
             there = shares.points[near[block]]
             covariances = alone.between(field.training.take(rows), points.take(there))

@@ -32,10 +32,8 @@ class _Products:
         self.covariance, self.tiles = field.krigings[number]
         self.members = field.members[number]
         self.windows = np.unique(self.tiles.window_of_tile)
-        window = np.repeat(self.tiles.window_of_tile, np.diff(self.members.start))
-        keys, self.product_of_member = np.unique(
-            window * len(field.sites) + self.members.rows, return_inverse=True
-        )
+        keys = self.tiles.window_of_member * len(field.sites) + self.members.rows
+        keys, self.product_of_member = np.unique(keys, return_inverse=True)
         self.window, self.rows = np.divmod(keys, len(field.sites))
         # Components that differ only in their factors of place make one game.
         self.groups = defaultdict(list)
@@ -45,29 +43,23 @@ class _Products:
 
     def of_place(self, points: Points, sites: np.ndarray) -> np.ndarray:
         """Each group's mean over places, with the weights: (groups, products)."""
+        keys = np.column_stack([points.coordinates, sites])
         _, first, counts = np.unique(
-            np.column_stack([points.coordinates, sites]),
-            axis=0,
-            return_index=True,
-            return_counts=True,
+            keys, axis=0, return_index=True, return_counts=True
         )
-        shares = in_each_window(
-            self.tiles, points.coordinates[first], sites[first], self.windows
-        )
+        places = points.coordinates[first]
+        shares = in_each_window(self.tiles, places, sites[first], self.windows)
         chances = shares.shares * counts[shares.points] / len(sites)
         means = np.zeros((len(self.groups), len(self.rows)))
         for near, span in spans_of(shares, self.members):
-            pairs = Pairs(
-                Points.at(points.coordinates[first[shares.points[near]]]),
-                Points.at(self.field.training.coordinates[self.members.rows[span]]),
-                self.covariance.relevance,
-            )
+            there = Points.at(places[shares.points[near]])
+            others = Points.at(self.field.training.coordinates[self.members.rows[span]])
+            pairs = Pairs(there, others, self.covariance.relevance)
+            products, weights = self.product_of_member[span], self.members.weights[span]
             ones = np.ones(pairs.distances.shape)
             for mean, parts in zip(means, self.groups.values(), strict=True):
                 values = chances[near] @ (ones * sum(p.value(pairs) for p in parts))
-                mean[self.product_of_member[span]] += (
-                    values * self.members.weights[span]
-                )
+                mean[products] += values * weights
         return means
 
     def _part(
@@ -90,11 +82,8 @@ class _Products:
         means = np.zeros(len(self.rows))
         for window in np.unique(windows):
             span = slice(*np.searchsorted(self.window, [window, window + 1]))
-            _, first, time_of = np.unique(
-                self.field.training.times[self.rows[span]],
-                return_index=True,
-                return_inverse=True,
-            )
+            times = self.field.training.times[self.rows[span]]
+            _, first, time_of = np.unique(times, return_index=True, return_inverse=True)
             distinct = self.field.training.take(self.rows[span][first])
             there = points.take(near[windows == window])
             chances = shares[windows == window] / len(points.times)
@@ -135,12 +124,8 @@ class _Game:
             means.append(sum(part.sum(axis=0) for part in parts) / len(sample.times))
         means += [mean_of_place, products.of_time(factors, sample)]
         self.means = np.concatenate(means)
-        in_turn = np.arange(len(products.rows))
-        codes = [
-            *(field.codes[j, products.rows] for j in self.inputs),
-            in_turn,
-            in_turn,
-        ]
+        codes = [field.codes[j, products.rows] for j in self.inputs]
+        codes += 2 * [np.arange(len(products.rows))]  # of the place and the time
         starts = np.cumsum([0, *map(len, means[:-1])])
         self.entries = (np.array(codes) + starts[:, None]).astype(np.uint32)
         self.mean = np.sum(prod(self.means[own] for own in self.entries))

@@ -47,9 +47,8 @@ class KrigingErrors:
         codes = self.field.codes[: len(self.field.coefficients.columns), rows]
         observed = self._prior_at(points, codes).astype(float)
         # A row has the same noise in every tile that learns from it.
-        observed += np.sqrt(noises)[:, None] * keyed_normals(
-            rows, self.seed, self.n_draws
-        )
+        normals = keyed_normals(rows, self.seed, self.n_draws)
+        observed += np.sqrt(noises)[:, None] * normals
         root = self.field.root(rows)
         weights = cho_solve((root, True), observed, check_finite=False)
         return points, weights.astype(np.float32)
@@ -63,9 +62,8 @@ class KrigingErrors:
 
     def at(self, codes: Codes, points: Points) -> np.ndarray:
         """Of shape (points, draws)."""
-        errors = self._prior_at(
-            points, codes_in(codes, self.field.coefficients.columns)
-        )
+        of_curves = codes_in(codes, self.field.coefficients.columns)
+        errors = self._prior_at(points, of_curves)
         sites = codes.column(self.field.place)
         tiles = self.field.krigings[0].tiles
         shares = shares_of(tiles, points.coordinates, points.times, sites)

@@ -129,10 +129,8 @@ class Solver:
     def set_working_response(self, rows: np.ndarray) -> None:
         """Set a block's working responses and noises, from its own rows alone."""
         curves = self.observations.design(rows)
-        prior = (
-            self.signal(rows)
-            + (curves * self.hyperparameters.basis_variances) @ curves.T
-        )
+        prior = self.signal(rows)
+        prior += (curves * self.hyperparameters.basis_variances) @ curves.T
         if self.station_effects:
             points = self.points(rows)
             prior += self.station_effects.covariance.between(points, points)
@@ -140,7 +138,7 @@ class Solver:
         for fits, kept in self.without_each_fold(rows):
             signal = prior.take(kept, axis=0).take(kept, axis=1)
             y, sampling = self.observations.likelihood.working_response(
-                rows[kept], signal, noise, True
+                rows[kept], signal, noise, robustly=True
             )
             self.y[np.ix_(fits, rows[kept])] = y
             self.noises[np.ix_(fits, rows[kept])] = sampling + noise.nugget
@@ -155,10 +153,8 @@ class Solver:
             whitened = blas.dtrsm(1.0, root, table.T, side=1, lower=1, trans_a=1)
             moments[fit] = (whitened @ whitened.T)[:-1]
             if self.is_one_tile:
-                self._solved[fit] = (
-                    kept,
-                    blas.dtrsm(1.0, root, whitened, side=1, lower=1),
-                )
+                solved = blas.dtrsm(1.0, root, whitened, side=1, lower=1)
+                self._solved[fit] = kept, solved
         return moments
 
     def _normal_equations(
@@ -255,13 +251,10 @@ class Solver:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The last fits' weights, and each fit's local scores of the held-out rows."""
         held = np.flatnonzero(self.is_held.any(axis=0))
-        coordinates = self.observations.coordinates(
-            held, self.hyperparameters.anisotropy
-        )
+        places = self.observations.coordinates(held, self.hyperparameters.anisotropy)
         times = self.observations.times[held]
-        shares = shares_of(
-            tiles, np.nan_to_num(coordinates), times, self.observations.sites[held]
-        )
+        sites = self.observations.sites[held]
+        shares = shares_of(tiles, np.nan_to_num(places), times, sites)
         pairs_of_tile = grouped(shares.parts, len(tiles.centres))
 
         def krige_tile(tile: int) -> tuple[np.ndarray, np.ndarray]:
@@ -275,9 +268,8 @@ class Solver:
                 sums[:, block] = alphas @ covariance.between(points, others)
             return alphas[-self.n_outputs :], sums
 
-        weights, sums = zip(
-            *self.threads.map(krige_tile, range(len(tiles.centres))), strict=True
-        )
+        by_tile = self.threads.map(krige_tile, range(len(tiles.centres)))
+        weights, sums = zip(*by_tile, strict=True)
         scores = np.zeros(self.y.shape)
         for pairs, tile_sums in zip(pairs_of_tile, sums, strict=True):
             scores[:, held[shares.points[pairs]]] += shares.shares[pairs] * tile_sums

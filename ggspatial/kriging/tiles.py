@@ -57,20 +57,23 @@ class Tiles:
     rows: np.ndarray
     weights: np.ndarray
 
+    @property
+    def window_of_member(self) -> np.ndarray:
+        """That of each member's tile."""
+        return np.repeat(self.window_of_tile, np.diff(self.start))
+
     def in_time(self, times: np.ndarray) -> Shares:
         """The windows of some points."""
         borders = self.edges[1:-1]
         if not len(borders):
-            return Shares(
-                np.arange(len(times)), np.zeros(len(times), int), np.ones(len(times))
-            )
+            points = np.arange(len(times))
+            return Shares(points, np.zeros_like(points), np.ones(len(times)))
         lengths = np.diff(self.edges)
         margins = BLENDING * np.minimum(lengths[:-1], lengths[1:])
         border = np.searchsorted((borders[:-1] + borders[1:]) / 2, times)
         later = _smoothstep(0.5 + (times - borders[border]) / (2 * margins[border]))
-        return positive_shares(
-            border[:, None] + [0, 1], np.column_stack([1 - later, later])
-        )
+        windows = border[:, None] + [0, 1]
+        return positive_shares(windows, np.column_stack([1 - later, later]))
 
     @cached_property
     def _index(self) -> KDTree:
@@ -91,9 +94,8 @@ class Tiles:
         distances, tiles = self.nearest(coordinates, windows, MAX_SHARED + 1)
         excess = distances - distances[:, :1]
         # The last candidate gets nothing, so that no share jumps when it is replaced.
-        margins = np.minimum(
-            BLENDING * (distances[:, 0] + distances[:, 1]), excess[:, -1]
-        )
+        widths = distances[:, 0] + distances[:, 1]
+        margins = np.minimum(BLENDING * widths, excess[:, -1])
         shares = _smoothstep(1 - excess / np.maximum(margins, 1e-300)[:, None])
         shares /= shares.sum(axis=1, keepdims=True)
         return positive_shares(tiles, shares * (sites > 0)[:, None])
@@ -120,7 +122,6 @@ def in_each_window(
 ) -> Shares:
     """Some places' tiles in each of some windows."""
     points = np.arange(len(sites)).repeat(len(windows))
-    found = tiles.in_place(
-        coordinates[points], sites[points], np.tile(windows, len(sites))
-    )
+    in_turn = np.tile(windows, len(sites))
+    found = tiles.in_place(coordinates[points], sites[points], in_turn)
     return found._replace(points=points[found.points])

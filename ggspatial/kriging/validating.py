@@ -25,13 +25,12 @@ def _squared_errors(
 ) -> np.ndarray:
     """Of each row, kriged from the others of its block, times its weight."""
     covariance, noise, anisotropy, _ = hyperparameters
+    likelihood = observations.likelihood
     squares = []
     for rows in blocks:
         points = observations.points(rows, anisotropy)
         signal = covariance.between(points, points) + CONSTANT_VARIANCE
-        (y,), (sampling,) = observations.likelihood.working_response(
-            rows, signal, noise, False
-        )
+        (y,), (sampling,) = likelihood.working_response(rows, signal, noise)
         precision = invert(signal, sampling)
         errors = precision @ y / precision.diagonal()
         squares.append(errors**2 * noise.dispersion / sampling)
@@ -76,9 +75,8 @@ def validated(
     share = float(np.clip(whole_gain / CERTAIN_GAIN, LEAST_ANISOTROPY, 1))
     hyperparameters = _toward_isotropy(observations, hyperparameters, share)
     for _ in range(MOST_HALVINGS):
-        halved = hyperparameters._replace(
-            noise=Noise(hyperparameters.noise.dispersion / 2)
-        )
+        noise = Noise(hyperparameters.noise.dispersion / 2)
+        halved = hyperparameters._replace(noise=noise)
         if gain(hyperparameters, halved) <= 1:
             break
         hyperparameters = halved

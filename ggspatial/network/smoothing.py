@@ -43,22 +43,20 @@ class _Neighbourhood:
         self, graph: SiteGraph, sites: np.ndarray, is_training: np.ndarray
     ) -> None:
         n_codes = graph.n_sites + 1
-        strengths = (
-            np.ones(len(graph.edges)) if graph.strengths is None else graph.strengths
-        )
+        strengths = graph.strengths
+        if strengths is None:
+            strengths = np.ones(len(graph.edges))
         strengths = strengths / (strengths.mean() if strengths.any() else 1)
-        links = sparse.coo_array(
-            (strengths, tuple(graph.edges.T + 1)), (n_codes, n_codes)
-        )
+        ends = tuple(graph.edges.T + 1)
+        links = sparse.coo_array((strengths, ends), (n_codes, n_codes))
         links = (links + links.T + sparse.eye_array(n_codes)).tocsr()
         shrink = sparse.diags_array(links.sum(axis=1) ** -0.5)
         self.step = shrink @ links @ shrink
         self.returns = (self.step * self.step).sum(axis=1)[:, None]
         rows = np.flatnonzero(is_training)
         shares = 1 / np.bincount(sites[rows])[sites[rows]]
-        self.gather = sparse.csr_array(
-            (shares, (sites[rows], rows)), (n_codes, len(sites))
-        )
+        shape = n_codes, len(sites)
+        self.gather = sparse.csr_array((shares, (sites[rows], rows)), shape)
         self.totals = self._spread(self.gather @ np.ones((len(sites), 1))) + 0.02
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
@@ -114,13 +112,9 @@ def fit_smoothed(
 
     def parts(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The constant, a row's own features' coefficients, and each site's effect."""
-        constant = vector[:n_outputs]
         shared, alone = vector[n_outputs:].reshape(2, -1, n_outputs)
-        return (
-            constant,
-            OWN_SHARED * shared + OWN_ALONE * alone,
-            neighbourhood.means(design @ shared),
-        )
+        direct = OWN_SHARED * shared + OWN_ALONE * alone
+        return vector[:n_outputs], direct, neighbourhood.means(design @ shared)
 
     def scores(vector: np.ndarray) -> np.ndarray:
         constant, direct, by_site = parts(vector)
@@ -130,17 +124,13 @@ def fit_smoothed(
         """The penalised loss and its gradient."""
         loss, by_row = objective(scores(vector), row_weights)
         by_direct = design.T @ by_row
-        by_shared = (
-            design.T @ neighbourhood.transposed(to_sites @ by_row)
-            + OWN_SHARED * by_direct
-        )
+        by_shared = design.T @ neighbourhood.transposed(to_sites @ by_row)
+        by_shared += OWN_SHARED * by_direct
         coefficients = vector[n_outputs:]
-        by_coefficient = (
-            np.append(by_shared, OWN_ALONE * by_direct) + coefficients / PRIOR_VARIANCE
-        )
-        return loss + coefficients @ coefficients / (2 * PRIOR_VARIANCE), np.append(
-            by_row.sum(axis=0), by_coefficient
-        )
+        by_coefficient = np.append(by_shared, OWN_ALONE * by_direct)
+        by_coefficient += coefficients / PRIOR_VARIANCE
+        penalty = coefficients @ coefficients / (2 * PRIOR_VARIANCE)
+        return loss + penalty, np.append(by_row.sum(axis=0), by_coefficient)
 
     def fit(without: np.ndarray) -> np.ndarray:
         """The coefficients, learned without some rows."""
@@ -154,14 +144,11 @@ def fit_smoothed(
 
     constant, direct, by_site = parts(fit(np.empty(0, int)))
     columns = [*inputs, column]
-    effects = [
-        *(np.outer(row, table) for row, table in zip(direct, tables, strict=True)),
-        by_site.T.copy(),
-    ]
+    effects = [np.outer(row, table) for row, table in zip(direct, tables, strict=True)]
+    effects.append(by_site.T.copy())
     for coded, effect in zip(columns, effects, strict=True):
         mean = effect[:, codes.column(coded)[is_training]].mean(axis=1)
         effect -= mean[:, None]
         constant = constant + mean
-    return Smoothed(
-        constant, columns, effects, [scores(fit(fold))[fold].T for fold in folds]
-    )
+    held_out = [scores(fit(fold))[fold].T for fold in folds]
+    return Smoothed(constant, columns, effects, held_out)
