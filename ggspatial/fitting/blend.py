@@ -41,9 +41,8 @@ class _HeldOutLoss:
     def of_constant(self) -> float:
         """The mean loss of the best constant."""
         constant = self.loss.best_constant(self.y, self.shares, self.offsets)
-        return float(
-            self.shares @ self.loss.value(self.y, constant[:, None] + self.offsets)
-        )
+        raw = constant[:, None] + self.offsets
+        return float(self.shares @ self.loss.value(self.y, raw))
 
     def slopes(self, weights: np.ndarray) -> np.ndarray:
         """Each row's part of the gradient, of shape (learners, rows)."""
@@ -54,9 +53,8 @@ class _HeldOutLoss:
         """The Hessian's trace, by wide differences, which also suit corners."""
         total = 0.0
         for j, step in enumerate((np.eye(len(weights)) - 1 / len(weights)) / 2):
-            total += (self.slopes(weights + step) - self.slopes(weights - step))[
-                j
-            ].sum()
+            change = self.slopes(weights + step) - self.slopes(weights - step)
+            total += change[j].sum()
         return total
 
     def dispersion(self, weights: np.ndarray) -> float:

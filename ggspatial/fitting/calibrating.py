@@ -13,7 +13,7 @@ from ggspatial.boosting.recipe import Recipe
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.dispersion import learn_dispersion
 from ggspatial.fitting.held_out_predictions import HeldOutPredictions
-from ggspatial.fitting.units import draw_folds, firsts
+from ggspatial.fitting.units import firsts, partition
 from ggspatial.model.uncertainty.calibration import (
     MIN_ROWS,
     PREDICTION_BINS,
@@ -65,9 +65,8 @@ def _learn_counting(
         return np.log(scale) + np.average(np.log(factors), weights=weights)
 
     pivots = np.geomspace(sizes.min() / 10 + 1e-100, 10 * sizes.max() + 1e-100, 40)
-    return min(
-        (CountingError(float(pivot), is_of_counts) for pivot in pivots), key=cost
-    )
+    candidates = [CountingError(float(pivot), is_of_counts) for pivot in pivots]
+    return min(candidates, key=cost)
 
 
 def _sorted_sample(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -136,9 +135,8 @@ def _learn_spread(
     thresholds = quantile_thresholds(predicted, PREDICTION_BINS)
     codes = with_prediction(rows.codes, predicted, thresholds)
     n_cells = len(thresholds) + 2
-    prediction = Binning(
-        codes.n_columns - 1, n_cells, table=np.arange(n_cells, dtype=np.uint16)
-    )
+    table = np.arange(n_cells, dtype=np.uint16)
+    prediction = Binning(codes.n_columns - 1, n_cells, table=table)
     features = [binning._replace(monotone=0) for binning in sources.features]
     n_rows = len(errors)
     n_units = len(np.unique(units))
@@ -146,9 +144,7 @@ def _learn_spread(
     if n_units < MIN_SPREAD_UNITS:
         sources = Sources([prediction], [], [])
     parts = units if n_units >= N_FOLDS else np.arange(n_rows)
-    folds = draw_folds(
-        np.arange(n_rows), parts, np.zeros(n_rows), N_FOLDS, 1 / N_FOLDS, rng
-    )
+    folds = partition(np.arange(n_rows), parts, N_FOLDS, rng)
     plans = [Plan(SPREAD, fold) for fold in folds]
     sample = Sample(codes, errors, weights if np.ptp(weights) else None, None)
     committee = fit_committee(sample, Tweedie(2.0), sources, plans, rng, n_threads)
@@ -210,24 +206,19 @@ def calibrate(
     # A row's own error is part of the spread that was fitted with it, so its held-out
     # spread is preferred.
     spread_of_row = np.full(len(y), np.nan)
-    spread_of_row[tried.rows] = calibration.spreads(
-        data.rows.take(tried.rows), tried.predicted[0]
-    )
+    tried_rows = data.rows.take(tried.rows)
+    spread_of_row[tried.rows] = calibration.spreads(tried_rows, tried.predicted[0])
     spread_of_row[held.rows] = spreads
     errors = np.abs(y[tried.rows] - tried.predicted[0]) / spread_of_row[tried.rows]
+    errors = np.clip(errors, 1e-6, 1e6)
     places = tried.places(data)
     reach = usual_reach(tried.to_data.distances, places)
-    growth = Growth.learn(
-        tried.to_data, np.clip(errors, 1e-6, 1e6), reach, decorrelation_time
-    )
+    growth = Growth.learn(tried.to_data, errors, reach, decorrelation_time)
     scores = (y[held.rows] - held.predicted[0]) / spreads
     growth = growth.matched_to(held.to_data, np.abs(scores))
     is_new = tried.to_data.distances > 0
     once_each = firsts(tried.rows[is_new])
     growth = replace(growth, n_places=_count_if_several(places[is_new][once_each]))
     scores = scores / growth.factors(held.to_data)
-    return replace(
-        calibration,
-        growth=growth,
-        scores=_sorted_sample(scores, data.target.importance(held.rows)),
-    )
+    sample = _sorted_sample(scores, data.target.importance(held.rows))
+    return replace(calibration, growth=growth, scores=sample)

@@ -185,9 +185,8 @@ def learn_dispersion(
     names = ["linear", "quadratic"]
     if np.ptp(spreads):
         start = found._replace(exponent=1.0)
-        found = likelihood.better(
-            found, likelihood.best(start, [*names, "exponent"]), 1
-        )
+        richer = likelihood.best(start, [*names, "exponent"])
+        found = likelihood.better(found, richer, 1)
     if y.max() > 1 or not is_whole:
         variance = abs(found.quadratic) + found.linear / predicted.mean()
         start = found._replace(outliers=0.05, outlier_variance=min(5 * variance, 10))

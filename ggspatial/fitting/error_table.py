@@ -83,9 +83,6 @@ def error_table(
         if len(of_folds.rows) >= max(n_quick / 4, min(MIN_ROWS, len(held.rows) / 2), 1):
             table[name] = _statistics(target, of_folds, 1.0)
         elif quick is not None and n_quick >= MIN_ROWS:
-            table[name] = _statistics(
-                target,
-                quick,
-                1.0 if growth is None else growth.shrinking(quick.to_data),
-            )
+            shrinking = 1.0 if growth is None else growth.shrinking(quick.to_data)
+            table[name] = _statistics(target, quick, shrinking)
     return table

@@ -41,12 +41,8 @@ def _classes(codes: np.ndarray, is_category: bool) -> np.ndarray:
 
 def _explained(classes: np.ndarray, y: np.ndarray) -> float:
     """The sum of squares of `y` that lies between the classes."""
-    return float(
-        np.sum(
-            np.bincount(classes, y - y.mean()) ** 2
-            / np.maximum(np.bincount(classes), 1)
-        )
-    )
+    sums = np.bincount(classes, y - y.mean())
+    return float(np.sum(sums**2 / np.maximum(np.bincount(classes), 1)))
 
 
 def _qualities(
@@ -75,9 +71,8 @@ class Linearised:
     def __init__(self, sample: Sample, loss: Loss, rows: np.ndarray) -> None:
         self.loss = loss
         self.y = sample.y[rows]
-        self.weights = (
-            np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
-        )
+        weights = sample.weights
+        self.weights = np.ones(len(rows)) if weights is None else weights[rows]
         self.offsets = np.zeros(len(rows)) + sample.offset_of(rows)
 
     def _raw(self, trend: np.ndarray | float) -> np.ndarray:

@@ -9,7 +9,7 @@ from ggspatial._threads import ThreadPool
 from ggspatial.boosting.losses import apply_link
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.held_out_sets import Use, ValidationSplit, fold_of_each
-from ggspatial.fitting.units import draw_folds, number_rows
+from ggspatial.fitting.units import number_rows, partition
 from ggspatial.model.uncertainty.footprint import DistanceToData, Footprint
 from ggspatial.trend.fitting import Forecast
 
@@ -62,9 +62,8 @@ def _predictions(
     """The predictions of the `scored` rows, by a fit that did without `unseen`."""
     predicted = apply_link(data.target.loss.link, raw)
     if not len(scored):
-        return HeldOutPredictions(
-            scored, predicted, DistanceToData.concatenate([]), uses
-        )
+        to_data = DistanceToData.concatenate([])
+        return HeldOutPredictions(scored, predicted, to_data, uses)
     is_learned = data.has_weight
     is_learned[unseen] = False
     footprint = Footprint.of(data.rows, np.flatnonzero(is_learned[: data.n_training]))
@@ -85,30 +84,16 @@ def fold_predictions(
     candidates = np.append(data.originals, data.validation)
     chosen = rng.permutation(candidates[~np.isnan(raw[0, candidates])])[:MAX_ROWS]
     if not len(folds[0]) and len(chosen):  # the scores are out of bag
-        strata = np.zeros(data.n_training)
-        folds = draw_folds(
-            data.usable,
-            data.units.labels,
-            strata,
-            BAGGED_FOLDS,
-            1 / BAGGED_FOLDS,
-            rng,
-        )
+        folds = partition(data.usable, data.units.labels, BAGGED_FOLDS, rng)
     fold_of_row = fold_of_each(folds, data.rows.n_rows)
 
     def of_fold(number: int) -> HeldOutPredictions:
         scored = np.sort(chosen[fold_of_row[chosen] == number])
-        return _predictions(
-            data,
-            folds[number],
-            scored,
-            raw[:, scored],
-            np.full(len(scored), Use.NEW_PLACES),
-        )
+        uses = np.full(len(scored), Use.NEW_PLACES)
+        return _predictions(data, folds[number], scored, raw[:, scored], uses)
 
-    return HeldOutPredictions.concatenate(
-        threads.map(of_fold, np.unique(fold_of_row[chosen]).tolist() or [0])
-    )
+    numbers = np.unique(fold_of_row[chosen]).tolist() or [0]
+    return HeldOutPredictions.concatenate(threads.map(of_fold, numbers))
 
 
 def split_predictions(

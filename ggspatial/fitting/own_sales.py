@@ -33,9 +33,8 @@ def _sample(rows: np.ndarray) -> np.ndarray:
 def _member_baselines(problem: Problem, forest: Forest) -> np.ndarray:
     """What gives every member the same mean over the training rows."""
     codes = problem.data.rows.codes.take(_sample(problem.data.originals))
-    means = member_scores(forest, len(problem.plans), codes, problem.threads).mean(
-        axis=1
-    )
+    scores = member_scores(forest, len(problem.plans), codes, problem.threads)
+    means = scores.mean(axis=1)
     return means.mean() - means
 
 

@@ -50,9 +50,8 @@ def log_prices_of(target: Target, name: str, is_declared: bool) -> np.ndarray | 
         is_named_log = is_declared and re.match(r"log|ln", name, re.IGNORECASE)
         if is_named_log or _are_round(np.exp(y)):
             return y
-    if high > 0 and (
-        is_declared or (y.min() > 0 and high >= LEAST_PRICE and _are_round(y))
-    ):
+    looks_like_price = y.min() > 0 and high >= LEAST_PRICE and _are_round(y)
+    if high > 0 and (is_declared or looks_like_price):
         return np.log(np.maximum(y, 1e-9 * high))
     return None
 

@@ -56,9 +56,8 @@ def recalibrated(data: TrainingData, offsets: np.ndarray, learned: Learned) -> L
 
     factor = 1.0
     if loss.link != "identity":
-        best = minimize_scalar(
-            lambda factor: losses(factor).sum(), bounds=STRETCH_RANGE
-        ).x
+        search = minimize_scalar(lambda each: losses(each).sum(), bounds=STRETCH_RANGE)
+        best = search.x
         gains = np.bincount(data.units.labels[rows], losses(1.0) - losses(best))
         if gains.sum() > 0:
             # A gain is half a squared z-score, so its own z-score is half of that one.
@@ -119,9 +118,8 @@ def levelled(problem: Problem, learned: Learned) -> Learned:
     offsets = problem.offsets[rows]
     weights = data.weights[rows]
     observed = _events(data, rows)
-    own = apply_link(
-        link, offsets + learned.score(data.rows.take(rows), problem.threads)
-    )
+    scores = learned.score(data.rows.take(rows), problem.threads)
+    own = apply_link(link, offsets + scores)
     held_out = apply_link(link, offsets + learned.scores.by_row[:, rows])
     exposures = bounded_exp(offsets) if link == "log" else 1.0
     by_kind = zip(own / exposures, held_out / exposures, observed > 0, strict=True)
@@ -134,10 +132,8 @@ def levelled(problem: Problem, learned: Learned) -> Learned:
         # Seeing its own count raises a row's mean by more than it can lower it.
         expected_totals = np.minimum(expected_totals, own @ weights)
         if RARE <= np.mean(observed > 0) < 0.5 and not np.isnan(held_out).any():
-            parts = (own[0] * weights, held_out[0] * weights)
-            expected_totals = np.minimum(
-                expected_totals, _between(*parts, observed[0] > 0)
-            )
+            between = _between(own[0] * weights, held_out[0] * weights, observed[0] > 0)
+            expected_totals = np.minimum(expected_totals, between)
     return _times(learned, link, np.where(totals > 0, totals / expected_totals, 1))
 
 

@@ -55,6 +55,5 @@ def with_screening(
     raw = fitted.held_out.raw.copy()
     if len(unlearned := np.flatnonzero(faults != Fault.NONE)):
         raw[:, unlearned] = fitted.score_with(data.rows.take(unlearned), threads)
-    return replace(
-        fitted, screening=screening, held_out=replace(fitted.held_out, raw=raw)
-    )
+    held_out = replace(fitted.held_out, raw=raw)
+    return replace(fitted, screening=screening, held_out=held_out)

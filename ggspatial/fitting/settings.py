@@ -62,7 +62,6 @@ class Settings:
     @property
     def given_recipe(self) -> dict[str, Any]:
         """The fields of a member's recipe that the user has fixed."""
-        values = {
-            field.name: getattr(self, field.name, "auto") for field in fields(Recipe)
-        }
+        names = [field.name for field in fields(Recipe)]
+        values = {name: getattr(self, name, "auto") for name in names}
         return {name: value for name, value in values.items() if value != "auto"}

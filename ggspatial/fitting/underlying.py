@@ -209,11 +209,8 @@ def _clipped(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> Fitted:
         return np.average(np.maximum(own + shift, 0), weights=weights) - mean
 
     shift = brentq(excess, -own.max(), 2 * mean - own.min(), xtol=1e-9 * mean + 1e-300)
-    return replace(
-        fitted,
-        baseline=fitted.baseline + shift,
-        response=replace(fitted.response, is_clipped=True),
-    )
+    response = replace(fitted.response, is_clipped=True)
+    return replace(fitted, baseline=fitted.baseline + shift, response=response)
 
 
 def with_underlying(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> Fitted:
@@ -237,9 +234,5 @@ def with_underlying(fitted: Fitted, data: TrainingData, threads: ThreadPool) -> 
             seen = _Seen.of(fitted, data, originals, threads)
         terms = _own_rates(calibration, data, seen, error.usual)
         usual = max(usual, _heterogeneity(calibration.counts(seen.rows, seen.held_out)))
-    error = error._replace(usual=usual)
-    return replace(
-        fitted,
-        terms=[*fitted.terms, *terms],
-        calibration=replace(calibration, mean_error=error),
-    )
+    calibration = replace(calibration, mean_error=error._replace(usual=usual))
+    return replace(fitted, terms=[*fitted.terms, *terms], calibration=calibration)

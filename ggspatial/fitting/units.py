@@ -117,9 +117,8 @@ def find_units(
     if keys:
         response = pd.factorize(y)[0]
         found = [_find_copies(key, response, _is_discrete(y)) for key in keys]
-        linked = [
-            components(n_rows, np.vstack(links)) for links in zip(*found, strict=True)
-        ]
+        by_kind = zip(*found, strict=True)
+        linked = [components(n_rows, np.vstack(links)) for links in by_kind]
         if linked[0].max() + 1 >= MIN_OBSERVATIONS:
             observations, copies = linked
     if groups is None:
@@ -152,3 +151,10 @@ def draw_folds(
         is_held[ring[window % n_units]] = True
         folds.append(rows[is_held[unit]])
     return folds
+
+
+def partition(
+    rows: np.ndarray, units: np.ndarray, n_folds: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Equal folds that together hold all these rows, with no strata."""
+    return draw_folds(rows, units, np.zeros(len(units)), n_folds, 1 / n_folds, rng)

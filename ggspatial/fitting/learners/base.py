@@ -43,9 +43,8 @@ class Learned(NamedTuple):
 
         def of_chunk(chunk: slice) -> np.ndarray:
             part = rows.take(chunk)
-            return sum(
-                (term.score(part) for term in self.terms), self.baseline[:, None]
-            )
+            scores = (term.score(part) for term in self.terms)
+            return sum(scores, self.baseline[:, None])
 
         return np.hstack(threads.map(of_chunk, slices(rows.n_rows, CHUNK_ROWS // 4)))
 

@@ -67,21 +67,17 @@ def feature_inputs(
 
 
 def _inputs(
-    problem: Problem, gains: np.ndarray, is_learned: np.ndarray
+    problem: Problem, gains: np.ndarray, is_learned: np.ndarray, time: int | None
 ) -> list[FieldInput]:
     """The features with the most gain, but for the time."""
     schema = problem.data.schema
-    time = None if schema.clock is None else schema.clock.column
     by_gain = np.argsort(-gains[: len(schema.features)], kind="stable").tolist()
     strongest = sorted([j for j in by_gain if j != time][:MAX_INPUTS])
-    inputs = feature_inputs(schema, problem.data.rows.codes, is_learned, strongest)
-    directions = [binning.monotone for binning in problem.sources.features]
-    return [
-        monotone_input(free, directions[free.column])
-        if directions[free.column]
-        else free
-        for free in inputs
-    ]
+    inputs = []
+    for free in feature_inputs(schema, problem.data.rows.codes, is_learned, strongest):
+        direction = problem.sources.features[free.column].monotone
+        inputs.append(monotone_input(free, direction) if direction else free)
+    return inputs
 
 
 def _dispersion_range(target: Target) -> tuple[float, float]:
@@ -135,20 +131,17 @@ def learn(
     is_learned = np.zeros(data.rows.n_rows, bool)
     is_learned[data.placed] = True
     time = None if schema.clock is None else schema.clock.column
-    inputs = _inputs(problem, earlier[0].gains, is_learned)
+    inputs = _inputs(problem, earlier[0].gains, is_learned, time)
     weights = is_learned * data.weights
     kind = {"has_inputs": bool(inputs), "has_times": time is not None}
+    rows = data.rows
+    places = Places(
+        schema.place, rows.positions, schema.site_positions, land, time, rows.times
+    )
     kriged = fit_field(
-        codes=data.rows.codes,
+        codes=rows.codes,
         inputs=inputs,
-        places=Places(
-            schema.place,
-            data.rows.positions,
-            schema.site_positions,
-            land,
-            time,
-            data.rows.times,
-        ),
+        places=places,
         likelihood=_likelihood(data.target, problem.offsets, weights, **kind),
         is_learned=is_learned,
         folds=problem.held_out.unseen,
@@ -159,5 +152,5 @@ def learn(
     return Learned(
         baseline=kriged.constants,
         terms=[FieldTerm(kriged.fields, share=1.0)],
-        scores=problem.held_out.gather(kriged.held_out, data.rows.n_rows),
+        scores=problem.held_out.gather(kriged.held_out, rows.n_rows),
     )
