@@ -19,12 +19,10 @@ def grid_sites(
 ) -> np.ndarray:
     """A shaken grid over the land's bounds, with about `count` points on land."""
     west, south, east, north = land.polygon.bounds
-    step = np.sqrt(
-        max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS) / count
-    )
-    grid = np.stack(
-        np.meshgrid(np.arange(west, east, step), np.arange(south, north, step)), -1
-    ).reshape(-1, 2)
+    area = max(land.polygon.area, (east - west) * (north - south) / MAX_SPARSENESS)
+    step = np.sqrt(area / count)
+    axes = np.meshgrid(np.arange(west, east, step), np.arange(south, north, step))
+    grid = np.stack(axes, -1).reshape(-1, 2)
     return grid + step * rng.uniform(0.3, 0.7, grid.shape)
 
 
@@ -49,9 +47,8 @@ def sites_on_land(
     n_training = np.bincount(component, is_training)
     size = np.bincount(component)
     members = shapely.points(sites[np.unique(component, return_index=True)[1]])
-    which, island = shapely.STRtree(shapely.get_parts(land.polygon)).query_nearest(
-        members, all_matches=False
-    )
+    islands = shapely.STRtree(shapely.get_parts(land.polygon))
+    which, island = islands.query_nearest(members, all_matches=False)
     importance = n_training + size / (len(sites) + 1)
     by_size = which[np.argsort(-importance[which], kind="stable")]
     largest = by_size[np.unique(island[by_size], return_index=True)[1]]
@@ -66,9 +63,8 @@ def cut_off_patches(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pieces of cells across a barrier from their site, and a site on their side."""
     shore = land.polygon.boundary
-    pairs, borders = voronoi_borders(
-        space, triangulate(space, sites, np.abs(land.polygon.bounds).max())
-    )
+    triangulation = triangulate(space, sites, np.abs(land.polygon.bounds).max())
+    pairs, borders = voronoi_borders(space, triangulation)
     coastal = np.zeros(len(sites), bool)
     coastal[pairs[_touching(shore, borders)]] = True
     # Spread the mark, so that whatever touches a piece is a single cell.
@@ -85,10 +81,9 @@ def cut_off_patches(
     piece, beside = shapely.STRtree(faces).query(faces[pieces], predicate="intersects")
     piece = pieces[piece]
     while (ready := ~settled[piece] & settled[beside]).any():
-        farthest_first = np.argsort(
-            -np.hypot(*(centres[piece[ready]] - sites[site_of[beside[ready]]]).T)
-        )
-        site_of[piece[ready][farthest_first]] = site_of[beside[ready][farthest_first]]
-        settled[piece[ready]] = True
+        joining, offered = piece[ready], site_of[beside[ready]]
+        farthest_first = np.argsort(-np.hypot(*(centres[joining] - sites[offered]).T))
+        site_of[joining[farthest_first]] = offered[farthest_first]
+        settled[joining] = True
     pieces = pieces[settled[pieces]]  # an island with no site keeps its nearest
     return faces[pieces], site_of[pieces]

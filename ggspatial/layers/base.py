@@ -108,9 +108,8 @@ class Sites:
 
 def locator_of(layer: Sites) -> Locator:
     """A layer's `locate`, with the abilities that it declares."""
-    return (
-        layer.locate if isinstance(layer.locate, Locator) else OwnFunction(layer.locate)
-    )
+    locate = layer.locate
+    return locate if isinstance(locate, Locator) else OwnFunction(locate)
 
 
 @runtime_checkable

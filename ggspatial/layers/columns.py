@@ -25,11 +25,8 @@ def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str, remedy: str) -
     if bad.any():
         count = int(bad.sum())
         first = column.index[bad].tolist()[0]
-        subject = (
-            f"1 row of {column.name!r} is"
-            if count == 1
-            else f"{count:,} rows of {column.name!r} are"
-        )
+        rows, verb = ("row", "is") if count == 1 else ("rows", "are")
+        subject = f"{count:,} {rows} of {column.name!r} {verb}"
         error = RowsError(f"{subject} {problem} (first: index {first!r}); {remedy}")
         error.rows = column.index[bad]
         error.problem = f"{column.name!r} is {problem}"
@@ -88,12 +85,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
         # Dask spells booleans with nulls as text.
         values = values.mask(values.isin(["True"]), 1).mask(values.isin(["False"]), 0)
         numbers = pd.to_numeric(values, errors="coerce")
-        refuse_rows(
-            column,
-            (numbers.isna() & column.notna()).to_numpy(),
-            "not a number",
-            "this column must hold numbers",
-        )
+        is_text = (numbers.isna() & column.notna()).to_numpy()
+        refuse_rows(column, is_text, "not a number", "this column must hold numbers")
         column = numbers
     return column.array.to_numpy(float, na_value=np.nan)
 
@@ -111,9 +104,8 @@ def as_text(values: Iterable[Any]) -> list[str]:
 def match(column: pd.Series, known: pd.Index) -> np.ndarray:
     """Each value's position among the `known` texts; -1 if it is blank or unknown."""
     codes, values = pd.factorize(column)
-    return np.append(
-        known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object)), -1
-    )[codes]
+    positions = known.get_indexer(pd.Index(as_text(values.tolist()), dtype=object))
+    return np.append(positions, -1)[codes]
 
 
 def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
@@ -121,15 +113,9 @@ def match_ids(column: pd.Series, known: pd.Index, where: str) -> np.ndarray:
     positions = match(column, known)
     unknown = (positions < 0) & column.notna().to_numpy()
     if unknown.any():
-        examples = ", ".join(
-            map(repr, column[unknown].drop_duplicates().head(5).tolist())
-        )
-        refuse_rows(
-            column,
-            unknown,
-            f"not in {where}: {examples}",
-            f"its ids look like {known[0]!r}",
-        )
+        examples = column[unknown].drop_duplicates().head(5).tolist()
+        problem = f"not in {where}: {', '.join(map(repr, examples))}"
+        refuse_rows(column, unknown, problem, f"its ids look like {known[0]!r}")
     return positions
 
 
@@ -137,20 +123,15 @@ def unmasked(values: np.ma.MaskedArray) -> np.ndarray:
     """A plain array with NaN for what a mask hides."""
     if not np.ma.is_masked(values):
         return np.asarray(values)
-    return np.ma.filled(
-        values.astype(float if values.dtype.kind in "fiub" else object), np.nan
-    )
+    dtype = float if values.dtype.kind in "fiub" else object
+    return np.ma.filled(values.astype(dtype), np.nan)
 
 
 def is_reordering(index: pd.Index, other: pd.Index) -> bool:
     """Whether two indexes hold the same distinct labels in different orders."""
-    if (
-        len(index) != len(other)
-        or index.equals(other)
-        or not (index.is_unique and other.is_unique)
-    ):
+    if len(index) != len(other) or index.equals(other):
         return False
-    return bool(index.isin(other).all())
+    return bool(index.is_unique and other.is_unique and index.isin(other).all())
 
 
 def _only_counts_rows(index: pd.Index) -> bool:
@@ -193,12 +174,9 @@ def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
     if np.ma.isMaskedArray(values):
         values = unmasked(values)
     if isinstance(values, pd.Series):
-        values = _in_order_of(X, values, name)
-    array = (
-        values.array
-        if isinstance(values, pd.Series)
-        else column_or_1d(values, warn=True)
-    )
+        array = _in_order_of(X, values, name).array
+    else:
+        array = column_or_1d(values, warn=True)
     if len(array) != len(X):
         raise ValueError(f"X has {len(X):,} rows but {name} has {len(array):,}")
     return pd.Series(array, X.index, name=name, dtype=array.dtype)
@@ -207,12 +185,8 @@ def as_column(values: Any, name: str, X: pd.DataFrame) -> pd.Series:
 def finite_numbers(column: pd.Series) -> np.ndarray:
     """The column as floats. Raises ValueError if any is blank or infinite."""
     values = as_numbers(column)
-    refuse_rows(
-        column,
-        ~np.isfinite(values),
-        "NaN or infinite",
-        "drop those rows or fill them in",
-    )
+    remedy = "drop those rows or fill them in"
+    refuse_rows(column, ~np.isfinite(values), "NaN or infinite", remedy)
     return values
 
 

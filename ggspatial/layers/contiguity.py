@@ -52,13 +52,22 @@ def _bridges(
     component = components(len(sites), edges)
     across = delaunay[component[delaunay[:, 0]] != component[delaunay[:, 1]]]
     across = across[np.argsort(edge_lengths(space, sites, across), kind="stable")]
-    pairs, shortest = np.unique(
-        np.sort(component[across], axis=1), axis=0, return_index=True
-    )
-    ranks = sparse.coo_array(
-        (shortest + 1.0, tuple(pairs.T)), shape=(component.max() + 1,) * 2
-    )
+    joined = np.sort(component[across], axis=1)
+    pairs, shortest = np.unique(joined, axis=0, return_index=True)
+    shape = (component.max() + 1,) * 2
+    ranks = sparse.coo_array((shortest + 1.0, tuple(pairs.T)), shape=shape)
     return across[minimum_spanning_tree(ranks).data.astype(int) - 1]
+
+
+def _report_islands(n_polygons: int, edges: np.ndarray, ids: list[str] | None) -> None:
+    islands = np.setdiff1d(np.arange(n_polygons), edges)
+    if len(islands) and n_polygons > 1:
+        first = f" (first: {ids[islands[0]]!r})" if ids else ""
+        warn(
+            "islands",
+            f"{len(islands):,} of {n_polygons:,} polygons are islands{first}; "
+            "each is joined to its nearest",
+        )
 
 
 class Contiguity(BaseEstimator):
@@ -109,14 +118,16 @@ class Contiguity(BaseEstimator):
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
         has_own_shapes = self.regions is None
-        column = (
-            geometry_of(X, "Contiguity") if self.on is None else select(X, self.on).name
-        )
-        shapes = (
-            X[geometry_of(X, "Contiguity")]
-            if has_own_shapes
-            else as_geoseries(self.regions, None, "regions")
-        )
+        if self.on is None:
+            column = geometry_of(X, "Contiguity")
+            name = "location" if has_own_shapes else "region"
+        else:
+            column = select(X, self.on).name
+            name = str(self.on)
+        if has_own_shapes:
+            shapes = X[geometry_of(X, "Contiguity")]
+        else:
+            shapes = as_geoseries(self.regions, None, "regions")
         crs = next((X[label].array.crs for label in geometry_columns(X)), None)
         if self.on is not None and (crs is None or shapes.array.crs is None):
             crs = shapes.array.crs  # rows are joined by id, so their CRS need not agree
@@ -126,12 +137,11 @@ class Contiguity(BaseEstimator):
         edges = _shared_borders(polygons, self.rook)
         sites = jitter(anchors(polygons), rng)
         smallest_first = np.argsort(shapely.area(polygons), kind="stable")
-        self._report_islands(len(polygons), edges, ids)
+        _report_islands(len(polygons), edges, ids)
         if has_own_shapes:
             fill = fill_sites(space, sites, rng, min_rounds=1)
-            covered = shapely.STRtree(shapely.points(fill)).query(
-                polygons, predicate="intersects"
-            )[1]
+            index = shapely.STRtree(shapely.points(fill))
+            _, covered = index.query(polygons, predicate="intersects")
             sites = np.vstack([sites, np.delete(fill, covered, axis=0)])
         delaunay = triangulate(space, sites).edges()
         edges = np.vstack([edges, delaunay[delaunay[:, 1] >= len(polygons)]])
@@ -149,54 +159,27 @@ class Contiguity(BaseEstimator):
             patches_are_area=True,
             ids=ids,
         )
-        default = (
-            str(self.on)
-            if self.on is not None
-            else "location"
-            if has_own_shapes
-            else "region"
-        )
-        return Sites(self.name or default, [column], geography.graph(edges), geography)
+        return Sites(self.name or name, [column], geography.graph(edges), geography)
 
     def _polygons(
         self, X: pd.DataFrame, shapes: pd.Series, space: Space
     ) -> tuple[np.ndarray, list[str] | None]:
         """One polygon for each distinct shape, or for each id."""
         is_area = shapely.get_dimensions(np.asarray(shapes.array)) == 2
-        refuse_rows(
-            shapes,
-            ~is_area,
-            "not a polygon",
-            "use Tessellation, or give Contiguity the regions",
-        )
+        remedy = "use Tessellation, or give Contiguity the regions"
+        refuse_rows(shapes, ~is_area, "not a polygon", remedy)
         polygons = space.shapes(shapes)
-        distinct = ~pd.Series(shapely.to_wkb(polygons)).duplicated().to_numpy()
         if self.on is None:
-            return polygons[distinct], None
+            is_repeat = pd.Series(shapely.to_wkb(polygons)).duplicated().to_numpy()
+            return polygons[~is_repeat], None
         table = X if self.regions is None else self.regions
-        labels = (
-            table[self.on]
-            if self.on in getattr(table, "columns", ())
-            else table.index.to_series(name="index")
-        )
-        refuse_rows(
-            labels, labels.isna().to_numpy(), "missing", "every region needs an id"
-        )
-        parts = pd.Series(polygons).groupby(
-            np.array(as_text(labels.tolist()), object), sort=False
-        )
+        if self.on in getattr(table, "columns", ()):
+            labels = table[self.on]
+        else:
+            labels = table.index.to_series(name="index")
+        is_blank = labels.isna().to_numpy()
+        refuse_rows(labels, is_blank, "missing", "every region needs an id")
+        ids = np.array(as_text(labels.tolist()), object)
+        parts = pd.Series(polygons).groupby(ids, sort=False)
         merged = parts.agg(lambda group: shapely.union_all(group.to_numpy()))
         return merged.to_numpy(), merged.index.tolist()
-
-    @staticmethod
-    def _report_islands(
-        n_polygons: int, edges: np.ndarray, ids: list[str] | None
-    ) -> None:
-        islands = np.setdiff1d(np.arange(n_polygons), edges)
-        if len(islands) and n_polygons > 1:
-            first = f" (first: {ids[islands[0]]!r})" if ids else ""
-            warn(
-                "islands",
-                f"{len(islands):,} of {n_polygons:,} polygons are islands{first}; "
-                "each is joined to its nearest",
-            )

@@ -36,9 +36,8 @@ def coordinate_columns(X: pd.DataFrame) -> list[Label]:
     if geometry_columns(X):
         return []
     named = coordinate_labels(X.columns.tolist())
-    found = coordinate_labels(
-        [label for label in named if kind_of(X[label]) == "number"]
-    )
+    numeric = [label for label in named if kind_of(X[label]) == "number"]
+    found = coordinate_labels(numeric)
     if len(found) > 2:
         raise ValueError(
             f"any of {found} could be the coordinates; keep one pair, "
@@ -62,14 +61,13 @@ def with_geometry(X: pd.DataFrame) -> pd.DataFrame:
     crs = None
     if key_of(pair[0]) in LONGITUDES:
         crs = 4326
+        remedy = (
+            "check that longitude and latitude are not swapped, "
+            "or give X a geometry column with its CRS"
+        )
         for label, values, limit in zip(pair, (x, y), (360, 90), strict=True):
-            refuse_rows(
-                X[label],
-                np.abs(values) > limit,
-                f"beyond {limit} degrees",
-                "check that longitude and latitude are not swapped, "
-                "or give X a geometry column with its CRS",
-            )
+            is_beyond = np.abs(values) > limit
+            refuse_rows(X[label], is_beyond, f"beyond {limit} degrees", remedy)
         x = np.where(x > 180, x - 360, x)
     points = gpd.array.from_shapely(shapely.points(x, y), crs=crs)
     return gpd.GeoDataFrame(pd.DataFrame(X).assign(**{GEOMETRY: points}))

@@ -16,12 +16,11 @@ from ggspatial.layers.times import as_dates, time_zone_of
 MAX_POSITIONS = 366
 # For a date, a number counts the calendar's units in the period.
 _CALENDAR = {
-    "year": "year",
-    "week": "week",
-    "day": "day",
-    7: "week",
-    24: "day",
-} | dict.fromkeys((4, 12, 52, 53, 365, 365.25, 366), "year")
+    **dict.fromkeys(("year", 4, 12, 52, 53, 365, 365.25, 366), "year"),
+    **dict.fromkeys(("week", 7), "week"),
+    **dict.fromkeys(("day", 24), "day"),
+}
+_UNITS = {"year": 12, "week": 7, "day": 24}  # months, days and hours
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +34,7 @@ class NearestPhase(Locator):
 
     def positions(self) -> np.ndarray:
         """Each site in the column's units; or a month from 1, weekday or hour."""
-        length = (
-            {"year": 12, "week": 7, "day": 24}[self.period]
-            if isinstance(self.period, str)
-            else self.period
-        )
+        length = _UNITS[self.period] if isinstance(self.period, str) else self.period
         return (self.phases * length + (self.period == "year")).round(6)
 
     def phase(self, X: pd.DataFrame) -> np.ndarray:
@@ -51,9 +46,8 @@ class NearestPhase(Locator):
         if self.period == "week":
             phase = (clock.dayofweek + phase) / 7
         elif self.period == "year":
-            phase = (
-                clock.month - 1 + (clock.day - 1 + phase) / clock.days_in_month
-            ) / 12
+            of_month = (clock.day - 1 + phase) / clock.days_in_month
+            phase = (clock.month - 1 + of_month) / 12
         return phase.to_numpy(float, na_value=np.nan)
 
     def search(self, X: pd.DataFrame) -> Located:
@@ -73,13 +67,10 @@ class NearestPhase(Locator):
     def check(self, n_sites: int, columns: list[Label]) -> None:
         require(columns == [self.column], "layers' columns")
         require(self.phases < 1, "phases")
-        is_calendar = isinstance(self.period, str)
-        require(
-            self.period in _CALENDAR
-            if is_calendar
-            else 0 < float(self.period) < np.inf,
-            "periods",
-        )
+        if isinstance(self.period, str):
+            require(self.period in _CALENDAR, "periods")
+        else:
+            require(0 < float(self.period) < np.inf, "periods")
         pd.Timestamp(0, tz=self.time_zone)
 
 
@@ -142,15 +133,7 @@ class Cycle(BaseEstimator):
             phases = phases[kept.astype(int)]
         n = len(phases)
         edges = np.column_stack([np.arange(n), (np.arange(n) + 1) % n])
-        graph = SiteGraph(
-            n,
-            edges,
-            np.diff(phases, append=phases[0] + 1),
-            cells=(min(n, 6), min(n, 128)),
-        )
-        return Sites(
-            self.name or str(self.column),
-            [self.column],
-            graph,
-            replace(locate, phases=phases),
-        )
+        lengths = np.diff(phases, append=phases[0] + 1)
+        graph = SiteGraph(n, edges, lengths, cells=(min(n, 6), min(n, 128)))
+        name = self.name or str(self.column)
+        return Sites(name, [self.column], graph, replace(locate, phases=phases))

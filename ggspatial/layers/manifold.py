@@ -77,11 +77,8 @@ class Manifold(BaseEstimator):
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
-        if (
-            isinstance(self.columns, str)
-            or not len(self.columns)
-            or self.n_neighbors < 1
-        ):
+        has_columns = not isinstance(self.columns, str) and len(self.columns)
+        if not has_columns or self.n_neighbors < 1:
             raise ValueError(
                 "Manifold takes a list of columns, and n_neighbors of at least 1"
             )
@@ -92,14 +89,10 @@ class Manifold(BaseEstimator):
             raise ValueError(f"no row has a value in every one of {columns}")
         if len(sites) > MAX_SITES:
             sites = sites[np.sort(rng.choice(len(sites), MAX_SITES, replace=False))]
-        nearest = KDTree(sites).query(
-            sites, k=range(1, min(self.n_neighbors + 1, len(sites)) + 1)
-        )[1]
-        edges = merge_edges(
-            np.column_stack(
-                [np.arange(len(sites)).repeat(nearest.shape[1]), nearest.ravel()]
-            )
-        )[0]
+        count = min(self.n_neighbors + 1, len(sites))
+        _, nearest = KDTree(sites).query(sites, k=range(1, count + 1))
+        tails = np.arange(len(sites)).repeat(count)
+        edges, _ = merge_edges(np.column_stack([tails, nearest.ravel()]))
         if len(sites) + len(edges) <= FILLED_SITES:
             # A fill site halves each edge, so that a new row between two training rows
             # has its own.

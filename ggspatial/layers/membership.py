@@ -47,9 +47,8 @@ def _tolerance(polygons: gpd.GeoSeries) -> float:
         west, south, east, north = np.nan_to_num(polygons.total_bounds)
         return EDGE_SHARE * max(east - west, north - south)
     unit = polygons.crs.axis_info[0].unit_conversion_factor
-    return EDGE_METRES / (
-        unit * METRES_IN_RADIAN if polygons.crs.is_geographic else unit
-    )
+    metres = unit * METRES_IN_RADIAN if polygons.crs.is_geographic else unit
+    return EDGE_METRES / metres
 
 
 def _places(rows: gpd.GeoSeries, polygons: gpd.GeoSeries) -> np.ndarray:

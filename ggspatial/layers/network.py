@@ -31,9 +31,8 @@ class NodeIds(Locator):
         return pd.Index(self.ids, dtype=object)
 
     def search(self, X: pd.DataFrame) -> Located:
-        column = (
-            X.index.to_series(name="index") if self.column is None else X[self.column]
-        )
+        on = self.column
+        column = X.index.to_series(name="index") if on is None else X[on]
         return Located(match_ids(column, self._index, "the graph"))
 
     @property
@@ -45,9 +44,8 @@ class NodeIds(Locator):
         return self.trained
 
     def check(self, n_sites: int, columns: list[Label]) -> None:
-        require(
-            columns == ([] if self.column is None else [self.column]), "layers' columns"
-        )
+        read = [] if self.column is None else [self.column]
+        require(columns == read, "layers' columns")
 
 
 def _from_matrix(matrix: Any, ids: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
@@ -65,16 +63,10 @@ def _from_edge_list(
         raise ValueError(
             "each row of an edge list must hold two node ids, and may hold a weight"
         )
-    ends = pd.concat(
-        [
-            pd.Series(nodes, dtype=object),
-            *(table.iloc[:, k].astype(object) for k in (0, 1)),
-        ]
-    )
-    codes, ids = pd.factorize(ends)
-    weights = (
-        as_numbers(table.iloc[:, 2]) if table.shape[1] == 3 else np.ones(len(table))
-    )
+    ends = [table.iloc[:, k].astype(object) for k in (0, 1)]
+    codes, ids = pd.factorize(pd.concat([pd.Series(nodes, dtype=object), *ends]))
+    has_weights = table.shape[1] == 3
+    weights = as_numbers(table.iloc[:, 2]) if has_weights else np.ones(len(table))
     return ids.tolist(), codes[len(nodes) :].reshape(2, -1).T, weights
 
 
@@ -90,9 +82,8 @@ def _read(graph: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
     if hasattr(type(graph), "id_order"):
         return _from_matrix(graph.sparse, graph.id_order)
     if hasattr(type(graph), "is_directed"):
-        return _from_edge_list(
-            list(graph.edges(data="weight", default=1.0)), list(graph.nodes)
-        )
+        edges = list(graph.edges(data="weight", default=1.0))
+        return _from_edge_list(edges, list(graph.nodes))
     if isinstance(graph, pd.DataFrame | np.ndarray | list | tuple):
         return _from_edge_list(graph, [])
     raise TypeError(
@@ -150,12 +141,10 @@ class Network(BaseEstimator):
         # model.
         texts = as_text(nodes)
         ids = sorted(sorted(set(texts)), key=len)
-        position = pd.Index(ids, dtype=object).get_indexer(
-            pd.Index(texts, dtype=object)
-        )
-        edges, strengths = merge_edges(
-            position[edges[weights > 0]], weights[weights > 0]
-        )
+        known = pd.Index(ids, dtype=object)
+        position = known.get_indexer(pd.Index(texts, dtype=object))
+        is_link = weights > 0
+        edges, strengths = merge_edges(position[edges[is_link]], weights[is_link])
         strengths = np.maximum(strengths / strengths.max(initial=1e-300), 1e-12)
         cells = (max(2, min(32, len(ids) // 4)), min(len(ids), MAX_CELLS))
         graph = SiteGraph(len(ids), edges, 1 / strengths, strengths, cells=cells)

@@ -14,9 +14,7 @@ def find_outlying_places(positions: np.ndarray) -> np.ndarray:
     radius = np.quantile(np.linalg.norm(sample - centre, axis=1), 0.9, method="lower")
     offsets = positions - centre
     is_far = np.einsum("nk,nk->n", offsets, offsets) > (FAR * radius) ** 2
-    if (
-        not radius
-        or len(pd.DataFrame(positions[is_far]).drop_duplicates()) > MOST_PLACES
-    ):
+    far_places = pd.DataFrame(positions[is_far]).drop_duplicates()
+    if not radius or len(far_places) > MOST_PLACES:
         return np.zeros(len(positions), bool)
     return is_far

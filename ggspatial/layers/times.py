@@ -39,12 +39,8 @@ def _read(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
         for rows in (has_offset, ~has_offset)
     ]
     dates = pd.concat([part.dt.as_unit("us") for part in parts]).sort_index()
-    refuse_rows(
-        column,
-        dates.isna().to_numpy() & column.notna().to_numpy(),
-        "not a date",
-        "convert it with pandas.to_datetime",
-    )
+    is_unread = dates.isna().to_numpy() & column.notna().to_numpy()
+    refuse_rows(column, is_unread, "not a date", "convert it with pandas.to_datetime")
     return dates.set_axis(column.index), has_offset
 
 
@@ -65,9 +61,8 @@ def zone_with(instants: pd.Series, offsets: np.ndarray) -> str | None:
     _, one_of_each = np.unique(offsets, return_index=True)
 
     def agrees(zone: str, rows: np.ndarray | slice) -> bool:
-        return bool(
-            (times[rows].tz_convert(zone).tz_localize(None) == on_clock[rows]).all()
-        )
+        in_zone = times[rows].tz_convert(zone).tz_localize(None)
+        return bool((in_zone == on_clock[rows]).all())
 
     for zone in sorted(zoneinfo.available_timezones()):
         if "/" in zone and agrees(zone, one_of_each) and agrees(zone, slice(None)):
