@@ -39,10 +39,8 @@ _DAMAGE = (
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
     with archive.open(f"{number:d}.npy") as stream:
-        return np.require(
-            np.lib.format.read_array(stream, allow_pickle=False),
-            requirements=["C", "W"],
-        )
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    return np.require(array, requirements=["C", "W"])
 
 
 def _each_once(get: Get) -> Get:
@@ -61,10 +59,8 @@ def _each_once(get: Get) -> Get:
 def _check_size(archive: zipfile.ZipFile, path: object) -> None:
     """Refuse an archive that would unpack past the limits."""
     size = sum(entry.file_size for entry in archive.infolist())
-    if (
-        size > MAX_UNPACKED_BYTES
-        or archive.getinfo("model.json").file_size > MAX_JSON_BYTES
-    ):
+    json_size = archive.getinfo("model.json").file_size
+    if size > MAX_UNPACKED_BYTES or json_size > MAX_JSON_BYTES:
         raise ValueError(
             f"{path} unpacks to {size:,} bytes; "
             f"the limit for a model is {MAX_UNPACKED_BYTES >> 30} GiB, "
@@ -135,11 +131,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fitted]:
             fitted = FITTED.read(entry, get)
             FITTED.check(fitted, {}, "parts")
             fitted.check()
-            return (
-                str(document["estimator"]),
-                dict(Value().read(document["parameters"], get)),
-                fitted,
-            )
+            estimator = str(document["estimator"])
+            return estimator, dict(Value().read(document["parameters"], get)), fitted
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged: {error}") from error
 

@@ -193,6 +193,12 @@ def _forest(n_outputs: Size) -> Record:
     )
 
 
+RESIDUALS = Record(
+    "Residuals",
+    Residuals,
+    values=Array("<f4", "rows"),
+    weights=Array("<f4", "rows", bounds=NON_NEGATIVE),
+)
 TREND = Record(
     "Trend",
     Trend,
@@ -205,14 +211,7 @@ TREND = Record(
     drift=NUMBER,
     year=Number(POSITIVE),
     season=Array("<f8", 2 * N_HARMONICS),
-    residuals=Maybe(
-        Record(
-            "Residuals",
-            Residuals,
-            values=Array("<f4", "rows"),
-            weights=Array("<f4", "rows", bounds=NON_NEGATIVE),
-        )
-    ),
+    residuals=Maybe(RESIDUALS),
 )
 DRIFT = Record(
     "Drift",

@@ -83,10 +83,8 @@ class Plain(EntryType):
         return value.item() if isinstance(value, np.generic) else value
 
     def read(self, entry: Any, get: Get) -> Any:
-        _expect(
-            isinstance(entry, self.types),
-            " or ".join(type_.__name__ for type_ in self.types),
-        )
+        names = " or ".join(type_.__name__ for type_ in self.types)
+        _expect(isinstance(entry, self.types), names)
         return entry
 
     def check(self, value: Any, sizes: Sizes, name: str) -> None:
@@ -192,13 +190,9 @@ class Array(EntryType):
 
     def write(self, value: Any, put: Put) -> Any:
         values = np.ascontiguousarray(value, self.dtype)
-        planes = (
-            values.reshape(-1).view(np.uint8).reshape(values.size, values.itemsize).T
-        )
-        return {
-            "planes": put(np.ascontiguousarray(planes)),
-            "shape": list(values.shape),
-        }
+        by_value = values.reshape(-1).view(np.uint8).reshape(-1, values.itemsize)
+        planes = np.ascontiguousarray(by_value.T)
+        return {"planes": put(planes), "shape": list(values.shape)}
 
     def read(self, entry: Any, get: Get) -> np.ndarray:
         dtype = self.dtype
@@ -206,12 +200,8 @@ class Array(EntryType):
             values = entry
         elif "planes" in entry:
             planes = get(entry["planes"])
-            _expect(
-                planes.dtype == np.uint8
-                and planes.ndim == 2
-                and len(planes) == dtype.itemsize,
-                "byte planes",
-            )
+            are_bytes = planes.dtype == np.uint8 and planes.ndim == 2
+            _expect(are_bytes and len(planes) == dtype.itemsize, "byte planes")
             values = planes.T.copy().view(dtype).reshape(entry["shape"])
         else:
             values = get(entry["array"])
@@ -277,9 +267,8 @@ class Value(EntryType):
             case None | str() | int() | float():
                 return value
             case pd.Interval():
-                return {
-                    "interval": self.write([value.left, value.right, value.closed], put)
-                }
+                parts = [value.left, value.right, value.closed]
+                return {"interval": self.write(parts, put)}
             case pd.Timestamp():
                 return {"timestamp": value.isoformat()}
             case list():
@@ -361,16 +350,14 @@ class Record(EntryType):
         return record(self.name, **fields)
 
     def read(self, entry: Any, get: Get) -> Any:
-        _expect(
-            entry["record"] == self.name and set(entry["fields"]) == set(self.fields),
-            f"a whole {self.name}",
-        )
-        return self.cls(
-            **{
-                field.attribute: field.kind.read(entry["fields"][key], get)
-                for key, field in self.fields.items()
-            }
-        )
+        whole = f"a whole {self.name}"
+        _expect(entry["record"] == self.name, whole)
+        _expect(set(entry["fields"]) == set(self.fields), whole)
+        attributes = {
+            field.attribute: field.kind.read(entry["fields"][key], get)
+            for key, field in self.fields.items()
+        }
+        return self.cls(**attributes)
 
     def check(self, value: Any, sizes: Sizes, name: str) -> None:
         for key, field in self.fields.items():

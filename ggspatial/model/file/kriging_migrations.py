@@ -29,33 +29,23 @@ def field_from_2(field: Entry, get: Get) -> None:
         for name in ("variances", "ranges")
     )
     short, long, nearby = ranges
-    shapes = [
-        (short, False, False),
-        (long, False, False),
-        (None, False, True),
-        (nearby, True, True),
+    shapes: list[Entry] = [
+        {"range": short, "is_smooth": False, "is_of_features": False},
+        {"range": long, "is_smooth": False, "is_of_features": False},
+        {"range": None, "is_smooth": False, "is_of_features": True},
+        {"range": nearby, "is_smooth": True, "is_of_features": True},
     ]
     covariance["components"] = [
-        record(
-            "Component",
-            variance=variance,
-            range=range_,
-            is_smooth=is_smooth,
-            is_of_features=is_of_features,
-            duration=None,
-        )
-        for variance, (range_, is_smooth, is_of_features) in zip(
-            variances, shapes, strict=True
-        )
+        record("Component", variance=variance, duration=None, **shape)
+        for variance, shape in zip(variances, shapes, strict=True)
     ]
     cells = record(
         "Tessellations",
         cell_of_site=field.pop("cell_of_site"),
         weights=field.pop("weights"),
     )
-    field["krigings"] = [
-        record("Kriging", covariance=field.pop("covariance"), cells=cells)
-    ]
+    kriging = record("Kriging", covariance=field.pop("covariance"), cells=cells)
+    field["krigings"] = [kriging]
 
 
 def _level_alone(variance: float) -> Entry:
@@ -82,6 +72,7 @@ def _tessellations_from_3(fields: Entry, field: Entry, get: Get) -> None:
     cells = Array("<u4").read(fields.pop("cell_of_site"), get)
     weights = Array("<f4").read(fields["weights"], get)
     sites = Array("<u4").read(field["sites"], get)
+    n_dimensions = len(Array("<f8").read(field["metric"], get))
     keys = cells + (np.arange(len(cells))[:, None] << 32)
     distinct, tiles = np.unique(keys, return_inverse=True)
     divisions, rows = np.nonzero(weights)
@@ -90,9 +81,7 @@ def _tessellations_from_3(fields: Entry, field: Entry, get: Get) -> None:
     fields |= {
         "edges": np.array([0.0, 1.0]),
         "window_of_cell": np.zeros(len(distinct), np.int64),
-        "centres": np.zeros(
-            (len(distinct), len(Array("<f8").read(field["metric"], get)))
-        ),
+        "centres": np.zeros((len(distinct), n_dimensions)),
         "start": np.searchsorted(of_member[order], np.arange(len(distinct) + 1)),
         "rows": rows[order].astype(np.uint32),
         "weights": weights[divisions, rows][order],

@@ -140,17 +140,14 @@ class Clock:
 
     def describe(self, time: float) -> str:
         """A time in words."""
-        return (
-            str(_as_dates(np.array([time]))[0].date())
-            if self.is_date
-            else f"{time:.10g}"
-        )
+        if self.is_date:
+            return str(_as_dates(np.array([time]))[0].date())
+        return f"{time:.10g}"
 
     def check(self, kinds: list[str]) -> None:
         """Raise ValueError unless this fits features of these kinds."""
-        require(
-            kinds[self.column] == ("date" if self.is_date else "number"), "time column"
-        )
+        kind = "date" if self.is_date else "number"
+        require(kinds[self.column] == kind, "time column")
         require(self.first <= self.last, "periods")
         earliest, latest = DATE_LIMITS
         if self.is_date and not earliest <= self.first <= self.last < latest:
@@ -163,16 +160,9 @@ def _as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:
 
 def _calendar_edges(first: float, last: float, n_more: int) -> np.ndarray:
     """Days, weeks, months, quarters or years: the shortest that are not too many."""
-    longest_spans = {
-        "D": 42 * DAY,
-        "W": YEAR / 2,
-        "M": 25 * YEAR,
-        "Q": 75 * YEAR,
-        "Y": np.inf,
-    }
-    frequency = next(
-        name for name, span in longest_spans.items() if last - first < span
-    )
+    longest = {"D": 42 * DAY, "W": YEAR / 2, "M": 25 * YEAR, "Q": 75 * YEAR}
+    short_enough = (name for name, span in longest.items() if last - first < span)
+    frequency = next(short_enough, "Y")
     start, end = _as_dates(np.array([first, last])).to_period(frequency)
     periods = pd.period_range(start, end + 1 + n_more)
     return as_seconds(pd.Series(periods), "UTC")

@@ -116,16 +116,15 @@ class Feature:
         counts = counts.groupby(level=0).sum()
         common = counts.index[counts >= MIN_LEVEL_ROWS]
         rare = counts.index[counts < MIN_LEVEL_ROWS]
+        # Levels seen once say how often a new one comes (Good and Turing).
+        n_unknown = (codes < 0).sum() + (counts == 1).sum()
         return cls(
             label=label,
             kind="category",
             thresholds=np.empty(0),
             levels=[*common, *rare],
             n_bins=max(1, len(common) + bool(len(rare))),
-            # Levels seen once say how often a new one comes (Good and Turing).
-            unknown_share=float(
-                ((codes < 0).sum() + (counts == 1).sum()) / len(column)
-            ),
+            unknown_share=float(n_unknown / len(column)),
         )
 
     @property
@@ -155,14 +154,12 @@ class Feature:
     def times(self, column: pd.Series) -> np.ndarray:
         """The values of a feature that is the time; NaN if blank."""
         times = self.values(column)
-        refuse_rows(
-            column, np.abs(times) > 1e100, "infinite", "a time must be finite or blank"
-        )
+        is_infinite = np.abs(times) > 1e100
+        refuse_rows(column, is_infinite, "infinite", "a time must be finite or blank")
         return times
 
     def check(self) -> None:
         """Raise ValueError unless `encode` gives only codes up to `n_bins`."""
-        require(
-            self.kind == "category" or len(self.thresholds) + 1 == self.n_bins, "bins"
-        )
+        if self.kind != "category":
+            require(len(self.thresholds) + 1 == self.n_bins, "bins")
         pd.Timestamp(0, tz=self.time_zone)

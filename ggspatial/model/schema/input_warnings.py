@@ -29,9 +29,8 @@ class InputWarnings(NamedTuple):
     def none(cls, schema: Schema) -> "InputWarnings":
         """All counts at zero."""
         n_features = len(schema.features)
-        return cls(
-            *(np.zeros(length, int) for length in (1, n_features, n_features, 2, 2))
-        )
+        lengths = (1, n_features, n_features, 2, 2)
+        return cls(*(np.zeros(length, int) for length in lengths))
 
     @classmethod
     def total(cls, parts: Sequence["InputWarnings"]) -> "InputWarnings":
@@ -40,22 +39,15 @@ class InputWarnings(NamedTuple):
 
     def add_rows(self, schema: Schema, codes: Codes) -> None:
         """Count what the codes show."""
-        n_known = [
-            np.count_nonzero(codes.column(column))
-            for column in range(len(schema.features))
-        ]
-        self.unknown[:] = codes.n_rows - np.array(n_known, int)
+        for column in range(len(schema.features)):
+            self.unknown[column] = codes.n_rows - np.count_nonzero(codes.column(column))
         for column, locator in schema.locators.items():
             if locator.trained_by_index is not None and schema.fingerprints is not None:
                 is_trained = np.append(False, locator.trained_by_index)
                 at_trained = is_trained[codes.column(column)]
-                is_training_row = np.isin(
-                    schema.fingerprint(codes)[at_trained], schema.fingerprints
-                )
-                self.at_trained_nodes[:] = (
-                    len(is_training_row),
-                    np.count_nonzero(~is_training_row),
-                )
+                fingerprints = schema.fingerprint(codes)[at_trained]
+                is_unlike = ~np.isin(fingerprints, schema.fingerprints)
+                self.at_trained_nodes[:] = len(is_unlike), np.count_nonzero(is_unlike)
 
     def warn(self, schema: Schema, X: pd.DataFrame) -> None:
         """Give one warning for each thing found in the table."""

@@ -6,31 +6,14 @@ import numpy as np
 
 from ggspatial._warnings import warn
 
-CODES = np.array(
-    [
-        -999_999,
-        -99_999,
-        -32_768,
-        -32_767,
-        -9999.9,
-        -9999,
-        -999.9,
-        -999,
-        9999,
-        32_767,
-        65_535,
-        99_999,
-        999_999,
-    ]
-)
+LOW_CODES = [-999_999, -99_999, -32_768, -32_767, -9999.9, -9999, -999.9, -999]
+HIGH_CODES = [9999, 32_767, 65_535, 99_999, 999_999]
 HUGE = 1e30  # rasters use the ends of float32's range, rounded in various ways
+CODES = np.array([-HUGE, *LOW_CODES, *HIGH_CODES, HUGE], np.float32)
 
 
 def _is_code(values: np.ndarray) -> np.ndarray:
-    return np.isin(
-        values.clip(-HUGE, HUGE).astype(np.float32),
-        np.append(CODES, [-HUGE, HUGE]).astype(np.float32),
-    )
+    return np.isin(values.clip(-HUGE, HUGE).astype(np.float32), CODES)
 
 
 def is_one_of(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
@@ -64,11 +47,9 @@ def count_nodata(values: np.ndarray, ordinary: list[float] | None) -> int:
     span = high - low
     floor = 0 if low >= 0 else low - span
     outside = values[(values < floor) | (values > high + span)]
-    return (
-        int(np.count_nonzero(_is_code(outside) & np.isfinite(outside)))
-        if len(outside)
-        else 0
-    )
+    if not len(outside):
+        return 0
+    return int(np.count_nonzero(_is_code(outside) & np.isfinite(outside)))
 
 
 def warn_of_nodata(label: object, count: int) -> None:
