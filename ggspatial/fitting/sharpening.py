@@ -31,6 +31,13 @@ def trimming_shifts(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.vecdot(kept - weights, values)
 
 
+def _sites_of_rows(problem: Problem) -> np.ndarray:
+    """-1 where it is unknown."""
+    place = problem.data.schema.place
+    assert place is not None
+    return problem.data.rows.codes.column(place).astype(int) - 1
+
+
 def _among_neighbours(
     problem: Problem, neighbours: np.ndarray, sites: np.ndarray, unseen: np.ndarray
 ) -> np.ndarray:
@@ -41,7 +48,7 @@ def _among_neighbours(
     data = problem.data
     positions = data.schema.site_positions
     rows = np.setdiff1d(data.placed, unseen, assume_unique=True)
-    site_of_row = data.rows.codes.column(data.schema.place)[rows] - 1
+    site_of_row = _sites_of_rows(problem)[rows]
     responses = data.target.y[rows] - problem.offsets[rows]
     # Padding, which is -1, finds the last of these and so has no weight.
     totals = np.bincount(site_of_row, data.weights[rows], len(positions) + 1)
@@ -92,7 +99,7 @@ def sharpened(problem: Problem, model: Learned) -> Learned:
     if not (is_survey and found and isinstance(data.target.loss, SquaredError)):
         return model
     (neighbours,) = found
-    sites = data.rows.codes.column(place).astype(int) - 1
+    sites = _sites_of_rows(problem)
     by_set = [
         _among_neighbours(problem, neighbours, sites[unseen], unseen)
         for unseen in problem.held_out.unseen
