@@ -18,7 +18,7 @@ SUM_BITS = 50  # the most that a sum may take, for `_as_float`
 OFFSET = 1.5 * 2.0**52
 OFFSET_BITS = int(np.float64(OFFSET).view(np.int64))
 BLOCK_ROWS = 512
-ROWS_AHEAD = 12  # a small node's rows lie far apart, and each would wait on memory
+ROWS_AHEAD = 24  # a small node's rows lie far apart, and each would wait on memory
 GROUP_WORDS = 8  # the counters of this many words stay in cache while a block passes
 # A byte has 256 counters, and the gap spreads the busy ones over the cache's sets.
 STRIDE = 264

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel, kernel
+from ggspatial._kernel import inner_kernel, kernel, prefetch
 from ggspatial.boosting.histogram import accumulate, nearest_integer, pack
 from ggspatial.boosting.mailboxes import claim_soon, finish, next_unclaimed, post
 from ggspatial.boosting.workspace import IN_BAG, OUT_OF_BAG, Pass, Shards, Workspace
 from ggspatial.forest.codes import partition
 from ggspatial.graphs.random import scramble, uniform
+
+SCORES_AHEAD = 64  # a leaf's rows lie far apart, and each would wait on memory
 
 
 @inner_kernel
@@ -130,8 +132,11 @@ def _add_leaves(work: Workspace, shard: int) -> None:
             value = work.tree.nodes[index].value
             for kind in range(work.limits.first_scored, 2):
                 span = work.shards.spans[index, shard, kind]
-                for row in work.shards.rows[span[0] : span[1]]:
-                    scores[row] += value
+                rows = work.shards.rows[span[0] : span[1]]
+                for i in range(len(rows)):
+                    ahead = rows[np.uint64(min(i + SCORES_AHEAD, len(rows) - 1))]
+                    prefetch(scores.ctypes.data + ahead * np.uint64(8))
+                    scores[rows[i]] += value
 
 
 @inner_kernel
