@@ -83,14 +83,17 @@ class TypedOnce:
     tree's work in the kernel, and holds the GIL.
     """
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Any, *known: types.Type) -> None:
+        """`known` are the types of the first arguments, which kernels may share."""
         self.kernel = kernel
+        self.known = known
         self.compiled: Callable[..., Any] | None = None
 
     def compiled_for(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         """The machine code, which is compiled or loaded if this is its first use."""
         if self.compiled is None:
-            self.compiled = self.kernel.compile(tuple(map(numba.typeof, arguments)))
+            others = map(numba.typeof, arguments[len(self.known) :])
+            self.compiled = self.kernel.compile((*self.known, *others))
         return self.compiled
 
     def __call__(self, *arguments: Any) -> Any:

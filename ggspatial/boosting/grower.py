@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 
+import numba
 import numpy as np
 
 from ggspatial._kernel import TypedOnce, inner_kernel, kernel
@@ -169,13 +170,15 @@ class Grower:
         self.recipe = recipe
         self.lingers = lingers
         self._helpers: dict[int, Future[None]] = {}
-        self._draw_binnings = TypedOnce(draw_binnings)
-        self._fill_root = TypedOnce(fill_root)
-        self._help_with = TypedOnce(help_with)
-        self._plant = TypedOnce(_plant)
-        self._draw_arborescences = TypedOnce(draw_arborescences)
-        self._branch = TypedOnce(_branch)
-        self._add_leaves = TypedOnce(add_leaves)
+        of_work = numba.typeof(work)
+        of_pool, of_candidates, *_ = of_work
+        self._draw_binnings = TypedOnce(draw_binnings, of_pool, of_candidates)
+        self._fill_root = TypedOnce(fill_root, of_work)
+        self._help_with = TypedOnce(help_with, of_work)
+        self._plant = TypedOnce(_plant, of_work)
+        self._draw_arborescences = TypedOnce(draw_arborescences, of_pool, of_candidates)
+        self._branch = TypedOnce(_branch, of_work)
+        self._add_leaves = TypedOnce(add_leaves, of_work)
 
     def _call_helpers(self) -> None:
         """Call back any that have left."""

@@ -3,13 +3,13 @@
 They are kernels, not scipy's, to release the GIL and to stop early.
 """
 
-from heapq import heappop, heappush
-
 import numpy as np
 
-from ggspatial._kernel import allocating_kernel, kernel, prefetch
+from ggspatial._kernel import allocating_kernel, inner_kernel, kernel, prefetch
 from ggspatial.graphs.graph import Adjacency
 from ggspatial.graphs.random import scramble
+
+EDGES_PER_SITE = 100  # that a search looks at, for each site that it wants
 
 
 @allocating_kernel
@@ -111,6 +111,30 @@ def nearest_seed(graph: Adjacency, seeds: np.ndarray) -> tuple[np.ndarray, np.nd
     return owner, distance
 
 
+@inner_kernel
+def _push(heap: np.ndarray, size: int, key: int) -> None:
+    """Add a key to a binary heap, which lies in `heap[1 : size + 1]`."""
+    hole = np.uint64(size + 1)
+    while hole > 1 and heap[hole >> np.uint64(1)] > key:
+        heap[hole] = heap[hole >> np.uint64(1)]
+        hole >>= np.uint64(1)
+    heap[hole] = key
+
+
+@inner_kernel
+def _pop(heap: np.ndarray, size: int) -> int:
+    """Remove the least key. Unlike heapq's, the choice of a child has no branch."""
+    least = heap[1]
+    hole = 1
+    while 2 * hole < size:
+        child = 2 * hole
+        child += heap[np.uint64(child + 1)] < heap[np.uint64(child)]
+        heap[np.uint64(hole)] = heap[np.uint64(child)]
+        hole = child
+    _push(heap, hole - 1, heap[size])
+    return least
+
+
 @allocating_kernel
 def nearest_occupied(
     graph: Adjacency, occupied: np.ndarray, first: int, found: np.ndarray
@@ -123,28 +147,38 @@ def nearest_occupied(
     """
     wanted = found.shape[1]
     distance = np.empty(len(occupied))
-    searched_from = np.empty(len(occupied), np.int64)
-    searched_from[:] = -1
+    searched_from, settled_from = np.full((2, len(occupied)), -1)
+    # A key is a distance's bits, which sort as it does, with the site in the lowest.
+    site_bits = 1
+    while site_bits < len(occupied):
+        site_bits = 2 * site_bits + 1
+    heap = np.empty(EDGES_PER_SITE * wanted + 2, np.int64)
     for row in range(len(found)):
         origin = first + row
         distance[origin] = 0.0
         searched_from[origin] = origin
-        frontier = [(0.0, origin)]
+        heap[1] = origin
+        size = 1
         count = 0
-        budget = 100 * wanted
-        while frontier and count < wanted:
-            reached, site = heappop(frontier)
-            if reached > distance[site]:
+        budget = EDGES_PER_SITE * wanted
+        while size and count < wanted:
+            site = np.uint64(_pop(heap, size) & site_bits)
+            size -= 1
+            if settled_from[site] == origin:
                 continue
+            settled_from[site] = origin
             if occupied[site] and site != origin:
                 found[row, count] = site
                 count += 1
-            stop = min(graph.start[site + 1], graph.start[site] + budget)
-            budget -= stop - graph.start[site]
-            for edge in range(graph.start[site], stop):
-                other = graph.neighbour[edge]
-                further = reached + graph.length[edge]
+            start = graph.start[site]
+            stop = min(graph.start[site + np.uint64(1)], start + budget)
+            budget -= stop - start
+            for edge in range(np.uint64(start), np.uint64(stop)):
+                other = np.uint64(graph.neighbour[edge])
+                further = distance[site] + graph.length[edge]
                 if searched_from[other] != origin or further < distance[other]:
                     distance[other] = further
                     searched_from[other] = origin
-                    heappush(frontier, (further, np.int64(other)))  # type: ignore[misc]
+                    key = np.float64(further).view(np.int64) & ~site_bits
+                    _push(heap, size, key | np.int64(other))
+                    size += 1

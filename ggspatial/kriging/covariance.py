@@ -64,7 +64,8 @@ class Covariance(NamedTuple):
             if None in rates:
                 others.append(component)
             else:
-                table.append([component.variance, *np.sum([Rates(), *rates], axis=0)])
+                totals = map(sum, zip(Rates(), *rates, strict=True))
+                table.append([component.variance, *totals])
         return np.reshape(table, (-1, 1 + len(Rates()))), others
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from ggspatial.kriging.batches import Batches
 from ggspatial.kriging.components import starting_components, time_scale, without_smooth
@@ -86,7 +86,9 @@ class _MarginalLikelihood:
         step = dict(zip(self.start, np.split(steps, ends[:-1]), strict=True))
         value = {name: start * np.exp(step[name]) for name, start in self.start.items()}
         strain = STRETCH_UNIT * step["stretch"].reshape(self.n_axes, -1)
-        detours = value["detours"] * np.eye(self.observations.detours.shape[1])
+        anisotropy = np.eye(self.n_axes + self.observations.detours.shape[1])
+        anisotropy[: self.n_axes, : self.n_axes] += strain
+        anisotropy[self.n_axes :] *= value["detours"]
         weights = np.minimum(value["relevance"], MAX_RELEVANCE)
         dispersion, nugget = value["noise"].tolist()
         least, most = self.observations.likelihood.dispersion_range
@@ -104,7 +106,7 @@ class _MarginalLikelihood:
         return Hyperparameters(
             covariance=Covariance(components, Relevance(weights, self.is_category)),
             noise=Noise(min(max(dispersion, least), most), nugget),
-            anisotropy=block_diag(np.eye(self.n_axes) + strain, detours),
+            anisotropy=anisotropy,
             basis_variances=np.append(CONSTANT_VARIANCE, of_functions),
         )
 
