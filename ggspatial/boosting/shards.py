@@ -46,12 +46,14 @@ def _draw_bag(
     out_of_bag: np.ndarray,
 ) -> int:
     """List the rows from `start` with those in the bag first, and count those."""
+    is_drawn = out_of_bag  # each is read before a row is written over it
+    for i in range(len(rows)):  # by itself, this loop takes vector instructions
+        is_drawn[i] = subsample >= 1 or uniform(seed, start + i) < subsample
     n_bag = 0
     for i in range(len(rows)):
+        is_in_bag = trainable[np.uint64(start + i)] & (is_drawn[i] > 0)
         rows[np.uint64(n_bag)] = out_of_bag[np.uint64(i - n_bag)] = start + i
-        n_bag += trainable[np.uint64(start + i)] & (
-            subsample >= 1 or uniform(seed, start + i) < subsample
-        )
+        n_bag += is_in_bag
     rest = rows[n_bag:]
     for i in range(len(rest)):
         rest[i] = out_of_bag[i]
