@@ -77,7 +77,7 @@ def speed() -> Rows:
     warm_up()
     for name, n_trees, repeats in (
         ("king_county", 1000, 5),
-        ("1,000,000 x 20", 300, 2),
+        ("1,000,000 x 20", 300, 4),
     ):
         data = (
             datasets.load(name)
