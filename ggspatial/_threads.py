@@ -89,3 +89,6 @@ class ThreadPool(NamedTuple):
         for helper in begun:
             helper.result()
         return results
+
+
+SERIAL = ThreadPool(1)

@@ -23,8 +23,8 @@ from ggspatial.model.schema.clock import (
     warn_of_compact_dates,
     without_isolated,
 )
-from ggspatial.model.schema.columns import Schema, reads_geometry
-from ggspatial.model.schema.encoding import align, encode
+from ggspatial.model.schema.columns import Schema, build_layers, reads_geometry
+from ggspatial.model.schema.encoding import Known, align, encode
 from ggspatial.model.schema.rows import Rows
 
 
@@ -84,11 +84,17 @@ def _placed(X: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[Lab
 
 
 def _encode_with_times(
-    schema: Schema, tables: list[pd.DataFrame], settings: Settings, threads: ThreadPool
+    schema: Schema,
+    tables: list[pd.DataFrame],
+    settings: Settings,
+    threads: ThreadPool,
+    known: Known = (),
 ) -> tuple[Rows, Clock | None]:
     """The rows of the training table and any other, and the clock of the first."""
     # With no clock yet, a blank date stays unknown, as it should in training.
-    rows = Rows.concatenate([encode(schema, table, threads) for table in tables])
+    first = encode(schema, tables[0], threads, known)
+    others = [encode(schema, table, threads) for table in tables[1:]]
+    rows = Rows.concatenate([first, *others])
     column = _choose_time(settings, schema)
     if column is None:
         return rows, None
@@ -129,10 +135,11 @@ class TrainingData:
         """Learn the schema from `X`, and encode both tables."""
         X, unused = _placed(X, settings)
 
-        def learned_from(table: pd.DataFrame) -> Schema:
-            return Schema.learn(
+        def learned_from(table: pd.DataFrame) -> tuple[Schema, Known]:
+            sites, known = build_layers(settings.layers, table, rng, threads)
+            schema = Schema.learn(
                 table,
-                settings.layers,
+                sites,
                 max_bins=settings.max_bins,
                 exposure=settings.exposure,
                 offset=settings.offset,
@@ -141,18 +148,19 @@ class TrainingData:
                 rng=rng,
                 threads=threads,
             )
+            return schema, known
 
-        schema = learned_from(X)
+        schema, known = learned_from(X)
         if is_price(target, name, settings.screen_prices is True):
             settings, twins = settle_dates(X, schema, settings)
             if twins:
                 unused += twins
-                schema = learned_from(X)
+                schema, known = learned_from(X)
         tables = [X] if X_val is None else [X, align(schema, X_val)]
-        rows, clock = _encode_with_times(schema, tables, settings, threads)
+        rows, clock = _encode_with_times(schema, tables, settings, threads, known)
         training = rows if X_val is None else rows.take(np.arange(len(X)))
         if stations := find_stations(settings.layers, schema, training, target.y):
-            schema = learned_from(at_stations(X, schema, stations))
+            schema, _ = learned_from(at_stations(X, schema, stations))
             schema = with_wander(schema, stations.radius)
             rows, clock = _encode_with_times(schema, tables, settings, threads)
         schema = replace(schema, clock=clock)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ggspatial._kernel import inner_kernel
+from ggspatial._kernel import inner_kernel, kernel
 
 MAX_NARROW_BINS = 255
 MAX_BINS = 65_535
@@ -99,10 +99,18 @@ class Binnings(NamedTuple):
         moved = np.flatnonzero(self._fit_in_bytes).tolist()
         if not moved:
             return codes
-        cells = np.empty((len(moved), codes.n_rows), np.uint8)
-        for row, binning in zip(cells, moved, strict=True):
-            row[:] = self.table(binning).take(codes.column(self.column[binning]))
-        return Codes(np.vstack([cells, codes.narrow]), codes.wide)
+        narrow = np.empty((len(moved) + len(codes.narrow), codes.n_rows), np.uint8)
+        narrow[len(moved) :] = codes.narrow
+        for cells, binning in zip(narrow, moved, strict=False):
+            _look_up(self.table(binning), codes.column(self.column[binning]), cells)
+        return Codes(narrow, codes.wide)
+
+
+@kernel
+def _look_up(table: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> None:
+    """Unlike `take`, this makes no copy of the codes in 64 bits."""
+    for i in range(len(codes)):
+        cells[i] = table[codes[i]]
 
 
 @inner_kernel

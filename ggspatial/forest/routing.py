@@ -3,7 +3,7 @@
 import numpy as np
 
 from ggspatial._kernel import inner_kernel, kernel, prefetch
-from ggspatial._threads import ThreadPool, slices
+from ggspatial._threads import SERIAL, ThreadPool, slices
 from ggspatial.forest import sweeping
 from ggspatial.forest.codes import Binnings, Codes, holds, partition
 from ggspatial.forest.forest import Forest
@@ -200,7 +200,7 @@ def score(forest: Forest, codes: Codes) -> np.ndarray:
     Many rows look each binning of a layer up only once. Its chains are then plain
     thresholds, which halves the time of a sweep.
     """
-    alone = ThreadPool(1)
+    alone = SERIAL
     if codes.n_rows < sweeping.MIN_ROWS:
         return sum_trees(forest, forest.trees, codes, alone)
     # In the order of their sites, rows read each table from end to end.

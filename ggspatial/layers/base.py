@@ -17,7 +17,11 @@ class Located(NamedTuple):
     site: np.ndarray  # -1 where it is unknown
     # (rows, dimensions), comparable with `Locator.site_positions`.
     position: np.ndarray | None = None
-    n_far: int = 0  # rows far outside the training area
+    is_far: np.ndarray | None = None  # outside the training area
+
+    def take(self, rows: slice) -> "Located":
+        """Where it finds some of them."""
+        return Located(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
 
 
 class Locator:

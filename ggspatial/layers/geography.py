@@ -155,11 +155,14 @@ class Geography(Locator):
             return Located(
                 site, np.where(site[:, None] < 0, np.nan, self.site_positions[site])
             )
-        points = self.space.points(X[self.column])
+        return self.at(self.space.points(X[self.column]))
+
+    def at(self, points: np.ndarray) -> Located:
+        """Where it finds points in the plane."""
         if self.wander:
             points = self._at_stations(points)
         site, is_far = self.find(points)
-        return Located(site, self.space.lift(points), int(is_far.sum()))
+        return Located(site, self.space.lift(points), is_far)
 
     @cached_property
     def site_positions(self) -> np.ndarray:

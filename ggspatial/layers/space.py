@@ -18,7 +18,7 @@ from pyproj import CRS, Transformer
 from scipy.spatial import KDTree
 
 from ggspatial._checks import require
-from ggspatial._threads import slices
+from ggspatial._threads import SERIAL, ThreadPool, slices
 from ggspatial.layers.columns import Label, geometry_columns, refuse_rows
 
 EARTH_RADIUS = 6_371_008.8
@@ -175,14 +175,19 @@ class Space:
                 f"the CRS of {column.name!r} cannot be converted to the training CRS"
             )
 
-    def project(self, xy: np.ndarray, crs: CRS | None) -> np.ndarray:
+    def project(
+        self, xy: np.ndarray, crs: CRS | None, threads: ThreadPool = SERIAL
+    ) -> np.ndarray:
         """Coordinates in `crs` as points in the plane."""
         if not self.on_globe:
             return xy - self.origin
         points = np.empty((len(xy), 2))
-        for block in slices(len(xy), BLOCK_POINTS):
+
+        def fill(block: slice) -> None:
             vectors = _unit_vectors(crs, xy[block])
             points[block] = self.flatten(np.einsum("nk,jk->nj", vectors, self.origin))
+
+        threads.map(fill, slices(len(xy), BLOCK_POINTS))
         return points
 
     def lift(self, points: np.ndarray) -> np.ndarray:
@@ -242,7 +247,7 @@ class Space:
         shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
         return shapes
 
-    def points(self, column: pd.Series) -> np.ndarray:
+    def points(self, column: pd.Series, threads: ThreadPool = SERIAL) -> np.ndarray:
         """Each row's place in the plane, of shape (rows, 2).
 
         A line or polygon stands at its anchor.
@@ -250,6 +255,6 @@ class Space:
         if (shapely.get_type_id(np.asarray(column.array)) > 0).any():
             return anchors(self.shapes(column))
         self.check_crs(column)
-        points = self.project(_check_present(column)[:, :2], column.array.crs)
+        points = self.project(_check_present(column)[:, :2], column.array.crs, threads)
         _refuse_off_globe(column, np.isnan(points[:, 0]))
         return points

@@ -1,5 +1,7 @@
 """The layer for points."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,17 @@ import pandas as pd
 import shapely
 from sklearn.base import BaseEstimator
 
+from ggspatial._threads import SERIAL, ThreadPool, slices
 from ggspatial._warnings import warn
 from ggspatial.layers.barriers import cut_off_patches, grid_sites, sites_on_land
-from ggspatial.layers.base import Sites
+from ggspatial.layers.base import Layer, Located, Sites
 from ggspatial.layers.geography import Geography, Land
 from ggspatial.layers.outlying_places import find_outlying_places
 from ggspatial.layers.siting import curve_order, distinct_places, fill_sites, jitter
 from ggspatial.layers.space import Space, as_geoseries, geometry_of
 from ggspatial.layers.triangulation import triangulate
+
+LOCATED_ROWS = 1 << 16  # at a time, which bounds memory and feeds the threads
 
 
 def _warn_of_heights(shapes: pd.Series) -> None:
@@ -33,16 +38,18 @@ def _warn_of_heights(shapes: pd.Series) -> None:
         )
 
 
-def _plane_without_outlying(shapes: pd.Series) -> tuple[Space, np.ndarray]:
-    """The plane of the rows, and their points in it.
+def _plane(
+    shapes: pd.Series, threads: ThreadPool
+) -> tuple[Space, np.ndarray, np.ndarray]:
+    """The plane of the rows, their points in it, and those that are not outlying.
 
-    Outlying places would stretch both, and are left out.
+    Outlying places would stretch the plane and the sites.
     """
     space = Space.around(shapes, shapes.array.crs)
-    points = space.points(shapes)
+    points = space.points(shapes, threads)
     is_outlying = find_outlying_places(space.lift(points))
     if not is_outlying.any():
-        return space, points
+        return space, points, points
     warn(
         "far",
         f"{is_outlying.sum():,} of {len(shapes):,} rows of {shapes.name!r} lie far "
@@ -51,7 +58,8 @@ def _plane_without_outlying(shapes: pd.Series) -> tuple[Space, np.ndarray]:
         "each takes its nearest site, so correct or drop them",
     )
     space = Space.around(shapes[~is_outlying], shapes.array.crs)
-    return space, space.points(shapes[~is_outlying])
+    points = space.points(shapes, threads)
+    return space, points, points[~is_outlying]
 
 
 class Tessellation(BaseEstimator):
@@ -84,13 +92,34 @@ class Tessellation(BaseEstimator):
 
     def build(self, X: pd.DataFrame, rng: np.random.Generator) -> Sites:
         """The sites and their graph, for the training table."""
+        geography, find_edges, _ = self._lay_out(X, rng, SERIAL)
+        return self._sites(geography, find_edges())
+
+    def _build_and_locate(
+        self, X: pd.DataFrame, rng: np.random.Generator, threads: ThreadPool
+    ) -> tuple[Sites, Located]:
+        """Also where the rows are, which other threads find while one triangulates."""
+        geography, find_edges, points = self._lay_out(X, rng, threads)
+        blocks = slices(len(points), LOCATED_ROWS)
+        searches = [partial(geography.at, points[block]) for block in blocks]
+        jobs: list[Callable[[], Any]] = [find_edges, *searches]
+        edges, *parts = threads.map(lambda job: job(), jobs)
+        located = Located(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._sites(geography, edges), located
+
+    def _sites(self, geography: Geography, edges: np.ndarray) -> Sites:
+        return Sites(self.name, [geography.column], geography.graph(edges), geography)
+
+    def _lay_out(
+        self, X: pd.DataFrame, rng: np.random.Generator, threads: ThreadPool
+    ) -> tuple[Geography, Callable[[], np.ndarray], np.ndarray]:
+        """The sites, a function that gives their edges, and the rows' points."""
         column = geometry_of(X, "Tessellation")
         _warn_of_heights(X[column])
-        space, points = _plane_without_outlying(X[column])
-        land = None if self.boundary is None else self._land(space, points)
-        places = jitter(
-            distinct_places(points if land is None else land.snap(points), rng), rng
-        )
+        space, points, usual = _plane(X[column], threads)
+        land = None if self.boundary is None else self._land(space, usual)
+        ashore = usual if land is None else land.snap(usual)
+        places = jitter(distinct_places(ashore, rng), rng)
         fill = fill_sites(space, places, rng)
         if land is not None:
             fill = np.vstack([fill, grid_sites(land, rng)])
@@ -101,17 +130,15 @@ class Tessellation(BaseEstimator):
         sites = sites[order]
         is_fill = order >= len(places)
         if land is None:
-            geography = Geography(
-                column, space, sites, is_fill, np.empty(0, object), np.empty(0, int)
-            )
-            edges = triangulate(space, sites).edges()
-        else:
-            kept, edges = sites_on_land(space, land, sites, ~is_fill)
-            patches = cut_off_patches(space, land, sites[kept])
-            geography = Geography(
-                column, space, sites[kept], is_fill[kept], *patches, land.polygon
-            )
-        return Sites(self.name, [column], geography.graph(edges), geography)
+            no_patches = np.empty(0, object), np.empty(0, int)
+            geography = Geography(column, space, sites, is_fill, *no_patches)
+            return geography, lambda: triangulate(space, sites).edges(), points
+        kept, edges = sites_on_land(space, land, sites, ~is_fill)
+        patches = cut_off_patches(space, land, sites[kept])
+        geography = Geography(
+            column, space, sites[kept], is_fill[kept], *patches, land.polygon
+        )
+        return geography, lambda: edges, points
 
     def _land(self, space: Space, points: np.ndarray) -> Land:
         land = Land.of(space, as_geoseries(self.boundary, space.crs, "boundary"))
@@ -123,3 +150,18 @@ class Tessellation(BaseEstimator):
                 "and that it is the area that holds the rows and not the barrier"
             )
         return land
+
+
+def build_layer(
+    layer: Layer, X: pd.DataFrame, rng: np.random.Generator, threads: ThreadPool
+) -> tuple[Sites, Located | None]:
+    """Any layer's sites, and where the rows are if building them has shown that."""
+    if type(layer) is Tessellation:  # a subclass may have its own `build`
+        return layer._build_and_locate(X, rng, threads)
+    sites = layer.build(X, rng)
+    if not isinstance(sites, Sites):
+        raise TypeError(
+            f"{type(layer).__name__}.build must return Sites, "
+            f"not {type(sites).__name__}"
+        )
+    return sites, None

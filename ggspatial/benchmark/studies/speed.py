@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 
 from ggspatial import datasets, inspection
-from ggspatial._threads import ThreadPool
+from ggspatial._threads import SERIAL
 from ggspatial.benchmark.features import on_coordinates
 from ggspatial.benchmark.models import MODELS
 from ggspatial.benchmark.ours import booster, table_of
@@ -254,14 +254,12 @@ def traversals() -> Rows:
     one = codes.take(np.arange(1))
     moved = np.arange(codes.n_columns) == codes.n_columns - 1
     jobs = {
-        "one row (paths)": lambda: routing.sum_trees(
-            forest, forest.trees, one, ThreadPool(1)
-        ),
+        "one row (paths)": lambda: routing.sum_trees(forest, forest.trees, one, SERIAL),
         "21,613 rows (sweep)": lambda: routing.sum_trees(
-            forest, forest.trees, codes, ThreadPool(1)
+            forest, forest.trees, codes, SERIAL
         ),
         "location effects (sweep both ways)": lambda: routing.mean_if_moved(
-            forest, codes, codes, moved, ThreadPool(1)
+            forest, codes, codes, moved, SERIAL
         ),
     }
     for label, job in jobs.items():

@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 from scipy import sparse
 
-from ggspatial._threads import ThreadPool
+from ggspatial._threads import SERIAL
 from ggspatial.graphs.graph import SiteGraph, components, merge_edges
 from ggspatial.graphs.paths import nearest_seed
 from ggspatial.inference.partitions import membership, neighbours
@@ -38,9 +38,7 @@ def _embedded(graph: SiteGraph, occupied: np.ndarray) -> np.ndarray:
     )
     nowhere = np.zeros((graph.n_sites, 1))
     rng = np.random.default_rng(0)
-    return np.hstack(
-        [nowhere, embed_detours(joined, nowhere, occupied, rng, ThreadPool(1))]
-    )
+    return np.hstack([nowhere, embed_detours(joined, nowhere, occupied, rng, SERIAL)])
 
 
 def _site_positions(schema: Schema, column: int, occupied: np.ndarray) -> np.ndarray:
@@ -53,7 +51,7 @@ def _site_positions(schema: Schema, column: int, occupied: np.ndarray) -> np.nda
     if geography is None or geography.outline is None:
         return positions
     rng = np.random.default_rng(0)
-    detours = embed_detours(graph, positions, occupied, rng, ThreadPool(1))
+    detours = embed_detours(graph, positions, occupied, rng, SERIAL)
     return np.hstack([positions, detours])
 
 

@@ -14,10 +14,11 @@ from ggspatial._threads import ThreadPool
 from ggspatial.boosting.pool import NO_TABLE, Binning, Shape
 from ggspatial.forest.codes import Codes
 from ggspatial.layers import Contiguity, Layer, Sites, Tessellation
-from ggspatial.layers.base import Locator, locator_of
+from ggspatial.layers.base import Located, Locator, locator_of
 from ggspatial.layers.columns import Label, geometry_columns, select
 from ggspatial.layers.coordinates import GEOMETRY, coordinate_labels
 from ggspatial.layers.geography import Geography
+from ggspatial.layers.tessellation import build_layer
 from ggspatial.model.schema.clock import Clock
 from ggspatial.model.schema.features import THRESHOLD_ROWS, Feature
 
@@ -51,6 +52,18 @@ def _choose_layers(layers: Any, X: pd.DataFrame) -> Sequence[Layer]:
     return layers
 
 
+def build_layers(
+    layers: Any, X: pd.DataFrame, rng: np.random.Generator, threads: ThreadPool
+) -> tuple[list[Sites], list[Located | None]]:
+    """The sites of an estimator's layers, and where each has found the rows."""
+    chosen = _choose_layers(layers, X)
+    built = [
+        build_layer(layer, X, layer_rng, threads)
+        for layer, layer_rng in zip(chosen, rng.spawn(len(chosen)), strict=True)
+    ]
+    return [sites for sites, _ in built], [located for _, located in built]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Schema:
     """Coded columns are the features, narrow ones first, and then the layers."""
@@ -71,7 +84,7 @@ class Schema:
     def learn(
         cls,
         X: pd.DataFrame,
-        layers: Any,
+        sites: list[Sites],
         *,
         max_bins: int,
         exposure: Label | None,
@@ -81,18 +94,7 @@ class Schema:
         rng: np.random.Generator,
         threads: ThreadPool,
     ) -> "Schema":
-        """Build the layers, and bin every column that has no other role."""
-        chosen = _choose_layers(layers, X)
-        sites = [
-            layer.build(X, layer_rng)
-            for layer, layer_rng in zip(chosen, rng.spawn(len(chosen)), strict=True)
-        ]
-        for layer, built in zip(chosen, sites, strict=True):
-            if not isinstance(built, Sites):
-                raise TypeError(
-                    f"{type(layer).__name__}.build must return Sites, "
-                    f"not {type(built).__name__}"
-                )
+        """Bin every column that the layers do not read, and that has no other role."""
         consumed = [*unused, *(label for layer in sites for label in layer.columns)]
         consumed += [label for label in (exposure, offset, groups) if label is not None]
         taken = {select(X, label).name for label in consumed} | set(geometry_columns(X))

@@ -1,6 +1,7 @@
 """From a user's table to encoded rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from geopandas import GeoDataFrame
 from ggspatial._threads import ThreadPool, slices
 from ggspatial.boosting.binning import digitize
 from ggspatial.forest.codes import Codes
+from ggspatial.layers.base import Located
 from ggspatial.layers.columns import (
     RowsError,
     finite_numbers,
@@ -25,6 +27,7 @@ from ggspatial.model.schema.rows import Rows
 # Tables are read in chunks, which bounds memory and feeds the threads.
 CHUNK_ROWS = 1 << 16
 Result = TypeVar("Result")
+Known = Sequence[Located | None]  # where each layer has already found the rows
 
 
 def _with_training_labels(schema: Schema, X: Any, estimator: str) -> pd.DataFrame:
@@ -129,13 +132,15 @@ def at_times(schema: Schema, rows: Rows, times: np.ndarray) -> Rows:
     return rows._replace(codes=codes, times=times)
 
 
-def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, InputWarnings]:
+def _encode_chunk(
+    schema: Schema, X: pd.DataFrame, known: Known
+) -> tuple[Rows, InputWarnings]:
     """The rows, and what is suspicious about them."""
     rows = blank_rows(schema, len(X))
     input_warnings = InputWarnings.none(schema)
-    for column, locator in schema.locators.items():
+    for (column, locator), located in zip_longest(schema.locators.items(), known):
         layer = schema.layer(column)
-        located = locator.search(X)
+        located = located or locator.search(X)
         site = located.site
         is_integers = site.shape == (len(X),) and site.dtype.kind in "iu"
         if not is_integers or ((site < -1) | (site >= layer.graph.n_sites)).any():
@@ -144,7 +149,8 @@ def _encode_chunk(schema: Schema, X: pd.DataFrame) -> tuple[Rows, InputWarnings]
                 f"{layer.graph.n_sites - 1}"
             )
         rows.codes.column(column)[:] = site + np.int64(1)
-        input_warnings.far[0] = max(input_warnings.far[0], located.n_far)
+        if located.is_far is not None:
+            input_warnings.far[0] = max(input_warnings.far[0], located.is_far.sum())
         if column == schema.place:
             rows.positions[:] = located.position
     for column, feature in enumerate(schema.features):
@@ -165,6 +171,7 @@ def map_rows(
     X: pd.DataFrame,
     function: Callable[[Rows], Result],
     threads: ThreadPool,
+    known: Known = (),
 ) -> list[Result]:
     """Call `function` on each encoded chunk of an aligned table, in order.
 
@@ -173,7 +180,9 @@ def map_rows(
 
     def on_chunk(chunk: slice) -> tuple[Result, InputWarnings]:
         is_whole = chunk.stop - chunk.start == len(X)
-        rows, input_warnings = _encode_chunk(schema, X if is_whole else X.iloc[chunk])
+        table = X if is_whole else X.iloc[chunk]
+        of_chunk = [located and located.take(chunk) for located in known]
+        rows, input_warnings = _encode_chunk(schema, table, of_chunk)
         return function(rows), input_warnings
 
     if not len(X):
@@ -190,6 +199,8 @@ def map_rows(
     return [result for result, _ in done]
 
 
-def encode(schema: Schema, X: pd.DataFrame, threads: ThreadPool) -> Rows:
+def encode(
+    schema: Schema, X: pd.DataFrame, threads: ThreadPool, known: Known = ()
+) -> Rows:
     """All the rows of an aligned table."""
-    return Rows.concatenate(map_rows(schema, X, lambda rows: rows, threads))
+    return Rows.concatenate(map_rows(schema, X, lambda rows: rows, threads, known))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from ggspatial._checks import LARGEST, check_coverage, require
-from ggspatial._threads import ThreadPool
+from ggspatial._threads import SERIAL
 from ggspatial.boosting.binning import digitize
 from ggspatial.boosting.losses import bounded_exp
 from ggspatial.forest.codes import Codes
@@ -131,7 +131,7 @@ class Calibration:
     def _learned(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """The log of each row's spread over the usual one."""
         codes = with_prediction(rows.codes, predicted, self.thresholds)
-        return sum_trees(self.spread, self.spread.trees, codes, ThreadPool(1))[0]
+        return sum_trees(self.spread, self.spread.trees, codes, SERIAL)[0]
 
     def spreads(self, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         """Each row's mean absolute error, were it no newer than the held-out rows."""
