@@ -13,6 +13,7 @@ from ggspatial.boosting.recipe import Recipe
 from ggspatial.fitting.data import TrainingData
 from ggspatial.fitting.dispersion import learn_dispersion
 from ggspatial.fitting.held_out_predictions import HeldOutPredictions
+from ggspatial.fitting.held_out_sets import Use
 from ggspatial.fitting.units import firsts, partition
 from ggspatial.model.uncertainty.calibration import (
     MIN_ROWS,
@@ -25,6 +26,7 @@ from ggspatial.model.uncertainty.footprint import usual_reach
 from ggspatial.model.uncertainty.growth import MIN_KNOWN_ROWS, Growth
 
 N_FOLDS = 4
+ENOUGH_ROWS = 200  # with which 90% intervals cover within about 2% of that
 SPREAD = Recipe(
     n_estimators=150,
     learning_rate=0.16,
@@ -184,6 +186,16 @@ def _learn_spread(
     return calibration, spreads * factors
 
 
+def _topped_up(
+    held: HeldOutPredictions, tried: HeldOutPredictions, rng: np.random.Generator
+) -> HeldOutPredictions:
+    """A few validation rows, with enough of the quick fits' to fix the quantiles."""
+    near = np.flatnonzero(np.isin(tried.uses, [Use.KNOWN_PLACES, Use.NEW_PLACES]))
+    once_each = near[firsts(tried.rows[near])]
+    chosen = rng.permutation(once_each)[: ENOUGH_ROWS - len(held.rows)]
+    return HeldOutPredictions.concatenate([held, tried.take(chosen)])
+
+
 def calibrate(
     data: TrainingData,
     sources: Sources,
@@ -197,6 +209,8 @@ def calibrate(
 
     `decorrelation_time` is the field's, if it has one.
     """
+    if len(data.validation) and len(held.rows) < ENOUGH_ROWS and tried is not None:
+        held = _topped_up(held, tried, rng)
     if len(held.rows) < MIN_ROWS:
         return None
     y = data.target.y

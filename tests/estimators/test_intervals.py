@@ -168,3 +168,13 @@ def test_new_places_are_covered_though_many_held_out_rows_were_at_known_ones(
         < covered(model, points(rng.random((4000, 2))), rng.normal(size=4000)).mean()
         < 0.93
     )
+
+
+def test_a_handful_of_validation_rows_does_not_set_the_intervals(points, rng):
+    xy = rng.random((2300, 2))
+    X = points(xy)
+    y = np.sin(6 * xy[:, 0]) + rng.normal(0, 0.3, len(xy))
+    # By chance, a few rows may all be close to their predictions.
+    calm = np.sin(6 * xy[300:315, 0]) + rng.normal(0, 0.1, 15)
+    model = GGBoostRegressor(**FEW).fit(X[:300], y[:300], X_val=X[300:315], y_val=calm)
+    assert 0.85 < np.mean(covered(model, X[315:], y[315:])) < 0.96
