@@ -11,7 +11,7 @@ from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inference.surface import Levels, krige
 from ggspatial.inspection.atlas import Atlas, atlas_of
-from ggspatial.inspection.inferring.survey import Survey, best_survey
+from ggspatial.inspection.inferring.border_study import BorderStudy, best_border_study
 from ggspatial.inspection.inputs import choose_output
 from ggspatial.layers.columns import finite_numbers
 from ggspatial.model.fitted import Fitted
@@ -48,19 +48,19 @@ class SiteEffects(NamedTuple):
 
     def bounds(
         self,
-        survey: Survey,
+        study: BorderStudy,
         levels: Levels,
         effect: np.ndarray,
         coverage: float,
         of_site: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        """Round the model's `effect`, and wider where the survey's levels differ.
+        """Round the model's `effect`, and wider where the study's levels differ.
 
         `of_site` says which of the levels each site has.
         """
-        sites = survey.ground.sites
+        sites = study.ground.sites
         gaps = self.effect[sites] - levels.values[of_site[sites]]
-        shift = np.average(gaps, weights=survey.fit.places.weights)
+        shift = np.average(gaps, weights=study.fit.places.weights)
         reach = levels.reach(effect - shift, coverage)
         return {"lower": effect - reach, "upper": effect + reach}
 
@@ -147,12 +147,12 @@ def site_bounds(
 ) -> dict[str, np.ndarray]:
     """The bounds of the effect at each site."""
     check_coverage(coverage)
-    survey = best_survey(model, X, y, effects.atlas.columns[0], effects.output)
+    study = best_border_study(model, X, y, effects.atlas.columns[0], effects.output)
     sites = np.arange(len(effects.effect))
-    if survey is None:
+    if study is None:
         return unknown_bounds(len(sites))
-    levels = krige(survey.fit, survey.ground.site_positions, np.zeros_like(sites))
-    return effects.bounds(survey, levels, effects.effect, coverage, sites)
+    levels = krige(study.fit, study.ground.site_positions, np.zeros_like(sites))
+    return effects.bounds(study, levels, effects.effect, coverage, sites)
 
 
 @one_warning_each()

@@ -9,9 +9,9 @@ from ggspatial._checks import check_coverage
 from ggspatial._warnings import one_warning_each
 from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.inspection.atlas import atlas_of
+from ggspatial.inspection.inferring.border_study import border_study_of
 from ggspatial.inspection.inferring.observations import Observations, held_by, observe
 from ggspatial.inspection.inferring.sides import joined
-from ggspatial.inspection.inferring.survey import survey_of
 from ggspatial.inspection.results import effect_columns
 
 
@@ -70,9 +70,9 @@ def borders(
     atlas = atlas_of(fitted, layer)
     (column,) = atlas.columns
     seen = _observations(model, X, y, column, output)
-    survey = survey_of(model, seen, column, output)
-    found = survey.borders
-    labels = survey.ground.labels_of_sites(found.labels[survey.ground.graph.site])
+    study = border_study_of(model, seen, column, output)
+    found = study.borders
+    labels = study.ground.labels_of_sites(found.labels[study.ground.graph.site])
     sites, lines = atlas.borders
     numbers = found.numbers(labels[sites])
     pieces = np.flatnonzero(numbers >= 0)

@@ -21,7 +21,7 @@ from ggspatial.inference.regions import USUAL_REGIONS, Terrain, find_regions
 from ggspatial.inference.surface import Levels, krige, region_levels
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects, site_effects, unknown_bounds
-from ggspatial.inspection.inferring.survey import Survey, best_survey
+from ggspatial.inspection.inferring.border_study import BorderStudy, best_border_study
 from ggspatial.layers.columns import as_column, as_numbers
 
 # In rows. It is small, so that empty ground joins a region and does not found one.
@@ -97,33 +97,33 @@ def _check_count(n_regions: Any, fewest: int, most: int) -> None:
 
 
 def _tested_labels(
-    survey: Survey, n_regions: int | None, compactness: float, joins_islands: bool
+    study: BorderStudy, n_regions: int | None, compactness: float, joins_islands: bool
 ) -> np.ndarray:
-    """The region of each of the survey's sites."""
-    graph = survey.ground.graph
-    is_border = survey.borders.numbers(survey.borders.labels[graph.edges]) >= 0
+    """The region of each of the study's sites."""
+    graph = study.ground.graph
+    is_border = study.borders.numbers(study.borders.labels[graph.edges]) >= 0
     if joins_islands:
-        edges = _with_straits(survey.terrain.positions, graph.edges)
+        edges = _with_straits(study.terrain.positions, graph.edges)
         graph = graph._replace(edges=edges)
         is_border = np.pad(is_border, (0, len(edges) - len(is_border)))
     return find_regions(
-        survey.borders.fit, graph, survey.terrain, is_border, n_regions, compactness
+        study.borders.fit, graph, study.terrain, is_border, n_regions, compactness
     )
 
 
 def _on_shapes(
-    survey: Survey,
+    study: BorderStudy,
     labels: np.ndarray,
     sites: np.ndarray,
     main: np.ndarray,
     edges: np.ndarray,
     n_regions: int,
 ) -> np.ndarray:
-    """The survey's regions as labels of shapes. Stray bits join their neighbours."""
-    ground = survey.ground
+    """The study's regions as labels of shapes. Stray bits join their neighbours."""
+    ground = study.ground
     of_places = labels[ground.graph.site]
     of_shapes = ground.labels_of_sites(of_places)[sites]
-    levels = region_levels(survey.borders.fit, of_places).values
+    levels = region_levels(study.borders.fit, of_places).values
     weights = np.bincount(main[ground.sites], minlength=len(sites)) + 1e-9
     pieces = connected(edges, of_shapes)
     return ward.merge(levels[of_shapes, None], weights, edges, pieces, n_regions)
@@ -156,7 +156,7 @@ class Labels(NamedTuple):
 
 def _label(
     effects: SiteEffects,
-    survey: Survey | None,
+    study: BorderStudy | None,
     n_regions: int | None,
     compactness: float,
 ) -> Labels:
@@ -178,10 +178,10 @@ def _label(
     if geography is not None and joins_islands:
         edges = _with_straits(geography.site_positions[sites], edges)
     label = None
-    if survey is not None:
-        tested = _tested_labels(survey, n_regions, compactness, joins_islands)
+    if study is not None:
+        tested = _tested_labels(study, n_regions, compactness, joins_islands)
         n_wanted = n_regions or tested.max() + 1
-        label = _on_shapes(survey, tested, sites, main, edges, n_wanted)
+        label = _on_shapes(study, tested, sites, main, edges, n_wanted)
     if label is None or label.max() + 1 < (n_regions or 1):
         n_regions = n_regions or max(min(USUAL_REGIONS, most), fewest)
         label = _untested_labels(effects, main, edges, n_regions, compactness)
@@ -201,27 +201,27 @@ def _means(
 
 def _bounds(
     effects: SiteEffects,
-    survey: Survey | None,
+    study: BorderStudy | None,
     of_site: np.ndarray,
     means: np.ndarray,
     coverage: float,
 ) -> dict[str, np.ndarray]:
-    if survey is None:
+    if study is None:
         return unknown_bounds(len(means))
-    present, labels = np.unique(of_site[survey.ground.sites], return_inverse=True)
-    found = region_levels(survey.borders.fit, labels)
+    present, labels = np.unique(of_site[study.ground.sites], return_inverse=True)
+    found = region_levels(study.borders.fit, labels)
     levels = Levels(np.zeros(len(means)), np.full(len(means), np.inf))
     levels.values[present], levels.errors[present] = found
-    return effects.bounds(survey, levels, means, coverage, of_site)
+    return effects.bounds(study, levels, means, coverage, of_site)
 
 
-def _with_zones(effects: SiteEffects, survey: Survey) -> SiteEffects:
-    """The survey's own effects. The model's would leave out what zones explain."""
-    ground = survey.ground
-    areas = ground.labels_of_sites(survey.borders.fit.areas)
-    levels = krige(survey.borders.fit, ground.site_positions, areas).values
-    surveyed = effects._replace(effect=levels)
-    return effects._replace(effect=levels + effects.average - surveyed.average)
+def _with_zones(effects: SiteEffects, study: BorderStudy) -> SiteEffects:
+    """The study's own effects. The model's would leave out what zones explain."""
+    ground = study.ground
+    areas = ground.labels_of_sites(study.borders.fit.areas)
+    levels = krige(study.borders.fit, ground.site_positions, areas).values
+    studied = effects._replace(effect=levels)
+    return effects._replace(effect=levels + effects.average - studied.average)
 
 
 def regions_of(
@@ -235,14 +235,14 @@ def regions_of(
 ) -> gpd.GeoDataFrame:
     """The table of `regions`, from effects that are already at hand."""
     fitted, X = model._prepare(X)
-    survey = best_survey(model, X, y, effects.atlas.columns[0], effects.output)
-    if survey is not None and survey.zones:
-        effects = _with_zones(effects, survey)
-    of_shape, of_site = _label(effects, survey, n_regions, compactness)
+    study = best_border_study(model, X, y, effects.atlas.columns[0], effects.output)
+    if study is not None and study.zones:
+        effects = _with_zones(effects, study)
+    of_shape, of_site = _label(effects, study, n_regions, compactness)
     region, geometry = effects.atlas.dissolve(of_shape)
     means = _means(effects, of_shape, of_site)
     columns = {"region": region + 1} | effects.columns(fitted, means)
-    columns |= _bounds(effects, survey, of_site, means, coverage)
+    columns |= _bounds(effects, study, of_site, means, coverage)
     columns["n_rows"] = np.bincount(of_site, effects.n_rows, len(region)).astype(int)
     if fitted.response.classes is None:
         if y is None:

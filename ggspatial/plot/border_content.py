@@ -12,9 +12,9 @@ from ggspatial.estimators.base import GGModel, fitted_of
 from ggspatial.graphs.graph import components
 from ggspatial.inspection.atlas import Atlas
 from ggspatial.inspection.effects import SiteEffects
+from ggspatial.inspection.inferring.border_study import best_border_study
 from ggspatial.inspection.inferring.observations import usable_rows
 from ggspatial.inspection.inferring.sides import joined
-from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.inspection.learned_borders import whole_borders
 from ggspatial.plot.disclosure import MIN_ROWS, Disclosure
 from ggspatial.plot.keys import sizes_in_words
@@ -62,11 +62,11 @@ def _tested(
 ) -> gpd.GeoDataFrame | None:
     """`inspection.borders` on the rows that the regions rest on, if there are any."""
     atlas, output = effects.atlas, effects.output
-    survey = best_survey(model, X, y, atlas.columns[0], output)
-    if survey is None:
+    study = best_border_study(model, X, y, atlas.columns[0], output)
+    if study is None:
         return None
     usable, y = usable_rows(fitted_of(model), X, y)
-    rows = {} if len(survey.ground.rows) > len(usable) else {"X": usable, "y": y}
+    rows = {} if len(study.ground.rows) > len(usable) else {"X": usable, "y": y}
     return inspection.borders(model, **rows, layer=atlas.layer.name, output=output)
 
 

@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection, plot
 from ggspatial.inference.steps import measure_steps
+from ggspatial.inspection.inferring.border_study import best_border_study
 from ggspatial.inspection.inferring.observations import held_by
-from ggspatial.inspection.inferring.survey import best_survey
 from ggspatial.layers import Contiguity, Network
 from ggspatial.validation.groups import region_of
 
@@ -83,7 +83,7 @@ def test_a_learned_jump_is_less_than_the_step_at_its_chosen_line(points, quick):
     rng = np.random.default_rng(0)
     X = points(rng.random((800, 2)))
     y = X.within(DISC) + rng.normal(0, 0.5, 800)
-    found = best_survey(quick(n_estimators=1).fit(X, y), X, y, 0, None).borders
+    found = best_border_study(quick(n_estimators=1).fit(X, y), X, y, 0, None).borders
     sides = tuple(np.flatnonzero(found.fit.areas == area) for area in found.pairs[0])
     at_line = measure_steps(found.fit, [sides])
     assert 0.9 < found.steps.sizes[0] / at_line.sizes[0] < 0.995
@@ -148,7 +148,7 @@ def test_neither_the_seed_nor_the_order_of_the_rows_moves_a_region(points):
     labels = [region_of(X, inspection.regions(m, X)) for m in (first, second)]
     assert len(set(labels[0])) > 4
     assert adjusted_rand_score(*labels) == 1
-    fits = [best_survey(m, X, None, 1, None).fit for m in (first, second)]
+    fits = [best_border_study(m, X, None, 1, None).fit for m in (first, second)]
     assert fits[0].parameters == fits[1].parameters
     np.testing.assert_allclose(fits[0].means, fits[1].means, atol=1e-5)
 

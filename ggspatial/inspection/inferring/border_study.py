@@ -46,7 +46,7 @@ def _names_zones(ground: Ground, codes: np.ndarray) -> bool:
     return bool(n_others >= LEAST_ROWS and n_joined >= ZONE_SHARE * n_others)
 
 
-class Survey:
+class BorderStudy:
     """A study without areas, and the borders that are found from it.
 
     Features that only name `zones`, as ZIP codes do, would absorb the steps between
@@ -80,18 +80,20 @@ class Survey:
             return terrain_of(self.borders.fit, self.ground.graph.site)
 
 
-def survey_of(model: GGModel, seen: Observations, column: int, output: Any) -> Survey:
-    """The survey of some rows over the layer with this coded column."""
-    return studied_once(Survey, model, seen, column, output)
+def border_study_of(
+    model: GGModel, seen: Observations, column: int, output: Any
+) -> BorderStudy:
+    """The study of some rows over the layer with this coded column."""
+    return studied_once(BorderStudy, model, seen, column, output)
 
 
-def best_survey(
+def best_border_study(
     model: GGModel, X: Any, y: Any, column: int, output: Any
-) -> Survey | None:
+) -> BorderStudy | None:
     """Of the rows with a usable `y`, or of the model's own if they are more."""
     fitted, X = model._prepare(X)
     usable, y = usable_rows(fitted, X, y)
     seen = held_by(fitted, column, output) if n_held(fitted) > len(usable) else None
     if seen is None and len(usable) >= LEAST_ROWS:
         _, seen = observe(model, usable, y)
-    return None if seen is None else survey_of(model, seen, column, output)
+    return None if seen is None else border_study_of(model, seen, column, output)
