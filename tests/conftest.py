@@ -10,6 +10,8 @@ import shapely
 from ggspatial import GGBoostRegressor, datasets
 from ggspatial.layers import siting
 
+DEFAULT_FILL_ROUNDS = siting.FILL_ROUNDS
+
 
 @pytest.fixture
 def rng():
@@ -83,21 +85,29 @@ def dated():
 
 
 @pytest.fixture(scope="session")
-def dated_model(dated):
+def dated_model(dated, with_all_sites):
     model = GGBoostRegressor(
         target_transform="log", n_members=3, learning_rate=0.2, random_state=0
     )
-    return model.fit(dated.X, dated.frame.price)
+    with with_all_sites():
+        return model.fit(dated.X, dated.frame.price)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _few_sites():
+    """Layers get a third of their sites, which cost the most time."""
+    with patch.object(siting, "FILL_ROUNDS", 1):
+        yield
 
 
 @pytest.fixture(scope="session")
-def with_few_sites():
-    """A context in which layers get a third of their sites, which cost most time."""
-    return lambda: patch.object(siting, "FILL_ROUNDS", 1)
+def with_all_sites():
+    """A context in which layers get the default number of sites."""
+    return lambda: patch.object(siting, "FILL_ROUNDS", DEFAULT_FILL_ROUNDS)
 
 
-@pytest.fixture(scope="module")
-def few_sites(with_few_sites, committee, dated_model):
-    """For a module to which sites do not matter. Shared models keep all theirs."""
-    with with_few_sites():
+@pytest.fixture
+def all_sites(with_all_sites):
+    """For a test to which sites matter."""
+    with with_all_sites():
         yield

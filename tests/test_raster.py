@@ -7,8 +7,6 @@ from scipy.io import netcdf_file
 from ggspatial import GGBoostClassifier, inspection, raster
 from ggspatial.cli import main
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 WEST = 540_000
 NORTH = 5_280_000
 CELL = 50

@@ -7,13 +7,8 @@ import pytest
 from ggspatial.cli import main
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _with_few_sites(few_sites):
-    pass
-
-
 @pytest.fixture(scope="session")
-def prepared(sales, with_few_sites, tmp_path_factory):
+def prepared(sales, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     places = sales.frame[:300].to_crs(4326)
     table = pd.DataFrame(places.drop(columns="geometry")).assign(
@@ -23,7 +18,7 @@ def prepared(sales, with_few_sites, tmp_path_factory):
         folder / "sales.csv", index=False
     )
     line = "fit sales.csv --target price --log --drop sold -o homes.ggb"
-    with contextlib.chdir(folder), with_few_sites():
+    with contextlib.chdir(folder):
         assert main(line.split()) == 0
     return folder
 

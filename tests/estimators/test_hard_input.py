@@ -12,8 +12,6 @@ from ggspatial import GGBoostClassifier, GGBoostRegressor, inspection, load
 from ggspatial.layers import Cycle, Network
 from ggspatial.validation import ratio_study
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 
 def only_warning(function, *arguments):
     with pytest.warns(UserWarning) as caught:

@@ -171,6 +171,7 @@ def test_sids_counts_with_births_as_exposure(real):
     )
 
 
+@pytest.mark.usefixtures("all_sites")
 def test_a_users_loss_equals_the_built_in_one(quick, sales):
     settings = {"early_stopping": True, "learning_rate": 0.5, "n_estimators": 12}
     own = quick(loss=lambda y, raw: (raw - y, np.ones_like(y)), **settings).fit(

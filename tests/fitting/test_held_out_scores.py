@@ -68,6 +68,7 @@ def test_every_learner_has_a_case():
 
 
 @pytest.mark.parametrize(("learner", "kind"), CASES)
+@pytest.mark.usefixtures("all_sites")
 def test_a_held_out_sets_responses_do_not_move_its_scores(
     learner, kind, points, rng, monkeypatch
 ):

@@ -13,8 +13,6 @@ from ggspatial.benchmark.studies.claims import screening as planted
 from ggspatial.datasets import make_stations
 from ggspatial.estimators.base import fitted_of
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 N_ROWS = 800
 SETTINGS = {"target_transform": "log", "kriging": False, "random_state": 0}
 

@@ -41,6 +41,7 @@ def test_a_booster_that_never_stops_keeps_the_total(tables, n_events, kriging):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.usefixtures("all_sites")
 def test_a_rare_class_keeps_its_share(tables, n_classes):
     X, new = tables
     y = np.where(X["size"] > 0, 0, n_classes - 2)

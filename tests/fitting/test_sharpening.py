@@ -1,7 +1,6 @@
 """Steps in a survey of place alone."""
 
 import numpy as np
-import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.stats import trim_mean
@@ -11,7 +10,6 @@ from ggspatial.fitting import sharpening
 from ggspatial.model.terms import LookupTerm
 
 QUICK = {"n_members": 3, "learning_rate": 0.3, "random_state": 0}
-pytestmark = pytest.mark.usefixtures("few_sites")
 
 
 def shifts_of(model, X):

@@ -9,8 +9,6 @@ from ggspatial import datasets, inspection
 from ggspatial.layers import Tessellation
 from ggspatial.report import write_map
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 
 def test_regions_are_whole_and_compactness_costs_variance(dated_model, dated):
     effects = inspection.location_effect(dated_model, dated.X)

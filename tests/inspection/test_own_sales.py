@@ -14,8 +14,6 @@ from ggspatial.estimators.base import fitted_of
 from ggspatial.model.parcels.ids import find_ids
 from ggspatial.model.parcels.leaving_out import influence
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 DATE = "2024-01-01"
 SETTINGS = {"target_transform": "log", "learning_rate": 0.3, "random_state": 0}
 

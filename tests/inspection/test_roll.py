@@ -7,8 +7,6 @@ import pytest
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial.validation import ratio_study
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 SETTINGS = {"target_transform": "log", "learning_rate": 0.25, "random_state": 0}
 N_SOLD = 1000
 

@@ -12,8 +12,6 @@ from scipy.stats import norm
 
 from ggspatial import GGBoostRegressor, inspection, load
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 N_KNOWN = 400
 NOISE = 0.05
 

@@ -14,6 +14,8 @@ from threadpoolctl import threadpool_limits
 from ggspatial import GGBoostClassifier, GGBoostRegressor, datasets, inspection, load
 from ggspatial.layers import Network, Tessellation
 
+pytestmark = pytest.mark.usefixtures("all_sites")
+
 
 def mse(model, X, truth):
     return np.mean((model.predict(X) - truth) ** 2)

@@ -105,6 +105,7 @@ def test_a_class_of_one_row_does_no_harm(points, rng):
     assert model.held_out_errors_.log_loss["new places"] < 0.25
 
 
+@pytest.mark.usefixtures("all_sites")
 def test_a_monotone_model_keeps_its_field_and_is_exactly_monotone(points, rng):
     xy = rng.random((300, 2))
     size = rng.random(300)

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import haversine_distances
 from ggspatial import datasets, inspection
 from ggspatial.layers import Tessellation
 
+pytestmark = pytest.mark.usefixtures("all_sites")
 RNG = np.random.default_rng(0)
 UNIT = RNG.random((300, 2))
 LATTICE = np.indices((17, 17)).reshape(2, -1).T.astype(float)

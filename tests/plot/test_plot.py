@@ -11,8 +11,6 @@ import shapely
 from ggspatial import GGBoostClassifier, inspection, plot
 from ggspatial.layers import Cycle, Manifold, Network
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 
 @pytest.fixture
 def ax():

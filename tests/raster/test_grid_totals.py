@@ -14,8 +14,6 @@ from ggspatial.cli import main
 from ggspatial.layers import Tessellation
 from ggspatial.raster.pieces import fractions
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 WEST, SOUTH, SIDE = 490_000, 5_000_000, 20_000
 SEA = shapely.box(WEST, SOUTH, WEST + SIDE, SOUTH + SIDE)
 UTM_AREA = 0.9996**2  # of a square metre of ground, on the central meridian

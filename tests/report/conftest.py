@@ -5,21 +5,15 @@ import pytest
 from ggspatial.report.sections import Picture
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _with_few_sites(few_sites):
-    pass
-
-
 @pytest.fixture(scope="session")
-def small_model(quick, dated, with_few_sites):
+def small_model(quick, dated):
     """Of the sales from 200 to 320, all of which it held out."""
     model = quick(target_transform="log", n_members=2, early_stopping=0.5)
-    with with_few_sites():
-        return model.fit(dated.X[200:320], dated.frame.price[200:320])
+    return model.fit(dated.X[200:320], dated.frame.price[200:320])
 
 
 @pytest.fixture(scope="session")
-def stepped(quick, points, with_few_sites):
+def stepped(quick, points):
     """A model and its sales, over 10 km and three years. The first is a $1 deed.
 
     Prices are 60% higher in the north-east corner, and 30% higher in a strip in the
@@ -46,7 +40,7 @@ def stepped(quick, points, with_few_sites):
     price = (3e5 * np.exp(logs + rng.normal(0, 0.04, n_rows))).rename("price")
     price[0] = 1
     model = quick(target_transform="log", n_members=2, early_stopping=0.5)
-    with pytest.warns(UserWarning, match="gross"), with_few_sites():
+    with pytest.warns(UserWarning, match="gross"):
         return model.fit(X, price), X, price
 
 

@@ -7,8 +7,6 @@ import pytest
 from ggspatial import inspection
 from ggspatial.model.schema.clock import without_isolated
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 
 @pytest.fixture(scope="module")
 def few(dated):

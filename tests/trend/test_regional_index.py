@@ -27,13 +27,14 @@ def rough_fit(X, y, **settings):
 
 
 @pytest.fixture(scope="module")
-def sold():
+def sold(with_all_sites):
     """Sales with two labels that are no features, of which only the side matters."""
     sales = datasets.make_sales(3000, trend=0.0, random_state=1)
     is_east = sales.X.geometry.x > BORDER
     side = pd.Series(np.where(is_east, "east", "west"))
     price = sales.frame.price * np.exp(side.map(RISES) * years_of(sales.X.sold_on))
-    model = rough_fit(sales.X, price, target_transform="log")
+    with with_all_sites():
+        model = rough_fit(sales.X, price, target_transform="log")
     return model, sales.X.assign(side=side, coin=np.arange(3000) % 3), price
 
 

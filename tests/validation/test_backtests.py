@@ -6,8 +6,6 @@ from ggspatial import GGBoostRegressor, datasets, load, plot
 from ggspatial.benchmark.studies.claims import indices
 from ggspatial.validation import backtest, monitor, ratio_study
 
-pytestmark = pytest.mark.usefixtures("few_sites")
-
 
 def small_model(**settings):
     model = GGBoostRegressor(
