@@ -200,15 +200,14 @@ def score(forest: Forest, codes: Codes) -> np.ndarray:
     Many rows look each binning of a layer up only once. Its chains are then plain
     thresholds, which halves the time of a sweep.
     """
-    alone = SERIAL
     if codes.n_rows < sweeping.MIN_ROWS:
-        return sum_trees(forest, forest.trees, codes, alone)
+        return sum_trees(forest, forest.trees, codes, SERIAL)
     # In the order of their sites, rows read each table from end to end.
     order = np.argsort(codes.wide[-1]) if len(codes.wide) else np.arange(codes.n_rows)
     scores = np.empty((forest.n_outputs, codes.n_rows))
     for rows in np.array_split(order, len(slices(codes.n_rows, BLOCK_ROWS))):
         narrowed = forest.binnings.narrowed_codes(codes.take(rows))
-        scores[:, rows] = sum_trees(forest.narrowed, forest.trees, narrowed, alone)
+        scores[:, rows] = sum_trees(forest.narrowed, forest.trees, narrowed, SERIAL)
     return scores
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import KFold, cross_val_predict
 
 from ggspatial import GGBoostRegressor, datasets, inspection
 from ggspatial._extras import import_extra
@@ -79,6 +80,13 @@ def _petrol() -> Rows:
     share = pieces.intersection(state_lines).length.sum() / length
     value = f"{length / 1000:,.0f} / {share:.0%}"
     yield measured("petrol: km of borders / share on state lines", value)
+    logs = np.log(counties.price)
+    folds = KFold(5, shuffle=True, random_state=0)
+    predicted = cross_val_predict(
+        model.set_params(target_transform=None), X, logs, cv=folds
+    )
+    error = np.mean((predicted - logs) ** 2)
+    yield measured("petrol: MSE of the log price, in five folds", f"{error:.6f}")
 
 
 def _of_sales(name: str, data: datasets.Dataset) -> Rows:

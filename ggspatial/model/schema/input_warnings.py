@@ -55,7 +55,7 @@ class InputWarnings(NamedTuple):
             warn(
                 "far",
                 f"{n_far:,} of {len(X):,} rows lie far outside the training area; "
-                "each takes its nearest site",
+                "the trees take each at its nearest site",
             )
         for column in np.flatnonzero(self.nodata).tolist():
             warn_of_nodata(schema.features[column].label, self.nodata[column])
