@@ -138,6 +138,7 @@ def test_the_file_gives_no_price_back(sold):
     assert np.median(np.abs(errors)) > 0.04
 
 
+@pytest.mark.usefixtures("all_sites")
 def test_without_kriging_nothing_is_kept_and_the_prices_stand_in(sold, by_side):
     model, X, price = sold
     features = X[model.feature_names_in_]
