@@ -16,6 +16,9 @@ MOST_HALVINGS = 2  # of the noise
 # The anisotropy is kept whole if it gains this many standard errors, and in proportion
 # below that. Half of it did as well as none on surveys that have none.
 CERTAIN_GAIN, LEAST_ANISOTROPY = 4.0, 0.5
+# With fewer rows the prior has already shrunk it, and the errors can show no gain. So
+# that least share rises to 1 between these.
+FEW_ROWS = (100, 300)
 
 
 def _squared_errors(
@@ -72,7 +75,8 @@ def validated(
 
     isotropic = _toward_isotropy(observations, hyperparameters, 0.0)
     whole_gain = gain(isotropic, hyperparameters) / np.sqrt(share_tried)
-    share = float(np.clip(whole_gain / CERTAIN_GAIN, LEAST_ANISOTROPY, 1))
+    least = np.interp(len(observations.learned), FEW_ROWS, [1, LEAST_ANISOTROPY])
+    share = float(np.clip(whole_gain / CERTAIN_GAIN, least, 1))
     hyperparameters = _toward_isotropy(observations, hyperparameters, share)
     for _ in range(MOST_HALVINGS):
         noise = Noise(hyperparameters.noise.dispersion / 2)
