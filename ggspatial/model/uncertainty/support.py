@@ -17,7 +17,7 @@ from ggspatial.model.schema.rows import Rows
 from ggspatial.model.uncertainty.footprint import Footprint
 
 REFERENCE_ROWS = 2000
-BLOCK_ROWS = 128
+BLOCK_ROWS = 32  # whose distances to the reference rows take half a megabyte
 MAX_FEATURES = 20  # those with the most gain in the trees
 MAX_LEVELS = 20  # of a category; rarer ones count as alike
 FARTHEST = 1e6  # standard deviations
