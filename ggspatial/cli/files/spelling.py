@@ -359,7 +359,7 @@ class Table:
             )
             return values.spread(dates)
         values.refuse(
-            values.texts.str.fullmatch(rf"{MONTH_AND_NUMBER}|\d\d?[ /-]{_MONTH}"),
+            values.texts.str.fullmatch(rf"(?:{MONTH_AND_NUMBER}|\d\d?[ /-]{_MONTH})"),
             "has one number, which could be a day or a year; write the year in full",
         )
         values.refuse(
